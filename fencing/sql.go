@@ -1,0 +1,114 @@
+package fencing
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"regexp"
+)
+
+// Lower case only, since databases disagree on what a capital means.
+var tableName = regexp.MustCompile(`^([a-z_][a-z0-9_]{0,62}\.)?[a-z_][a-z0-9_]{0,62}$`)
+
+// SQL guards data in a SQL database. It keeps the marks in a table of that
+// database, one row for each resource. It is safe for concurrent use.
+type SQL struct {
+	marks markTable
+}
+
+// NewSQL returns a guard that keeps its marks in table, which [SQL.DDL] creates.
+// The name is "table" or "schema.table"; each part is up to 63 lower-case
+// letters, digits and underscores, and does not start with a digit.
+func NewSQL(dialect Dialect, table string) (*SQL, error) {
+	if !tableName.MatchString(table) {
+		return nil, fmt.Errorf("fencing: invalid table name %.140q: want table or schema.table, each up to 63 of a-z, 0-9 and _, not starting with a digit", table)
+	}
+	switch dialect {
+	case PostgreSQL:
+		return &SQL{postgresMarks(table)}, nil
+	case MySQL:
+		return &SQL{mysqlMarks(table)}, nil
+	case SQLite:
+		return &SQL{sqliteMarks(table)}, nil
+	}
+	return nil, fmt.Errorf("fencing: unknown SQL dialect %q: want %q, %q or %q", dialect, PostgreSQL, MySQL, SQLite)
+}
+
+// DDL returns the statement that creates the table of marks if it is missing.
+func (s *SQL) DDL() string { return s.marks.ddl }
+
+// Check fences the caller's own transaction. It raises the resource's mark to
+// token and holds off every other Check of the resource until tx ends, or it
+// returns a [*StaleError]. After any error, roll tx back.
+//
+// Call it first, before the transaction reads: what was read earlier may be out
+// of date. If an earlier read has fixed a snapshot that misses another fenced
+// transaction, Check fails, with [ErrOldSnapshot] on MySQL and with the
+// database's own error elsewhere; run the transaction again.
+//
+// The mark is part of tx, and a rollback lowers it again.
+func (s *SQL) Check(ctx context.Context, tx *sql.Tx, resource string, token Token) error {
+	if err := validate(resource, token); err != nil {
+		return err
+	}
+	highest, err := s.marks.raise(ctx, tx, []byte(resource), token)
+	if err != nil {
+		return fmt.Errorf("fencing: check %q: %w", resource, err)
+	}
+	return judge(resource, token, highest)
+}
+
+// Do runs fn in a fenced transaction and commits it, or returns a [*StaleError]
+// without running fn. Transactions on one resource run one at a time, and each
+// sees all that the earlier ones wrote. fn must not commit or roll back.
+//
+// If fn returns an error, its work is undone but the mark stays raised. If fn
+// panics or ctx ends, both are undone.
+//
+// On PostgreSQL and MySQL the isolation level is READ COMMITTED, whatever the
+// server's default. For another level, begin the transaction and call [SQL.Check].
+func (s *SQL) Do(ctx context.Context, db *sql.DB, resource string, token Token, fn func(*sql.Tx) error) error {
+	if err := validate(resource, token); err != nil {
+		return err
+	}
+	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: s.marks.isolation})
+	if err != nil {
+		return fmt.Errorf("fencing: begin: %w", err)
+	}
+	defer func() { _ = tx.Rollback() }()
+
+	if err := s.Check(ctx, tx, resource, token); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, "SAVEPOINT fencing_checked"); err != nil {
+		return fmt.Errorf("fencing: savepoint: %w", err)
+	}
+	if err := fn(tx); err != nil {
+		if markErr := commitMarkAlone(ctx, tx); markErr != nil {
+			return errors.Join(err, fmt.Errorf("fencing: keep the mark: %w", markErr))
+		}
+		return err
+	}
+	return commit(ctx, tx)
+}
+
+// commitMarkAlone keeps older holders out after a failure: the caller has read
+// the resource, and may act on what it saw.
+func commitMarkAlone(ctx context.Context, tx *sql.Tx) error {
+	if _, err := tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT fencing_checked"); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+func commit(ctx context.Context, tx *sql.Tx) error {
+	err := tx.Commit()
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, sql.ErrTxDone) && ctx.Err() != nil {
+		err = ctx.Err() // database/sql has rolled back, and does not say why
+	}
+	return fmt.Errorf("fencing: commit: %w", err)
+}
