@@ -1,0 +1,61 @@
+// Package bedtest gives tests masters and clients that are closed when the test
+// ends. A test that needs something this machine lacks is skipped with the
+// reason, or fails if REDFENCE_REQUIRE_SERVERS=1.
+package bedtest
+
+import (
+	"errors"
+	"os"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/internal/testbed"
+)
+
+// Real starts n server processes with the given extra arguments.
+func Real(t testing.TB, n int, args ...string) *testbed.Group {
+	t.Helper()
+	return Start(t, testbed.Processes, n, testbed.Config{Args: args})
+}
+
+// Any starts n masters, real if possible and embedded otherwise.
+func Any(t testing.TB, n int) *testbed.Group {
+	t.Helper()
+	backend := testbed.Local()
+	t.Logf("masters: %s", backend.Name())
+	return Start(t, backend, n, testbed.Config{})
+}
+
+// Start starts n masters on a back end of the caller's choice.
+func Start(t testing.TB, b testbed.Backend, n int, cfg testbed.Config) *testbed.Group {
+	t.Helper()
+	group, err := testbed.Start(t.Context(), b, n, cfg)
+	if errors.Is(err, testbed.ErrUnavailable) {
+		Missing(t, err.Error())
+	}
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, group.Close()) })
+	return group
+}
+
+// Missing ends a test that cannot run on this machine.
+func Missing(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("REDFENCE_REQUIRE_SERVERS") == "1" {
+		t.Fatalf("REDFENCE_REQUIRE_SERVERS=1 forbids this skip: %s", reason)
+	}
+	t.Skip(reason)
+}
+
+// Clients returns a go-redis client with default options for each master.
+func Clients(t testing.TB, g *testbed.Group) []redis.UniversalClient {
+	clients := make([]redis.UniversalClient, len(g.Masters))
+	for i, addr := range g.Addrs() {
+		clients[i] = redis.NewClient(&redis.Options{Addr: addr})
+		t.Cleanup(func() { _ = clients[i].Close() }) // the test may have closed it
+	}
+	return clients
+}
