@@ -1,0 +1,159 @@
+// Package link is a TCP proxy that lets a test break the path from a client to
+// one master. Give the client [Link.Addr] in place of the master's address.
+package link
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	chunkSize   = 32 << 10
+	dialTimeout = 5 * time.Second
+)
+
+// Link forwards connections to one address. It is safe for concurrent use.
+// What it holds back is bounded by a chunk and the kernel's socket buffers.
+type Link struct {
+	listener net.Listener
+	target   string
+	ctx      context.Context // ends at Close
+	cancel   context.CancelFunc
+	workers  sync.WaitGroup
+
+	mu             sync.Mutex
+	changed        *sync.Cond
+	cut, holding   bool
+	repliesToLose  int
+	sent, received int64
+}
+
+// New starts a link to target on a port of 127.0.0.1.
+func New(target string) (*Link, error) {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	l := &Link{listener: listener, target: target}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	l.changed = sync.NewCond(&l.mu)
+	l.workers.Go(l.accept)
+	return l, nil
+}
+
+// Addr is the address for the client.
+func (l *Link) Addr() string { return l.listener.Addr().String() }
+
+// Cut silences both directions and closes nothing. As with TCP across a
+// partition, what was sent meanwhile arrives after Heal.
+func (l *Link) Cut() { l.update(func() { l.cut = true }) }
+
+// HoldReplies lets requests through, and keeps replies back until Heal.
+func (l *Link) HoldReplies() { l.update(func() { l.holding = true }) }
+
+// Heal ends Cut and HoldReplies.
+func (l *Link) Heal() { l.update(func() { l.cut, l.holding = false, false }) }
+
+// LoseNextReply closes the connection that next carries a reply, in place of
+// delivering it: the master has run the request and the client cannot know.
+// Calls add up. A handshake has replies too, so connect the client first.
+func (l *Link) LoseNextReply() { l.update(func() { l.repliesToLose++ }) }
+
+// Bytes counts what has been passed on to the master and to the client.
+func (l *Link) Bytes() (sent, received int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.sent, l.received
+}
+
+// Close drops every connection and waits for the link's goroutines.
+func (l *Link) Close() error {
+	l.update(l.cancel)
+	err := l.listener.Close()
+	l.workers.Wait()
+	return err
+}
+
+func (l *Link) update(change func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change()
+	l.changed.Broadcast()
+}
+
+func (l *Link) accept() {
+	for {
+		client, err := l.listener.Accept()
+		if err != nil {
+			return
+		}
+		l.workers.Go(func() { l.serve(client) })
+	}
+}
+
+func (l *Link) serve(client net.Conn) {
+	defer client.Close()
+	dialer := net.Dialer{Timeout: dialTimeout}
+	master, err := dialer.DialContext(l.ctx, "tcp", l.target)
+	if err != nil {
+		return
+	}
+	hangUp := func() { client.Close(); master.Close() }
+	defer context.AfterFunc(l.ctx, hangUp)()
+	var requests sync.WaitGroup
+	requests.Go(func() {
+		pump(master, client, l.admitRequest)
+		// A half-close lets the master finish the requests it has been sent.
+		_ = master.(*net.TCPConn).CloseWrite()
+	})
+	pump(client, master, l.admitReply)
+	hangUp()
+	requests.Wait()
+}
+
+// pump copies until either side ends or admit refuses. The end of the stream
+// waits for admit too, since a cut link carries no news of it.
+func pump(to, from net.Conn, admit func(size int) bool) {
+	chunk := make([]byte, chunkSize)
+	for {
+		n, err := from.Read(chunk)
+		if !admit(n) || err != nil {
+			return
+		}
+		if _, err := to.Write(chunk[:n]); err != nil {
+			return
+		}
+	}
+}
+
+func (l *Link) admitRequest(size int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.cut && l.ctx.Err() == nil {
+		l.changed.Wait()
+	}
+	if l.ctx.Err() != nil {
+		return false
+	}
+	l.sent += int64(size)
+	return true
+}
+
+func (l *Link) admitReply(size int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for (l.cut || l.holding) && l.ctx.Err() == nil {
+		l.changed.Wait()
+	}
+	if l.ctx.Err() != nil {
+		return false
+	}
+	if size > 0 && l.repliesToLose > 0 {
+		l.repliesToLose--
+		return false
+	}
+	l.received += int64(size)
+	return true
+}
