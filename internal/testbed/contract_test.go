@@ -13,11 +13,23 @@ import (
 
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
+	"github.com/redfence/redfence/internal/testbed/container"
 )
 
 const patience, tick = 30 * time.Second, 5 * time.Millisecond
 
-var backends = []testbed.Backend{testbed.Processes, testbed.Embedded}
+var backends = []testbed.Backend{testbed.Processes, testbed.Embedded, container.Backend}
+
+// requireBackend keeps the tests from pulling an image.
+func requireBackend(t *testing.T, b testbed.Backend) {
+	t.Helper()
+	if b != container.Backend {
+		return
+	}
+	if err := container.Available(t.Context()); err != nil {
+		bedtest.Missing(t, err.Error())
+	}
+}
 
 // startOne returns a master and a client that never retries a dial.
 func startOne(t *testing.T, b testbed.Backend, cfg testbed.Config) (testbed.Master, *redis.Client) {
@@ -54,11 +66,13 @@ func TestContract(t *testing.T) {
 		"freeze holds commands back":      freezeHoldsCommands,
 		"a frozen master can be ended":    frozenMasterCanBeEnded,
 		"a password is asked for":         passwordIsAskedFor,
+		"a bad argument is refused":       badArgumentIsRefused,
 	}
 	for _, b := range backends {
 		for name, clause := range clauses {
 			t.Run(b.Name()+"/"+name, func(t *testing.T) {
 				t.Parallel()
+				requireBackend(t, b)
 				clause(t, b)
 			})
 		}
@@ -169,6 +183,13 @@ func passwordIsAskedFor(t *testing.T, b testbed.Backend) {
 	c := redis.NewClient(&redis.Options{Addr: m.Addr(), Password: "two words"})
 	defer c.Close()
 	require.NoError(t, c.Ping(t.Context()).Err())
+}
+
+func badArgumentIsRefused(t *testing.T, b testbed.Backend) {
+	_, err := testbed.Start(t.Context(), b, 1, testbed.Config{Args: []string{"--requirepas", "hunter2"}})
+	require.Error(t, err)
+	require.Regexp(t, "Bad directive|Unresolved Configuration|takes only", err.Error())
+	require.NotContains(t, err.Error(), "hunter2")
 }
 
 func TestClockJumpExpiresKeysAndOutlastsRestart(t *testing.T) {
