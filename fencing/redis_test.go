@@ -1,0 +1,141 @@
+package fencing_test
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"strconv"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/testbed/bedtest"
+)
+
+func anyRedis(t *testing.T) redis.UniversalClient {
+	return bedtest.Clients(t, bedtest.Any(t, 1))[0]
+}
+
+func redisCounter(t *testing.T, client redis.UniversalClient) counter {
+	guard := fencing.NewRedis(client)
+	return counter{func(key string, token fencing.Token, fn func(int) (int, error)) error {
+		return guard.Update(t.Context(), key, token, func(value string, _ bool) (string, error) {
+			n, _ := strconv.Atoi(value)
+			n, err := fn(n)
+			return strconv.Itoa(n), err
+		})
+	}}
+}
+
+func TestRedisKeepsTheRule(t *testing.T) {
+	testRule(t, func(t *testing.T) counter { return redisCounter(t, anyRedis(t)) })
+}
+
+func TestRedisKeepsTheRuleOnACluster(t *testing.T) {
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{bedtest.Cluster(t)}})
+	defer client.Close()
+	testRule(t, func(t *testing.T) counter {
+		require.NoError(t, client.ForEachMaster(t.Context(), func(ctx context.Context, master *redis.Client) error {
+			return master.FlushAll(ctx).Err()
+		}))
+		return redisCounter(t, client)
+	})
+}
+
+func TestRedisFencedReadPreventsTheLostUpdate(t *testing.T) {
+	client := anyRedis(t)
+	redisCounter(t, client).testLostUpdate(t, func() int {
+		n, err := client.HGet(t.Context(), "stock", "value").Int()
+		require.NoError(t, err)
+		return n
+	})
+}
+
+func TestRedisGetSetAndDeleteAllRaiseAndCheckTheMark(t *testing.T) {
+	ctx, client := t.Context(), anyRedis(t)
+	guard := fencing.NewRedis(client)
+	requireValue := func(token fencing.Token, want string, wantFound bool) {
+		t.Helper()
+		value, found, err := guard.Get(ctx, "k", token)
+		require.NoError(t, err)
+		require.Equal(t, want, value)
+		require.Equal(t, wantFound, found)
+	}
+	requireValue(base+1, "", false)
+	requireStale(t, guard.Set(ctx, "k", base, "old"), base, base+1)
+
+	for _, value := range []string{"", "\x00\xff\r\n", "stale"} {
+		require.NoError(t, guard.Set(ctx, "k", base+2, value))
+		requireStale(t, guard.Delete(ctx, "k", base+1), base+1, base+2)
+		requireValue(base+2, value, true)
+	}
+
+	require.NoError(t, guard.Delete(ctx, "k", base+3))
+	_, _, err := guard.Get(ctx, "k", base+2)
+	requireStale(t, err, base+2, base+3)
+	require.ErrorIs(t, guard.Set(ctx, "k", maxToken+1, "x"), fencing.ErrInvalidToken)
+	require.Equal(t, map[string]string{"token": "1800000000000004", "version": "4"}, client.HGetAll(ctx, "k").Val())
+}
+
+func TestRedisUpdateOvertakenAfterItsReadWritesNothing(t *testing.T) {
+	c := redisCounter(t, anyRedis(t))
+	requireStale(t, c.update("stock", base, func(int) (int, error) {
+		return 99, c.update("stock", base+1, increment)
+	}), base, base+1)
+	require.Equal(t, 1, c.read(t, "stock", base+1))
+}
+
+func TestRedisLeavesOtherKeysAlone(t *testing.T) {
+	ctx, client := t.Context(), anyRedis(t)
+	guard := fencing.NewRedis(client)
+	require.NoError(t, client.Set(ctx, "string", "x", 0).Err())
+	require.ErrorContains(t, guard.Set(ctx, "string", base, "y"), "WRONGTYPE")
+	for _, field := range []string{"value", "token"} {
+		require.NoError(t, client.HSet(ctx, field, field, "x").Err())
+		require.ErrorContains(t, guard.Set(ctx, field, base, "y"), "not written by a fencing guard")
+		require.Equal(t, map[string]string{field: "x"}, client.HGetAll(ctx, field).Val())
+	}
+}
+
+// lossyConn breaks once, after the server has answered a fenced write.
+type lossyConn struct {
+	net.Conn
+	lost            *bool
+	writing, broken bool
+}
+
+func (c *lossyConn) Write(p []byte) (int, error) {
+	c.writing = bytes.Contains(p, []byte("\r\nset\r\n"))
+	return c.Conn.Write(p)
+}
+
+func (c *lossyConn) Read(p []byte) (int, error) {
+	if c.broken {
+		return 0, io.EOF
+	}
+	n, err := c.Conn.Read(p)
+	if c.writing && !*c.lost {
+		*c.lost, c.broken = true, true
+		return 0, io.EOF
+	}
+	return n, err
+}
+
+func TestRedisUpdateAppliesOnceWhenItsReplyIsLost(t *testing.T) {
+	var lost bool
+	client := redis.NewClient(&redis.Options{
+		Addr: bedtest.Any(t, 1).Addrs()[0],
+		Dialer: func(ctx context.Context, network, addr string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+			return &lossyConn{Conn: conn, lost: &lost}, err
+		},
+	})
+	defer client.Close()
+	c := redisCounter(t, client)
+	err := c.update("stock", base, increment)
+	require.Equal(t, 1, c.read(t, "stock", base))
+	require.ErrorIs(t, err, io.EOF)
+}
