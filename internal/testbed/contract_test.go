@@ -20,13 +20,17 @@ const patience, tick = 30 * time.Second, 5 * time.Millisecond
 
 var backends = []testbed.Backend{testbed.Processes, testbed.Embedded, container.Backend}
 
-// requireBackend keeps the tests from pulling an image.
+// requireBackend ends a test whose back end is missing, or would pull an image.
 func requireBackend(t *testing.T, b testbed.Backend) {
 	t.Helper()
-	if b != container.Backend {
-		return
+	var err error
+	switch b {
+	case testbed.Processes:
+		_, err = testbed.ServerBinary()
+	case container.Backend:
+		err = container.Available(t.Context())
 	}
-	if err := container.Available(t.Context()); err != nil {
+	if err != nil {
 		bedtest.Missing(t, err.Error())
 	}
 }

@@ -32,9 +32,6 @@ func TestNothingOutlivesAKilledOwner(t *testing.T) {
 				return
 			}
 			requireBackend(t, b)
-			if _, err := testbed.ServerBinary(); err != nil && b == testbed.Processes {
-				bedtest.Missing(t, err.Error())
-			}
 			tmp := t.TempDir()
 			owner, addrs := startOwner(t, tmp)
 			require.Len(t, addrs, 2)

@@ -21,7 +21,7 @@ func TestClusterServesKeysOnThreeNodes(t *testing.T) {
 	for i := range 30 {
 		require.NoError(t, c.Set(t.Context(), strconv.Itoa(i), i, 0).Err())
 	}
-	require.Len(t, c.ClusterSlots(t.Context()).Val(), 3)
+	require.Contains(t, c.ClusterInfo(t.Context()).Val(), "cluster_size:3")
 }
 
 func TestSentinelPromotesTheReplica(t *testing.T) {
