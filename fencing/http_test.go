@@ -153,7 +153,7 @@ func startStalledClient(t *testing.T, server *httptest.Server, upload bool) {
 		<-t.Context().Done()
 		return resp.Body.Close()
 	})
-	t.Cleanup(func() { _ = feed.Close(); <-done })
+	t.Cleanup(func() { _, _ = feed.Close(), <-done })
 }
 
 func TestMiddlewareSurvivesAPanic(t *testing.T) {

@@ -85,7 +85,7 @@ func TestRedisUpdateOvertakenAfterItsReadWritesNothing(t *testing.T) {
 	requireStale(t, c.update("stock", base, func(int) (int, error) {
 		return 99, c.update("stock", base+1, increment)
 	}), base, base+1)
-	require.Equal(t, 1, c.read(t, "stock", base+1))
+	require.Equal(t, 1, c.read(t, base+1))
 }
 
 func TestRedisLeavesOtherKeysAlone(t *testing.T) {
@@ -136,6 +136,6 @@ func TestRedisUpdateAppliesOnceWhenItsReplyIsLost(t *testing.T) {
 	defer client.Close()
 	c := redisCounter(t, client)
 	err := c.update("stock", base, increment)
-	require.Equal(t, 1, c.read(t, "stock", base))
+	require.Equal(t, 1, c.read(t, base))
 	require.ErrorIs(t, err, io.EOF)
 }

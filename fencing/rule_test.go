@@ -23,9 +23,9 @@ type counter struct {
 
 func increment(n int) (int, error) { return n + 1, nil }
 
-func (c counter) read(t *testing.T, resource string, token fencing.Token) (value int) {
+func (c counter) read(t *testing.T, token fencing.Token) (value int) {
 	t.Helper()
-	require.NoError(t, c.update(resource, token, func(n int) (int, error) { value = n; return n, nil }))
+	require.NoError(t, c.update("stock", token, func(n int) (int, error) { value = n; return n, nil }))
 	return value
 }
 
@@ -59,14 +59,14 @@ func (c counter) testOrder(t *testing.T) {
 		require.NoError(t, c.update("stock", token, increment))
 		require.NoError(t, c.update("stock", token, increment))
 		requireStale(t, c.update("stock", token-1, increment), token-1, token)
-		require.Equal(t, 2*(i+1), c.read(t, "stock", token))
+		require.Equal(t, 2*(i+1), c.read(t, token))
 	}
 }
 
 func (c counter) testFailedWork(t *testing.T) {
 	require.ErrorIs(t, c.update("stock", base+1, func(int) (int, error) { return 99, errWork }), errWork)
 	requireStale(t, c.update("stock", base, increment), base, base+1)
-	require.Zero(t, c.read(t, "stock", base+1))
+	require.Zero(t, c.read(t, base+1))
 }
 
 func (c counter) testInvalidInput(t *testing.T) {
@@ -75,7 +75,7 @@ func (c counter) testInvalidInput(t *testing.T) {
 	}
 	require.ErrorContains(t, c.update("", base, increment), "empty")
 	require.ErrorContains(t, c.update(strings.Repeat("x", 1025), base, increment), "limit is 1024")
-	require.Zero(t, c.read(t, "stock", 1))
+	require.Zero(t, c.read(t, 1))
 }
 
 func (c counter) testNames(t *testing.T) {
@@ -114,7 +114,7 @@ func race(t *testing.T, write func() error) {
 
 func (c counter) testSharedToken(t *testing.T) {
 	race(t, func() error { return c.update("stock", base, increment) })
-	require.Equal(t, writers*writesEach, c.read(t, "stock", base))
+	require.Equal(t, writers*writesEach, c.read(t, base))
 }
 
 func (c counter) testRisingTokens(t *testing.T) {
@@ -131,7 +131,7 @@ func (c counter) testRisingTokens(t *testing.T) {
 	last := base + writers*writesEach
 	requireStale(t, c.update("stock", base, increment), base, last)
 	require.Positive(t, accepted.Load())
-	require.EqualValues(t, accepted.Load(), c.read(t, "stock", last))
+	require.EqualValues(t, accepted.Load(), c.read(t, last))
 }
 
 // testLostUpdate has an old holder add 1 between a new holder's read and its
@@ -147,7 +147,7 @@ func (c counter) testLostUpdate(t *testing.T, peek func() int) {
 	require.NoError(t, set(base+1, seen+10))
 	require.Equal(t, 110, peek(), "fenced on writes alone, the accepted increment is lost")
 
-	seen = c.read(t, "stock", base+2)
+	seen = c.read(t, base+2)
 	requireStale(t, c.update("stock", base+1, increment), base+1, base+2)
 	require.NoError(t, set(base+2, seen+10))
 	require.Equal(t, 120, peek())

@@ -68,7 +68,7 @@ func TestSQLCheckRefusesASnapshotThatMissesAFencedWrite(t *testing.T) {
 				s := d.open(t)
 				c := s.counter(t.Context())
 				if earlier != 0 {
-					c.read(t, "stock", earlier)
+					c.read(t, earlier)
 				}
 				tx := s.begin(t, sql.LevelRepeatableRead)
 				require.Zero(t, stock(t, tx))
@@ -139,7 +139,7 @@ func TestSQLDoUndoesWorkThatPanicsOrIsCancelled(t *testing.T) {
 			defer cancel()
 			return updateStock(tx, increment)
 		}), context.Canceled)
-		require.Zero(t, s.counter(t.Context()).read(t, "stock", base))
+		require.Zero(t, s.counter(t.Context()).read(t, base))
 	})
 }
 
