@@ -1,0 +1,116 @@
+package quorum
+
+// Attempt decides one try for a lock, and its token.
+//
+// A token needs the votes of a majority, and a master votes for a number only
+// once: by incrementing its counter to it, or by moving up to it from strictly
+// below. Any two majorities share a master, which only counts up, so tokens
+// never repeat or fall. No clock enters that argument.
+type Attempt struct {
+	n       int
+	stride  int64
+	token   int64
+	rounds  int
+	granted Set
+	votes   Set // for token
+	refused Set // in the current round
+	failed  Set
+}
+
+// NewAttempt starts an attempt on n masters. The stride is how far it jumps
+// when a counter has passed its token; a random one keeps two attempts that
+// share a counter from chasing each other.
+func NewAttempt(n int, stride int64) Attempt {
+	return Attempt{n: n, stride: max(stride, 1), rounds: 1}
+}
+
+// Token is the number being voted on, and the lock's token once it is won.
+func (a *Attempt) Token() int64 { return a.token }
+
+// Rounds is the number of round trips that the attempt has started.
+func (a *Attempt) Rounds() int { return a.rounds }
+
+// Granted records that master set the key and incremented to counter. It
+// returns the masters that must now be asked to vote for Token.
+func (a *Attempt) Granted(master int, counter int64) (ask Set) {
+	if a.granted.Has(master) || a.Verdict().Final() {
+		return 0
+	}
+	a.granted |= Only(master)
+	choosing := a.rounds == 1
+	if choosing && counter > a.token {
+		a.token, a.votes = counter, 0
+	}
+	if counter == a.token {
+		a.votes |= Only(master)
+	}
+	if q := Size(a.n); choosing && a.granted.Len() >= q && a.votes.Len() < q {
+		return a.nextRound()
+	}
+	return 0
+}
+
+// Denied records that master did not grant the key.
+func (a *Attempt) Denied(master int) {
+	// In a later round the same master is asked again, and answers with NotHeld.
+	if a.rounds == 1 {
+		a.refused |= Only(master)
+	}
+}
+
+// Voted records that master moved its counter up to token.
+func (a *Attempt) Voted(master int, token int64) {
+	if token == a.token {
+		a.votes |= Only(master)
+	}
+}
+
+// Passed records that master could not vote for token, because its counter
+// was already at or past it. It returns the masters that must now be asked to
+// vote for a new, higher Token.
+func (a *Attempt) Passed(master int, token, counter int64) (ask Set) {
+	if token != a.token || a.votes.Has(master) || a.Verdict().Final() {
+		return 0
+	}
+	a.token, a.votes = counter+a.stride*int64(a.rounds), 0
+	return a.nextRound()
+}
+
+// NotHeld records that master could not vote for token, because the key does
+// not hold the attempt's id.
+func (a *Attempt) NotHeld(master int, token int64) {
+	if token == a.token {
+		a.refused |= Only(master)
+	}
+}
+
+// Failed records that master gave an error or is not a member.
+func (a *Attempt) Failed(master int) { a.failed |= Only(master) }
+
+func (a *Attempt) nextRound() Set {
+	a.rounds++
+	a.refused = 0
+	return All(a.n) &^ a.votes &^ a.failed
+}
+
+// Verdict is the state of the attempt.
+func (a *Attempt) Verdict() Verdict {
+	q := Size(a.n)
+	agreed := a.votes
+	if a.rounds == 1 {
+		agreed = a.granted
+	}
+	switch {
+	case a.votes.Len() >= q:
+		return Won
+	case (agreed | a.refused).Len() < q:
+		if (a.failed &^ agreed &^ a.refused).Len() >= Blocking(a.n) {
+			return NoQuorum
+		}
+		return Pending
+	case ((a.refused | a.failed) &^ agreed).Len() >= Blocking(a.n):
+		return Refused
+	default:
+		return Doubtful
+	}
+}
