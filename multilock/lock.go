@@ -1,0 +1,70 @@
+package multilock
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/redlock"
+)
+
+// Lock is several held locks. It is safe for concurrent use.
+type Lock struct {
+	names   []string // sorted
+	members []*redlock.Lock
+	parent  context.Context
+
+	mu  sync.Mutex
+	ctx *jointContext // made on first use
+}
+
+// Token is the token of one of the names. For any other name it is 0, which
+// every guard refuses.
+func (l *Lock) Token(name string) fencing.Token {
+	if member := l.member(name); member != nil {
+		return member.Token()
+	}
+	return 0
+}
+
+func (l *Lock) member(name string) *redlock.Lock {
+	if i, found := slices.BinarySearch(l.names, name); found {
+		return l.members[i]
+	}
+	return nil
+}
+
+// Validity is the least of the members' validities.
+func (l *Lock) Validity() time.Duration {
+	least := time.Duration(math.MaxInt64)
+	for _, member := range l.members {
+		least = min(least, member.Validity())
+	}
+	return least
+}
+
+// Context ends when any name is lost, with a cause that matches
+// redlock.ErrLost, or on release. The other names stay held until Release.
+// Acquiring any of the names with it re-enters that lock.
+func (l *Lock) Context() context.Context {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ctx == nil {
+		l.ctx = newJointContext(context.WithoutCancel(l.parent), l)
+	}
+	return l.ctx
+}
+
+// Release gives up every name, in one round trip, as redlock.Lock.Release does.
+func (l *Lock) Release(ctx context.Context) error {
+	l.mu.Lock()
+	joint := l.ctx
+	l.mu.Unlock()
+	if joint != nil && joint.Err() == nil {
+		joint.end()
+	}
+	return redlock.ReleaseAll(ctx, l.members...)
+}

@@ -1,0 +1,74 @@
+package redlock
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/redfence/redfence/internal/lockopt"
+)
+
+// Option configures a Client.
+type Option func(*settings)
+
+type settings struct {
+	prefix     string
+	membership bool
+	observers  []func(context.Context, Event)
+}
+
+// WithPrefix puts every key and channel under prefix. The default is "lock:".
+// Each prefix is a group of its own. A Cluster client needs a hash tag in it,
+// as in "{lock}:".
+func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = prefix } }
+
+// WithoutMembership lets a master vote even when it has lost its data. A
+// restart can then give a lock two holders and a token to two of them, so use
+// it only for locks that merely save work, and on every client of the prefix.
+func WithoutMembership() Option { return func(s *settings) { s.membership = false } }
+
+// WithObserver calls observe for every Event, with the context of the call or
+// lock that it is about. It may be given more than once. observe runs on the
+// client's own goroutines, so it must be quick and must not call the client.
+func WithObserver(observe func(context.Context, Event)) Option {
+	return func(s *settings) {
+		if observe != nil {
+			s.observers = append(s.observers, observe)
+		}
+	}
+}
+
+// WithLogger logs losses, failed renewals and failing masters as warnings, and
+// all other events at debug level. By default the client logs nothing.
+func WithLogger(logger *slog.Logger) Option {
+	if logger == nil {
+		return WithObserver(nil)
+	}
+	return WithObserver(func(ctx context.Context, event Event) { logEvent(ctx, logger, event) })
+}
+
+// LockOption configures one acquire. A re-entry keeps the lock as it is.
+type LockOption func(*lockopt.Options)
+
+// WithTTL sets the length of the lease, which is how long a crashed holder
+// keeps others out. The default is 30 seconds. It is renewed every third of it.
+func WithTTL(d time.Duration) LockOption { return func(o *lockopt.Options) { o.TTL = d } }
+
+// WithoutRenewal makes the lease end after its TTL, unless Extend is called.
+func WithoutRenewal() LockOption { return func(o *lockopt.Options) { o.Fixed = true } }
+
+// WithWait limits the wait for the lock, and not the work under it. With 0 the
+// call does not wait for a holder, like TryAcquire.
+func WithWait(d time.Duration) LockOption {
+	return func(o *lockopt.Options) { o.Wait, o.LimitWait = d, true }
+}
+
+// WithMaxHold gives the lock up as lost d after it was acquired, so that a
+// holder whose work is stuck does not renew it for ever.
+func WithMaxHold(d time.Duration) LockOption {
+	return func(o *lockopt.Options) { o.MaxHold, o.LimitHold = d, true }
+}
+
+// WithLabel adds up to 256 bytes of text to the host and process id that
+// Inspect shows of the holder.
+func WithLabel(label string) LockOption { return func(o *lockopt.Options) { o.Label = label } }
