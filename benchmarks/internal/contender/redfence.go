@@ -1,0 +1,62 @@
+package contender
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/redfence/redfence/multilock"
+	"github.com/redfence/redfence/redlock"
+)
+
+func redfence(masters int) Contender {
+	return Contender{Name: "redfence-" + strconv.Itoa(masters), Masters: masters, Multi: true, Renews: true, Open: openRedfence}
+}
+
+type redfenceLocker struct {
+	client           *redlock.Client
+	options          []redlock.LockOption
+	acquires, slower atomic.Int64
+}
+
+func openRedfence(ctx context.Context, at Site) (Locker, error) {
+	l := &redfenceLocker{}
+	if at.Lease != Lease { // which is the default
+		l.options = append(l.options, redlock.WithTTL(at.Lease))
+	}
+	var err error
+	if l.client, err = redlock.Dial(ctx, at.Addrs, redlock.WithPrefix(at.Prefix), redlock.WithObserver(l.observe)); err != nil {
+		return nil, err
+	}
+	// A master that had not joined yet would do no work, and flatter the figures.
+	if err := l.client.Repair(ctx); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+func (l *redfenceLocker) observe(_ context.Context, event redlock.Event) {
+	if event.Kind != redlock.EventAcquire || event.Err != nil {
+		return
+	}
+	l.acquires.Add(1)
+	if event.Rounds > 1 {
+		l.slower.Add(1)
+	}
+}
+
+func (l *redfenceLocker) Trips() (acquires, inOne int64) {
+	acquires = l.acquires.Load()
+	return acquires, acquires - l.slower.Load()
+}
+
+func (l *redfenceLocker) Acquire(ctx context.Context, name string) (Lock, error) {
+	return l.client.Acquire(ctx, name, l.options...)
+}
+
+func (l *redfenceLocker) AcquireAll(ctx context.Context, names []string) (Lock, error) {
+	return multilock.Acquire(ctx, l.client, names, l.options...)
+}
+
+func (l *redfenceLocker) Close() error { return l.client.Close() }
