@@ -1,0 +1,25 @@
+// Package redlockotel reports what a [redlock.Client] does to OpenTelemetry.
+//
+//	telemetry, err := redlockotel.Instrument()
+//	...
+//	client, err := redlock.Dial(ctx, masters, telemetry)
+//
+// # Metrics
+//
+//   - redlock.acquire.duration: the wait for a lock, by redlock.outcome.
+//   - redlock.hold.duration: from the grant to its release or loss, by redlock.outcome.
+//   - redlock.renew.duration: a renewal or an Extend, by redlock.outcome.
+//   - redlock.held: the locks that are held now.
+//   - redlock.losses: the locks that were lost.
+//   - redlock.master.state: for each redlock.master, 1 in its redlock.state and 0 in the others.
+//
+// Lock names are never attributes of a metric, so the number of series does not
+// grow with them.
+//
+// # Spans
+//
+// The spans redlock.acquire, redlock.hold and, for a renewal that failed,
+// redlock.renew are children of the span in the context given to the acquire.
+// They carry the lock's name and token. Each is recorded when it ends, so the
+// work under a lock is a sibling of its hold and not a child.
+package redlockotel

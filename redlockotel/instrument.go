@@ -1,0 +1,67 @@
+package redlockotel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/redfence/redfence/redlock"
+)
+
+const scope = "github.com/redfence/redfence/redlockotel"
+
+// Option configures Instrument.
+type Option func(*providers)
+
+type providers struct {
+	tracers trace.TracerProvider
+	meters  metric.MeterProvider
+}
+
+// WithTracerProvider sends spans to provider instead of the global one.
+func WithTracerProvider(provider trace.TracerProvider) Option {
+	return func(p *providers) { p.tracers = provider }
+}
+
+// WithMeterProvider sends metrics to provider instead of the global one.
+func WithMeterProvider(provider metric.MeterProvider) Option {
+	return func(p *providers) { p.meters = provider }
+}
+
+// Instrument returns the option that makes a client report spans and metrics.
+// Call it once and give the result to every client: it stays registered with
+// the meter provider for as long as that lives.
+//
+// Spans end on the client's own goroutines, so export them in batches. A
+// synchronous exporter would hold up renewals.
+func Instrument(opts ...Option) (redlock.Option, error) {
+	p := providers{tracers: otel.GetTracerProvider(), meters: otel.GetMeterProvider()}
+	for _, apply := range opts {
+		if apply == nil {
+			return nil, errors.New("redlockotel: an option is nil")
+		}
+		apply(&p)
+	}
+	if p.tracers == nil || p.meters == nil {
+		return nil, errors.New("redlockotel: a provider is nil")
+	}
+	meter, tracer := p.meters.Meter(scope), p.tracers.Tracer(scope)
+	locks, locksErr := newLockMetrics(meter)
+	masters, mastersErr := newMasterStates(meter)
+	if err := errors.Join(locksErr, mastersErr); err != nil {
+		return nil, fmt.Errorf("redlockotel: %w", err)
+	}
+	return redlock.WithObserver(func(ctx context.Context, event redlock.Event) {
+		if event.Kind == redlock.EventMaster {
+			masters.set(event.Master, event.State)
+			return
+		}
+		result := outcomeOf(event)
+		locks.record(ctx, event, result)
+		recordSpan(ctx, tracer, event, result)
+	}), nil
+}

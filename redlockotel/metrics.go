@@ -1,0 +1,58 @@
+package redlockotel
+
+import (
+	"context"
+	"errors"
+
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/redfence/redfence/redlock"
+)
+
+// The default buckets suit milliseconds. These reach from a round trip on one
+// machine to a job of an hour, in seconds.
+var buckets = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 3600}
+
+type lockMetrics struct {
+	acquire, hold, renew metric.Float64Histogram
+	held                 metric.Int64UpDownCounter
+	losses               metric.Int64Counter
+}
+
+func newLockMetrics(meter metric.Meter) (*lockMetrics, error) {
+	duration := func(name, description string) (metric.Float64Histogram, error) {
+		return meter.Float64Histogram(name,
+			metric.WithDescription(description), metric.WithUnit("s"), metric.WithExplicitBucketBoundaries(buckets...))
+	}
+	var m lockMetrics
+	var errs [5]error
+	m.acquire, errs[0] = duration("redlock.acquire.duration", "Time spent waiting for a lock.")
+	m.hold, errs[1] = duration("redlock.hold.duration", "Time from the grant of a lock to its release or loss.")
+	m.renew, errs[2] = duration("redlock.renew.duration", "Time taken to renew or extend a lease.")
+	m.held, errs[3] = meter.Int64UpDownCounter("redlock.held",
+		metric.WithDescription("Locks that are held now."), metric.WithUnit("{lock}"))
+	m.losses, errs[4] = meter.Int64Counter("redlock.losses",
+		metric.WithDescription("Locks that were lost while they were held."), metric.WithUnit("{lock}"))
+	return &m, errors.Join(errs[:]...)
+}
+
+func (m *lockMetrics) record(ctx context.Context, event redlock.Event, result outcome) {
+	seconds, labels := event.Duration.Seconds(), metric.WithAttributes(result.attribute())
+	switch event.Kind {
+	case redlock.EventAcquire:
+		m.acquire.Record(ctx, seconds, labels)
+		if result == succeeded {
+			m.held.Add(ctx, 1)
+			// An alert on a rise would miss the first loss if the series began with it.
+			m.losses.Add(ctx, 0)
+		}
+	case redlock.EventRenew:
+		m.renew.Record(ctx, seconds, labels)
+	case redlock.EventRelease, redlock.EventLoss:
+		m.hold.Record(ctx, seconds, labels)
+		m.held.Add(ctx, -1)
+		if result == lost {
+			m.losses.Add(ctx, 1)
+		}
+	}
+}
