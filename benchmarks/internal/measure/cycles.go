@@ -1,0 +1,121 @@
+package measure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strconv"
+
+	"github.com/redfence/redfence/benchmarks/internal/contender"
+)
+
+// cycles measures goroutines that share a client and never want the same name.
+func (t *trial) cycles(ctx context.Context) (Figures, error) {
+	locker, cycles, err := t.startDistinct(ctx)
+	if err != nil {
+		return nil, err
+	}
+	runtime.GC()
+	live := t.admin[t.fault.down():]
+	usageBefore, knownBefore := usageOf(ctx, live)
+	acquiresBefore, inOneBefore := trips(locker)
+	allocated := -allocations()
+	done := t.drive(ctx, cycles, t.duration, t.patience())
+	allocated += allocations()
+	usageAfter, knownAfter := usageOf(ctx, live)
+
+	f, count := done.figures(t.duration), float64(len(done.latencies))
+	if count == 0 {
+		return f, nil
+	}
+	if t.fault.delay == 0 { // or the proxy's would be among them
+		f[Allocations] = allocated / count
+	}
+	if knownBefore && knownAfter {
+		f[RedisCPU] = (usageAfter.cpuSeconds - usageBefore.cpuSeconds) / count
+		f[RedisCalls] = (usageAfter.commands - usageBefore.commands) / count
+	}
+	if acquires, inOne := trips(locker); acquires > acquiresBefore {
+		f[OneTrip] = float64(inOne-inOneBefore) / float64(acquires-acquiresBefore)
+	}
+	return f, nil
+}
+
+// outage measures whether memory levels off while masters stay down.
+func (t *trial) outage(ctx context.Context) (Figures, error) {
+	before := liveMemory()
+	_, cycles, err := t.startDistinct(ctx)
+	if err != nil {
+		return nil, err
+	}
+	first := t.drive(ctx, cycles, t.duration, contender.Lease).figures(t.duration)
+	halfway := liveMemory()
+	f := t.drive(ctx, cycles, t.duration, contender.Lease).figures(t.duration)
+	if f[Rate] == 0 {
+		return nil, errors.New("no cycle succeeded, so the memory says nothing")
+	}
+	end := liveMemory()
+	f[Memory], f[MemoryGrowth] = end-before, end-halfway
+	f[Failures] += first[Failures]
+	return f, nil
+}
+
+// startDistinct opens a client, warms it up, and then breaks the masters.
+func (t *trial) startDistinct(ctx context.Context) (contender.Locker, []cycle, error) {
+	locker, err := t.open(ctx, t.goroutines)
+	if err != nil {
+		return nil, nil, err
+	}
+	cycles := make([]cycle, t.goroutines)
+	var all []string
+	for i := range cycles {
+		names := make([]string, max(t.together, 1))
+		for j := range names {
+			names[j] = fmt.Sprintf("g%d-%03d", i, j) // in sorted order
+		}
+		cycles[i], all = t.distinct(locker, names), append(all, names...)
+	}
+	if err := prepare(ctx, locker, all); err != nil {
+		return nil, nil, err
+	}
+	if err := t.warmUp(ctx, cycles); err != nil {
+		return nil, nil, err
+	}
+	return locker, cycles, t.breakMasters()
+}
+
+// distinct returns a cycle on new names made from stems, or on the stems
+// themselves if the locker had to prepare them.
+func (t *trial) distinct(locker contender.Locker, stems []string) cycle {
+	_, prepared := locker.(contender.Preparer)
+	names := append([]string(nil), stems...)
+	var serial int64
+	return func(ctx context.Context) error {
+		if serial++; !prepared {
+			var digits [16]byte
+			for i, stem := range stems {
+				names[i] = stem + "-" + string(strconv.AppendInt(digits[:0], serial, 36))
+			}
+		}
+		lock, err := t.acquire(ctx, locker, names)
+		if err != nil {
+			return err
+		}
+		return lock.Release(ctx)
+	}
+}
+
+func (t *trial) acquire(ctx context.Context, locker contender.Locker, names []string) (contender.Lock, error) {
+	if t.together > 0 {
+		return locker.(contender.MultiLocker).AcquireAll(ctx, names)
+	}
+	return locker.Acquire(ctx, names[0])
+}
+
+func trips(locker contender.Locker) (acquires, inOne int64) {
+	if counter, ok := locker.(contender.TripCounter); ok {
+		return counter.Trips()
+	}
+	return 0, 0
+}

@@ -1,0 +1,120 @@
+package measure
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/redfence/redfence/benchmarks/internal/contender"
+)
+
+const (
+	hotName = "hot"
+	hotHold = 2 * time.Millisecond
+)
+
+// hot measures clients, each with connections of its own, that all want one name.
+func (t *trial) hot(ctx context.Context) (Figures, error) {
+	turns := &turns{taken: make([]int, t.goroutines)}
+	var warming, cycles []cycle
+	for client := range t.goroutines {
+		locker, err := t.open(ctx, 1)
+		if err != nil {
+			return nil, err
+		}
+		own := "warm-" + strconv.Itoa(client)
+		if err := prepare(ctx, locker, []string{hotName, own}); err != nil {
+			return nil, err
+		}
+		warming = append(warming, t.distinct(locker, []string{own}))
+		cycles = append(cycles, turns.cycle(locker, client))
+	}
+	if err := t.warmUp(ctx, warming); err != nil {
+		return nil, err
+	}
+	if err := t.breakMasters(); err != nil {
+		return nil, err
+	}
+	turns.end = time.Now().Add(t.duration)
+	f := t.drive(ctx, cycles, t.duration, t.patience()).figures(t.duration)
+	if turns.overlaps > 0 {
+		return nil, fmt.Errorf("two clients held the name at once, %d times", turns.overlaps)
+	}
+	turns.addTo(f)
+	return f, nil
+}
+
+// turns records who had the name, and when.
+type turns struct {
+	end time.Time // later turns only empty the line, and are nobody's share
+
+	mu          sync.Mutex
+	holders     int
+	overlaps    int
+	last        int // the client that let go last
+	letGo       time.Time
+	taken       []int // by client
+	retaken     int
+	handoffs    []time.Duration
+	longestWait time.Duration
+}
+
+func (r *turns) cycle(locker contender.Locker, client int) cycle {
+	return func(ctx context.Context) error {
+		asked := time.Now()
+		lock, err := locker.Acquire(ctx, hotName)
+		if err != nil {
+			return err
+		}
+		if ctx.Err() == nil { // giving up may end a hold early
+			r.enter(client, asked, time.Now())
+			time.Sleep(hotHold)
+			r.leave(client, time.Now())
+		}
+		return lock.Release(ctx)
+	}
+}
+
+func (r *turns) enter(client int, asked, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.holders++; r.holders > 1 {
+		r.overlaps++
+	}
+	r.longestWait = max(r.longestWait, now.Sub(asked))
+	if now.After(r.end) {
+		return
+	}
+	r.taken[client]++
+	switch {
+	case r.letGo.IsZero():
+	case r.last == client:
+		r.retaken++
+	default:
+		r.handoffs = append(r.handoffs, now.Sub(r.letGo))
+	}
+}
+
+func (r *turns) leave(client int, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.holders--
+	r.last, r.letGo = client, now
+}
+
+func (r *turns) addTo(f Figures) {
+	if best := slices.Max(r.taken); best > 0 {
+		f[LeastShare] = float64(slices.Min(r.taken)) / float64(best)
+		f[LongestWait] = r.longestWait.Seconds()
+	}
+	if followed := r.retaken + len(r.handoffs); followed > 0 {
+		f[Retaken] = float64(r.retaken) / float64(followed)
+	}
+	if len(r.handoffs) > 0 {
+		slices.Sort(r.handoffs)
+		f[Handoff] = quantile(r.handoffs, 0.5)
+	}
+}

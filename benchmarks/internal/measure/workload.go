@@ -1,0 +1,74 @@
+package measure
+
+import (
+	"context"
+	"time"
+
+	"github.com/redfence/redfence/benchmarks/internal/contender"
+)
+
+// Workload is one way of using a lock.
+type Workload struct {
+	Name  string
+	Title string
+
+	goroutines int
+	together   int           // names a cycle, if they are taken with AcquireAll
+	locks      int           // locks held at once
+	lease      time.Duration // if not contender.Lease
+	fault      fault
+	stretch    int  // how many times the plan's duration it is measured for, if not once
+	once       bool // too long to repeat in every round
+	only       func(contender.Contender) bool
+	run        func(*trial, context.Context) (Figures, error)
+}
+
+// fault is what is wrong with the first of a contender's masters.
+type fault struct {
+	frozen, dead int
+	slow         int // how many are delayed; all of them if 0
+	delay        time.Duration
+}
+
+func (f fault) down() int { return f.frozen + f.dead }
+
+// Workloads returns every workload, in the order of the report.
+func Workloads() []Workload {
+	cycles, hot, outage, held := (*trial).cycles, (*trial).hot, (*trial).outage, (*trial).held
+	far := fault{delay: 10 * time.Millisecond}
+	return []Workload{
+		{Name: "distinct-1", Title: "Distinct names, one goroutine", run: cycles, goroutines: 1},
+		{Name: "distinct-64", Title: "Distinct names, 64 goroutines", run: cycles, goroutines: 64},
+		{Name: "distinct-256", Title: "Distinct names, 256 goroutines", run: cycles, goroutines: 256},
+		{Name: "distinct-2560", Title: "Distinct names, 2,560 goroutines", run: cycles, goroutines: 2560},
+		{Name: "hot", Title: "Eight clients on one name, 2 ms hold", run: hot, stretch: 2, goroutines: 8},
+		{Name: "hot-frozen", Title: "Eight clients on one name, one master frozen", run: hot, stretch: 2, goroutines: 8, fault: fault{frozen: 1}},
+		{Name: "slow-1", Title: "One master 20 ms slow, 64 goroutines", run: cycles, goroutines: 64, fault: fault{slow: 1, delay: 20 * time.Millisecond}},
+		{Name: "frozen-1", Title: "One master frozen, 64 goroutines", run: cycles, goroutines: 64, fault: fault{frozen: 1}},
+		{Name: "frozen-2", Title: "Two masters frozen, 64 goroutines", run: cycles, goroutines: 64, fault: fault{frozen: 2}},
+		{Name: "dead-1", Title: "One master dead, 64 goroutines", run: cycles, goroutines: 64, fault: fault{dead: 1}},
+		{Name: "dead-2", Title: "Two masters dead, 64 goroutines", run: cycles, goroutines: 64, fault: fault{dead: 2}},
+		{Name: "delay", Title: "1 ms of added delay, 16 goroutines", run: cycles, goroutines: 16, fault: fault{delay: time.Millisecond}},
+		{Name: "multi-2", Title: "2 names together, one goroutine", run: cycles, goroutines: 1, together: 2},
+		{Name: "multi-10", Title: "10 names together, one goroutine", run: cycles, goroutines: 1, together: 10},
+		{Name: "multi-100", Title: "100 names together, one goroutine", run: cycles, goroutines: 1, together: 100},
+		{Name: "far-1", Title: "One name, 10 ms of added delay", run: cycles, goroutines: 1, fault: far, only: isRedfence5},
+		{Name: "far-100", Title: "100 names together, 10 ms of added delay", run: cycles, goroutines: 1, together: 100, fault: far, only: isRedfence5},
+		{Name: "outage-frozen", Title: "Memory while two masters stay frozen", run: outage, stretch: 8, goroutines: 64, fault: fault{frozen: 2}, once: true, only: isRedfence5},
+		{Name: "outage-dead", Title: "Memory while two masters stay dead", run: outage, stretch: 8, goroutines: 64, fault: fault{dead: 2}, once: true, only: isRedfence5},
+		{Name: "held-10k", Title: "10,000 held locks", run: held, goroutines: 256, locks: 10_000, lease: 5 * time.Second, once: true, only: renews},
+		{Name: "held-100k", Title: "100,000 held locks", run: held, goroutines: 256, locks: 100_000, once: true, only: isRedfence5},
+	}
+}
+
+func isRedfence5(c contender.Contender) bool { return c.Name == contender.Redfence5 }
+
+// renews leaves out three masters, which would show nothing that one and five do not.
+func renews(c contender.Contender) bool { return c.Renews && c.Masters != 3 }
+
+// suits reports whether the workload means anything for c.
+func (w Workload) suits(c contender.Contender) bool {
+	faulty := w.fault.down() + w.fault.slow
+	keepsMajority := faulty == 0 || 2*faulty < c.Masters
+	return keepsMajority && (w.together == 0 || c.Multi) && (w.only == nil || w.only(c))
+}
