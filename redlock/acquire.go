@@ -11,8 +11,12 @@ import (
 	"github.com/redfence/redfence/internal/quorum"
 )
 
-// splitLimit is how long TryAcquire retries split votes.
-const splitLimit = time.Second
+const (
+	// splitLimit is how long TryAcquire retries split votes.
+	splitLimit = 2 * time.Second
+	// maxSplitPause is the longest of the random pauses that set the rivals apart.
+	maxSplitPause = 50 * time.Millisecond
+)
 
 // Acquire takes the lock name. It waits in line behind those who asked first,
 // and waits out a missing quorum, until ctx ends. The error then matches both
@@ -130,7 +134,7 @@ func (c *Client) try(ctx context.Context, name string, o lockopt.Options) (*hold
 		if seen.allLasting(refused, now) || now.After(giveUp) {
 			return nil, err
 		}
-		if err := c.sleep(ctx, rand.N(min(grace, lasting/2)), err); err != nil {
+		if err := c.sleep(ctx, rand.N(min(grace, maxSplitPause)), err); err != nil {
 			return nil, err
 		}
 	}

@@ -35,6 +35,7 @@ type Client struct {
 	watchdog *watchdog
 	repairer *repairer
 	lines    lines
+	bells    sync.Pool
 
 	sequence atomic.Uint64
 	greeted  atomic.Bool  // every master has had its chance to show who it is
@@ -62,7 +63,7 @@ func New(masters []redis.UniversalClient, opts ...Option) (*Client, error) {
 		n: len(masters), id: rand.Text()[:master.ClientIDLength], origin: master.Origin(os.Getpid(), host),
 		layout: master.NewLayout(s.prefix), observers: s.observers, closed: make(chan struct{}),
 	}
-	c.lines.client = c
+	c.lines.client, c.bells.New = c, newBell
 	c.watchdog, c.repairer = newWatchdog(c), newRepairer(c)
 	var err error
 	c.masters, err = master.Open(masters, master.Config{

@@ -27,7 +27,7 @@ func (l *Lock) Context() context.Context {
 
 // contextUnder makes the context of a Lock that has none yet, and has it end with parent too.
 func (l *Lock) contextUnder(parent context.Context) context.Context {
-	inner, cancel := context.WithCancelCause(parent)
+	inner, cancel := context.WithCancelCause(quietParent{parent, parent.Done()})
 	ctx := &lockContext{Context: inner, lock: l, cancel: cancel}
 	l.hold.mu.Lock()
 	defer l.hold.mu.Unlock()
@@ -48,6 +48,15 @@ func (l *Lock) cancel(cause error) {
 		l.ctx.cancel(cause)
 	}
 }
+
+// quietParent keeps a cancel, which runs under hold.mu, from calling the
+// parent's Done. The parent may be a lockContext, whose Done takes that mutex.
+type quietParent struct {
+	context.Context
+	done <-chan struct{}
+}
+
+func (p quietParent) Done() <-chan struct{} { return p.done }
 
 type lockContext struct {
 	context.Context

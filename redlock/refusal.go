@@ -79,8 +79,12 @@ func (r *refusal) soonest(limit time.Duration) time.Duration {
 // ids of a split are released at once and never return; a holder's stay.
 type sightings map[string]time.Time
 
-// lasting is how long an obstacle must stay to count as a holder.
-const lasting = 50 * time.Millisecond
+// How long an obstacle must stay to count. A rival's undecided attempt keeps
+// its keys for up to maxGrace; a waiter that gives up leaves at once.
+const (
+	lastingHolder = 3 * maxGrace
+	lastingWaiter = 50 * time.Millisecond
+)
 
 // allLasting notes the obstacles of r, and reports whether each has lasted.
 func (s sightings) allLasting(r *refusal, now time.Time) bool {
@@ -88,6 +92,10 @@ func (s sightings) allLasting(r *refusal, now time.Time) bool {
 	for _, o := range r.obstacles {
 		if _, seen := s[o.holder]; !seen {
 			s[o.holder] = now
+		}
+		lasting := lastingHolder
+		if o.holder == "" {
+			lasting = lastingWaiter
 		}
 		all = all && now.Sub(s[o.holder]) >= lasting
 	}

@@ -28,9 +28,9 @@ type bell struct {
 	timer *time.Timer
 }
 
-var bells = sync.Pool{New: func() any {
+func newBell() any {
 	return &bell{ring: make(chan struct{}, 1), timer: time.NewTimer(time.Hour)}
-}}
+}
 
 func signal(ch chan<- struct{}) {
 	select {
@@ -73,7 +73,7 @@ func (r *round) await(ctx context.Context, c *Client, limit time.Time, grace tim
 	if r.verdict.Final() {
 		return r.verdict
 	}
-	b := bells.Get().(*bell)
+	b := c.bells.Get().(*bell)
 	r.bell = b
 	for waiting := true; waiting && !r.verdict.Final() && !r.complete; {
 		until := limit
@@ -98,7 +98,7 @@ func (r *round) await(ctx context.Context, c *Client, limit time.Time, grace tim
 	}
 	r.bell = nil
 	b.timer.Stop()
-	bells.Put(b)
+	c.bells.Put(b)
 	return r.verdict
 }
 

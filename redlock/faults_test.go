@@ -1,0 +1,137 @@
+package redlock_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/internal/testbed"
+	"github.com/redfence/redfence/internal/testbed/link"
+	"github.com/redfence/redfence/redlock"
+)
+
+func TestAFailedMinorityIsBypassedAndUsedAgain(t *testing.T) {
+	restart := func(m testbed.Master) error { return m.Restart(false) }
+	for fault, steps := range map[string][2]func(testbed.Master) error{
+		"frozen": {testbed.Master.Freeze, testbed.Master.Resume},
+		"dead":   {testbed.Master.Kill, restart},
+	} {
+		t.Run(fault, func(t *testing.T) {
+			b := realBed(t, 5)
+			c := b.client()
+			last := b.cycle(c, "x")
+			require.NoError(t, steps[0](b.Masters[0]))
+			require.NoError(t, steps[0](b.Masters[1]))
+			for range 2000 { // far more than the bed's deadline allows if any call waits for them
+				token := b.cycle(c, "x", longLease)
+				require.Greater(t, token, last)
+				last = token
+			}
+			require.NoError(t, steps[1](b.Masters[0]))
+			require.NoError(t, steps[1](b.Masters[1]))
+			b.await("they vote again", func() bool {
+				lock := b.acquire(c, "probe")
+				defer func() { require.NoError(t, lock.Release(b.ctx)) }()
+				time.Sleep(10 * time.Millisecond)
+				return b.copies("probe") == 5
+			})
+			require.NoError(t, b.Masters[2].Kill())
+			require.NoError(t, b.Masters[3].Kill())
+			require.Greater(t, b.cycle(c, "x"), last)
+		})
+	}
+}
+
+func TestAMasterWhoseNameDoesNotResolveIsBypassed(t *testing.T) {
+	b := anyBed(t, 3)
+	// The resolver refuses an empty label without asking anyone.
+	c := dial(t, []string{b.Addrs()[0], b.Addrs()[1], "no..host:6379"})
+	require.Positive(t, b.cycle(c, "x"))
+}
+
+func TestADeadlineIsKeptWhileAMajorityIsFrozen(t *testing.T) {
+	b := realBed(t, 3)
+	c := b.client()
+	lock := b.acquire(c, "held", longLease)
+	b.awaitCopies("held", 3)
+	require.NoError(t, b.Masters[0].Freeze())
+	require.NoError(t, b.Masters[1].Freeze())
+	for _, call := range []func(context.Context) error{
+		func(ctx context.Context) error { _, err := c.TryAcquire(ctx, "x", longLease); return err },
+		func(ctx context.Context) error { _, err := c.Acquire(ctx, "x", longLease); return err },
+		func(ctx context.Context) error { _, err := c.Inspect(ctx, "x"); return err },
+		func(ctx context.Context) error { return lock.Extend(ctx, time.Hour) },
+		lock.Release,
+	} {
+		ctx, cancel := context.WithTimeout(b.ctx, 200*time.Millisecond)
+		err := call(ctx)
+		cancel()
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.ErrorIs(t, err, redlock.ErrNoQuorum)
+		require.ErrorContains(t, err, b.Addrs()[0]+": no answer", "and not go-redis's own timeout")
+	}
+	require.NoError(t, b.Masters[0].Resume())
+	require.NoError(t, b.Masters[1].Resume())
+	b.awaitOnlyState()
+}
+
+func TestGrantsThatArriveAfterTheLeaseDoNotCount(t *testing.T) {
+	b := realBed(t, 3)
+	c, paths := b.linked()
+	paths.each((*link.Link).HoldReplies)
+	late := make(chan error, 1)
+	go func() {
+		_, err := c.TryAcquire(b.ctx, "x", redlock.WithTTL(time.Second))
+		late <- err
+	}()
+	b.awaitCopies("x", 3)
+	b.awaitCopies("x", 0)
+	paths.each((*link.Link).Heal)
+	require.ErrorIs(t, <-late, redlock.ErrNoQuorum)
+}
+
+func TestALostReplyCostsNeitherTheLockNorTheOrder(t *testing.T) {
+	b := realBed(t, 1)
+	c, paths := b.linked()
+	before := b.cycle(c, "x")
+	paths[0].LoseNextReply()
+	lock, err := c.TryAcquire(b.ctx, "x", longLease)
+	require.NoError(t, err)
+	require.Equal(t, before+2, lock.Token(), "the request ran twice")
+	paths[0].LoseNextReply()
+	require.NoError(t, lock.Release(b.ctx))
+	require.Greater(t, b.cycle(c, "x"), lock.Token())
+}
+
+func TestAnExtensionIsNeverSentTwice(t *testing.T) {
+	b := realBed(t, 1)
+	c, paths := b.linked()
+	lock := b.acquire(c, "x", longLease)
+	b.everywhere("DEL", "lock:x")
+	paths[0].LoseNextReply()
+	require.ErrorIs(t, lock.Extend(b.ctx, time.Hour), redlock.ErrNoQuorum, "a second run would find the key and succeed")
+}
+
+func TestAFullMasterStillReleases(t *testing.T) {
+	b := realBed(t, 1)
+	c := b.client()
+	lock := b.acquire(c, "x", longLease)
+	b.everywhere("CONFIG", "SET", "maxmemory", "1")
+	_, err := c.TryAcquire(b.ctx, "y")
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+	require.ErrorContains(t, err, "OOM")
+	require.NoError(t, lock.Release(b.ctx))
+	require.Zero(t, b.copies("x"))
+}
+
+func TestAHolderLearnsThatItsKeysWereEvicted(t *testing.T) {
+	b := realBed(t, 1)
+	lock := b.acquire(b.client(), "x", longLease)
+	b.everywhere("CONFIG", "SET", "maxmemory-policy", "volatile-lru")
+	b.everywhere("CONFIG", "SET", "maxmemory", "1")
+	b.awaitCopies("x", 0)
+	b.everywhere("CONFIG", "SET", "maxmemory", "0")
+	require.ErrorIs(t, lock.Extend(b.ctx, time.Hour), redlock.ErrLost)
+}

@@ -1,0 +1,251 @@
+package redlock_test
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/testbed"
+	"github.com/redfence/redfence/internal/testbed/bedtest"
+	"github.com/redfence/redfence/internal/testbed/link"
+	"github.com/redfence/redfence/redlock"
+)
+
+const (
+	// patience bounds every wait for something that must happen. Leases that
+	// must not end are longer, so that waiting one out cannot pass a test.
+	patience = 20 * time.Second
+	stateKey = "lock:__redfence__state"
+)
+
+var (
+	longLease = redlock.WithTTL(time.Hour)
+	fixed     = redlock.WithoutRenewal()
+)
+
+func TestMain(m *testing.M) {
+	logging.Disable()
+	goleak.VerifyTestMain(m)
+}
+
+// bed is a group of masters, and direct access to them.
+type bed struct {
+	*testbed.Group
+	t   *testing.T
+	ctx context.Context
+	raw []redis.UniversalClient
+}
+
+func bedOf(t *testing.T, group *testbed.Group) *bed {
+	ctx, cancel := context.WithTimeout(context.Background(), 4*patience)
+	t.Cleanup(cancel)
+	return &bed{Group: group, t: t, ctx: ctx, raw: bedtest.Clients(t, group)}
+}
+
+// realBed is n real masters that are all members.
+func realBed(t *testing.T, n int) *bed {
+	t.Parallel()
+	return bedOf(t, bedtest.Real(t, n)).founded()
+}
+
+// anyBed is like realBed, for tests that the embedded server can run too.
+func anyBed(t *testing.T, n int) *bed {
+	t.Parallel()
+	return bedOf(t, bedtest.Any(t, n)).founded()
+}
+
+func (b *bed) founded() *bed {
+	c := b.client()
+	require.NoError(b.t, c.Repair(b.ctx))
+	require.NoError(b.t, c.Close())
+	return b
+}
+
+// client is on go-redis clients with default options.
+func (b *bed) client(opts ...redlock.Option) *redlock.Client {
+	return clientOf(b.t, bedtest.Clients(b.t, b.Group), opts...)
+}
+
+func clientOf(t *testing.T, masters []redis.UniversalClient, opts ...redlock.Option) *redlock.Client {
+	c, err := redlock.New(masters, opts...)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, c.Close()) })
+	return c
+}
+
+func dial(t *testing.T, addrs []string, opts ...redlock.Option) *redlock.Client {
+	c, err := redlock.Dial(t.Context(), addrs, opts...)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, c.Close()) })
+	return c
+}
+
+type links []*link.Link
+
+func (ls links) each(do func(*link.Link)) {
+	for _, l := range ls {
+		do(l)
+	}
+}
+
+func (ls links) sent() (total int64) {
+	for _, l := range ls {
+		sent, _ := l.Bytes()
+		total += sent
+	}
+	return total
+}
+
+// linked is a connected client whose paths to the masters the test can break.
+func (b *bed) linked(opts ...redlock.Option) (*redlock.Client, links) {
+	var ls links
+	var addrs []string
+	for _, addr := range b.Addrs() {
+		l, err := link.New(addr)
+		require.NoError(b.t, err)
+		b.t.Cleanup(func() { require.NoError(b.t, l.Close()) })
+		ls, addrs = append(ls, l), append(addrs, l.Addr())
+	}
+	c := dial(b.t, addrs, opts...)
+	b.flush(c)
+	return c, ls
+}
+
+// flush returns once every master has run, and answered, what c sent before.
+func (b *bed) flush(c *redlock.Client) {
+	lock := b.acquire(c, "flush", longLease)
+	b.awaitCopies("flush", len(b.raw))
+	require.NoError(b.t, lock.Release(b.ctx))
+	b.awaitCopies("flush", 0)
+}
+
+func (b *bed) acquire(c *redlock.Client, name string, opts ...redlock.LockOption) *redlock.Lock {
+	b.t.Helper()
+	lock, err := c.Acquire(b.ctx, name, append(opts, redlock.WithWait(patience))...)
+	require.NoError(b.t, err)
+	return lock
+}
+
+// cycle takes and frees name, and returns the token.
+func (b *bed) cycle(c *redlock.Client, name string, opts ...redlock.LockOption) fencing.Token {
+	b.t.Helper()
+	lock := b.acquire(c, name, opts...)
+	require.NoError(b.t, lock.Release(b.ctx))
+	return lock.Token()
+}
+
+// acquireOnThree takes name on masters 0 to 2 of five, and leaves it free on the others.
+func (b *bed) acquireOnThree(c *redlock.Client, name string, opts ...redlock.LockOption) *redlock.Lock {
+	for _, raw := range b.raw[3:] {
+		require.NoError(b.t, raw.Set(b.ctx, "lock:"+name, "squatter", 0).Err())
+	}
+	lock := b.acquire(c, name, opts...)
+	b.flush(c)
+	for _, raw := range b.raw[3:] {
+		require.NoError(b.t, raw.Del(b.ctx, "lock:"+name).Err())
+	}
+	require.Equal(b.t, 3, b.copies(name))
+	return lock
+}
+
+func (b *bed) everywhere(args ...any) {
+	b.t.Helper()
+	for _, raw := range b.raw {
+		require.NoError(b.t, raw.Do(b.ctx, args...).Err())
+	}
+}
+
+func (b *bed) copies(name string) (count int) {
+	for _, raw := range b.raw {
+		count += int(raw.Exists(b.ctx, "lock:"+name).Val())
+	}
+	return count
+}
+
+func (b *bed) await(what string, condition func() bool) {
+	b.t.Helper()
+	for limit := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
+		require.True(b.t, time.Now().Before(limit), "gave up waiting until %s", what)
+	}
+}
+
+func (b *bed) awaitCopies(name string, want int) {
+	b.t.Helper()
+	b.await(name+" is on "+strconv.Itoa(want)+" masters", func() bool { return b.copies(name) == want })
+}
+
+func (b *bed) awaitOnlyState() {
+	b.t.Helper()
+	for _, raw := range b.raw {
+		b.await("only the state is left", func() bool { return raw.DBSize(b.ctx).Val() == 1 })
+	}
+}
+
+func (b *bed) awaitWaiters(name string, want int) {
+	b.t.Helper()
+	for _, raw := range b.raw {
+		b.await("the waiters are queued", func() bool {
+			return raw.ZCard(b.ctx, "lock:"+name+"__redfence__queue").Val() == int64(want)
+		})
+	}
+}
+
+func (b *bed) awaitEnd(ctx context.Context) error {
+	b.t.Helper()
+	select {
+	case <-ctx.Done():
+	case <-time.After(patience):
+		require.Fail(b.t, "the context did not end")
+	}
+	return context.Cause(ctx)
+}
+
+// info returns a number from a master's INFO, or 0 if it has no such line.
+func (b *bed) info(master int, section, linePrefix string) int {
+	text, err := b.raw[master].Info(b.ctx, section).Result()
+	require.NoError(b.t, err)
+	_, rest, found := strings.Cut(text, linePrefix)
+	if !found {
+		return 0
+	}
+	number, err := strconv.Atoi(rest[:strings.IndexAny(rest, ",\r")])
+	require.NoError(b.t, err)
+	return number
+}
+
+type outcome struct {
+	lock *redlock.Lock
+	err  error
+}
+
+func (b *bed) goAcquire(c *redlock.Client, name string, opts ...redlock.LockOption) <-chan outcome {
+	done := make(chan outcome, 1)
+	go func() {
+		lock, err := c.Acquire(b.ctx, name, append(opts, redlock.WithWait(patience))...)
+		done <- outcome{lock, err}
+	}()
+	return done
+}
+
+func (b *bed) won(done <-chan outcome) *redlock.Lock {
+	b.t.Helper()
+	out := <-done
+	require.NoError(b.t, out.err)
+	return out.lock
+}
+
+func (b *bed) requireHeld(c *redlock.Client, name string) {
+	b.t.Helper()
+	_, err := c.TryAcquire(b.ctx, name)
+	require.ErrorIs(b.t, err, redlock.ErrHeld)
+}
+
+func nothing(context.Context, fencing.Token) error { return nil }

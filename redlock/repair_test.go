@@ -1,0 +1,258 @@
+package redlock_test
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/testbed/bedtest"
+	"github.com/redfence/redfence/redlock"
+)
+
+func (b *bed) isMember(master int) bool {
+	statuses, err := dial(b.t, b.Addrs()).Status(b.ctx)
+	require.NoError(b.t, err)
+	return statuses[master].State == redlock.Member
+}
+
+// laggingReplica returns the address of a promoted copy of a master as it is now.
+func (b *bed) laggingReplica(master int) string {
+	require.NoError(b.t, b.raw[master].ConfigSet(b.ctx, "repl-diskless-sync-delay", "0").Err())
+	host, port, _ := net.SplitHostPort(b.Addrs()[master])
+	replica := bedOf(b.t, bedtest.Real(b.t, 1, "--replicaof", host, port))
+	b.await("it has the state", func() bool { return replica.raw[0].Exists(b.ctx, stateKey).Val() == 1 })
+	replica.everywhere("REPLICAOF", "NO", "ONE")
+	return replica.Addrs()[0]
+}
+
+func TestALockOnThreeSurvivesOneOfThemLosingIt(t *testing.T) {
+	for _, loss := range []string{"restart", "snapshot", "flush", "replica"} {
+		t.Run(loss, func(t *testing.T) {
+			b := realBed(t, 5)
+			require.NoError(t, b.raw[0].Save(b.ctx).Err())
+			addrs, promoted := b.Addrs(), b.laggingReplica(0)
+			lock := b.acquireOnThree(b.client(), "x", fixed, longLease)
+			switch loss {
+			case "restart", "snapshot":
+				require.NoError(t, b.Masters[0].Restart(loss == "snapshot"))
+			case "flush":
+				require.NoError(t, b.raw[0].FlushAll(b.ctx).Err())
+			case "replica":
+				require.NoError(t, b.Masters[0].Kill())
+				addrs[0] = promoted
+			}
+			rival := dial(t, addrs)
+			b.await("the rival's tries have repaired it", func() bool {
+				b.requireHeld(rival, "x")
+				statuses, err := rival.Status(b.ctx)
+				return err == nil && statuses[0].State == redlock.Member
+			})
+			// Now only the repaired master stands between the rival and a majority.
+			require.NoError(t, b.Masters[1].Kill())
+			require.NoError(t, b.Masters[2].Kill())
+			b.requireHeld(rival, "x")
+			_, err := rival.ForceRelease(b.ctx, "x")
+			require.NoError(t, err)
+			require.Greater(t, b.cycle(rival, "x"), lock.Token())
+		})
+	}
+}
+
+func TestWithoutMembershipARestartGivesTwoHolders(t *testing.T) {
+	t.Parallel()
+	b := bedOf(t, bedtest.Any(t, 5))
+	lock := b.acquireOnThree(b.client(redlock.WithoutMembership()), "x", fixed, longLease)
+	require.NoError(t, b.Masters[0].Restart(false))
+	b.acquire(b.client(redlock.WithoutMembership()), "x")
+	require.Positive(t, lock.Validity())
+}
+
+func TestASingleMastersPromotedReplicaWaitsOutTheLease(t *testing.T) {
+	b := realBed(t, 1)
+	c, lease := b.client(), redlock.WithTTL(4*time.Second)
+	b.cycle(c, "x", lease)
+	promoted := b.laggingReplica(0)
+	lock := b.acquire(c, "x", lease)
+	require.NoError(t, b.Masters[0].Kill())
+
+	rival := dial(t, []string{promoted})
+	_, err := rival.TryAcquire(b.ctx, "x")
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+	require.Regexp(t, promoted+`: catching up for another \d`, err.Error())
+	require.Greater(t, b.acquire(rival, "x").Token(), lock.Token())
+	require.Zero(t, lock.Validity())
+}
+
+func TestShortLivedClientsRepairAMasterBetweenThem(t *testing.T) {
+	b := realBed(t, 5)
+	b.acquire(b.client(), "long", fixed, longLease)
+	b.awaitCopies("long", 5)
+	require.NoError(t, b.Masters[4].Restart(false))
+	b.await("it is a member", func() bool {
+		c := dial(t, b.Addrs())
+		require.NoError(t, c.Do(b.ctx, "x", func(context.Context, fencing.Token) error {
+			time.Sleep(100 * time.Millisecond)
+			return nil
+		}))
+		require.NoError(t, c.Close())
+		return b.raw[4].HGet(b.ctx, stateKey, "member").Val() == "1"
+	})
+	require.Greater(t, b.raw[4].PTTL(b.ctx, "lock:long").Val(), 55*time.Minute)
+}
+
+func TestARollingRestartUnderTrafficStrandsNoKey(t *testing.T) {
+	b := realBed(t, 3)
+	ctx, stop := context.WithCancel(b.ctx)
+	defer stop()
+	var workers errgroup.Group
+	var last fencing.Token
+	for range 3 {
+		c := b.client()
+		workers.Go(func() error {
+			for ctx.Err() == nil {
+				lock, err := c.Acquire(b.ctx, "hot", longLease)
+				if err != nil {
+					return err
+				}
+				if lock.Token() <= last {
+					return errors.New("a token did not rise")
+				}
+				last = lock.Token()
+				time.Sleep(2 * time.Millisecond)
+				_ = lock.Release(b.ctx) // a restart may keep it from being confirmed
+			}
+			return nil
+		})
+	}
+	gate := dial(t, b.Addrs())
+	for _, m := range b.Masters {
+		require.NoError(t, m.Restart(false))
+		require.NoError(t, gate.Repair(b.ctx))
+	}
+	stop()
+	require.NoError(t, workers.Wait())
+	require.Positive(t, last)
+	b.awaitOnlyState()
+}
+
+func TestANewGroupWorksAtOnceForADozenClients(t *testing.T) {
+	for _, fault := range []string{"none", "dead", "frozen"} {
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			b := bedOf(t, bedtest.Any(t, 5))
+			switch fault {
+			case "dead":
+				require.NoError(t, b.Masters[0].Kill())
+			case "frozen":
+				require.NoError(t, b.Masters[0].Freeze())
+			}
+			var tries errgroup.Group
+			for i := range 12 {
+				c := b.client()
+				tries.Go(func() error {
+					_, err := c.TryAcquire(b.ctx, strconv.Itoa(i))
+					return err
+				})
+			}
+			require.NoError(t, tries.Wait())
+			require.NoError(t, b.Masters[0].Kill())
+		})
+	}
+}
+
+func TestTokensRiseAfterEveryMasterLosesEverything(t *testing.T) {
+	b := anyBed(t, 5)
+	c := b.client()
+	var last fencing.Token
+	for range 10 {
+		lock, err := c.TryAcquire(b.ctx, "x")
+		require.NoError(t, err)
+		require.Greater(t, lock.Token(), last)
+		require.NoError(t, lock.Release(b.ctx))
+		last = lock.Token()
+		b.everywhere("FLUSHALL")
+	}
+}
+
+func TestAMajorityThatLostItsDataRecoversWithTheLocksThatAreLeft(t *testing.T) {
+	b := realBed(t, 5)
+	c, lease := b.client(), redlock.WithTTL(4*time.Second)
+	forgotten := b.acquireOnThree(c, "forgotten", fixed, lease)
+	b.everywhere("SET", "lock:remembered", "rf1 id 1 host ", "PX", time.Hour.Milliseconds())
+	for i, m := range b.Masters {
+		// The bed's own probes have long leases, which would make the wait a minute.
+		require.NoError(t, b.raw[i].HSet(b.ctx, stateKey, "ttl", 4000).Err())
+		if i < 3 {
+			require.NoError(t, m.Restart(false))
+		}
+	}
+	rival := dial(t, b.Addrs())
+	_, err := rival.TryAcquire(b.ctx, "forgotten", lease)
+	failure, ok := errors.AsType[*redlock.QuorumError](err)
+	require.True(t, ok, "%v", err)
+	require.Len(t, failure.Failures, 3)
+	require.ErrorContains(t, failure.Failures[2].Err, "catching up for another")
+
+	require.Greater(t, b.acquire(rival, "forgotten", lease).Token(), forgotten.Token())
+	require.Zero(t, forgotten.Validity())
+	require.NoError(t, rival.Repair(b.ctx))
+	require.Equal(t, 5, b.copies("remembered"))
+}
+
+func TestAGroupThatCannotRepairItselfSaysSoAndCanBeForced(t *testing.T) {
+	b := realBed(t, 3)
+	last := b.cycle(b.client(), "x", redlock.WithTTL(3*time.Second))
+	require.NoError(t, b.Masters[0].Kill())
+	require.NoError(t, b.Masters[1].Restart(false))
+	c := dial(t, b.Addrs())
+	_, err := c.Acquire(b.ctx, "x", redlock.WithWait(4*time.Second), redlock.WithTTL(3*time.Second))
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+	require.ErrorContains(t, err, "force a recovery")
+	require.False(t, b.isMember(1))
+	require.NoError(t, c.ForceRecover(b.ctx))
+	require.Greater(t, b.cycle(c, "x"), last)
+}
+
+func TestANewerFormatIsRefusedAndLeftUntouched(t *testing.T) {
+	b := anyBed(t, 3)
+	require.NoError(t, b.raw[0].FlushAll(b.ctx).Err())
+	require.NoError(t, b.raw[1].HSet(b.ctx, stateKey, "v", "2").Err())
+	require.NoError(t, b.raw[2].HSet(b.ctx, stateKey, "v", "2").Err())
+	before := b.raw[1].HGetAll(b.ctx, stateKey).Val()
+	c := b.client()
+	_, err := c.Acquire(b.ctx, "x")
+	require.ErrorContains(t, err, "newer format")
+	require.NoError(t, b.ctx.Err())
+	require.NoError(t, c.Close())
+	require.Equal(t, before, b.raw[1].HGetAll(b.ctx, stateKey).Val())
+	require.Zero(t, b.copies("x"))
+}
+
+func TestRepairWorksInPagesAndLeavesOtherKeysAlone(t *testing.T) {
+	t.Parallel()
+	b := bedOf(t, bedtest.Real(t, 3))
+	const locks, unrelated = 10_000, 50_000
+	c := b.client(redlock.WithPrefix(""))
+	require.NoError(t, c.Repair(b.ctx))
+	b.everywhere("DEBUG", "POPULATE", unrelated)
+	b.everywhere("SET", "session", "not a lock", "EX", 3600)
+	b.everywhere("EVAL", "for i = 1, ARGV[1] do redis.call('SET', 'order:' .. i, 'rf1 ' .. i .. ' 1 host ', 'EX', 3600) end return 1", 0, locks)
+	require.NoError(t, b.Masters[0].Restart(false))
+	require.NoError(t, b.raw[0].Set(b.ctx, "key:1", "its own", 0).Err())
+
+	require.NoError(t, c.Repair(b.ctx))
+	require.EqualValues(t, locks+2, b.raw[0].DBSize(b.ctx).Val())
+	require.Equal(t, "its own", b.raw[0].Get(b.ctx, "key:1").Val())
+	require.ErrorIs(t, b.raw[0].Get(b.ctx, "session").Err(), redis.Nil)
+	require.EqualValues(t, locks+unrelated+2, b.raw[1].DBSize(b.ctx).Val())
+	require.Greater(t, b.info(1, "commandstats", "cmdstat_scan:calls="), (locks+unrelated)/1100)
+	require.Zero(t, b.info(1, "commandstats", "cmdstat_keys:calls="))
+}

@@ -1,0 +1,203 @@
+package redlock_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/testbed/link"
+	"github.com/redfence/redfence/redlock"
+)
+
+func TestWaitersAreServedInTheOrderTheyCame(t *testing.T) {
+	b := realBed(t, 5)
+	clients := []*redlock.Client{b.client(), b.client(), b.client()}
+	holder := b.acquire(b.client(), "x", longLease)
+	// Some queue on the masters, and some behind a goroutine of their own client.
+	arrivals := []int{0, 0, 1, 2, 1, 0, 2, 2}
+	served := make(chan int, len(arrivals))
+	waiting := make([]int, len(clients))
+	var waiters errgroup.Group
+	for place, i := range arrivals {
+		waiters.Go(func() error {
+			return clients[i].Do(b.ctx, "x", func(context.Context, fencing.Token) error { served <- place; return nil })
+		})
+		waiting[i]++
+		b.await("it is in line", func() bool { return clients[i].Waiting("x") == waiting[i] })
+		b.awaitWaiters("x", min(waiting[0], 1)+min(waiting[1], 1)+min(waiting[2], 1))
+		time.Sleep(100 * time.Millisecond) // a line's clock lags by the time that a reply takes
+	}
+	require.NoError(t, holder.Release(b.ctx))
+	require.NoError(t, waiters.Wait())
+	for place := range arrivals {
+		require.Equal(t, place, <-served)
+	}
+}
+
+func TestAReleaserDoesNotPassAWaiter(t *testing.T) {
+	b := anyBed(t, 5)
+	clients := []*redlock.Client{b.client(), b.client()}
+	lock := b.acquire(clients[0], "x", longLease)
+	for turn := range 10 {
+		next := b.goAcquire(clients[(turn+1)%2], "x", longLease)
+		b.await("the other is in line", func() bool { return clients[(turn+1)%2].Waiting("x") == 1 })
+		b.flush(clients[turn%2]) // the holder has left the queue
+		b.awaitWaiters("x", 1)
+		require.NoError(t, lock.Release(b.ctx))
+		b.requireHeld(clients[turn%2], "x")
+		lock = b.won(next)
+	}
+}
+
+func TestHandOffsGoOnPastAFrozenMaster(t *testing.T) {
+	b := realBed(t, 5)
+	var workers errgroup.Group
+	require.NoError(t, b.Masters[0].Freeze())
+	for range 8 {
+		c := dial(t, b.Addrs())
+		workers.Go(func() (err error) {
+			// Far more than the bed's deadline allows if hand-offs wait for a heartbeat.
+			for range 60 {
+				err = errors.Join(err, c.Do(b.ctx, "x", func(context.Context, fencing.Token) error {
+					time.Sleep(2 * time.Millisecond)
+					return nil
+				}, longLease))
+			}
+			return err
+		})
+	}
+	require.NoError(t, workers.Wait())
+	require.Greater(t, b.info(1, "commandstats", "cmdstat_publish:calls="), 100)
+	require.NoError(t, b.Masters[0].Resume())
+}
+
+func TestAWaiterWakesWithoutAMessage(t *testing.T) {
+	b := anyBed(t, 3)
+	c := b.client()
+	b.everywhere("SET", "lock:expires", "crashed", "PX", 300)
+	b.cycle(c, "expires")
+
+	b.everywhere("SET", "lock:deleted", "theirs")
+	waiting := b.goAcquire(c, "deleted")
+	b.awaitWaiters("deleted", 1)
+	b.everywhere("DEL", "lock:deleted")
+	b.won(waiting)
+}
+
+func TestWaitingWorksWithoutPubSubAndInfo(t *testing.T) {
+	b := realBed(t, 3)
+	b.everywhere("ACL", "SETUSER", "tight", "on", ">pw", "~lock:*", "resetchannels", "+@all", "-@dangerous")
+	var urls []string
+	for _, addr := range b.Addrs() {
+		urls = append(urls, "redis://tight:pw@"+addr)
+	}
+	holder := b.acquire(dial(t, urls), "x", longLease)
+	c := dial(t, urls)
+	waiting := b.goAcquire(c, "x")
+	b.awaitWaiters("x", 1)
+	require.NoError(t, holder.Release(b.ctx))
+	b.won(waiting)
+	statuses, err := c.Status(b.ctx)
+	require.NoError(t, err)
+	require.Equal(t, redlock.Member, statuses[0].State)
+	require.False(t, statuses[0].SeesRestarts)
+}
+
+func TestBlockedWaitersAreNearlySilent(t *testing.T) {
+	b := realBed(t, 5)
+	holder := b.acquireOnThree(b.client(), "x", longLease)
+	c := b.client()
+	var waiters errgroup.Group
+	for range 50 {
+		waiters.Go(func() error { return c.Do(b.ctx, "x", nothing) })
+	}
+	b.await("all are in line", func() bool { return c.Waiting("x") == 50 })
+	b.await("two seconds pass with a few calls", func() bool {
+		before := b.info(4, "commandstats", "cmdstat_evalsha:calls=")
+		time.Sleep(2 * time.Second)
+		return b.info(4, "commandstats", "cmdstat_evalsha:calls=")-before <= 6
+	})
+	require.NoError(t, holder.Release(b.ctx))
+	require.NoError(t, waiters.Wait())
+}
+
+func TestWaitsOnManyNamesShareOneSubscriptionAndLeaveNone(t *testing.T) {
+	b := realBed(t, 3)
+	holder, c := b.client(), b.client()
+	ctx, cancel := context.WithCancel(b.ctx)
+	defer cancel()
+	var waiters errgroup.Group
+	for i := range 100 {
+		b.acquire(holder, strconv.Itoa(i), longLease)
+		waiters.Go(func() error { return c.Do(ctx, strconv.Itoa(i), nothing) })
+	}
+	channels := func() []string { return b.raw[0].PubSubChannels(b.ctx, "*").Val() }
+	b.await("all wait", func() bool {
+		return b.raw[0].ZCard(b.ctx, "lock:__redfence__waiters").Val() == 100 && len(channels()) == 1
+	})
+	require.Less(t, b.info(0, "clients", "connected_clients:"), 10)
+	cancel()
+	require.ErrorIs(t, waiters.Wait(), redlock.ErrHeld)
+	require.NoError(t, holder.Close())
+	b.awaitOnlyState()
+	b.await("no subscription is left", func() bool { return len(channels()) == 0 })
+}
+
+func TestAWaiterThatGivesUpLeavesAtOnce(t *testing.T) {
+	b := anyBed(t, 1)
+	c := b.client()
+	b.acquire(b.client(), "x", longLease)
+	_, err := c.Acquire(b.ctx, "x", redlock.WithWait(time.Second))
+	require.ErrorIs(t, err, redlock.ErrHeld)
+	b.cycle(c, "behind it in the lane")
+	info, err := c.Inspect(b.ctx, "x")
+	require.NoError(t, err)
+	require.Zero(t, info.Waiters)
+}
+
+func TestWaitersOutlastAnOutage(t *testing.T) {
+	b := realBed(t, 3)
+	holder := b.acquire(b.client(), "x", longLease)
+	c, paths := b.linked()
+	waiting := b.goAcquire(c, "x")
+	b.awaitWaiters("x", 1)
+	paths.each((*link.Link).Cut)
+	b.everywhere("CLIENT", "KILL", "TYPE", "pubsub")
+	b.everywhere("CLIENT", "KILL", "TYPE", "normal")
+	require.NoError(t, holder.Release(b.ctx))
+	time.Sleep(300 * time.Millisecond)
+	paths.each((*link.Link).Heal)
+	b.won(waiting)
+}
+
+func TestDeadWaitersDelayTheLivingOnceHoweverMany(t *testing.T) {
+	b := realBed(t, 3)
+	c, paths := b.linked()
+	b.everywhere("SET", "lock:x", "a holder that is killed too")
+	dying := b.goAcquire(c, "x")
+	b.awaitWaiters("x", 1)
+	paths.each((*link.Link).Cut)
+	for _, raw := range b.raw {
+		first := raw.ZRangeWithScores(b.ctx, "lock:__redfence__waiters", 0, 0).Val()[0]
+		require.LessOrEqual(t, time.Until(time.UnixMilli(int64(first.Score))), 2500*time.Millisecond)
+		var places, lives []redis.Z
+		for i := range 5000 {
+			id := fmt.Sprintf("%016d.1", i)
+			places, lives = append(places, redis.Z{Score: float64(i), Member: id}), append(lives, redis.Z{Score: first.Score, Member: id})
+		}
+		require.NoError(t, raw.ZAdd(b.ctx, "lock:x__redfence__queue", places...).Err())
+		require.NoError(t, raw.ZAdd(b.ctx, "lock:__redfence__waiters", lives...).Err())
+	}
+	b.everywhere("DEL", "lock:x")
+	b.acquire(b.client(), "x", longLease)
+	require.NoError(t, c.Close())
+	require.ErrorIs(t, (<-dying).err, redlock.ErrClosed)
+}
