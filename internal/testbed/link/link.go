@@ -18,14 +18,18 @@ const (
 // What it holds back is bounded by a chunk and the kernel's socket buffers.
 type Link struct {
 	listener net.Listener
-	target   string
 	ctx      context.Context // ends at Close
 	cancel   context.CancelFunc
 	workers  sync.WaitGroup
 
 	mu             sync.Mutex
 	changed        *sync.Cond
+	target         string
+	era            context.Context // of the open connections; it has ended while severed
+	endEra         context.CancelFunc
 	cut, holding   bool
+	delay          time.Duration
+	hindered       int
 	repliesToLose  int
 	sent, received int64
 }
@@ -38,6 +42,7 @@ func New(target string) (*Link, error) {
 	}
 	l := &Link{listener: listener, target: target}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
+	l.era, l.endEra = context.WithCancel(l.ctx)
 	l.changed = sync.NewCond(&l.mu)
 	l.workers.Go(l.accept)
 	return l, nil
@@ -53,8 +58,33 @@ func (l *Link) Cut() { l.update(func() { l.cut = true }) }
 // HoldReplies lets requests through, and keeps replies back until Heal.
 func (l *Link) HoldReplies() { l.update(func() { l.holding = true }) }
 
-// Heal ends Cut and HoldReplies.
-func (l *Link) Heal() { l.update(func() { l.cut, l.holding = false, false }) }
+// Sever closes every connection, and each new one until Heal. Unlike with Cut,
+// the client notices at once, and nothing arrives later.
+func (l *Link) Sever() { l.update(func() { l.endEra() }) }
+
+// Delay keeps each chunk back for d, in both directions, until Heal.
+func (l *Link) Delay(d time.Duration) { l.update(func() { l.delay = d }) }
+
+// Heal ends Cut, HoldReplies, Sever and Delay.
+func (l *Link) Heal() {
+	l.update(func() {
+		l.cut, l.holding, l.delay = false, false, 0
+		if l.era.Err() != nil {
+			l.era, l.endEra = context.WithCancel(l.ctx)
+		}
+	})
+}
+
+// Redirect sends new connections to target, as a failover moves an address.
+func (l *Link) Redirect(target string) { l.update(func() { l.target = target }) }
+
+// Hindered counts the chunks that were kept back and the connections that were
+// severed, so that a test can tell that its fault met some traffic.
+func (l *Link) Hindered() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.hindered
+}
 
 // LoseNextReply closes the connection that next carries a reply, in place of
 // delivering it: the master has run the request and the client cannot know.
@@ -95,16 +125,24 @@ func (l *Link) accept() {
 
 func (l *Link) serve(client net.Conn) {
 	defer client.Close()
+	l.mu.Lock()
+	era, target := l.era, l.target
+	l.mu.Unlock()
+	defer l.update(func() {
+		if era.Err() != nil {
+			l.hindered++
+		}
+	})
 	dialer := net.Dialer{Timeout: dialTimeout}
-	master, err := dialer.DialContext(l.ctx, "tcp", l.target)
+	master, err := dialer.DialContext(era, "tcp", target)
 	if err != nil {
 		return
 	}
 	hangUp := func() { client.Close(); master.Close() }
-	defer context.AfterFunc(l.ctx, hangUp)()
+	defer context.AfterFunc(era, hangUp)()
 	var requests sync.WaitGroup
 	requests.Go(func() {
-		pump(master, client, l.admitRequest)
+		pump(master, client, func(size int) bool { return l.admitRequest(size) && era.Err() == nil })
 		// A half-close lets the master finish the requests it has been sent.
 		_ = master.(*net.TCPConn).CloseWrite()
 	})
@@ -128,9 +166,26 @@ func pump(to, from net.Conn, admit func(size int) bool) {
 	}
 }
 
+// hinder counts a chunk that a fault keeps back, and sits out the delay. The caller holds mu.
+func (l *Link) hinder(size int, blocked bool) {
+	delay := l.delay
+	if size > 0 && (blocked || delay > 0) {
+		l.hindered++
+	}
+	if delay > 0 {
+		l.mu.Unlock()
+		defer l.mu.Lock()
+		select {
+		case <-time.After(delay):
+		case <-l.ctx.Done():
+		}
+	}
+}
+
 func (l *Link) admitRequest(size int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.hinder(size, l.cut)
 	for l.cut && l.ctx.Err() == nil {
 		l.changed.Wait()
 	}
@@ -144,6 +199,7 @@ func (l *Link) admitRequest(size int) bool {
 func (l *Link) admitReply(size int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.hinder(size, l.cut || l.holding)
 	for (l.cut || l.holding) && l.ctx.Err() == nil {
 		l.changed.Wait()
 	}
