@@ -58,9 +58,10 @@ type Plan struct {
 func Choose(first, second []Status, force bool) Plan {
 	n := len(second)
 	var members, outsiders, steady Set
-	var past bool
+	// A survivor that misses one survey must not turn a Recover into a Found, or shorten its wait.
+	seen := slices.Concat(first, second)
+	past := slices.ContainsFunc(seen, func(s Status) bool { return s.Past })
 	for i, s := range second {
-		past = past || s.Past
 		switch {
 		case s.Outsider():
 			outsiders |= Only(i)
@@ -82,9 +83,9 @@ func Choose(first, second []Status, force bool) Plan {
 	case steady.Len() >= Size(n) && !past:
 		return Plan{Case: Found, Targets: steady}
 	case steady.Len() >= Size(n):
-		return ripen(Plan{Case: Recover, Sources: members | steady}, second, steady, recoverWait(second), Size(n))
+		return ripen(Plan{Case: Recover, Sources: members | steady}, second, steady, recoverWait(seen), Size(n))
 	case force && steady != 0 && (members|steady).Len() >= Size(n):
-		return ripen(Plan{Case: Recover, Sources: members | steady}, second, steady, recoverWait(second), steady.Len())
+		return ripen(Plan{Case: Recover, Sources: members | steady}, second, steady, recoverWait(seen), steady.Len())
 	default:
 		return Plan{Case: Stuck}
 	}
