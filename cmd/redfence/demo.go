@@ -16,7 +16,11 @@ reject a holder whose lease ran out. It runs redis-server if that is on PATH and
 embedded imitations otherwise, and touches no master of yours.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return demo.Run(cmd.Context(), testbed.Local(), cmd.OutOrStdout())
+			err := demo.Run(cmd.Context(), testbed.Local(), cmd.OutOrStdout())
+			if err != nil && cmd.Context().Err() == nil {
+				return exitError{status: exitFailure, cause: err}
+			}
+			return err
 		},
 	}
 }

@@ -3,17 +3,67 @@
 package main
 
 import (
+	"context"
 	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
 
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
+
+	"github.com/redfence/redfence/cmd/redfence/internal/child"
 )
 
 func main() {
+	child.ServeAsGuardian()
 	logging.Disable() // a master's failure is reported once, by the command
-	root := &cobra.Command{Use: "redfence", SilenceUsage: true}
-	root.AddCommand(newDemoCommand())
-	if root.Execute() != nil {
-		os.Exit(1)
+	ctx := untilSignalled()
+	err := newRootCommand().ExecuteContext(ctx)
+	os.Exit(report(ctx, os.Stderr, err))
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "redfence",
+		Short: "Locks on a majority of Redis masters, with fencing tokens",
+		Long: `Run commands under a lock that spans machines, and look after the locks and
+their masters. Name the masters with --masters, --config or REDFENCE_MASTERS.`,
+		Example: `  redfence demo
+  export REDFENCE_MASTERS=a:6379,b:6379,c:6379
+  redfence run backup -- ./backup.sh
+  redfence list`,
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
+	root.SetFlagErrorFunc(usageError)
+	addGroupFlags(root)
+	root.AddCommand(newDemoCommand(), newRunCommand(), newListCommand(), newReleaseCommand(),
+		newStatusCommand(), newRecoverCommand(), newDoctorCommand(), newConfigCommand())
+	return root
+}
+
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		return build.Main.Version
+	}
+	return "(devel)"
+}
+
+// untilSignalled ends with a signalled as its cause. Commands then return in
+// good order, which gives up their locks and their places in line.
+func untilSignalled() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	for _, stop := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(stop) {
+			signal.Notify(signals, stop)
+		}
+	}
+	go func() {
+		number, _ := (<-signals).(syscall.Signal)
+		cancel(signalled{number})
+	}()
+	return ctx
 }

@@ -13,10 +13,15 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
+const (
+	defaultPort  = "6379"
+	sentinelPort = "26379"
+)
+
 // Parse reads host, host:port, or a redis://, rediss:// or unix:// URL. The
 // options suit a lock's client, which retries and backs off by itself.
 func Parse(text string) (*redis.Options, error) {
-	link, err := asURL(strings.TrimSpace(text))
+	link, err := asURL(text, defaultPort)
 	if err != nil {
 		return nil, err
 	}
@@ -29,11 +34,16 @@ func Parse(text string) (*redis.Options, error) {
 	}
 	options.DialerRetries = 1
 	options.DisableIdentity = true
-	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	options.MaintNotificationsConfig = noNotifications()
 	return options, nil
 }
 
-func asURL(text string) (*url.URL, error) {
+func noNotifications() *maintnotifications.Config {
+	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+}
+
+func asURL(text, defaultPort string) (*url.URL, error) {
+	text = strings.TrimSpace(text)
 	if text == "" {
 		return nil, errors.New("the address is empty")
 	}
@@ -51,19 +61,22 @@ func asURL(text string) (*url.URL, error) {
 	case "unix":
 		return link, nil
 	case "redis", "rediss":
-		return link, checkHost(link)
+		return link, checkHost(link, defaultPort)
 	default:
 		return nil, errors.New("the URL's scheme must be redis, rediss or unix")
 	}
 }
 
-func checkHost(link *url.URL) error {
+func checkHost(link *url.URL, defaultPort string) error {
 	host := link.Hostname()
 	if strings.ContainsAny(host, `,;"'`) || strings.Contains(host, ":") && !strings.HasPrefix(link.Host, "[") {
 		return errors.New("not one host:port; give each master as an address of its own, without quotes")
 	}
 	if link.Host == "" {
 		return errors.New("the address has no host")
+	}
+	if host != "" && strings.Trim(host, "0123456789") == "" {
+		return errors.New("a number is not a host; write host:port, with no space")
 	}
 	if link.Port() != "" {
 		if port, err := strconv.ParseUint(link.Port(), 10, 16); err != nil || port == 0 {
@@ -72,7 +85,7 @@ func checkHost(link *url.URL) error {
 	}
 	// go-redis reads a bracketed host correctly only with a port after it.
 	if link.Port() == "" {
-		link.Host = strings.TrimSuffix(link.Host, ":") + ":6379"
+		link.Host = strings.TrimSuffix(link.Host, ":") + ":" + defaultPort
 	}
 	link.Host = strings.ToLower(link.Host)
 	return nil

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// duration is a flag's value: a time.Duration that is not negative, or whole days.
+type duration time.Duration
+
+var wholeDays = regexp.MustCompile(`^(\d{1,5})d$`)
+
+func (d *duration) Set(text string) error {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if match := wholeDays.FindStringSubmatch(text); match != nil {
+		days, _ := strconv.Atoi(match[1]) // five digits at most
+		text = strconv.Itoa(24*days) + "h"
+	}
+	value, err := time.ParseDuration(text)
+	if err != nil || value < 0 {
+		return errors.New("expected a length of time with its unit, such as 500ms, 30s, 5m, 1h30m or 7d")
+	}
+	*d = duration(value)
+	return nil
+}
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return "0" // which the help takes for no default
+	}
+	return time.Duration(*d).String()
+}
+
+func (*duration) Type() string { return "duration" }

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/spf13/cobra"
+
+	"github.com/redfence/redfence/cmd/redfence/internal/config"
+	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/redlock"
+)
+
+var looksLikeMaster = regexp.MustCompile(`://|,$|:\d{4,5}$|^[\d.]{7,15}$`)
+
+func addGroupFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringArray("masters", nil, "comma-separated `list` of host:port or URLs (or REDFENCE_MASTERS)")
+	flags.String("config", "", "YAML `file` with masters, username, password, db, tls and prefix")
+	flags.String("prefix", "", "`prefix` of the group's keys (or REDFENCE_PREFIX; default \"lock:\")")
+}
+
+func loadConfig(cmd *cobra.Command) (config.Config, error) {
+	flags := cmd.Flags()
+	given := func(name string) *string {
+		if !flags.Changed(name) {
+			return nil
+		}
+		return new(flags.Lookup(name).Value.String())
+	}
+	sources := config.Flags{File: given("config"), Prefix: given("prefix")}
+	// Repeats add up: keeping only the last would quietly shrink the group.
+	if lists, _ := flags.GetStringArray("masters"); flags.Changed("masters") {
+		sources.Masters = new(strings.Join(lists, "\n"))
+		if strings.HasSuffix(*sources.Masters, ",") && looksLikeMaster.MatchString(flags.Arg(0)) && cmd.ArgsLenAtDash() != 0 {
+			return config.Config{}, errors.New("the shell split --masters at a space; put the list in quotes")
+		}
+	}
+	return config.Load(sources, os.Getenv)
+}
+
+// withGroup makes a command's body out of work on the configured masters.
+func withGroup(work func(cmd *cobra.Command, args []string, g doctor.Group) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		settings, err := loadConfig(cmd)
+		if err != nil {
+			return err
+		}
+		g := doctor.Group{Prefix: settings.Prefix}
+		defer func() { closeAll(g.Clients) }()
+		for _, master := range settings.Masters {
+			if slices.Contains(g.Addrs, master.Addr) {
+				return duplicateError{master.Addr}
+			}
+			g.Addrs, g.Clients = append(g.Addrs, master.Addr), append(g.Clients, master.NewClient())
+		}
+		if g.Locks, err = redlock.New(g.Clients, redlock.WithPrefix(g.Prefix)); err != nil {
+			return errors.New(strings.Replace(err.Error(), `WithPrefix("{lock}:")`, `--prefix '{lock}:'`, 1))
+		}
+		defer g.Locks.Close()
+		return work(cmd, args, g)
+	}
+}
+
+func closeAll(clients []redis.UniversalClient) {
+	for _, client := range clients {
+		_ = client.Close() // the program is about to end
+	}
+}
+
+type duplicateError struct{ addr string }
+
+func (e duplicateError) Error() string { return "master " + e.addr + " is listed twice" }
+
+func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON, for scripts")
+}

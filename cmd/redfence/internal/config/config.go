@@ -1,0 +1,98 @@
+// Package config works out which masters the command talks to, and how, from
+// its flags, a YAML file and the environment. No error repeats a password.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redfence/redfence/internal/quorum"
+)
+
+const defaultPrefix = "lock:"
+
+var errNoMasters = errors.New(`no masters given. Name them in one of these ways:
+  --masters a:6379,b:6379,c:6379
+  REDFENCE_MASTERS=a:6379,b:6379,c:6379
+  --config FILE, a YAML file with a "masters:" list
+To try redfence without masters of your own, run: redfence demo`)
+
+// Flags are the settings given on the command line. A nil one was not given.
+type Flags struct {
+	Masters, File, Prefix *string
+}
+
+// Config is a group of masters.
+type Config struct {
+	Masters []Master `json:"masters"`
+	Prefix  string   `json:"prefix"`
+}
+
+// settings is what one source says.
+type settings struct {
+	masters []entry
+	prefix  *string
+	shared
+}
+
+// shared applies to every master whose URL does not say otherwise.
+type shared struct {
+	username, password string
+	db                 int
+	tls                tlsSettings
+}
+
+// entry is one master as it was written.
+type entry struct {
+	text  string
+	where string // for messages, which must not quote text
+}
+
+// Load merges the sources. A flag beats the file, and the file beats the
+// environment, so that a forgotten variable cannot redirect an explicit command.
+func Load(flags Flags, getenv func(string) string) (Config, error) {
+	var s settings
+	var err error
+	if flags.File != nil {
+		if s, err = readFile(*flags.File); err != nil {
+			return Config{}, err
+		}
+	}
+	env := func(name string) string {
+		return strings.TrimRight(getenv(name), "\r\n") // as an env file with CRLF leaves it
+	}
+	if flags.Masters != nil {
+		s.masters, err = splitList(*flags.Masters, "--masters")
+	} else if s.masters == nil {
+		s.masters, err = splitList(env("REDFENCE_MASTERS"), "REDFENCE_MASTERS")
+	}
+	if err != nil {
+		return Config{}, err
+	}
+	s.username = cmp.Or(s.username, env("REDFENCE_USERNAME"))
+	s.password = cmp.Or(s.password, env("REDFENCE_PASSWORD"))
+	// An empty variable is more often a slip than a wish for no prefix.
+	fallback := cmp.Or(env("REDFENCE_PREFIX"), defaultPrefix)
+	s.prefix = cmp.Or(flags.Prefix, s.prefix, &fallback)
+	return s.resolve()
+}
+
+func (s settings) resolve() (Config, error) {
+	if len(s.masters) == 0 {
+		return Config{}, errNoMasters
+	}
+	if len(s.masters) > quorum.MaxMasters {
+		return Config{}, fmt.Errorf("%d masters are listed, and the limit is %d", len(s.masters), quorum.MaxMasters)
+	}
+	config := Config{Prefix: *s.prefix}
+	for _, e := range s.masters {
+		master, err := parseMaster(e.text, s.shared)
+		if err != nil {
+			return Config{}, fmt.Errorf("%s: %w", e.where, err)
+		}
+		config.Masters = append(config.Masters, master)
+	}
+	return config, nil
+}

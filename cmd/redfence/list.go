@@ -1,0 +1,92 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redfence/redfence/cmd/redfence/internal/display"
+	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/redlock"
+)
+
+type lockJSON struct {
+	Name string `json:"name"`
+	// NameBytes is set if the name is not UTF-8, which a JSON string cannot hold.
+	NameBytes []byte   `json:"name_base64,omitempty"`
+	Host      string   `json:"host"`
+	PID       int      `json:"pid"`
+	Label     string   `json:"label"`
+	LeftMS    int64    `json:"left_ms"`
+	Masters   []string `json:"masters"`
+	Waiters   int      `json:"waiters"`
+}
+
+func newListCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list [PATTERN]",
+		Short: "Show who holds which locks",
+		Long:  "Show the held locks whose names match a Redis glob pattern, or all of them.",
+		Example: `  redfence list
+  redfence list 'order:*' --json`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: withGroup(func(cmd *cobra.Command, _ []string, g doctor.Group) error {
+			locks, err := g.Locks.List(cmd.Context(), cmd.Flags().Arg(0))
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return display.JSON(cmd.OutOrStdout(), locksJSON(locks))
+			default:
+				return printLocks(cmd.OutOrStdout(), locks, len(g.Addrs))
+			}
+		}),
+	}
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func locksJSON(locks []redlock.Info) []lockJSON {
+	all := make([]lockJSON, len(locks))
+	for i, lock := range locks {
+		all[i] = lockJSON{
+			Name: lock.Name, Host: lock.Holder.Host, PID: lock.Holder.PID, Label: lock.Holder.Label,
+			LeftMS: lock.Left.Milliseconds(), Masters: lock.Masters, Waiters: lock.Waiters,
+		}
+		if !utf8.ValidString(lock.Name) {
+			all[i].NameBytes = []byte(lock.Name)
+		}
+	}
+	return all
+}
+
+func printLocks(out io.Writer, locks []redlock.Info, masters int) error {
+	if len(locks) == 0 {
+		_, err := fmt.Fprintln(out, "No held locks found.")
+		return err
+	}
+	rows := [][]string{{"NAME", "HOST", "PID", "LEFT", "MASTERS", "WAITERS", "LABEL"}}
+	for _, lock := range locks {
+		rows = append(rows, []string{
+			lock.Name, lock.Holder.Host, strconv.Itoa(lock.Holder.PID), lock.Left.Round(100 * time.Millisecond).String(),
+			fmt.Sprintf("%d/%d", len(lock.Masters), masters), strconv.Itoa(lock.Waiters), lock.Holder.Label,
+		})
+	}
+	return display.Table(out, rows)
+}
+
+func describeHolder(holder redlock.Holder) string {
+	if holder == (redlock.Holder{}) {
+		return "a client of another library"
+	}
+	text := fmt.Sprintf("process %d on %s", holder.PID, display.Text(holder.Host))
+	if holder.Label != "" {
+		text += " (" + display.Text(holder.Label) + ")"
+	}
+	return text
+}

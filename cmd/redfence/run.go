@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redfence/redfence/cmd/redfence/internal/child"
+	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/lockopt"
+	"github.com/redfence/redfence/multilock"
+	"github.com/redfence/redfence/redlock"
+)
+
+// minTTL leaves time to stop a tree of processes within a tenth of the lease.
+const minTTL = 100 * time.Millisecond
+
+// run is one call of the run command.
+type run struct {
+	ttl, wait, grace, oncePer time.Duration
+	label                     string
+
+	limitWait bool
+	names     []string
+	command   *exec.Cmd
+	began     time.Time
+	client    *redlock.Client
+	stopWatch func()
+}
+
+func newRunCommand() *cobra.Command {
+	r := &run{ttl: lockopt.DefaultTTL, grace: 10 * time.Second}
+	cmd := &cobra.Command{
+		Use:   "run [flags] NAME... -- COMMAND [ARG...]",
+		Short: "Run a command while holding a lock",
+		Long: `Take every NAME, run COMMAND with REDFENCE_TOKEN set, and release them once it
+and all that it started have ended. If the lock is lost or cannot be renewed,
+they get TERM and then KILL.
+
+The exit status is the command's own, or 75 if the lock stayed held, 69 with no
+quorum, 70 if the lock was lost, and 0 if --once-per finds the slot taken.`,
+		Example: `  redfence run migrate -- ./migrate up
+  redfence run --wait 0 backup -- ./backup.sh
+  redfence run account:7 account:9 -- ./transfer 7 9
+  redfence run --once-per 1h report -- ./report.sh`,
+		Args: r.readArgs,
+		RunE: withGroup(r.execute),
+	}
+	flags := cmd.Flags()
+	flags.Var((*duration)(&r.ttl), "ttl", "length of the lease, which is renewed while the command runs")
+	flags.Var((*duration)(&r.wait), "wait", "give up on the lock after this long; 0 does not wait (default: no limit)")
+	flags.Var((*duration)(&r.oncePer), "once-per", "run on only one host in each slot of this length")
+	flags.Var((*duration)(&r.grace), "grace", "time from TERM to KILL, if the lease lasts that long")
+	flags.StringVar(&r.label, "label", "", "`text` that list shows beside the holder")
+	return cmd
+}
+
+func (r *run) readArgs(cmd *cobra.Command, args []string) error {
+	dash := cmd.ArgsLenAtDash()
+	switch {
+	case dash < 0 || dash == len(args):
+		return usageError(cmd, errors.New("give the command after --, as in: redfence run NAME -- COMMAND"))
+	case dash == 0:
+		return usageError(cmd, errors.New("give the lock's name before --, as in: redfence run NAME -- COMMAND"))
+	case r.ttl < minTTL:
+		return fmt.Errorf("--ttl %v is too short to stop a command in; the least is %v", r.ttl, minTTL)
+	case cmd.Flags().Changed("once-per") && r.oncePer == 0:
+		return errors.New("--once-per must be more than 0")
+	}
+	r.names, r.command = args[:dash], exec.Command(args[dash], args[dash+1:]...)
+	r.limitWait, r.began = cmd.Flags().Changed("wait"), time.Now()
+	return nil
+}
+
+func (r *run) execute(cmd *cobra.Command, _ []string, g doctor.Group) error {
+	// A host that lacks the command must not use up the slot.
+	if _, err := exec.LookPath(r.command.Args[0]); err != nil {
+		return startError(err)
+	}
+	r.client = g.Locks
+	var ctx context.Context
+	ctx, r.stopWatch = watchWait(cmd.Context(), g.Locks, r.names, !r.limitWait, cmd.ErrOrStderr())
+	defer r.stopWatch()
+	if r.oncePer == 0 {
+		return r.underLock(ctx, r.names)
+	}
+	return r.once(ctx, cmd.ErrOrStderr())
+}
+
+func (r *run) once(ctx context.Context, stderr io.Writer) error {
+	job, slot := jobName(r.names), slotOf(r.began, r.oncePer)
+	var outcome error
+	ran, err := r.client.Once(ctx, job, slot, func(ctx context.Context, _ fencing.Token) error {
+		// This re-enters the job's lock, whose validity Once does not show.
+		outcome = r.underLock(ctx, append(slices.Clip(r.names), job))
+		return nil
+	}, r.options()...)
+	switch exit, _ := errors.AsType[exitError](outcome); {
+	case ran && err != nil && exit.status != exitLost:
+		return lostError(err)
+	case ran:
+		return outcome
+	case err != nil:
+		return waitError(ctx, err)
+	default:
+		notify(stderr, "%q has already run in the slot from %s", job, slot.Format(time.RFC3339))
+		return nil
+	}
+}
+
+func (r *run) options() []redlock.LockOption {
+	opts := []redlock.LockOption{redlock.WithTTL(r.ttl), redlock.WithLabel(r.label)}
+	if r.limitWait {
+		opts = append(opts, redlock.WithWait(max(0, r.wait-time.Since(r.began))))
+	}
+	return opts
+}
+
+func (r *run) underLock(ctx context.Context, names []string) error {
+	lock, err := multilock.Acquire(ctx, r.client, names, r.options()...)
+	r.stopWatch()
+	if err != nil {
+		return waitError(ctx, err)
+	}
+	r.command.Env = append(r.command.Environ(), r.tokenVariables(lock)...)
+	result, err := child.Run(ctx, r.command, lock, child.Limits{TTL: r.ttl, Grace: r.grace})
+	// A release that finds no quorum changes nothing about the work, and the lease ends by itself.
+	released := lock.Release(context.WithoutCancel(ctx))
+	switch {
+	case errors.Is(err, child.ErrStart):
+		return startError(err)
+	case errors.Is(err, child.ErrLeaseEnding), errors.Is(err, redlock.ErrLost):
+		return lostError(fmt.Errorf("stopped the command: %w", err))
+	case err != nil:
+		return err
+	case errors.Is(released, redlock.ErrLost):
+		return lostError(fmt.Errorf("the command exited with status %d, but: %w", result.Status, released))
+	case result.Status != 0:
+		return exitError{status: result.Status, interrupted: result.Interrupted}
+	default:
+		return nil
+	}
+}
+
+func (r *run) tokenVariables(lock *multilock.Lock) []string {
+	tokens := make([]string, len(r.names))
+	for i, name := range r.names {
+		tokens[i] = lock.Token(name).String()
+	}
+	return []string{"REDFENCE_TOKEN=" + tokens[0], "REDFENCE_TOKENS=" + strings.Join(tokens, " ")}
+}
+
+func lostError(cause error) error { return exitError{status: exitLost, cause: cause} }
+
+func startError(cause error) error {
+	if errors.Is(cause, exec.ErrNotFound) || errors.Is(cause, fs.ErrNotExist) {
+		return exitError{status: exitNotFound, cause: cause}
+	}
+	return exitError{status: exitNotExecutable, cause: cause}
+}

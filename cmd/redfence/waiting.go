@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redfence/redfence/cmd/redfence/internal/display"
+	"github.com/redfence/redfence/redlock"
+)
+
+const (
+	lookPause = time.Second
+	// outageLimit ends a wait with no limit of its own, so that a wrong password
+	// does not pile up cron jobs for ever.
+	outageLimit = 5 * time.Second
+)
+
+// watchWait tells a person who a long wait is for, and with giveUp it ends the
+// returned context in an outage. It watches until stop, which leaves that context alive.
+func watchWait(parent context.Context, client *redlock.Client, names []string, giveUp bool, stderr io.Writer) (ctx context.Context, stop func()) {
+	ctx, abort := context.WithCancelCause(parent)
+	watching, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		told, lastAnswer := false, time.Now()
+		for i := 0; ; i++ {
+			select {
+			case <-watching.Done():
+				return
+			case <-time.After(lookPause):
+			}
+			info, err := client.Inspect(watching, names[i%len(names)])
+			switch {
+			case watching.Err() != nil:
+			case err == nil:
+				lastAnswer = time.Now()
+			case giveUp && time.Since(lastAnswer) >= outageLimit:
+				abort(err)
+			}
+			if info.Held && !told {
+				told = true
+				notify(stderr, "waiting for %q, held by %s", info.Name, describeHolder(info.Holder))
+			}
+		}
+	})
+	return ctx, func() {
+		cancel()
+		watcher.Wait()
+	}
+}
+
+// waitError puts the reason for a wait that ended in a person's words.
+func waitError(ctx context.Context, err error) error {
+	if outage := context.Cause(ctx); errors.Is(outage, redlock.ErrNoQuorum) {
+		return outage
+	}
+	if reason, timedOut := strings.CutPrefix(err.Error(), context.DeadlineExceeded.Error()+": "); timedOut {
+		return exitError{status: classify(ctx, err).status, cause: errors.New("gave up waiting: " + reason)}
+	}
+	return err
+}
+
+// notify speaks only on a terminal, since cron mails whatever a job prints.
+func notify(stderr io.Writer, format string, args ...any) {
+	if display.IsTerminal(stderr) {
+		fmt.Fprintln(stderr, "redfence:", display.Message(fmt.Sprintf(format, args...)))
+	}
+}
