@@ -1,0 +1,25 @@
+package history
+
+import "time"
+
+// Excerpt returns h with only what touches the span from..until.
+func (h History) Excerpt(from, until time.Duration) History {
+	touches := func(start, end time.Duration) bool { return end >= from && start <= until }
+	h.Leases = filter(h.Leases, func(l Lease) bool { return touches(l.From, l.Until) })
+	h.Refusals = filter(h.Refusals, func(r Refusal) bool { return touches(r.At, r.At) })
+	h.Accesses = filter(h.Accesses, func(a Access) bool { return touches(a.Call, a.Return) })
+	h.Faults = filter(h.Faults, func(f Fault) bool { return touches(f.From, f.Until) })
+	h.Demands = filter(h.Demands, func(d Demand) bool { return touches(d.From, d.Until) })
+	return h
+}
+
+// filter copies, so that an excerpt does not keep a long history in memory.
+func filter[T any](all []T, keep func(T) bool) []T {
+	kept := []T{}
+	for _, item := range all {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}

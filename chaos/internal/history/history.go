@@ -1,0 +1,131 @@
+// Package history holds what a chaos run records. It is plain data: the stage
+// writes it, the checker judges it, and the report draws it.
+//
+// Every time is an offset from the start of the run, on a monotonic clock that
+// all its processes share.
+package history
+
+import (
+	"time"
+
+	"github.com/redfence/redfence/fencing"
+)
+
+// History is the record of one run.
+type History struct {
+	Workers  []string         `json:"workers"`
+	Masters  []string         `json:"masters"`
+	Leases   []Lease          `json:"leases"`
+	Refusals []Refusal        `json:"refusals"`
+	Accesses []Access         `json:"accesses"`
+	Faults   []Fault          `json:"faults"`
+	Demands  []Demand         `json:"demands"`
+	Final    map[string]Value `json:"final"` // the resources at the end
+	Ledger   Ledger           `json:"ledger,omitzero"`
+	End      time.Duration    `json:"end_ns"`
+}
+
+// Lease is the time for which a worker was told that it held a name.
+type Lease struct {
+	ID     int64         `json:"id"` // shared by names that were taken together
+	Worker string        `json:"worker"`
+	Name   string        `json:"name"`
+	Token  fencing.Token `json:"token"`
+	Asked  time.Duration `json:"asked_ns"`
+	From   time.Duration `json:"from_ns"`
+	Until  time.Duration `json:"until_ns"`
+}
+
+// Refusal is an acquire that failed.
+type Refusal struct {
+	Worker string        `json:"worker"`
+	Reason string        `json:"reason"`
+	At     time.Duration `json:"at_ns"`
+}
+
+// Access is a read or a write of the resource that has the name of its lock.
+type Access struct {
+	ID       int64         `json:"id"` // shared by the parts of one atomic write
+	Worker   string        `json:"worker"`
+	Name     string        `json:"name"`
+	Token    fencing.Token `json:"token"`
+	Write    bool          `json:"write"`
+	Fenced   bool          `json:"fenced"`
+	Rejected bool          `json:"rejected"`
+	// Version is the ID of the write that a read saw, or that a write was
+	// computed from. It is 0 for the first value.
+	Version int64 `json:"version"`
+	// Acknowledged is false if the worker died before it saw the reply. The
+	// outcome is then the store's word, and Return the time it was applied.
+	Acknowledged bool          `json:"acknowledged"`
+	Call         time.Duration `json:"call_ns"`
+	Return       time.Duration `json:"return_ns"`
+}
+
+// IsUpdate reports whether a is a write that its worker saw succeed.
+func (a Access) IsUpdate() bool { return a.Write && !a.Rejected && a.Acknowledged }
+
+// Value is the content of a resource.
+type Value struct {
+	Version int64   `json:"version"`
+	Amount  int64   `json:"amount"`
+	Set     []int64 `json:"set,omitempty"`
+}
+
+// Ledger names resources whose amounts must add up to Total.
+type Ledger struct {
+	Accounts []string `json:"accounts"`
+	Total    int64    `json:"total"`
+}
+
+// Demand says that so many updates must be acknowledged within a span.
+type Demand struct {
+	Updates int           `json:"updates"`
+	From    time.Duration `json:"from_ns"`
+	Until   time.Duration `json:"until_ns"`
+}
+
+// Met reports whether accesses hold enough updates.
+func (d Demand) Met(accesses []Access) bool {
+	updates := map[int64]bool{}
+	for _, a := range accesses {
+		if a.IsUpdate() && a.Call >= d.From && a.Return <= d.Until {
+			updates[a.ID] = true
+		}
+		if len(updates) >= d.Updates {
+			return true
+		}
+	}
+	return false
+}
+
+// FaultKind is a way to break something.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	WorkerPaused    FaultKind = "worker paused"
+	WorkerKilled    FaultKind = "worker killed"
+	MasterPaused    FaultKind = "master paused"
+	MasterKilled    FaultKind = "master killed"
+	RestartEmpty    FaultKind = "restart empty"
+	RestartSnapshot FaultKind = "restart from snapshot"
+	RestartAOF      FaultKind = "restart from AOF"
+	ReplicaLag      FaultKind = "replica lags"
+	Failover        FaultKind = "failover"
+	ClockForward    FaultKind = "clock forward"
+	ClockBack       FaultKind = "clock back"
+	Partition       FaultKind = "partition"
+	Delay           FaultKind = "delay"
+)
+
+// Fault is something that the harness did to a worker or a master.
+type Fault struct {
+	Kind      FaultKind     `json:"kind"`
+	Target    string        `json:"target"`
+	Label     string        `json:"label"`
+	Landed    bool          `json:"landed"`              // its effect was seen
+	Imitation string        `json:"imitation,omitempty"` // what was done in its place
+	From      time.Duration `json:"from_ns"`
+	Until     time.Duration `json:"until_ns"`
+}

@@ -1,0 +1,89 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/multilock"
+	"github.com/redfence/redfence/redlock"
+)
+
+type locker interface {
+	acquire(ctx context.Context, order Order) (held, error)
+}
+
+type held interface {
+	Token(name string) fencing.Token
+	Validity() time.Duration
+	Release(ctx context.Context) error
+}
+
+func newLocker(ctx context.Context, kind Lock, masters []string) (locker, error) {
+	var opts []redlock.Option
+	switch kind {
+	case Redfence, Unordered:
+	case NoMembership:
+		opts = append(opts, redlock.WithoutMembership())
+	case SingleNode:
+		return newNaive(ctx, kind, masters[:1]), nil
+	default:
+		return newNaive(ctx, kind, masters), nil
+	}
+	client, err := redlock.Dial(ctx, masters, opts...)
+	return product{client: client, unordered: kind == Unordered}, err
+}
+
+// product locks with redfence.
+type product struct {
+	client    *redlock.Client
+	unordered bool
+}
+
+func (p product) acquire(ctx context.Context, order Order) (held, error) {
+	opts := []redlock.LockOption{redlock.WithTTL(order.TTL)}
+	if order.Fixed {
+		opts = append(opts, redlock.WithoutRenewal())
+	}
+	if order.Verb == Try {
+		opts = append(opts, redlock.WithWait(0))
+	}
+	if len(order.Names) > 1 && !p.unordered {
+		return multilock.Acquire(ctx, p.client, order.Names, opts...)
+	}
+	locks := oneByOne{}
+	for i, name := range order.Names {
+		if i > 0 {
+			time.Sleep(workBetweenNames)
+		}
+		lock, err := p.client.Acquire(ctx, name, opts...)
+		if err != nil {
+			return nil, errors.Join(err, locks.Release(ctx))
+		}
+		locks[name] = lock
+	}
+	return locks, nil
+}
+
+// workBetweenNames stands for what a program does before it finds that it needs a second lock.
+const workBetweenNames = 20 * time.Millisecond
+
+type oneByOne map[string]*redlock.Lock
+
+func (o oneByOne) Token(name string) fencing.Token { return o[name].Token() }
+
+func (o oneByOne) Validity() time.Duration {
+	least := time.Duration(math.MaxInt64)
+	for _, lock := range o {
+		least = min(least, lock.Validity())
+	}
+	return least
+}
+
+func (o oneByOne) Release(ctx context.Context) error {
+	return redlock.ReleaseAll(ctx, slices.Collect(maps.Values(o))...)
+}

@@ -1,0 +1,91 @@
+// Package worker is the process that takes locks in a chaos run. It reads a
+// [Config] and then one [Order] after another as JSON, and writes a [Message]
+// for everything that it does. It uses redfence only through the public API.
+package worker
+
+import (
+	"time"
+
+	"github.com/redfence/redfence/chaos/internal/history"
+)
+
+// Env is the environment variable that makes a process a worker.
+const Env = "REDFENCE_CHAOS_WORKER"
+
+// Lock is the lock that a worker uses.
+type Lock int
+
+// The locks. All but the first are there to fail.
+const (
+	Redfence     Lock = iota
+	NoMembership      // redfence without its restart defence
+	SingleNode        // SET NX PX on the first master
+	HighestIncr       // textbook Redlock, with the highest INCR among the grants as its token
+	NoClockCheck      // HighestIncr that counts the lease from the arrival of the grants
+	NoExpiry          // HighestIncr whose keys stay until they are released
+	Unordered         // redfence, taking several names one by one in the order given
+)
+
+// Fence says which accesses carry the token to the guard.
+type Fence int
+
+// The fences.
+const (
+	Fenced Fence = iota
+	WritesOnly
+	Unfenced
+)
+
+// Config is the first thing that a worker reads.
+type Config struct {
+	Name    string
+	Serial  int64 // keeps its IDs apart from those of other processes
+	Clock   history.Clock
+	Masters []string
+	Store   string
+	Lock    Lock
+	Fence   Fence
+	KeepSet bool // each write adds its ID to the resource's set
+}
+
+// Verb is what an order asks for.
+type Verb string
+
+// The verbs.
+const (
+	Acquire Verb = "acquire"
+	Try     Verb = "try"
+	Read    Verb = "read"
+	Write   Verb = "write"
+	Release Verb = "release"
+	Work    Verb = "work" // runs Load, and never replies
+)
+
+// Order is one step. Read, Write and Release are about the names last acquired.
+type Order struct {
+	Verb  Verb
+	Names []string
+	TTL   time.Duration
+	Fixed bool // the lease is not renewed
+	Load  Load
+}
+
+// Load is an endless series of updates: acquire, read, hold, write, release, rest.
+type Load struct {
+	Seed       uint64
+	Choices    [][]string // each update takes one of these sets of names
+	TTL        time.Duration
+	FixedShare float64 // of the leases, which are not renewed
+	Hold, Rest time.Duration
+}
+
+// Message is something to record, or the reply to an order.
+type Message struct {
+	Leases   []history.Lease  `json:",omitempty"` // replace any earlier ones with their ID
+	Accesses []history.Access `json:",omitempty"`
+	Refusal  *history.Refusal `json:",omitempty"`
+	Reply    *Reply           `json:",omitempty"`
+}
+
+// Reply ends an order. OK is false for a refused acquire or a rejected access.
+type Reply struct{ OK bool }

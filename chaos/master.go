@@ -1,0 +1,132 @@
+package chaos
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redfence/redfence/chaos/internal/history"
+	"github.com/redfence/redfence/internal/testbed"
+)
+
+// Master is one Redis server of a stage.
+type Master struct {
+	stage  *Stage
+	number int
+	name   string
+	hasAOF bool
+	server testbed.Master
+
+	fakeClock     bool
+	skew          time.Duration
+	hasSnapshot   bool
+	replica       *replica
+	death, freeze *fault // nil unless it is in that state
+}
+
+func newMaster(s *Stage, number int) *Master {
+	return &Master{
+		stage: s, number: number, name: "M" + strconv.Itoa(number),
+		hasAOF: slices.Contains(s.scenario.withAOF, number), fakeClock: s.scenario.FakeClock && s.backend == testbed.Processes,
+	}
+}
+
+// launch starts a server for this master, with a real clock if a fake one is not to be had.
+func (m *Master) launch() (testbed.Master, error) {
+	config := testbed.Config{FakeClock: m.fakeClock, Args: []string{"--repl-diskless-sync", "no"}}
+	if m.hasAOF {
+		config.Args = append(config.Args, "--appendonly", "yes")
+	}
+	server, err := m.stage.backend.Start(m.stage.ctx, config)
+	if m.fakeClock && errors.Is(err, testbed.ErrUnavailable) {
+		m.fakeClock = false
+		return m.launch()
+	}
+	return server, err
+}
+
+// Kill ends the server with SIGKILL.
+func (m *Master) Kill() {
+	m.stage.require(m.death == nil, "%s is down already", m.name)
+	m.freeze.end()
+	m.death, m.freeze = m.stage.recorder.begin(history.MasterKilled, m.name, "down"), nil
+	m.stage.must(m.server.Kill())
+	m.death.landed(true)
+}
+
+// Snapshot saves the server's data for a later Restart.
+func (m *Master) Snapshot() {
+	m.ask(func(c *redis.Client) error { return c.Save(m.stage.ctx).Err() })
+	m.hasSnapshot = true
+}
+
+// Restart kills the server if it runs, and starts it again: from its last
+// Snapshot if keepData is set, and otherwise empty.
+func (m *Master) Restart(keepData bool) {
+	kind, label := history.RestartEmpty, "restarts empty"
+	switch {
+	case keepData && m.hasAOF:
+		kind, label = history.RestartAOF, "restarts from its AOF"
+	case keepData:
+		m.stage.require(m.hasSnapshot, "%s has no snapshot to restart from", m.name)
+		kind, label = history.RestartSnapshot, "restarts from a snapshot"
+	default:
+		m.hasSnapshot = false
+	}
+	f := m.stage.recorder.begin(kind, m.name, label)
+	m.stage.must(m.server.Restart(keepData))
+	m.isBack(f)
+}
+
+func (m *Master) isBack(by *fault) {
+	by.landed(true)
+	for _, f := range []*fault{by, m.death, m.freeze} {
+		f.end()
+	}
+	m.death, m.freeze = nil, nil
+}
+
+// Pause stops the server with SIGSTOP.
+func (m *Master) Pause() {
+	m.requireUp()
+	m.freeze = m.stage.recorder.begin(history.MasterPaused, m.name, "paused")
+	m.stage.must(m.server.Freeze())
+	m.freeze.landed(true)
+}
+
+// Resume lets a paused server go on.
+func (m *Master) Resume() {
+	m.stage.require(m.freeze != nil, "%s is not paused", m.name)
+	m.stage.must(m.server.Resume())
+	m.freeze.end()
+	m.freeze = nil
+}
+
+func (m *Master) requireUp() {
+	m.stage.require(m.death == nil && m.freeze == nil, "%s is down or paused", m.name)
+}
+
+// ask talks to the server directly, past any broken link.
+func (m *Master) ask(use func(*redis.Client) error) {
+	m.requireUp()
+	m.stage.ask(m.server, use)
+}
+
+func (s *Stage) ask(server testbed.Master, use func(*redis.Client) error) {
+	client := redis.NewClient(&redis.Options{Addr: server.Addr(), ReadTimeout: patience})
+	defer client.Close()
+	s.must(use(client))
+}
+
+func (m *Master) close() (err error) {
+	if m.replica != nil {
+		err = errors.Join(m.replica.server.Close(), m.replica.closeFeed())
+	}
+	if m.server != nil {
+		err = errors.Join(err, m.server.Close())
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redfence/redfence/chaos/internal/history"
+	"github.com/redfence/redfence/internal/testbed/link"
+)
+
+// outage is a fault on some of a worker's links.
+type outage struct {
+	fault  *fault
+	links  []*link.Link
+	before []int // what each link had hindered
+}
+
+// landed reports whether the fault has met traffic on every link.
+func (o outage) landed() bool {
+	for i, l := range o.links {
+		if l.Hindered() == o.before[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// Partition breaks the worker's connections to some masters, until Heal.
+func (w *Worker) Partition(masters ...int) {
+	links, names := w.linksTo(masters)
+	w.disturb(history.Partition, "cut off from "+names, links, (*link.Link).Sever)
+	w.awaitOutages()
+}
+
+// Delay slows the worker's links to some masters by d each way, until Heal. The
+// run fails if one of them carries nothing meanwhile.
+func (w *Worker) Delay(d time.Duration, masters ...int) {
+	w.stage.require(d > 0, "a delay must be positive, not %v", d)
+	links, names := w.linksTo(masters)
+	w.disturb(history.Delay, fmt.Sprintf("%v delay to %s", d, names), links, func(l *link.Link) { l.Delay(d) })
+}
+
+// Heal ends the worker's partitions and delays.
+func (w *Worker) Heal() {
+	w.endOutages()
+	for _, l := range w.allLinks() {
+		l.Heal()
+	}
+}
+
+// blackout keeps back all traffic with a master, which hears of it after Heal.
+func (w *Worker) blackout(master int) {
+	links, name := w.linksTo([]int{master})
+	w.disturb(history.Partition, "silence from "+name, links, (*link.Link).Cut)
+}
+
+func (w *Worker) holdReplies() {
+	w.disturb(history.Delay, "grants in flight", w.links, (*link.Link).HoldReplies)
+}
+
+func (w *Worker) holdStoreTraffic() {
+	w.disturb(history.Delay, "delayed on the way to the store", []*link.Link{w.storeLink}, (*link.Link).Cut)
+}
+
+func (w *Worker) disturb(kind history.FaultKind, label string, links []*link.Link, apply func(*link.Link)) {
+	o := outage{fault: w.stage.recorder.begin(kind, w.name, label), links: links}
+	for _, l := range links {
+		o.before = append(o.before, l.Hindered())
+		apply(l)
+	}
+	w.outages = append(w.outages, o)
+}
+
+// awaitOutages returns once the latest fault on the worker's links has met traffic.
+func (w *Worker) awaitOutages() {
+	w.stage.await("traffic on the links of "+w.name, w.outages[len(w.outages)-1].landed)
+}
+
+func (w *Worker) endOutages() {
+	for _, o := range w.outages {
+		o.fault.landed(o.landed())
+		o.fault.end()
+	}
+	w.outages = nil
+}
+
+func (w *Worker) linksTo(masters []int) (links []*link.Link, names string) {
+	w.stage.require(len(masters) > 0, "name at least one master")
+	var each []string
+	for _, number := range masters {
+		each = append(each, w.stage.Master(number).name)
+		links = append(links, w.links[number-1])
+	}
+	return links, strings.Join(each, ", ")
+}
+
+// connect gives the worker links of its own, which outlast its process.
+func (w *Worker) connect() {
+	for _, m := range w.stage.masters {
+		l, err := link.New(m.server.Addr())
+		w.stage.must(err)
+		w.links = append(w.links, l)
+	}
+	var err error
+	w.storeLink, err = link.New(w.stage.store.Addr())
+	w.stage.must(err)
+}
+
+func (w *Worker) allLinks() []*link.Link {
+	if w.storeLink == nil {
+		return w.links
+	}
+	return append(slices.Clip(w.links), w.storeLink)
+}

@@ -1,0 +1,116 @@
+package chaos
+
+import (
+	"errors"
+	"net"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redfence/redfence/chaos/internal/history"
+	"github.com/redfence/redfence/internal/testbed"
+	"github.com/redfence/redfence/internal/testbed/link"
+)
+
+// replica is a second server that has a master's data as of some time ago.
+type replica struct {
+	server    testbed.Master
+	feed      *link.Link // from the master; nil in an imitation
+	lag       *fault
+	imitation string
+}
+
+// addLaggingReplica gives the master a replica that has all its data so far, and gets no more.
+func (m *Master) addLaggingReplica() {
+	s := m.stage
+	server, err := m.launch()
+	s.must(err)
+	m.replica = &replica{server: server}
+	if s.backend == testbed.Processes {
+		m.replicate()
+	} else {
+		m.replica.imitation = "a container cannot reach another's port, so the replica was filled by DUMP and RESTORE"
+		m.ask(func(from *redis.Client) error {
+			s.ask(server, func(to *redis.Client) error { return s.copyKeys(from, to) })
+			return nil
+		})
+	}
+	m.replica.lag = s.recorder.begin(history.ReplicaLag, m.name, "its replica lags")
+	m.replica.lag.landed(true)
+	m.replica.lag.imitated(m.replica.imitation)
+}
+
+// replicate runs real replication over a link, and breaks the link once it is in sync.
+func (m *Master) replicate() {
+	s := m.stage
+	feed, err := link.New(m.server.Addr())
+	s.must(err)
+	m.replica.feed = feed
+	host, port, err := net.SplitHostPort(feed.Addr())
+	s.must(err)
+	s.ask(m.replica.server, func(c *redis.Client) error {
+		s.must(c.Do(s.ctx, "REPLICAOF", host, port).Err())
+		s.await("the replica of "+m.name+" to sync", func() bool {
+			return strings.Contains(c.Info(s.ctx, "replication").Val(), "master_link_status:up")
+		})
+		return nil
+	})
+	feed.Sever()
+}
+
+func (s *Stage) copyKeys(from, to *redis.Client) error {
+	keys, err := from.Keys(s.ctx, "*").Result()
+	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		var dump *redis.StringCmd
+		var left *redis.DurationCmd
+		_, err := from.TxPipelined(s.ctx, func(tx redis.Pipeliner) error {
+			dump, left = tx.Dump(s.ctx, key), tx.PTTL(s.ctx, key)
+			return nil
+		})
+		if err == nil && left.Val() != 0 {
+			err = to.Restore(s.ctx, key, max(0, left.Val()), dump.Val()).Err()
+		}
+		if err != nil && !errors.Is(err, redis.Nil) { // a key may have gone since it was listed
+			return err
+		}
+	}
+	return nil
+}
+
+// failOver kills the master, promotes its replica, and leads its address there.
+func (m *Master) failOver() {
+	s, promoted := m.stage, m.replica
+	f := s.recorder.begin(history.Failover, m.name, "fails over")
+	f.imitated(promoted.imitation)
+	s.must(m.server.Close())
+	s.ask(promoted.server, func(c *redis.Client) error { return c.Do(s.ctx, "REPLICAOF", "NO", "ONE").Err() })
+	if promoted.imitation == "" && m.hasAOF {
+		s.ask(promoted.server, s.awaitAOF)
+	}
+	m.server, m.replica, m.hasSnapshot = promoted.server, nil, false
+	for _, w := range s.workers {
+		w.links[m.number-1].Redirect(m.server.Addr())
+	}
+	promoted.lag.end()
+	m.isBack(f)
+	s.must(promoted.closeFeed())
+}
+
+// awaitAOF waits out the rewrite that follows a sync, before which there is no file to restart from.
+func (s *Stage) awaitAOF(c *redis.Client) error {
+	s.await("the append-only file", func() bool {
+		info := c.Info(s.ctx, "persistence").Val()
+		return strings.Contains(info, "aof_rewrite_in_progress:0") && strings.Contains(info, "aof_rewrite_scheduled:0")
+	})
+	return nil
+}
+
+func (r *replica) closeFeed() error {
+	if r.feed == nil {
+		return nil
+	}
+	return r.feed.Close()
+}

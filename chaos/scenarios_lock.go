@@ -1,0 +1,149 @@
+package chaos
+
+import (
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redfence/redfence/chaos/internal/worker"
+)
+
+// The scenarios here break other Redis locks. The lock must stand them alone, so none has a fence.
+
+func emptyRestart() Scenario {
+	return Scenario{
+		Name:  "empty-restart",
+		Title: "A master crashes and restarts without its data",
+		Story: "A holds the lock on M1, M2 and M3. M3 restarts empty, and B asks. If M3 may vote, B wins M3, M4 and M5. " +
+			"Redfence keeps M3 out until A's lock has been copied back to it, so B is refused both before and after.",
+		Control:  Setup{Label: "redfence WithoutMembership", Lock: WithoutMembership, Fence: Unfenced},
+		Defended: lockAlone, Expect: []Violation{TwoHolders, LostUpdate},
+		Script: func(s *Stage) {
+			a, b := holdBareMajority(s)
+			s.Master(3).Restart(false)
+			challenge(s, a, b)
+		},
+	}
+}
+
+func failover() Scenario {
+	return Scenario{
+		Name:  "failover",
+		Title: "A master fails over to a lagging replica",
+		Story: "A takes the lock while the replica of M1 lags. M1 dies, and the replica takes its address without A's key. " +
+			"A lock on M1 alone now goes to B too. Under redfence A has only M1, M2 and M3, and B is still refused.",
+		Control:  Setup{Label: "the usual lock, on M1 and its replica", Lock: SingleNode, Fence: Unfenced},
+		Defended: lockAlone, Expect: []Violation{TwoHolders, TokenReused, LostUpdate},
+		Script: func(s *Stage) {
+			a, b := s.Worker("A"), s.Worker("B")
+			s.Master(1).addLaggingReplica()
+			if s.Defended() {
+				a.Partition(4, 5)
+			}
+			a.Acquire(stock, longLease)
+			a.Read()
+			s.Master(1).failOver()
+			challenge(s, a, b)
+		},
+	}
+}
+
+// challenge has b ask for the lock that a holds, while a master lacks its data
+// and once it is a member again. Then a finishes, and b has its turn.
+func challenge(s *Stage, a, b *Worker) {
+	const tries = 3 // the first may go to a connection that the fault has broken
+	intrudes := func() bool {
+		for range tries {
+			if b.TryAcquire(stock, longLease) {
+				b.update()
+				return true
+			}
+		}
+		return false
+	}
+	if !intrudes() {
+		s.AwaitMembers()
+		intrudes()
+	}
+	a.Write()
+	a.Release()
+	b.Acquire(stock, longLease)
+	b.update()
+}
+
+func pausedAcquire() Scenario {
+	return Scenario{
+		Name:  "paused-acquire",
+		Title: "The client is paused while its grants are in flight",
+		Story: "All five masters grant A the lock, and A is stopped before it reads their replies. The keys expire, and B acquires. " +
+			"A wakes to five grants. Redfence counts the lease from before it asked, so it knows that they are worthless.",
+		Control:  Setup{Label: "Redlock that counts the lease from the replies", Lock: noClockCheck, Fence: Unfenced},
+		Defended: lockAlone, Expect: []Violation{TwoHolders, LostUpdate},
+		Script: func(s *Stage) {
+			a, b := s.Worker("A"), s.Worker("B")
+			a.Acquire(stock, longLease) // from here on a request is a lock's, and no handshake
+			a.update()
+			s.awaitKeys(0)
+			a.holdReplies()
+			a.begin(worker.Order{Verb: worker.Try, Names: []string{stock}, TTL: shortLease})
+			a.awaitOutages()
+			s.awaitKeys(masterCount)
+			a.Pause()
+			a.Heal()
+			b.Acquire(stock, longLease)
+			b.Read()
+			a.Resume()
+			if a.finish("acquire") {
+				a.update()
+			}
+			b.Write()
+			b.Release()
+		},
+	}
+}
+
+func tokenOrder() Scenario {
+	return Scenario{
+		Name:  "token-order",
+		Title: `"Highest INCR" tokens go backwards`,
+		Story: "Four workers take the lock in turn, on the majorities 123, 124, 125 and 345. The highest counter among the grants " +
+			"gives them 1, 2, 3 and 2, with nothing crashed and no clock wrong. Redfence has a majority vote for each token.",
+		Control:  Setup{Label: "Redlock with the highest INCR as token", Lock: HighestIncr, Fence: Unfenced},
+		Defended: lockAlone, Expect: []Violation{TokenOrder, TokenReused},
+		Script: func(s *Stage) {
+			unreachable := [][]int{{4, 5}, {3, 5}, {3, 4}, {1, 2}}
+			workers := s.crew(len(unreachable))
+			for i, w := range workers {
+				w.Partition(unreachable[i]...)
+			}
+			for _, w := range workers {
+				w.Acquire(stock, longLease)
+				w.update()
+			}
+		},
+	}
+}
+
+// crew starts workers named A, B and so on.
+func (s *Stage) crew(size int) []*Worker {
+	workers := make([]*Worker, size)
+	for i := range workers {
+		workers[i] = s.Worker(fmt.Sprintf("%c", 'A'+i))
+	}
+	return workers
+}
+
+// awaitKeys waits until just so many masters hold a key for the stock, under any prefix.
+func (s *Stage) awaitKeys(want int) {
+	s.await(fmt.Sprintf("the lock to be on %d masters", want), func() bool {
+		count := 0
+		for _, m := range s.masters {
+			m.ask(func(c *redis.Client) error {
+				keys, err := c.Keys(s.ctx, "*:"+stock).Result()
+				count += len(keys)
+				return err
+			})
+		}
+		return count == want
+	})
+}

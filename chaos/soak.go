@@ -1,0 +1,158 @@
+package chaos
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/redfence/redfence/chaos/internal/history"
+	"github.com/redfence/redfence/chaos/internal/worker"
+)
+
+const (
+	// MaxSoak is the longest soak. Its history is kept in memory.
+	MaxSoak = 2 * time.Hour
+	// controlSoak is all that the control needs to lose updates.
+	controlSoak = 20 * time.Second
+	soakReport  = 30 * time.Second
+)
+
+// Soak returns a scenario that mixes every kind of fault for d, which must be
+// from a second to MaxSoak, and finishes the round it is in. The seed fixes the
+// kinds, order and lengths of the faults; how they meet the workers is up to
+// the scheduler.
+func Soak(d time.Duration, seed uint64) (Scenario, error) {
+	if d < time.Second || d > MaxSoak {
+		return Scenario{}, fmt.Errorf("chaos: a soak lasts from 1s to %v, not %v", MaxSoak, d)
+	}
+	return Scenario{
+		Name:  "soak",
+		Title: "All faults, mixed by a seed",
+		Story: "Five workers update a counter and move money between accounts. Each round strikes masters, links and workers at once, " +
+			"heals them, and demands progress. The control stops after 20 s.",
+		Control:  Setup{Label: "redfence WithoutMembership, token not checked", Lock: WithoutMembership, Fence: Unfenced},
+		Defended: fenced, Expect: []Violation{LostUpdate},
+		FakeClock: true, withAOF: []int{2, 4}, minUpdates: 10 + int(min(d, controlSoak).Seconds()),
+		Script: func(s *Stage) {
+			s.measure("seed", "%d", seed)
+			length := d
+			if !s.Defended() {
+				length = min(d, controlSoak)
+			}
+			s.say(fmt.Sprintf("seed %d, for %v", seed, length))
+			newNemesis(s, seed).run(length)
+		},
+	}, nil
+}
+
+// nemesis breaks a stage in rounds. It stays within what redfence promises to
+// survive: a round ends only when every master is a member again.
+type nemesis struct {
+	*Stage
+	random *rand.Rand
+	load   worker.Load
+
+	masterFaults deck[func(*Master) (heal func())]
+	linkFaults   deck[func(w *Worker, master int)]
+	workerFaults deck[func() (heal func())]
+}
+
+func newNemesis(s *Stage, seed uint64) *nemesis {
+	n := &nemesis{Stage: s, random: rand.New(rand.NewPCG(seed, 0))}
+	n.load = worker.Load{
+		Seed: seed, Choices: append(s.openAccounts(), []string{stock}, []string{stock}, []string{stock}),
+		TTL: time.Second, FixedShare: 0.5, Hold: 5 * time.Millisecond, Rest: 10 * time.Millisecond,
+	}
+	n.masterFaults.cards = []func(*Master) func(){pauseMaster, wipeMaster, crashMaster, crashMaster, failOverMaster, n.jumpMaster}
+	n.linkFaults.cards = []func(*Worker, int){
+		func(w *Worker, master int) { w.Partition(master) },
+		func(w *Worker, master int) { w.Delay(n.between(10*time.Millisecond, 400*time.Millisecond), master) },
+		func(w *Worker, _ int) { w.holdStoreTraffic() },
+		(*Worker).blackout,
+	}
+	n.workerFaults.cards = []func() func(){s.pauseAHolder, n.pauseAnyWorker, n.killAnyWorker}
+	return n
+}
+
+func (n *nemesis) run(length time.Duration) {
+	for _, w := range n.crew(5) {
+		w.work(n.load)
+	}
+	n.overtakeAHolder()
+	const majorityEvery = 6
+	for round, said := 1, n.now(); round == 1 || n.now() < length; round++ {
+		if round%majorityEvery == 0 {
+			n.strikeMajority()
+		} else {
+			n.strikeMinority()
+		}
+		n.AwaitMembers()
+		n.demand(50, healingLimit)
+		if n.now()-said >= soakReport {
+			said = n.now()
+			n.sayCounts(round)
+		}
+	}
+}
+
+// overtakeAHolder opens with what the control is sure to fail.
+func (n *nemesis) overtakeAHolder() {
+	for range 2 {
+		n.pauseAHolder()()
+		n.demand(50, healingLimit)
+	}
+}
+
+func (n *nemesis) sayCounts(rounds int) {
+	var text string
+	n.recorder.with(func(h *history.History) {
+		text = fmt.Sprintf("%v: %d rounds, %d faults, %d leases", n.now().Round(time.Second), rounds, len(h.Faults), len(h.Leases))
+	})
+	n.say(text)
+}
+
+// strikeMinority hits two masters, a link and a worker together. While the
+// masters catch up, it hits a link and a worker again.
+func (n *nemesis) strikeMinority() {
+	order := n.random.Perm(masterCount)
+	var heals []func()
+	for _, index := range order[:2] {
+		heals = append(heals, n.masterFaults.draw(n.random)(n.masters[index]))
+	}
+	n.strikeClients(order[2]+1, heals...)
+	n.strikeClients(order[3] + 1)
+}
+
+func (n *nemesis) strikeClients(master int, healMasters ...func()) {
+	healWorker := n.workerFaults.draw(n.random)()
+	at := n.random.IntN(len(n.workers))
+	if w := n.workers[at]; w.process == nil || w.pause != nil {
+		at = (at + 1) % len(n.workers)
+	}
+	cutOff := n.workers[at]
+	n.linkFaults.draw(n.random)(cutOff, master)
+	n.sleep(n.between(200*time.Millisecond, 2*time.Second))
+	for _, heal := range healMasters {
+		heal()
+	}
+	cutOff.awaitOutages()
+	cutOff.Heal()
+	healWorker()
+}
+
+func (n *nemesis) strikeMajority() {
+	var heals []func()
+	strikes := []func(*Master) func(){pauseMaster, wipeMaster, crashMaster}
+	strike := strikes[n.random.IntN(len(strikes))]
+	for _, index := range n.random.Perm(masterCount)[:3] {
+		heals = append(heals, strike(n.masters[index]))
+	}
+	n.sleep(n.between(200*time.Millisecond, 2*time.Second))
+	for _, heal := range heals {
+		heal()
+	}
+}
+
+func (n *nemesis) between(least, most time.Duration) time.Duration {
+	return (least + time.Duration(n.random.Int64N(int64(most-least)))).Round(time.Millisecond)
+}

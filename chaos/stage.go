@@ -1,0 +1,234 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redfence/redfence/chaos/internal/history"
+	"github.com/redfence/redfence/chaos/internal/report"
+	"github.com/redfence/redfence/chaos/internal/store"
+	"github.com/redfence/redfence/internal/testbed"
+	"github.com/redfence/redfence/redlock"
+)
+
+const (
+	masterCount = 5
+	// patience is how long a step may take before the run fails. It is far above
+	// what any step needs, so that a busy machine does not reach it.
+	patience  = time.Minute
+	pollEvery = 5 * time.Millisecond
+)
+
+// Stage is one run of a script: five masters, a store of resources, and the
+// workers that the script asks for. Each step returns once it has taken effect.
+// A step that fails, or takes a minute, ends the script and fails the run. Use a
+// Stage, its workers and its masters only from the script's goroutine.
+type Stage struct {
+	ctx      context.Context
+	abort    context.CancelCauseFunc
+	backend  testbed.Backend
+	scenario Scenario
+	setup    Setup
+	defended bool
+	say      func(text string)
+
+	recorder  *recorder
+	store     *store.Store
+	masters   []*Master
+	workers   []*Worker
+	processes int64
+	figures   []report.Figure
+}
+
+// Defended reports whether this is the defended run, and not the control.
+func (s *Stage) Defended() bool { return s.defended }
+
+// Failf ends the script and fails the run.
+func (s *Stage) Failf(format string, args ...any) {
+	s.abort(fmt.Errorf(format, args...))
+	runtime.Goexit()
+}
+
+// Master returns one of the masters, which are numbered from 1 to 5.
+func (s *Stage) Master(number int) *Master {
+	s.require(number >= 1 && number <= masterCount, "there is no master %d: they are numbered from 1 to %d", number, masterCount)
+	return s.masters[number-1]
+}
+
+// Worker returns the worker of that name, and starts its process if none is running.
+func (s *Stage) Worker(name string) *Worker {
+	at := slices.IndexFunc(s.workers, func(w *Worker) bool { return w.name == name })
+	if at < 0 {
+		s.require(plainName.MatchString(name), "%q cannot name a worker: %s", name, plainNameRule)
+		at, s.workers = len(s.workers), append(s.workers, &Worker{stage: s, name: name})
+		s.recorder.with(func(h *history.History) { h.Workers = append(h.Workers, name) })
+		s.workers[at].connect()
+	}
+	if s.workers[at].process == nil {
+		s.workers[at].start()
+	}
+	return s.workers[at]
+}
+
+// AwaitMembers returns once all five masters vote. It repairs nothing: a master
+// that lost its data is repaired by the first worker to meet it. With a lock
+// that has no membership it returns at once.
+func (s *Stage) AwaitMembers() {
+	if !s.setup.hasMembership() {
+		return
+	}
+	client := s.dial()
+	defer client.Close()
+	s.await("every master to be a member", func() bool {
+		statuses, err := client.Status(s.ctx)
+		s.must(err)
+		whole := !slices.ContainsFunc(statuses, func(m redlock.MasterStatus) bool { return m.State != redlock.Member })
+		if !whole {
+			s.sleep(10 * pollEvery)
+		}
+		return whole
+	})
+}
+
+func (s *Stage) dial() *redlock.Client {
+	addrs := make([]string, len(s.masters))
+	for i, m := range s.masters {
+		addrs[i] = m.server.Addr()
+	}
+	client, err := redlock.Dial(s.ctx, addrs)
+	s.must(err)
+	return client
+}
+
+func (s *Stage) require(ok bool, format string, args ...any) {
+	if !ok {
+		s.Failf(format, args...)
+	}
+}
+
+func (s *Stage) must(err error) { s.require(err == nil, "%w", err) }
+
+func (s *Stage) now() time.Duration { return s.recorder.clock.Now() }
+
+func (s *Stage) sleep(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-s.ctx.Done():
+		runtime.Goexit()
+	}
+}
+
+func (s *Stage) await(what string, done func() bool) {
+	for deadline := s.now() + patience; !done(); s.sleep(pollEvery) {
+		s.require(s.now() < deadline, "waited %v for %s", patience, what)
+	}
+}
+
+// demand records that updates are due, and waits until they came or the time is
+// up. Whether they did is for the checker to say.
+func (s *Stage) demand(updates int, within time.Duration) {
+	accesses, now := s.recorder.since(), s.now()
+	demand := history.Demand{Updates: updates, From: now, Until: now + within}
+	s.recorder.with(func(h *history.History) { h.Demands = append(h.Demands, demand) })
+	for !demand.Met(accesses()) && s.now() <= demand.Until {
+		s.sleep(4 * pollEvery)
+	}
+}
+
+// firstGrant returns the first lease that was granted after a time.
+func (s *Stage) firstGrant(after time.Duration) (first history.Lease, found bool) {
+	s.recorder.with(func(h *history.History) {
+		for _, lease := range h.Leases {
+			if lease.From > after && (!found || lease.From < first.From) {
+				first, found = lease, true
+			}
+		}
+	})
+	return first, found
+}
+
+func (s *Stage) measure(name, format string, args ...any) {
+	s.figures = append(s.figures, report.Figure{Name: name, Value: fmt.Sprintf(format, args...)})
+}
+
+// record plays the script and stops all that it started. After an error the
+// history is what was recorded until then.
+func (s *Stage) record(ctx context.Context) (history.History, error) {
+	s.ctx, s.abort = context.WithCancelCause(ctx)
+	defer s.abort(nil)
+	s.recorder = newRecorder()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		s.play()
+	}()
+	<-ended
+	end := s.now()
+	err := s.strike()
+	return s.recorder.finish(end), errors.Join(context.Cause(s.ctx), err)
+}
+
+func (s *Stage) play() {
+	finished := false
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.abort(fmt.Errorf("the script panicked: %v\n%s", cause, debug.Stack()))
+		} else if !finished {
+			s.abort(errors.New("the script did not run to its end")) // the first cause stays
+		}
+	}()
+	s.build()
+	s.scenario.Script(s)
+	finished = true
+}
+
+func (s *Stage) build() {
+	var starts errgroup.Group
+	for number := 1; number <= masterCount; number++ {
+		m := newMaster(s, number)
+		s.masters = append(s.masters, m)
+		s.recorder.with(func(h *history.History) { h.Masters = append(h.Masters, m.name) })
+		starts.Go(func() (err error) {
+			m.server, err = m.launch()
+			return err
+		})
+	}
+	s.must(starts.Wait())
+	if s.setup.hasMembership() {
+		client := s.dial()
+		defer client.Close()
+		ctx, cancel := context.WithTimeout(s.ctx, patience)
+		defer cancel()
+		s.must(client.Repair(ctx)) // founds the group while it is whole
+	}
+	s.recorder.clock = history.NewClock()
+	var err error
+	s.store, err = store.Start(s.recorder.clock)
+	s.must(err)
+}
+
+// strike takes the stage down, and records what the store is left with.
+func (s *Stage) strike() error {
+	var stops errgroup.Group
+	for _, w := range s.workers {
+		stops.Go(w.close)
+	}
+	err := stops.Wait()
+	if s.store != nil {
+		unacknowledged := s.store.Close()
+		s.recorder.with(func(h *history.History) {
+			h.Accesses, h.Final = append(h.Accesses, unacknowledged...), s.store.Values()
+		})
+	}
+	for _, m := range s.masters {
+		stops.Go(m.close)
+	}
+	return errors.Join(err, stops.Wait())
+}
