@@ -96,7 +96,7 @@ func (c *checker) readsClock(clock int64, forced bool) {
 	}
 }
 
-// restarts notes a Found or Recover that was decided on survey.
+// restarts notes a Found or Recover that was decided on the statuses in survey.
 func (c *checker) restarts(survey []quorum.Status, forced bool) {
 	r := reset{at: c.world.now, forced: forced}
 	if !blank(survey) {

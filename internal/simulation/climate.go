@@ -8,8 +8,8 @@ import (
 // climate is the kind of trouble in one schedule. With every fault turned up at
 // once little gets done and little can go wrong, so each seed draws its own mix.
 type climate struct {
-	masters, clients, names int
-	sharedCounter           bool
+	masterCount, clientCount, names int
+	sharedCounter                   bool
 
 	length time.Duration // of the time of faults
 	ttl    time.Duration // the longest lease
@@ -32,6 +32,8 @@ type climate struct {
 	faultGap time.Duration // the longest time between two faults
 	// The chances that a fault is an early expiry, a loss of one master's data, or of a majority's.
 	expiry, loss, disaster float64
+	// absence is the chance that it cuts a master off for some seconds.
+	absence float64
 	// The chances that a master loses its data, or the key, just after it grants.
 	lossAfterGrant, expiryAfterGrant float64
 }
@@ -40,7 +42,7 @@ func oneOf[T any](random *rand.Rand, values ...T) T { return values[random.IntN(
 
 func drawClimate(random *rand.Rand) climate {
 	c := climate{
-		masters: oneOf(random, 1, 2, 3, 3, 3, 4, 5, 5), clients: oneOf(random, 2, 3, 3, 4), names: oneOf(random, 1, 1, 1, 2),
+		masterCount: oneOf(random, 1, 2, 3, 3, 3, 4, 5, 5), clientCount: oneOf(random, 2, 3, 3, 4), names: oneOf(random, 1, 1, 1, 2),
 		sharedCounter: oneOf(random, true, false),
 		slow:          oneOf(random, 0.02, 0.1, 0.3), lost: oneOf(random, 0, 0, 0.02, 0.1), duplicate: oneOf(random, 0, 0.1, 0.3),
 		bare: oneOf(random, 0, 0.5, 0.9, 0.9), pause: oneOf(random, 0, 0.05), stall: oneOf(random, 0, 0.3, 0.6),
@@ -67,13 +69,13 @@ func (c *climate) churn(random *rand.Rand) {
 	c.length, c.ttl, c.lag = 24*s, oneOf(random, 3*s, 10*s, 20*s), oneOf(random, s/10, 4*s)
 	c.work, c.idle = oneOf(random, s/10, 4*s, 12*s), 2*s
 	c.faultGap, c.expiry, c.loss = 2*s, oneOf(random, 0, 0, 0, 0, 0, 0.3), oneOf(random, 0.1, 0.4)
-	c.lossAfterGrant = oneOf(random, 0, 0.3)
+	c.lossAfterGrant, c.absence = oneOf(random, 0, 0.3), oneOf(random, 0, 0, 0, 0.1)
 }
 
 // overtake is a churn in which repairs stall and pass each other, while every lock has a bare majority.
 func (c *climate) overtake(random *rand.Rand) {
 	c.churn(random)
-	c.names, c.clients, c.length = 1, 4, 40*time.Second
+	c.names, c.clientCount, c.length = 1, 4, 40*time.Second
 	c.slow, c.lost, c.duplicate, c.jobs, c.expiry = 0.02, 0, 0, 0, 0
 	c.bare, c.stall, c.extension = 1, 0.5, oneOf(random, 0, 0.3)
 	c.ttl, c.work, c.idle = 8*time.Second, 6*time.Second, 3*time.Second
@@ -85,4 +87,5 @@ func (c *climate) ruin(random *rand.Rand) {
 	c.churn(random)
 	c.ttl = oneOf(random, 3*time.Second, 10*time.Second)
 	c.disaster, c.force = oneOf(random, 0.05, 0.15), oneOf[float64](random, 0, 1)
+	c.absence = oneOf(random, 0, 0.3)
 }

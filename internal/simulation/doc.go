@@ -9,5 +9,5 @@
 //	go test ./internal/simulation                                  # the quick set
 //	go test ./internal/simulation -run Promises -schedules 100000 -v
 //	go test ./internal/simulation -run Replay -seed 42 -v          # with a trace
-//	go test ./internal/simulation -run Replay -seed 42 -flaw no-wait -v
+//	go test ./internal/simulation -run Replay -seed 236 -flaw no-wait -v
 package simulation

@@ -19,6 +19,10 @@ func (w *world) injectFaults() {
 		w.expireEarly(m, w.random.IntN(w.names))
 	case w.happens(w.loss):
 		w.loseMinority(m)
+	case w.happens(w.absence):
+		w.log("m%d is cut off", m.index)
+		w.reach(Absence)
+		m.upAt = w.now + w.upTo(maxStall)
 	default:
 		m.snapshot = m.data
 	}

@@ -20,6 +20,7 @@ const (
 const (
 	Duplicate    Milestone = "duplicate"
 	Pause        Milestone = "pause"
+	Absence      Milestone = "master cut off"
 	EarlyExpiry  Milestone = "early expiry"
 	EmptyRestart Milestone = "empty restart"
 	OldSnapshot  Milestone = "old snapshot"

@@ -50,7 +50,7 @@ type repairer struct {
 	process *process
 	force   bool
 
-	latest []quorum.Status // the last survey, as the masters gave it
+	earlier, latest []quorum.Status // the last two surveys, as the masters gave them
 }
 
 // call runs step on a master. A call that times out may still run.
@@ -117,7 +117,7 @@ func (r *repairer) Survey(context.Context, quorum.Set) []quorum.Status {
 	if w.trace != nil {
 		w.log("c%d surveys: %+v", r.index, statuses)
 	}
-	r.latest = slices.Clone(statuses)
+	r.earlier, r.latest = r.latest, slices.Clone(statuses)
 	r.process.sleep(w.latency(0) + r.stall(0.5))
 	return statuses
 }
@@ -129,15 +129,16 @@ func (r *repairer) Mark(_ context.Context, index int) (status quorum.Status) {
 		status = m.status()
 		return nil
 	}); err != nil {
-		return quorum.Status{Err: err}
+		status = quorum.Status{Err: err}
 	}
+	r.latest[index] = status
 	return status
 }
 
 func (r *repairer) Admit(_ context.Context, target quorum.Ref, admission quorum.Admission) error {
 	kind := r.kind(target, admission)
 	if kind == Found || kind == Recover || kind == ForcedRecover {
-		r.world.checker.restarts(r.latest, r.force)
+		r.world.checker.restarts(r.seen(), r.force)
 	}
 	return r.checked(target, "admit: "+string(kind), r.stall(0.1), func(m *master) {
 		r.world.reach(kind)
@@ -203,6 +204,8 @@ func (r *repairer) Clock() int64 {
 	return clock
 }
 
+func (r *repairer) seen() []quorum.Status { return slices.Concat(r.earlier, r.latest) }
+
 // kind tells which case an admission belongs to.
 func (r *repairer) kind(target quorum.Ref, admission quorum.Admission) Milestone {
 	outsiders := 0
@@ -217,7 +220,7 @@ func (r *repairer) kind(target quorum.Ref, admission quorum.Admission) Milestone
 	switch {
 	case admission.Cohort == nil:
 		return Rejoin
-	case blank(r.latest):
+	case blank(r.seen()):
 		return Found
 	case outsiders < quorum.Size(len(r.latest)):
 		return ForcedRecover

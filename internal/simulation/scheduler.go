@@ -11,6 +11,8 @@ import (
 type scheduler struct {
 	now    time.Duration
 	events []*event // the next is last
+	// Coroutines are used again, since under -race each new one costs memory for good.
+	spare []*process
 }
 
 type event struct {
@@ -47,20 +49,36 @@ func (s *scheduler) drain() {
 
 // process is a coroutine, which lets blocking code such as quorum.Repair run on the virtual clock.
 type process struct {
-	scheduler *scheduler
-	park      func(struct{}) bool
-	resume    func()
-	alarm     *event
+	scheduler    *scheduler
+	park         func(struct{}) bool
+	body         func(*process)
+	resume, stop func()
+	alarm        *event
 }
 
 func (s *scheduler) spawn(body func(*process)) {
-	p := &process{scheduler: s}
-	next, _ := iter.Pull(func(yield func(struct{}) bool) {
-		p.park = yield
-		body(p)
-	})
-	p.resume = func() { next() } // a parked process always has an alarm, so it runs to its end
+	if len(s.spare) == 0 {
+		s.spare = append(s.spare, s.newProcess())
+	}
+	last := len(s.spare) - 1
+	p := s.spare[last]
+	s.spare, p.body = s.spare[:last], body
 	s.after(0, p.resume)
+}
+
+func (s *scheduler) newProcess() *process {
+	p := &process{scheduler: s}
+	next, stop := iter.Pull(func(yield func(struct{}) bool) {
+		for p.park = yield; ; {
+			p.body(p)
+			s.spare = append(s.spare, p)
+			if !yield(struct{}{}) {
+				return
+			}
+		}
+	})
+	p.resume, p.stop = func() { next() }, stop
+	return p
 }
 
 func (p *process) sleep(d time.Duration) {

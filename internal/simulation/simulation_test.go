@@ -10,41 +10,53 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const quickSchedules = 2000
+const quickSchedules = 3000
 
 var (
 	schedules = flag.Uint64("schedules", quickSchedules, "how many schedules TestPromisesHold plays")
-	seedFlag  = flag.Uint64("seed", 1, "the first seed of TestPromisesHold, and the seed of TestReplay")
+	seedFlag  = flag.Uint64("seed", 0, "the first seed of TestPromisesHold, and the seed of TestReplay")
 	flawFlag  = flag.String("flaw", "", "the flaw that TestReplay plays with")
 )
 
 // flaws lists each flaw with the promise that it must be seen to break.
-var flaws = map[Flaw]Promise{
-	NoSecondRound:     TokensRise,
-	VoteWithoutMoving: TokensRise,
-	NoWait:            OneHolder,
-	NoLockCopy:        OneHolder,
-	ReusedID:          OneHolder,
-	LateCopy:          OneHolder,
-	NoSecondRead:      OneHolder,
-	ShortRecover:      OneHolder,
-	NoFloor:           TokensSurvive,
-	NoRecordCopy:      SlotRunsOnce,
+// The search starts at a seed that has shown it, and goes on if the schedules have changed.
+var flaws = map[Flaw]struct {
+	promise Promise
+	seed    uint64
+}{
+	NoSecondRound:     {TokensRise, 29},
+	VoteWithoutMoving: {TokensRise, 129},
+	NoWait:            {OneHolder, 236},
+	NoLockCopy:        {OneHolder, 14},
+	ReusedID:          {OneHolder, 39},
+	LateCopy:          {OneHolder, 1556},
+	NoSecondRead:      {OneHolder, 435},
+	ShortRecover:      {OneHolder, 4790},
+	NoFloor:           {TokensSurvive, 1},
+	NoRecordCopy:      {SlotRunsOnce, 8948},
 }
 
 var milestones = []Milestone{
 	OneRound, TwoRounds, MoreRounds, TokenAfterRuin, Extended, Resumed, SlotRun, SlotTaken,
-	Duplicate, Pause, EarlyExpiry, EmptyRestart, OldSnapshot, Flush,
+	Duplicate, Pause, Absence, EarlyExpiry, EmptyRestart, OldSnapshot, Flush,
 	Found, Adopt, Rejoin, Recover, ForcedRecover, CopiedLock, CopiedRecord, BlockedKey, StaleStep,
 	// These show that the promises do need their conditions.
 	ExcusedOverlap, ExcusedToken, ExcusedRerun,
 }
 
+func newSimulator(t *testing.T) *Simulator {
+	sim := &Simulator{}
+	t.Cleanup(sim.Close)
+	return sim
+}
+
 func TestPromisesHold(t *testing.T) {
 	t.Parallel()
+	sim := newSimulator(t)
 	reached, bySize := map[Milestone]int{}, map[int]map[Milestone]int{1: {}, 2: {}, 3: {}, 4: {}, 5: {}}
-	for seed := *seedFlag; seed < *seedFlag+*schedules; seed++ {
-		result := Run(seed, Sound, nil)
+	for i := range *schedules {
+		seed := max(*seedFlag, 1) + i
+		result := sim.Run(seed, Sound, nil)
 		if result.Violation != nil {
 			t.Fatalf("%v\nreplay: go test ./internal/simulation -run Replay -seed %d -v", result.Violation, seed)
 		}
@@ -75,45 +87,47 @@ func TestPromisesHold(t *testing.T) {
 
 func TestEveryFlawIsFound(t *testing.T) {
 	t.Parallel()
-	const limit = 20_000 // ten times what the rarest needs on average
-	for flaw, promise := range flaws {
+	sim := newSimulator(t)
+	const limit = 100_000
+	for flaw, want := range flaws {
 		t.Run(string(flaw), func(t *testing.T) {
-			for seed := uint64(1); seed <= limit; seed++ {
-				if v := Run(seed, flaw, nil).Violation; v != nil && v.Promise == promise {
+			for seed := want.seed; seed < want.seed+limit; seed++ {
+				if v := sim.Run(seed, flaw, nil).Violation; v != nil && v.Promise == want.promise {
 					t.Logf("seed %d: %v", seed, v)
-					require.Nil(t, Run(seed, Sound, nil).Violation, "the flaw must be the cause")
+					require.Nil(t, sim.Run(seed, Sound, nil).Violation, "the flaw must be the cause")
 					return
 				}
 			}
-			t.Fatalf("%s held in %d schedules", promise, limit)
+			t.Fatalf("%s held in %d schedules", want.promise, limit)
 		})
 	}
 }
 
 func TestASeedFixesTheWholeSchedule(t *testing.T) {
 	t.Parallel()
+	sim := newSimulator(t)
 	var previous string
 	for seed := range uint64(20) {
 		var first, second strings.Builder
-		traced := Run(seed, Sound, &first)
-		Run(seed, Sound, &second)
+		traced := sim.Run(seed, Sound, &first)
+		sim.Run(seed, Sound, &second)
 		require.Equal(t, first.String(), second.String())
-		require.Equal(t, Run(seed, Sound, nil), traced, "tracing changed the schedule")
+		require.Equal(t, sim.Run(seed, Sound, nil), traced, "tracing changed the schedule")
 		_, steps, _ := strings.Cut(first.String(), "\n")
 		require.NotEqual(t, previous, steps)
 		previous = steps
 	}
 }
 
-// TestReplay plays one schedule, and with -v prints every step of it.
+// TestReplay plays one schedule, and prints every step of it if -seed chose it.
 func TestReplay(t *testing.T) {
 	flaw := Flaw(*flawFlag)
 	if flaw != Sound {
 		require.Contains(t, flaws, flaw, "-flaw names no flaw")
 	}
 	var trace strings.Builder
-	result := Run(*seedFlag, flaw, &trace)
-	if testing.Verbose() {
+	result := newSimulator(t).Run(*seedFlag, flaw, &trace)
+	if *seedFlag != 0 {
 		_, err := os.Stdout.WriteString(trace.String())
 		require.NoError(t, err)
 	}

@@ -14,9 +14,21 @@ type Result struct {
 	Violation *Violation // the first, or nil
 }
 
+// Simulator plays schedules, one at a time. The zero value is ready to use.
+type Simulator struct{ scheduler scheduler }
+
+// Close ends the simulator's coroutines.
+func (s *Simulator) Close() {
+	for _, p := range s.scheduler.spare {
+		p.stop()
+	}
+	s.scheduler.spare = nil
+}
+
 // Run plays the schedule of seed. It writes every step to trace, unless that is nil.
-func Run(seed uint64, flaw Flaw, trace io.Writer) Result {
-	w := newWorld(seed, flaw, trace)
+func (s *Simulator) Run(seed uint64, flaw Flaw, trace io.Writer) Result {
+	s.scheduler.now = 0
+	w := newWorld(&s.scheduler, seed, flaw, trace)
 	for _, c := range w.clients {
 		w.spawn(c.run)
 	}
@@ -28,7 +40,7 @@ func Run(seed uint64, flaw Flaw, trace io.Writer) Result {
 }
 
 type world struct {
-	scheduler
+	*scheduler
 	climate
 	random  *rand.Rand
 	flaw    Flaw
@@ -39,15 +51,15 @@ type world struct {
 	reached map[Milestone]int
 }
 
-func newWorld(seed uint64, flaw Flaw, trace io.Writer) *world {
-	w := &world{random: rand.New(rand.NewPCG(seed, 0)), flaw: flaw, trace: trace, reached: map[Milestone]int{}}
+func newWorld(s *scheduler, seed uint64, flaw Flaw, trace io.Writer) *world {
+	w := &world{scheduler: s, random: rand.New(rand.NewPCG(seed, 0)), flaw: flaw, trace: trace, reached: map[Milestone]int{}}
 	w.climate, w.checker = drawClimate(w.random), newChecker(w)
 	// Any two clocks are just inside the 1% that quorum.Drift allows.
 	rate := func() float64 { return oneOf(w.random, 0.9951, 1, 1.0049) }
-	for i := range w.climate.masters {
+	for i := range w.masterCount {
 		w.masters = append(w.masters, &master{world: w, index: i, rate: rate(), run: 1})
 	}
-	for i := range w.climate.clients {
+	for i := range w.clientCount {
 		w.clients = append(w.clients, &client{world: w, index: i, rate: rate(), skew: w.upTo(2*w.skew) - w.skew})
 	}
 	w.log("seed %d: %+v", seed, w.climate)
