@@ -118,7 +118,7 @@ func (c *Client) win(ctx context.Context, name string, o lockopt.Options) (*hold
 func (c *Client) try(ctx context.Context, name string, o lockopt.Options) (*hold, error) {
 	var seen sightings
 	var giveUp time.Time
-	for grace := minGrace; ; grace = min(2*grace, maxGrace) {
+	for pause, grace := minGrace, minGrace; ; pause = min(2*pause, maxGrace) {
 		h, err := c.attempt(ctx, name, o, nil, grace)
 		refused, ok := errors.AsType[*refusal](err)
 		if !ok {
@@ -134,7 +134,12 @@ func (c *Client) try(ctx context.Context, name string, o lockopt.Options) (*hold
 		if seen.allLasting(refused, now) || now.After(giveUp) {
 			return nil, err
 		}
-		if err := c.sleep(ctx, rand.N(min(grace, maxSplitPause)), err); err != nil {
+		// Rivals that each keep half the keys while they wait for a hung master
+		// would take turns at that for ever.
+		if grace = min(2*grace, maxGrace); !refused.hasty {
+			grace = minGrace
+		}
+		if err := c.sleep(ctx, rand.N(min(pause, maxSplitPause)), err); err != nil {
 			return nil, err
 		}
 	}

@@ -21,14 +21,17 @@ type refusal struct {
 	obstacles []obstacle
 	ticket    int64 // a place behind all who wait
 	undecided bool  // the masters that had not answered might have granted it
+	hasty     bool  // and a longer grace might have let them
 }
 
 func (a *attempt) refusal(verdict quorum.Verdict) *refusal {
+	c := a.hold.client
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return &refusal{
 		name: a.hold.name, obstacles: slices.Clone(a.obstacles), ticket: a.ticket,
 		undecided: verdict == quorum.Doubtful || a.election.Rounds() > 1,
+		hasty:     verdict == quorum.Doubtful && !c.masters.Stalled(quorum.All(c.n)&^a.answered, maxGrace),
 	}
 }
 

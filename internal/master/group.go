@@ -124,6 +124,17 @@ func (g *Group) Name(master int) string { return g.health.names[master] }
 // Cause is why a master did not vote when last heard of, or nil.
 func (g *Group) Cause(master int) error { return g.health.cause(master) }
 
+// Stalled reports whether each of masters has failed, or has been working on
+// one call for longer than limit.
+func (g *Group) Stalled(masters quorum.Set, limit time.Duration) bool {
+	for i := range masters.Each() {
+		if g.Cause(i) == nil && g.lanes[i].callAge() <= limit {
+			return false
+		}
+	}
+	return true
+}
+
 // AllHeard is closed once every master has answered or failed.
 func (g *Group) AllHeard() <-chan struct{} { return g.health.allHeard }
 
