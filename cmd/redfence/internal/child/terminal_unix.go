@@ -16,6 +16,7 @@ type terminal struct {
 	file   *os.File // nil if there is none
 	wanted bool     // the command is stopped until it gets the terminal
 	lent   bool
+	modes  *term.State // as they were when it was lent
 }
 
 func openTerminal() terminal {
@@ -29,23 +30,32 @@ func (t *terminal) attributes() *syscall.SysProcAttr {
 	if !t.ours() || !term.IsTerminal(syscall.Stdin) || !term.IsTerminal(syscall.Stdout) {
 		return &syscall.SysProcAttr{Setpgid: true}
 	}
-	t.lent = true
+	t.noteLoan()
 	return &syscall.SysProcAttr{Foreground: true, Ctty: int(t.file.Fd())}
 }
 
 // serve lends the terminal to a group that waits for it, once it is ours to lend.
 func (t *terminal) serve(group int) {
 	if t.wanted && t.ours() && t.giveTo(group) == nil {
-		t.wanted, t.lent = false, true
+		t.noteLoan()
 		_ = syscall.Kill(-group, syscall.SIGCONT) // it may have ended
 	}
 }
 
-func (t *terminal) close() {
+func (t *terminal) noteLoan() {
+	t.wanted, t.lent = false, true
+	t.modes, _ = term.GetState(int(t.file.Fd())) // nil if it has hung up
+}
+
+// close takes the terminal back. Like a shell, it resets the modes that a
+// killed command had no chance to.
+func (t *terminal) close(killed bool) {
 	// A foreground group that is still alive is not the command's: a shell has
 	// taken the terminal back.
 	if group := t.foreground(); t.lent && (group <= 0 || syscall.Kill(-group, 0) != nil) {
-		_ = t.giveTo(syscall.Getpgrp()) // it may have hung up
+		if t.giveTo(syscall.Getpgrp()) == nil && killed && t.modes != nil {
+			_ = term.Restore(int(t.file.Fd()), t.modes) // it may have hung up
+		}
 	}
 	_ = t.file.Close()
 }

@@ -26,6 +26,7 @@ type tree struct {
 	guardian  *guardian
 	result    Result
 	exited    bool
+	killed    bool // it ended by a signal
 	forwarded bool // an interrupt came through us
 }
 
@@ -56,7 +57,7 @@ func startTree(cmd *exec.Cmd) (*tree, error) {
 
 func (t *tree) close() {
 	signal.Stop(t.changed)
-	t.terminal.close()
+	t.terminal.close(t.killed)
 	t.guardian.dismiss()
 }
 
@@ -85,7 +86,7 @@ func (t *tree) note(status syscall.WaitStatus) {
 	case status.Exited():
 		t.result.Status, t.exited = status.ExitStatus(), true
 	case status.Signaled():
-		t.result.Status, t.exited = SignalStatus(status.Signal()), true
+		t.result.Status, t.exited, t.killed = SignalStatus(status.Signal()), true, true
 		t.result.Interrupted = status.Signal() == syscall.SIGINT && t.terminal.lent && !t.forwarded
 	case status.StopSignal() == syscall.SIGTTIN || status.StopSignal() == syscall.SIGTTOU:
 		t.terminal.wanted = true

@@ -100,6 +100,10 @@ func (f file) syntaxError(err error) error {
 		return fmt.Errorf("%s: a value starts with * or &; put it in quotes", f.path)
 	case strings.Contains(problem, "UTF-"):
 		return fmt.Errorf("%s: %s; save the file as UTF-8", f.path, problem)
+	case strings.Contains(problem, "cannot start any token"):
+		return fmt.Errorf("%s: %s; indent with spaces and not tabs, remove any ``` line, and quote a value that starts with @ or %%", f.path, problem)
+	case strings.Contains(problem, "expected ':'"):
+		return fmt.Errorf("%s: %s; a key needs a colon and then a space, which must not be a non-breaking one", f.path, problem)
 	default:
 		return fmt.Errorf(`%s: %s; indent with spaces, and quote a value that has special characters, as in prefix: "lock:"`, f.path, problem)
 	}

@@ -39,7 +39,7 @@ func (m Master) NewClient() redis.UniversalClient { return m.newClient() }
 
 var (
 	topologyScheme = regexp.MustCompile(`(?i)^(rediss?)\+(sentinel|cluster)(://.*)$`)
-	namesDatabase  = regexp.MustCompile(`^[^/]*/+\d|[?&]db=`)
+	namesDatabase  = regexp.MustCompile(`^(?i:rediss?://)?[^/]*[^/:]/\d|[?&]db=`)
 )
 
 func parseMaster(text string, s shared) (Master, error) {
@@ -47,7 +47,7 @@ func parseMaster(text string, s shared) (Master, error) {
 	if match := topologyScheme.FindStringSubmatch(text); match != nil {
 		kind, text = Kind(strings.ToLower(match[2])), match[1]+match[3]
 	}
-	if _, rest, isURL := strings.Cut(text, "://"); isURL && namesDatabase.MatchString(rest) || !isURL && namesDatabase.MatchString(text) {
+	if namesDatabase.MatchString(text) {
 		s.db = 0 // so that even a 0 in the URL wins
 	}
 	switch kind {

@@ -118,16 +118,17 @@ func (r *report) failure(m Master) {
 		r.add(Problem, "tls", cause, "Set ca_file or server_name under tls in the config file.")
 	case unreachable(m.Err):
 		r.add(Problem, "reachable", "cannot reach it: "+cause, "Start it, or check its address, the firewall and whether it expects TLS.")
-	case m.denied.keys || len(m.denied.commands) > 0: // rights says it better
-	case m.info["redis_mode"] == "cluster" || m.info["redis_mode"] == "sentinel":
-		r.add(Problem, "mode", "it runs in "+m.info["redis_mode"]+" mode: "+cause,
-			`Give it as redis+sentinel://HOST:PORT?master_name=NAME, or as redis+cluster://HOST:PORT with a prefix such as "{lock}:".`)
+	case m.denied.keys || len(m.denied.commands) > 0 || m.wrongMode != "": // another check says it better
 	default:
 		r.add(Problem, "refusal", "it refuses the lock's script: "+cause, "See the server's log. It must be Redis 6.2 or later, or Valkey, with scripting allowed.")
 	}
 }
 
 func (r *report) server(m Master) {
+	if m.wrongMode != "" {
+		r.add(Problem, "mode", "it runs in "+m.wrongMode+" mode, but is listed as a plain server",
+			`Give it as redis+sentinel://HOST:PORT?master_name=NAME, or as redis+cluster://HOST:PORT with a prefix such as "{lock}:".`)
+	}
 	if policy := m.info["maxmemory_policy"]; policy != "" && policy != "noeviction" {
 		r.add(Problem, "eviction", "maxmemory-policy is "+policy+", which drops held locks once maxmemory is reached",
 			"Run CONFIG SET maxmemory-policy noeviction, and put the same in its configuration file.")

@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -29,6 +30,8 @@ type Master struct {
 	redlock.MasterStatus
 	info   map[string]string // empty if INFO is denied
 	denied rights
+	// wrongMode is "cluster" or "sentinel" for such a server behind a plain client.
+	wrongMode string
 }
 
 // Version is the server's name and version, or empty if it does not say.
@@ -70,7 +73,7 @@ func Survey(ctx context.Context, g Group) (Facts, error) {
 		status.Addr = g.Addrs[i]
 		facts.Masters[i].MasterStatus = status
 	}
-	facts.probe(ctx, func(ctx context.Context, i int) { facts.Masters[i].info = readInfo(ctx, g.Clients[i], g.Prefix) })
+	facts.probe(ctx, func(ctx context.Context, i int) { facts.Masters[i].readInfo(ctx, g.Clients[i], g.Prefix) })
 	return facts, ctx.Err()
 }
 
@@ -97,19 +100,22 @@ func (f Facts) probe(ctx context.Context, ask func(ctx context.Context, i int)) 
 	probes.Wait()
 }
 
-func readInfo(ctx context.Context, client redis.UniversalClient, prefix string) map[string]string {
-	if cluster, ok := client.(*redis.ClusterClient); ok {
+func (m *Master) readInfo(ctx context.Context, client redis.UniversalClient, prefix string) {
+	cluster, sharded := client.(*redis.ClusterClient)
+	if sharded {
 		node, err := cluster.MasterForKey(ctx, prefix)
 		if err != nil {
-			return nil
+			return
 		}
 		client = node
 	}
-	info := map[string]string{}
+	m.info = map[string]string{}
 	for line := range strings.Lines(client.Info(ctx).Val()) {
 		if field, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			info[field] = value
+			m.info[field] = value
 		}
 	}
-	return info
+	if mode := cmp.Or(m.info["redis_mode"], m.info["server_mode"]); mode != "standalone" && !sharded {
+		m.wrongMode = mode
+	}
 }

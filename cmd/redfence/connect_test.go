@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/cmd/redfence/internal/config"
+	"github.com/redfence/redfence/internal/testbed/bedtest"
+)
+
+// documentedRights are the rules of the ACL SETUSER line in the manual.
+func documentedRights(t *testing.T) []string {
+	manual, err := os.ReadFile("../../docs/operations.md")
+	require.NoError(t, err)
+	line := regexp.MustCompile(`(?m)^ACL SETUSER redfence (.*)$`).FindSubmatch(manual)
+	require.NotNil(t, line)
+	return strings.Fields(string(line[1]))
+}
+
+func setRights(t *testing.T, client redis.UniversalClient, rules ...string) {
+	require.NoError(t, client.ACLSetUser(t.Context(), "redfence", rules...).Err())
+}
+
+var login = []string{"REDFENCE_USERNAME=redfence", "REDFENCE_PASSWORD=s3cret"}
+
+// useEveryCommand requires that each command works with these arguments.
+func (c cli) useEveryCommand(args ...string) {
+	c.t.Helper()
+	assert.Contains(c.t, c.ok(job(append(args, "a", "b")...)...), "version")
+	assert.Contains(c.t, c.ok(job(append(args, "--once-per", "1h", "job")...)...), "version")
+	nested := append(append([]string{"run"}, args...), "held", "--", binary, "list")
+	assert.Contains(c.t, c.ok(append(nested, args...)...), "held ")
+	assert.Regexp(c.t, `member .* (redis|valkey) \d`, c.ok(append(args, "status", "--wait")...))
+	c.ok(append(args, "release", "--force", "a")...)
+	assert.NotContains(c.t, c.findings(0, args...), "warning acl")
+}
+
+func TestTheDocumentedRightsAreEnough(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 3)
+	admins := bedtest.Clients(t, group)
+	for _, admin := range admins {
+		setRights(t, admin, documentedRights(t)...)
+	}
+	c := on(t, group.Addrs()...).with(login...)
+	c.useEveryCommand()
+
+	// A repair and a wait in line.
+	client := dial(t, group)
+	lock := hold(t, client, "queue")
+	require.NoError(t, admins[0].FlushAll(t.Context()).Err())
+	c.ok("status", "--wait")
+	waiter := c.start(job("queue")...)
+	awaitWaiter(t, client, "queue")
+	require.NoError(t, lock.Release(t.Context()))
+	waiter.exits(0)
+
+	for _, admin := range admins {
+		denials, err := admin.ACLLog(t.Context(), 100).Result()
+		require.NoError(t, err)
+		assert.Empty(t, denials)
+	}
+	stderr := c.with("REDFENCE_PASSWORD=hunter2").fails(exitNoQuorum, "list")
+	assert.Contains(t, stderr, "WRONGPASS")
+	assert.NotContains(t, stderr, "hunter2")
+}
+
+func TestDoctorNamesEachMissingRight(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 1)
+	admin, c := bedtest.Clients(t, group)[0], on(t, group.Addrs()...).with(login...)
+	optional := map[string]bool{"+info": true, "+publish": true, "+subscribe": true, "&lock:*": true}
+	rights := documentedRights(t)
+	for i, right := range rights[2:] { // after "on" and the password
+		setRights(t, admin, slices.Concat([]string{"reset", "resetchannels"}, rights[:2+i], rights[3+i:])...)
+		if optional[right] {
+			assert.Contains(t, c.findings(0)["warning acl"], right)
+			c.ok(job("job")...)
+		} else {
+			assert.Contains(t, c.findings(exitFailure)["problem acl"], right)
+		}
+	}
+}
+
+func TestTheDocumentedRightsAreWhatTheScriptsCall(t *testing.T) {
+	scripts, err := filepath.Glob("../../internal/master/lua/*.lua")
+	require.NoError(t, err)
+	called := map[string]bool{"+eval": true, "+evalsha": true, "+subscribe": true}
+	for _, script := range scripts {
+		source, err := os.ReadFile(script)
+		require.NoError(t, err)
+		for _, match := range regexp.MustCompile(`call\w*\('([A-Z]+)'`).FindAllSubmatch(source, -1) {
+			called["+"+strings.ToLower(string(match[1]))] = true
+		}
+	}
+	commands := slices.DeleteFunc(documentedRights(t), func(rule string) bool { return rule[0] != '+' })
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(called)), commands)
+}
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	group, caFile := bedtest.TLS(t, 3)
+	file := fmt.Sprintf("masters: [%s]\ndb: 2\ntls:\n  ca_file: %s\n", strings.Join(group.Addrs(), ", "), caFile)
+	on(t).useEveryCommand("--config", writeFile(t, file))
+	assert.Contains(t, on(t).findings(exitFailure, "--config", writeFile(t, file+"  server_name: other.invalid\n")), "problem tls")
+	assert.Contains(t, on(t, "rediss://"+group.Addrs()[0]).findings(exitFailure)["problem tls"], "ca_file")
+	assert.Contains(t, on(t, group.Addrs()...).findings(exitFailure)["problem reachable"], "TLS")
+}
+
+func TestTLSWithAClientCertificate(t *testing.T) {
+	t.Parallel()
+	group, caFile := bedtest.TLS(t, 1)
+	file := fmt.Sprintf("masters: %s\ntls:\n  ca_file: %s\n", group.Addrs()[0], caFile)
+	settings, err := config.Load(config.Flags{File: new(writeFile(t, file))}, func(string) string { return "" })
+	require.NoError(t, err)
+	admin := settings.Masters[0].NewClient()
+	defer admin.Close()
+	// The server's own pair is the one that its authority vouches for.
+	keyFile := admin.ConfigGet(t.Context(), "tls-key-file").Val()["tls-key-file"]
+	require.NoError(t, admin.ConfigSet(t.Context(), "tls-auth-clients", "yes").Err())
+
+	on(t).fails(exitNoQuorum, "list", "--config", writeFile(t, file))
+	on(t).ok(job("--config", writeFile(t, file+"  cert_file: "+caFile+"\n  key_file: "+keyFile), "job")...)
+}
+
+func TestCluster(t *testing.T) {
+	t.Parallel()
+	addr := bedtest.Cluster(t)
+	admin := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{addr}})
+	defer admin.Close()
+	rules := append(documentedRights(t), "~{lock}:*", "&{lock}:*", "+cluster|slots", "+command")
+	require.NoError(t, admin.ForEachMaster(t.Context(), func(ctx context.Context, node *redis.Client) error {
+		return node.ACLSetUser(ctx, "redfence", rules...).Err()
+	}))
+	on(t, "redis+cluster://"+addr).with(login...).useEveryCommand("--prefix", "{lock}:")
+	assert.Contains(t, on(t, addr).findings(exitFailure)["problem mode"], "redis+cluster://")
+}
+
+func TestSentinelAcrossAFailover(t *testing.T) {
+	t.Parallel()
+	failover := bedtest.Sentinel(t)
+	watched := "redis+sentinel://" + failover.SentinelAddrs[0] + "?master_name=" + failover.MasterName
+	c := on(t, append(bedtest.Real(t, 2).Addrs(), watched)...)
+	c.useEveryCommand()
+	assert.Contains(t, on(t, failover.SentinelAddrs...).findings(exitFailure)["problem mode"], "redis+sentinel://")
+	require.NoError(t, failover.Master.Kill())
+	c.ok(job("job")...)
+	assert.Contains(t, c.ok("status", "--wait"), "Healthy")
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"net"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/internal/testbed"
+	"github.com/redfence/redfence/internal/testbed/bedtest"
+	"github.com/redfence/redfence/internal/testbed/link"
+)
+
+// findings runs doctor, and returns each finding's message and fix by "severity check".
+func (c cli) findings(status int, args ...string) map[string]string {
+	c.t.Helper()
+	found := map[string]string{}
+	for _, finding := range decode[diagnosisJSON](c, status, append([]string{"doctor", "--json"}, args...)...).Findings {
+		assert.NotEmpty(c.t, finding.Fix)
+		found[string(finding.Severity)+" "+finding.Check] += finding.Message + " " + finding.Fix
+	}
+	return found
+}
+
+func TestDoctorPassesAHealthyGroupAndWritesNothing(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 3)
+	assert.Equal(t, "No problems found.\n", on(t, group.Addrs()...).ok("doctor"))
+	for _, client := range bedtest.Clients(t, group) {
+		assert.Contains(t, client.Info(t.Context(), "persistence").Val(), "rdb_changes_since_last_save:0\r")
+	}
+	assert.Contains(t, on(t, group.Addrs()[:2]...).findings(0)["warning count"], "even")
+}
+
+func TestDoctorFindsBadServers(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 3, "--maxmemory-policy", "volatile-lru", "--maxmemory", "64mb")
+	host, port, err := net.SplitHostPort(group.Addrs()[0])
+	require.NoError(t, err)
+	replica := bedtest.Real(t, 1, "--replicaof", host, port)
+	protected := bedtest.Real(t, 1, "--requirepass", "hunter2")
+	require.NoError(t, group.Masters[2].Kill())
+	c := on(t, append(group.Addrs(), replica.Addrs()[0], protected.Addrs()[0])...)
+
+	found := c.findings(exitFailure)
+	assert.Contains(t, found["problem eviction"], "volatile-lru")
+	assert.Contains(t, found["problem replica"], group.Addrs()[0])
+	assert.Contains(t, found["problem reachable"], group.Addrs()[2])
+	assert.Contains(t, found["problem login"], "REDFENCE_PASSWORD")
+	assert.Contains(t, c.start("doctor").exits(exitFailure).stdout.String(),
+		"problem: "+group.Addrs()[0]+", "+group.Addrs()[1]+"\n  maxmemory-policy")
+}
+
+func TestDoctorFindsBadLists(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 3)
+	addrs := group.Addrs()
+	dial(t, group)
+	alias, err := link.New(addrs[0])
+	require.NoError(t, err)
+	defer alias.Close()
+	assert.Contains(t, on(t, addrs[0], addrs[1], addrs[0]).findings(exitFailure)["problem duplicate"], "twice")
+	assert.Contains(t, on(t, addrs[0], addrs[1], alias.Addr()).findings(exitFailure)["problem duplicate"], "same server")
+	assert.Contains(t, on(t, addrs[0]).findings(exitFailure)["problem list"], "group of 3")
+	require.NoError(t, group.Masters[0].Restart(false))
+	assert.Contains(t, on(t, addrs...).findings(0)["warning membership"], "status --wait")
+}
+
+func TestDoctorFindsClockSkew(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Start(t, testbed.Processes, 1, testbed.Config{FakeClock: true})
+	clock := group.Masters[0].(testbed.ClockJumper)
+	require.NoError(t, clock.JumpClock(5*time.Second))
+	assert.Contains(t, on(t, group.Addrs()...).findings(0)["warning clock"], "ahead of")
+	require.NoError(t, clock.JumpClock(-time.Minute))
+	assert.Contains(t, on(t, group.Addrs()...).findings(exitFailure)["problem clock"], "behind")
+}

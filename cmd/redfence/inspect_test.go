@@ -1,0 +1,106 @@
+package main
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/internal/testbed/bedtest"
+	"github.com/redfence/redfence/redlock"
+)
+
+// job returns the arguments for a run of a command that exists on every system.
+func job(flagsAndNames ...string) []string {
+	return append(append([]string{"run"}, flagsAndNames...), "--", binary, "--version")
+}
+
+func states(status statusJSON) (all []redlock.MasterState) {
+	for _, master := range status.Masters {
+		all = append(all, master.State)
+	}
+	return all
+}
+
+func TestListShowsHoldersAndNoControlCharacters(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Any(t, 3)
+	c, client := on(t, group.Addrs()...), dial(t, group)
+	assert.Equal(t, "[]\n", c.ok("list", "--json"))
+	const hostile = "x\x1b[2J\u009b\u202e\x7f\r\n\t"
+	hold(t, client, "größe", redlock.WithLabel("nightly"))
+	hold(t, client, hostile, redlock.WithLabel(hostile))
+	hold(t, client, "\xff")
+
+	locks := decode[[]lockJSON](c, 0, "list", "--json")
+	require.Len(t, locks, 3)
+	assert.Equal(t, os.Getpid(), locks[0].PID)
+	assert.Positive(t, locks[0].LeftMS)
+	assert.Equal(t, []string{hostile, hostile}, []string{locks[1].Name, locks[1].Label})
+	assert.Equal(t, []byte{0xff}, locks[2].NameBytes)
+	assert.Regexp(t, `^NAME .*\ngröße .* [23]/3 +0 +nightly\n$`, c.ok("list", "gr*"))
+	for _, printed := range []string{
+		c.ok("list"), c.ok("list", "--json"), c.fails(exitHeld, job("--wait", "0", hostile)...), c.ok("release", "--force", hostile),
+	} {
+		assert.NotRegexp(t, "[\x1b\u009b\u202e\x7f\r\t]", printed)
+	}
+	assert.Contains(t, c.ok("release", "--force", hostile), "was not held")
+}
+
+func TestStatusFollowsARestart(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 3)
+	c := on(t, group.Addrs()...)
+	const member, unused = redlock.Member, redlock.Unused
+	status := decode[statusJSON](c, 0, "status", "--json")
+	assert.Equal(t, []redlock.MasterState{unused, unused, unused}, states(status))
+	assert.Regexp(t, `^(redis|valkey) \d+\.`, status.Masters[0].Version)
+	assert.Positive(t, status.Masters[0].LatencyMS)
+	assert.Contains(t, c.ok("status", "--wait"), "Healthy")
+
+	require.NoError(t, group.Masters[0].Kill())
+	assert.Contains(t, c.ok("status"), "Degraded: 2 of 3")
+	assert.Contains(t, c.fails(exitNoQuorum, "status", "--wait", "--timeout", "1s"), group.Addrs()[0])
+	require.NoError(t, group.Masters[0].Restart(false))
+	assert.Equal(t, []redlock.MasterState{redlock.CatchingUp, member, member}, states(decode[statusJSON](c, 0, "status", "--json")))
+	assert.Equal(t, []redlock.MasterState{member, member, member}, states(decode[statusJSON](c, 0, "status", "--wait", "--json")))
+
+	require.NoError(t, group.Masters[1].Freeze())
+	require.NoError(t, group.Masters[2].Kill())
+	assert.False(t, decode[statusJSON](c, exitNoQuorum, "status", "--json").Quorum)
+	c.fails(exitNoQuorum, "list")
+}
+
+func TestRecoverRestoresAStuckGroup(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 3)
+	c, client := on(t, group.Addrs()...), dial(t, group)
+	before := hold(t, client, "job", redlock.WithTTL(3*time.Second)).Token()
+	require.NoError(t, client.Close())
+	require.NoError(t, group.Masters[0].Kill())
+	require.NoError(t, group.Masters[1].Restart(false))
+	assert.Contains(t, c.fails(exitNoQuorum, job("--ttl", "3s", "--wait", "2s", "job")...), "force a recovery")
+
+	recovery := c.start("recover", "--force").exits(0)
+	assert.Contains(t, recovery.stderr.String(), "second holder")
+	assert.Contains(t, recovery.stdout.String(), "2 of 3 masters can vote")
+	client, err := redlock.Dial(t.Context(), group.Addrs())
+	require.NoError(t, err)
+	defer client.Close()
+	assert.Greater(t, hold(t, client, "job").Token(), before)
+}
+
+func TestANewPrefixChangesTheNumberOfMastersAndTokensStillRise(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 3)
+	before := hold(t, dial(t, group), "job").Token()
+	larger := append(group.Addrs(), bedtest.Real(t, 2).Addrs()...)
+	assert.Contains(t, on(t, larger...).fails(exitNoQuorum, job("job")...), "group of 3")
+	on(t, larger...).ok("status", "--wait", "--prefix", "lock2:")
+	client, err := redlock.Dial(t.Context(), larger, redlock.WithPrefix("lock2:"))
+	require.NoError(t, err)
+	defer client.Close()
+	assert.Greater(t, hold(t, client, "job").Token(), before)
+}
