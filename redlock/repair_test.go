@@ -66,6 +66,17 @@ func TestALockOnThreeSurvivesOneOfThemLosingIt(t *testing.T) {
 	}
 }
 
+func TestAnotherLibrarysFailedTryDoesNotKeepOutACopy(t *testing.T) {
+	b := realBed(t, 5)
+	b.acquireOnThree(b.client(), "x", fixed, longLease)
+	require.NoError(t, b.Masters[0].Restart(false))
+	require.NoError(t, b.raw[0].Set(b.ctx, "lock:x", "theirs", time.Minute).Err())
+	rival := b.client()
+	require.NoError(t, rival.Repair(b.ctx))
+	b.everywhere("EVAL", "return redis.call('GET', KEYS[1]) == 'theirs' and redis.call('DEL', KEYS[1]) or 0", 1, "lock:x")
+	b.requireHeld(rival, "x")
+}
+
 func TestWithoutMembershipARestartGivesTwoHolders(t *testing.T) {
 	t.Parallel()
 	b := bedOf(t, bedtest.Any(t, 5))

@@ -56,7 +56,7 @@ end
 -- Argument: a new nonce. Reply: as status.
 function steps.mark(new_nonce)
   if not member and nonce == '' then
-    nonce = new_nonce
+    nonce = new_nonce .. digits(millis) -- so that a replayed mark never revives an old one
     call('HSET', STATE, 'v', FORMAT, 'run', run, 'member', '0', 'nonce', nonce, 'marked', digits(millis))
     call('HDEL', STATE, 'cohort', 'copier', 'copying')
   elseif not member and tonumber(call('HGET', STATE, 'marked')) > millis then
@@ -152,10 +152,10 @@ function steps.merge_leases()
     if current then
       call('SET', key, current == holder and holder or BLOCKED, 'PX', digits(math.max(left, current_left, 1)))
     elseif not call('SET', key, holder, 'NX', 'PX', digits(math.max(left, 1))) then
-      -- Another library's lock. It keeps its value, and covers ours.
+      -- Another library's lock, if it expires. Its release must not free ours.
       current_left = call('PTTL', key)
-      if current_left >= 0 and current_left < left then
-        call('PEXPIRE', key, digits(left))
+      if current_left >= 0 and call('TYPE', key).ok == 'string' then
+        call('SET', key, BLOCKED, 'PX', digits(math.max(left, current_left, 1)))
       end
     end
   end
