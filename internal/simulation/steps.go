@@ -34,6 +34,7 @@ func (m *master) status() quorum.Status {
 
 func (m *master) mark(nonce string) {
 	if !m.member() && m.currentNonce() == "" {
+		nonce += "@" + m.clock().String()
 		m.storedRun, m.admitted, m.nonce, m.marked = m.run, false, nonce, m.clock()
 		m.cohort, m.copying = nil, 0
 	}
