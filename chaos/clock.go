@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -23,11 +24,12 @@ return 1`
 func (m *Master) JumpClock(d time.Duration) {
 	s := m.stage
 	s.require(d.Abs() >= time.Second, "a clock jump must be a second or more, not %v", d)
-	kind, label := history.ClockForward, "clock +"+d.String()
+	kind := history.ClockForward
 	if d < 0 {
-		kind, label = history.ClockBack, "clock "+d.String()
+		kind = history.ClockBack
 	}
-	f := s.recorder.begin(kind, m.name, label)
+	f := s.recorder.begin(kind, m.name, fmt.Sprintf("clock %+.4g s", d.Seconds()))
+	defer s.lookAtMasters()
 	defer f.end()
 	if !m.fakeClock {
 		f.imitated("the clock was not moved; the expiry of each key was")

@@ -55,6 +55,7 @@ func (m *Master) Kill() {
 	m.death, m.freeze = m.stage.recorder.begin(history.MasterKilled, m.name, "down"), nil
 	m.stage.must(m.server.Kill())
 	m.death.landed(true)
+	m.stage.lookAtMasters()
 }
 
 // Snapshot saves the server's data for a later Restart.
@@ -87,6 +88,7 @@ func (m *Master) isBack(by *fault) {
 		f.end()
 	}
 	m.death, m.freeze = nil, nil
+	m.stage.lookAtMasters()
 }
 
 // Pause stops the server with SIGSTOP.

@@ -92,6 +92,9 @@ func (r *recorder) finish(end time.Duration) history.History {
 	for i := range h.Faults {
 		h.Faults[i].Until = min(h.Faults[i].Until, end)
 	}
+	for i := range h.Keys {
+		h.Keys[i].Until = min(h.Keys[i].Until, end)
+	}
 	for i := range h.Leases {
 		h.Leases[i].Until = min(h.Leases[i].Until, end)
 	}

@@ -83,6 +83,7 @@ func (s *Stage) copyKeys(from, to *redis.Client) error {
 // failOver kills the master, promotes its replica, and leads its address there.
 func (m *Master) failOver() {
 	s, promoted := m.stage, m.replica
+	promoted.lag.end()
 	f := s.recorder.begin(history.Failover, m.name, "fails over")
 	f.imitated(promoted.imitation)
 	s.must(m.server.Close())
@@ -94,7 +95,6 @@ func (m *Master) failOver() {
 	for _, w := range s.workers {
 		w.links[m.number-1].Redirect(m.server.Addr())
 	}
-	promoted.lag.end()
 	m.isBack(f)
 	s.must(promoted.closeFeed())
 }

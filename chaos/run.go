@@ -122,6 +122,7 @@ func (r *runner) run(ctx context.Context, sc Scenario, role report.Role) report.
 	verdict := check.Judge(history, max(1, sc.minUpdates))
 	run := report.NewRun(role, s.setup.Label, history, verdict)
 	run.Figures, run.Problems = s.figures, s.problems(verdict, err)
+	run.Sized = sc.printCounts
 	s.say(run.Outcome())
 	return run
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/redfence/redfence/chaos/internal/check"
 	"github.com/redfence/redfence/chaos/internal/worker"
@@ -27,9 +26,10 @@ type Scenario struct {
 	// FakeClock runs the masters under libfaketime, for [Master.JumpClock].
 	FakeClock bool
 
-	minUpdates int
-	keepSet    bool
-	withAOF    []int // masters, by number
+	minUpdates  int
+	printCounts bool
+	keepSet     bool
+	withAOF     []int // masters, by number
 }
 
 // Setup is how the workers of one run protect their updates.
@@ -99,7 +99,7 @@ func (sc Scenario) validate() error {
 		return errors.New("it has no Expect, so its control would prove nothing")
 	}
 	for _, violation := range sc.Expect {
-		if !slices.Contains(check.Violations, check.Kind(violation)) {
+		if !check.Kind(violation).IsViolation() {
 			return fmt.Errorf("it expects %q, which is not a violation", violation)
 		}
 	}

@@ -19,7 +19,7 @@ func jepsen() Scenario {
 		Name:  "jepsen",
 		Title: "Jepsen's lock workload for etcd 3.4.3",
 		Story: "Five processes add to a shared set by read, modify and write, under 2 s leases. Every 5 s the holder is paused for 3 s. " +
-			"Jepsen lost about 18% of acknowledged updates with etcd's lock. The share depends on the timing, not on whose lock it is.",
+			"Jepsen lost about 18% of acknowledged updates with etcd's lock. The share depends on the timing: here each pause costs about one update.",
 		Control: unfenced, Defended: fenced, Expect: []Violation{LostUpdate, NotLinearizable}, minUpdates: 15, keepSet: true,
 		Script: func(s *Stage) {
 			accesses := s.recorder.since()
@@ -68,10 +68,10 @@ func (s *Stage) pauseAHolder() (resume func()) {
 		return at >= 0
 	})
 	holder.notePause()
-	accesses, name := s.recorder.since(), s.store.Latest(holder.name).Name
+	accesses, read := s.recorder.since(), s.store.Latest(holder.name)
 	return func() {
 		s.await("a rival to overtake "+holder.name, func() bool {
-			return slices.ContainsFunc(accesses(), func(a history.Access) bool { return a.IsUpdate() && a.Name == name })
+			return slices.ContainsFunc(accesses(), func(a history.Access) bool { return a.IsUpdate() && a.Name == read.Name && a.Call > read.Return })
 		})
 		holder.Resume()
 	}

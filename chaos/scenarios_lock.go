@@ -3,8 +3,6 @@ package chaos
 import (
 	"fmt"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/redfence/redfence/chaos/internal/worker"
 )
 
@@ -75,19 +73,17 @@ func pausedAcquire() Scenario {
 	return Scenario{
 		Name:  "paused-acquire",
 		Title: "The client is paused while its grants are in flight",
-		Story: "All five masters grant A the lock, and A is stopped before it reads their replies. The keys expire, and B acquires. " +
-			"A wakes to five grants. Redfence counts the lease from before it asked, so it knows that they are worthless.",
+		Story: "The masters grant A the lock, and A is stopped before it reads their replies. The keys expire, and B acquires. " +
+			"A wakes to its grants. Redfence counts the lease from before it asked, so it knows that they are worthless.",
 		Control:  Setup{Label: "Redlock that counts the lease from the replies", Lock: noClockCheck, Fence: Unfenced},
 		Defended: lockAlone, Expect: []Violation{TwoHolders, LostUpdate},
 		Script: func(s *Stage) {
 			a, b := s.Worker("A"), s.Worker("B")
 			a.Acquire(stock, longLease) // from here on a request is a lock's, and no handshake
 			a.update()
-			s.awaitKeys(0)
 			a.holdReplies()
 			a.begin(worker.Order{Verb: worker.Try, Names: []string{stock}, TTL: shortLease})
 			a.awaitOutages()
-			s.awaitKeys(masterCount)
 			a.Pause()
 			a.Heal()
 			b.Acquire(stock, longLease)
@@ -131,19 +127,4 @@ func (s *Stage) crew(size int) []*Worker {
 		workers[i] = s.Worker(fmt.Sprintf("%c", 'A'+i))
 	}
 	return workers
-}
-
-// awaitKeys waits until just so many masters hold a key for the stock, under any prefix.
-func (s *Stage) awaitKeys(want int) {
-	s.await(fmt.Sprintf("the lock to be on %d masters", want), func() bool {
-		count := 0
-		for _, m := range s.masters {
-			m.ask(func(c *redis.Client) error {
-				keys, err := c.Keys(s.ctx, "*:"+stock).Result()
-				count += len(keys)
-				return err
-			})
-		}
-		return count == want
-	})
 }

@@ -126,9 +126,9 @@ func transfers() Scenario {
 
 			c.do(worker.Order{Verb: worker.Acquire, Names: []string{"z", "x"}, TTL: shortLease})
 			c.Read()
-			for _, w := range []*Worker{a, b, workers[3]} {
-				w.work(load)
-			}
+			a.work(worker.Load{Choices: [][]string{{"x", "y"}}, TTL: load.TTL, Hold: load.Hold})
+			b.work(worker.Load{Choices: [][]string{{"y", "x"}}, TTL: load.TTL, Hold: load.Hold})
+			workers[3].work(load)
 			c.Kill()
 			s.Worker(c.name).work(load)
 			s.Master(1).Kill()

@@ -32,7 +32,7 @@ func Soak(d time.Duration, seed uint64) (Scenario, error) {
 			"heals them, and demands progress. The control stops after 20 s.",
 		Control:  Setup{Label: "redfence WithoutMembership, token not checked", Lock: WithoutMembership, Fence: Unfenced},
 		Defended: fenced, Expect: []Violation{LostUpdate},
-		FakeClock: true, withAOF: []int{2, 4}, minUpdates: 10 + int(min(d, controlSoak).Seconds()),
+		FakeClock: true, printCounts: true, withAOF: []int{2, 4}, minUpdates: 10 + int(min(d, controlSoak).Seconds()),
 		Script: func(s *Stage) {
 			s.measure("seed", "%d", seed)
 			length := d

@@ -39,12 +39,13 @@ type Stage struct {
 	defended bool
 	say      func(text string)
 
-	recorder  *recorder
-	store     *store.Store
-	masters   []*Master
-	workers   []*Worker
-	processes int64
-	figures   []report.Figure
+	recorder    *recorder
+	store       *store.Store
+	masters     []*Master
+	workers     []*Worker
+	processes   int64
+	figures     []report.Figure
+	freeRunning bool // some worker has been given a load
 }
 
 // Defended reports whether this is the defended run, and not the control.
@@ -95,6 +96,7 @@ func (s *Stage) AwaitMembers() {
 		}
 		return whole
 	})
+	s.lookAtMasters()
 }
 
 func (s *Stage) dial() *redlock.Client {

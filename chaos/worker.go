@@ -48,6 +48,7 @@ func (w *Worker) Pause() {
 	w.requireRunning()
 	w.stage.must(testbed.Suspend(w.process.cmd.Process))
 	w.notePause()
+	w.stage.lookAtMasters()
 }
 
 func (w *Worker) notePause() {
@@ -72,6 +73,7 @@ func (w *Worker) Kill() {
 	w.process, w.pause = nil, nil
 	f.landed(true)
 	f.end()
+	w.stage.lookAtMasters()
 }
 
 // update makes one whole update under a lock that the worker holds, and releases it.
@@ -80,11 +82,19 @@ func (w *Worker) update() {
 	w.Release()
 }
 
-func (w *Worker) work(load worker.Load) { w.begin(worker.Order{Verb: worker.Work, Load: load}) }
+func (w *Worker) work(load worker.Load) {
+	w.stage.freeRunning = true
+	w.stage.recorder.with(func(h *history.History) { h.Keys = nil }) // they would go out of date
+	w.begin(worker.Order{Verb: worker.Work, Load: load})
+}
 
 func (w *Worker) do(order worker.Order) bool {
 	w.begin(order)
-	return w.finish(string(order.Verb))
+	ok := w.finish(string(order.Verb))
+	if order.Verb != worker.Read && order.Verb != worker.Write {
+		w.stage.lookAtMasters()
+	}
+	return ok
 }
 
 func (w *Worker) begin(order worker.Order) {

@@ -5,7 +5,6 @@ package check
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -27,7 +26,13 @@ const (
 	// ClockOverlap is two holders after a master's clock jumped forward. No lease
 	// can prevent that, so it is reported and is not a violation.
 	ClockOverlap Kind = "two holders after a clock jump"
+	// Overstay is a write that ended after the lock had gone to another worker. No
+	// lock can prevent that either. What counts is whether it did harm.
+	Overstay Kind = "two in the critical section"
 )
+
+// IsViolation reports whether a finding of this kind counts against a run.
+func (k Kind) IsViolation() bool { return slices.Contains(Violations, k) }
 
 // Violations lists the kinds that count against a run.
 var Violations = []Kind{TwoHolders, TokenOrder, TokenReused, LostUpdate, NotLinearizable, WrongTotal, NoProgress}
@@ -72,11 +77,13 @@ func (v Verdict) Count(kind Kind) (count int) {
 // Judge runs every check. A history with fewer than minUpdates is undecided.
 func Judge(h history.History, minUpdates int) Verdict {
 	v := Verdict{Counts: count(h)}
-	for leases := range maps.Values(byName(h.Leases, func(l history.Lease) string { return l.Name })) {
+	leasesOf := byName(h.Leases, func(l history.Lease) string { return l.Name })
+	for _, leases := range leasesOf {
 		v.overlaps(leases, h.Faults)
 		v.tokens(leases)
 	}
 	for name, accesses := range byName(h.Accesses, func(a history.Access) string { return a.Name }) {
+		v.overstays(accesses, leasesOf[name])
 		v.lostUpdates(accesses, h.Final[name])
 		v.linearizable(accesses, searchLimit)
 	}
@@ -86,11 +93,15 @@ func Judge(h history.History, minUpdates int) Verdict {
 	slices.SortFunc(v.Findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Detail, b.Detail))
 	})
-	v.Counts.Violations = len(v.Findings) - v.Count(ClockOverlap)
 	return v
 }
 
-func (v *Verdict) find(finding Finding) { v.Findings = append(v.Findings, finding) }
+func (v *Verdict) find(finding Finding) {
+	v.Findings = append(v.Findings, finding)
+	if finding.Kind.IsViolation() {
+		v.Counts.Violations++
+	}
+}
 
 func (v *Verdict) cannotTell(reason string) { v.Undecided = append(v.Undecided, reason) }
 

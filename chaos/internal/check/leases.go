@@ -64,3 +64,18 @@ func (v *Verdict) tokens(leases []history.Lease) {
 		owners[lease.Token], highest[i+1] = lease.Worker, max(highest[i], lease.Token)
 	}
 }
+
+// overstays finds writes of one name that ended after a grant to another worker.
+func (v *Verdict) overstays(accesses []history.Access, leases []history.Lease) {
+	leases = slices.DeleteFunc(slices.Clone(leases), func(l history.Lease) bool { return l.Until <= l.From })
+	sortByGrant(leases)
+	for _, a := range accesses {
+		granted := sort.Search(len(leases), func(i int) bool { return leases[i].From >= a.Return })
+		if a.Write && granted > 0 && leases[granted-1].Worker != a.Worker && leases[granted-1].Token > a.Token {
+			v.find(Finding{
+				Kind: Overstay, Worker: a.Worker, From: a.Return, Until: a.Return,
+				Detail: fmt.Sprintf("%s was still at work on %q after the lock had gone to %s", a.Worker, a.Name, leases[granted-1].Worker),
+			})
+		}
+	}
+}

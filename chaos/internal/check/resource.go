@@ -59,7 +59,7 @@ func (v *Verdict) progress(h history.History) {
 		default:
 			v.find(Finding{
 				Kind: NoProgress, From: demand.From, Until: demand.Until,
-				Detail: fmt.Sprintf("%d updates were due within %s, and did not come", demand.Updates, span),
+				Detail: fmt.Sprintf("in %s the updates did not reach %d", span, demand.Updates),
 			})
 		}
 	}

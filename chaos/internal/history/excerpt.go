@@ -6,6 +6,7 @@ import "time"
 func (h History) Excerpt(from, until time.Duration) History {
 	touches := func(start, end time.Duration) bool { return end >= from && start <= until }
 	h.Leases = filter(h.Leases, func(l Lease) bool { return touches(l.From, l.Until) })
+	h.Keys = filter(h.Keys, func(k Key) bool { return touches(k.From, k.Until) })
 	h.Refusals = filter(h.Refusals, func(r Refusal) bool { return touches(r.At, r.At) })
 	h.Accesses = filter(h.Accesses, func(a Access) bool { return touches(a.Call, a.Return) })
 	h.Faults = filter(h.Faults, func(f Fault) bool { return touches(f.From, f.Until) })

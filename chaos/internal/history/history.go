@@ -16,6 +16,7 @@ type History struct {
 	Workers  []string         `json:"workers"`
 	Masters  []string         `json:"masters"`
 	Leases   []Lease          `json:"leases"`
+	Keys     []Key            `json:"keys"`
 	Refusals []Refusal        `json:"refusals"`
 	Accesses []Access         `json:"accesses"`
 	Faults   []Fault          `json:"faults"`
@@ -32,6 +33,14 @@ type Lease struct {
 	Name   string        `json:"name"`
 	Token  fencing.Token `json:"token"`
 	Asked  time.Duration `json:"asked_ns"`
+	From   time.Duration `json:"from_ns"`
+	Until  time.Duration `json:"until_ns"`
+}
+
+// Key is the time for which a master was seen to hold a worker's lock. It is drawn, and not judged.
+type Key struct {
+	Master string        `json:"master"`
+	Worker string        `json:"worker"`
 	From   time.Duration `json:"from_ns"`
 	Until  time.Duration `json:"until_ns"`
 }

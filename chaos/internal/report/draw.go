@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/redfence/redfence/chaos/internal/check"
 	"github.com/redfence/redfence/chaos/internal/history"
@@ -30,11 +31,7 @@ func (c *canvas) leases(leases []history.Lease) {
 		hint := fmt.Sprintf("%s holds %q with token %d, %.3f to %.3f s", lease.Worker, lease.Name, lease.Token, lease.From.Seconds(), lease.Until.Seconds())
 		left, right := c.box("lease", hint, lease.From, lease.Until, y, rowHeight)
 		token := shortToken(lease.Token)
-		for _, text := range []string{"token " + token, token} {
-			if textWidth(text)+6 <= right-left && c.label("token", text, y+baseline, left+4) {
-				break
-			}
-		}
+		c.labelWithin("token", y+baseline, left, right, "token "+token, token)
 	}
 }
 
@@ -53,32 +50,58 @@ func (c *canvas) accesses(accesses []history.Access, findings []check.Finding) {
 	for _, finding := range findings {
 		lost[finding.Access] = true
 	}
-	// Labels go to the remarkable first, and to the rest only where they are few.
-	for _, remarkable := range []bool{true, false} {
-		for _, a := range accesses {
-			if remarkable == (a.Rejected || lost[a.ID]) {
-				c.access(a, lost[a.ID], len(c.scale.times) > 2)
-			}
+	isPlain := func(a history.Access) bool { return !a.Rejected && !lost[a.ID] }
+	// The remarkable come last, so that they lie on top.
+	accesses = slices.Concat(
+		slices.DeleteFunc(slices.Clone(accesses), func(a history.Access) bool { return !isPlain(a) }),
+		slices.DeleteFunc(slices.Clone(accesses), isPlain))
+	for _, a := range accesses {
+		class, path := symbol(a, lost[a.ID])
+		verb := "reads"
+		if a.Write {
+			verb = "writes"
+		}
+		hint := fmt.Sprintf("%s %s %q with token %d at %.3f s (%s)", a.Worker, verb, a.Name, a.Token, a.Return.Seconds(), class)
+		c.mark(class, path, hint, a.Return, c.workers[a.Worker].top+accessRow)
+	}
+	for _, a := range slices.Backward(accesses) {
+		if c.scale.stretched() || !isPlain(a) {
+			class, _ := symbol(a, lost[a.ID])
+			x := c.scale.x(a.Return)
+			c.label(class, class, c.workers[a.Worker].top+accessRow+4, x+7, x-8-textWidth(class))
 		}
 	}
 }
 
-func (c *canvas) access(a history.Access, lost, labelled bool) {
-	class, path, text := "read", ring, "read"
+// symbol returns a class, which is also the caption.
+func symbol(a history.Access, lost bool) (class, path string) {
 	switch {
 	case a.Rejected:
-		class, path, text = "rejected", cross, "rejected"
+		return "rejected", cross
 	case lost:
-		class, path, text = "lost", diamond, "lost"
+		return "lost", diamond
 	case a.Write:
-		class, path, text = "write", diamond, "write"
+		return "write", diamond
+	default:
+		return "read", ring
 	}
-	verb := map[bool]string{false: "reads", true: "writes"}[a.Write]
-	y := c.workers[a.Worker].top + accessRow
-	hint := fmt.Sprintf("%s %s %q with token %d at %.3f s (%s)", a.Worker, verb, a.Name, a.Token, a.Return.Seconds(), text)
-	x := c.mark(class, path, hint, a.Return, y)
-	if labelled {
-		c.caption(class, text, x, y)
+}
+
+func (c *canvas) keys(keys []history.Key) {
+	for _, key := range keys {
+		y := c.masters[key.Master].top + masterHeight - 3
+		hint := fmt.Sprintf("%s's key is seen on %s, %.3f to %.3f s", key.Worker, key.Master, key.From.Seconds(), key.Until.Seconds())
+		left, right := c.box("key", hint, key.From, key.Until, y, keyHeight+1)
+		c.labelWithin("key-name", y+keyHeight-1.5, left, right, key.Worker+"'s key", key.Worker)
+	}
+}
+
+// labelWithin writes the first of some texts that fits into a box.
+func (c *canvas) labelWithin(class string, y, left, right float64, texts ...string) {
+	for _, text := range texts {
+		if textWidth(text)+6 <= right-left && c.label(class, text, y, left+4) {
+			return
+		}
 	}
 }
 
@@ -86,15 +109,6 @@ func (c *canvas) refusals(refusals []history.Refusal) {
 	for _, refusal := range refusals {
 		c.mark("refused", barred, refusal.Worker+": "+refusal.Reason, refusal.At, c.workers[refusal.Worker].top+leaseRow+rowHeight/2)
 	}
-}
-
-// caption names a mark on its right, or on its left near the edge.
-func (c *canvas) caption(class, text string, x, y float64) {
-	at := x + 7
-	if at+textWidth(text) > width {
-		at = x - 7 - textWidth(text)
-	}
-	c.label("caption "+class, text, y+4, at)
 }
 
 func (c *canvas) faults(faults []history.Fault) {
@@ -106,10 +120,12 @@ func (c *canvas) faults(faults []history.Fault) {
 		y := lane.top + faultRow
 		hint := fmt.Sprintf("%s: %s, %.3f to %.3f s", fault.Target, fault.Label, fault.From.Seconds(), fault.Until.Seconds())
 		left, right := c.box("fault", hint, fault.From, fault.Until, y, rowHeight-1)
-		if textWidth(fault.Label)+6 > right-left {
-			left = right
+		length := textWidth(fault.Label)
+		places := []float64{left + 4, right - length - 4, right + 4, left - length - 4}
+		if length+6 > right-left {
+			places = places[2:]
 		}
-		c.label("fault-name", fault.Label, y+baseline-1, left+4)
+		c.label("fault-name", fault.Label, y+baseline-1, places...)
 	}
 }
 
@@ -125,7 +141,7 @@ func (c *canvas) findings(findings []check.Finding, height float64) {
 			if finding.Kind == check.NoProgress {
 				y = height - workerHeight
 			}
-			c.label("alarm", text, y+faultRow+baseline-1, left+4)
+			c.label("alarm", text, y+faultRow+baseline-1, left+4, width-textWidth(text))
 		case check.TokenOrder, check.TokenReused:
 			c.label("alarm", text, y+leaseRow+baseline, c.scale.x(finding.From)-textWidth(text)-8)
 		}

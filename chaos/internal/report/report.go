@@ -59,6 +59,7 @@ type Run struct {
 	Figures    []Figure                  `json:"figures,omitempty"`
 	Imitations []string                  `json:"imitations,omitempty"`
 	Findings   []check.Finding           `json:"findings,omitempty"`
+	Sized      bool                      `json:"-"` // its counts are part of its result, as a soak's are
 	// History holds only what touches From..Until.
 	From    time.Duration   `json:"from_ns"`
 	Until   time.Duration   `json:"until_ns"`
@@ -101,7 +102,7 @@ func NewRun(role Role, label string, h history.History, verdict check.Verdict) R
 // span is what is kept of a run: around its first violation, or else its end.
 func span(end time.Duration, findings []check.Finding) (from, until time.Duration) {
 	until = end
-	if at := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Kind != check.ClockOverlap }); at >= 0 {
+	if at := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Kind.IsViolation() }); at >= 0 {
 		until = min(end, max(maxSpan, findings[at].From+maxSpan/3))
 	}
 	return max(0, until-maxSpan), until
@@ -115,17 +116,23 @@ func (s Scenario) Runs() []Run { return []Run{s.Control, s.Defended} }
 
 // Summary says in a few words what the checker found.
 func (r Run) Summary() string {
+	if r.Counts.Violations > 0 {
+		return r.list(check.Violations...)
+	}
+	if unharmful := cmp.Or(r.list(check.ClockOverlap), r.list(check.Overstay)); unharmful != "" {
+		return "no violation, despite " + unharmful
+	}
+	return "no violation"
+}
+
+func (r Run) list(kinds ...check.Kind) string {
 	var parts []string
-	for _, kind := range check.Violations {
+	for _, kind := range kinds {
 		if r.Found[kind] > 0 {
 			parts = append(parts, times(string(kind), r.Found[kind]))
 		}
 	}
-	summary := cmp.Or(strings.Join(parts, ", "), "no violation")
-	if overlaps := r.Found[check.ClockOverlap]; overlaps > 0 {
-		summary += "; " + times(string(check.ClockOverlap), overlaps)
-	}
-	return summary
+	return strings.Join(parts, ", ")
 }
 
 func times(what string, count int) string {

@@ -51,7 +51,9 @@ func (r Run) steps() []time.Duration {
 }
 
 // Stretched reports whether the time axis of the run is not linear.
-func (r Run) Stretched() bool { return len(newScale(r).times) > 2 }
+func (r Run) Stretched() bool { return newScale(r).stretched() }
+
+func (s scale) stretched() bool { return len(s.times) > 2 }
 
 func (s scale) x(at time.Duration) float64 {
 	i, _ := slices.BinarySearch(s.times, at)
@@ -68,7 +70,7 @@ func (s scale) x(at time.Duration) float64 {
 
 // ticks are the times worth naming on the axis.
 func (s scale) ticks() (ticks []time.Duration) {
-	if len(s.times) > 2 {
+	if s.stretched() {
 		ticks = append(ticks, s.times[0])
 		for _, at := range s.times[1:] {
 			if last := ticks[len(ticks)-1]; at-last >= 10*time.Millisecond && s.x(at)-s.x(last) > 60 {

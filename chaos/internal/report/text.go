@@ -38,7 +38,7 @@ func (r Run) notes() (notes []string) {
 	for _, figure := range r.Figures {
 		notes = append(notes, figure.Name+": "+figure.Value)
 	}
-	if len(r.Figures) > 0 {
+	if r.Sized {
 		notes = append(notes, r.Tally(), "faults: "+r.FaultTally())
 	}
 	for _, imitation := range r.Imitations {

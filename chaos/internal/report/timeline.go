@@ -15,6 +15,7 @@ const (
 	axisHeight   = 22
 	workerHeight = 54
 	masterHeight = 20
+	keyHeight    = 11
 	letterWidth  = 6.2
 )
 
@@ -66,7 +67,11 @@ func (r Run) Timeline() Timeline {
 	c := &canvas{scale: newScale(r), taken: map[spot]bool{}, written: map[float64][][2]float64{}}
 	var bottom float64
 	c.workers, bottom = c.lanes(r.History.Workers, 0, workerHeight)
-	c.masters, bottom = c.lanes(r.History.Masters, bottom+4, masterHeight)
+	height := float64(masterHeight)
+	if len(r.History.Keys) > 0 {
+		height += keyHeight
+	}
+	c.masters, bottom = c.lanes(r.History.Masters, bottom+4, height)
 	c.Width, c.Height = width, int(bottom)+axisHeight
 	c.axis(bottom)
 	c.findings(r.Findings, float64(len(c.workers)*workerHeight))
@@ -74,6 +79,7 @@ func (r Run) Timeline() Timeline {
 	c.refusals(r.History.Refusals)
 	c.faults(r.History.Faults)
 	c.leases(r.History.Leases)
+	c.keys(r.History.Keys)
 	return c.Timeline
 }
 
@@ -91,7 +97,7 @@ func (c *canvas) lanes(names []string, top, height float64) (map[string]lane, fl
 func (c *canvas) axis(bottom float64) {
 	for _, at := range c.scale.ticks() {
 		x := c.scale.x(at)
-		if c.label("tick", fmt.Sprintf("%.2f s", at.Seconds()), bottom+15, x-16) {
+		if c.label("tick", fmt.Sprintf("%.2f s", at.Seconds()), bottom+15, x-16, x-34) {
 			c.Boxes = append(c.Boxes, Box{Class: "grid", X: x, W: 1, H: bottom + 4})
 		}
 	}
@@ -107,13 +113,13 @@ func (c *canvas) box(class, hint string, from, until time.Duration, y, height fl
 	return left, right
 }
 
-func (c *canvas) mark(class, path, hint string, at time.Duration, y float64) float64 {
+func (c *canvas) mark(class, path, hint string, at time.Duration, y float64) {
 	const crowding = 4
 	x := c.scale.x(at)
 	if c.claim(spot{class: class, x: int(x) / crowding, y: int(y)}) {
 		c.Marks = append(c.Marks, Mark{Class: class, Path: path, Hint: hint, X: x, Y: y})
+		c.written[y+4] = append(c.written[y+4], [2]float64{x - 4, x + 4}) // keeps captions off it
 	}
-	return x
 }
 
 func (c *canvas) claim(s spot) bool {
@@ -122,11 +128,17 @@ func (c *canvas) claim(s spot) bool {
 	return free
 }
 
-// label writes text at x, or as near as the edges allow, unless another label is there.
-func (c *canvas) label(class, text string, y, x float64) bool {
+// label writes text at the first of some places that is free, if any is.
+func (c *canvas) label(class, text string, y float64, places ...float64) bool {
+	return slices.ContainsFunc(places, func(x float64) bool { return c.labelAt(class, text, y, x) })
+}
+
+func (c *canvas) labelAt(class, text string, y, x float64) bool {
 	length := textWidth(text)
-	x = max(plotLeft-16, min(x, width-length))
-	if slices.ContainsFunc(c.written[y], func(other [2]float64) bool { return x < other[1]+4 && other[0] < x+length+4 }) {
+	if x < plotLeft-16 || x+length > width {
+		return false
+	}
+	if slices.ContainsFunc(c.written[y], func(other [2]float64) bool { return x < other[1]+2 && other[0] < x+length+2 }) {
 		return false
 	}
 	c.written[y] = append(c.written[y], [2]float64{x, x + length})

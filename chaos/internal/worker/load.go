@@ -8,15 +8,16 @@ import (
 
 func (w *worker) work(ctx context.Context, load Load) error {
 	random := rand.New(rand.NewPCG(load.Seed, uint64(w.Serial)))
+	around := func(mean time.Duration) time.Duration { return time.Duration(2 * random.Float64() * float64(mean)) }
 	for {
 		order := Order{
 			Verb: Acquire, Names: load.Choices[random.IntN(len(load.Choices))],
 			TTL: load.TTL, Fixed: random.Float64() < load.FixedShare,
 		}
-		if err := w.update(ctx, order, load.Hold); err != nil {
+		if err := w.update(ctx, order, around(load.Hold)); err != nil {
 			return err
 		}
-		time.Sleep(time.Duration(2 * random.Float64() * float64(load.Rest)))
+		time.Sleep(around(load.Rest))
 	}
 }
 

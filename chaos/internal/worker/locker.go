@@ -23,29 +23,30 @@ type held interface {
 	Release(ctx context.Context) error
 }
 
-func newLocker(ctx context.Context, kind Lock, masters []string) (locker, error) {
+func newLocker(ctx context.Context, kind Lock, masters []string, label string) (locker, error) {
 	var opts []redlock.Option
 	switch kind {
 	case Redfence, Unordered:
 	case NoMembership:
 		opts = append(opts, redlock.WithoutMembership())
 	case SingleNode:
-		return newNaive(ctx, kind, masters[:1]), nil
+		return newNaive(ctx, kind, masters[:1], label), nil
 	default:
-		return newNaive(ctx, kind, masters), nil
+		return newNaive(ctx, kind, masters, label), nil
 	}
 	client, err := redlock.Dial(ctx, masters, opts...)
-	return product{client: client, unordered: kind == Unordered}, err
+	return product{client: client, label: label, unordered: kind == Unordered}, err
 }
 
 // product locks with redfence.
 type product struct {
 	client    *redlock.Client
+	label     string
 	unordered bool
 }
 
 func (p product) acquire(ctx context.Context, order Order) (held, error) {
-	opts := []redlock.LockOption{redlock.WithTTL(order.TTL)}
+	opts := []redlock.LockOption{redlock.WithTTL(order.TTL), redlock.WithLabel(p.label)}
 	if order.Fixed {
 		opts = append(opts, redlock.WithoutRenewal())
 	}

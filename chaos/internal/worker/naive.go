@@ -34,11 +34,12 @@ const (
 // or on one master the plain SET NX lock. It never renews.
 type naive struct {
 	kind    Lock
+	label   string
 	masters []*redis.Client
 }
 
-func newNaive(ctx context.Context, kind Lock, addrs []string) naive {
-	n := naive{kind: kind}
+func newNaive(ctx context.Context, kind Lock, addrs []string, label string) naive {
+	n := naive{kind: kind, label: label}
 	for _, addr := range addrs {
 		client := redis.NewClient(&redis.Options{Addr: addr, MaxRetries: -1, DialerRetries: 1, ReadTimeout: naivePatience})
 		client.Ping(ctx) // connects, so that a fault meets the lock's traffic and not a handshake
@@ -64,7 +65,7 @@ func (n naive) acquire(ctx context.Context, order Order) (held, error) {
 }
 
 func (n naive) attempt(ctx context.Context, key string, ttl time.Duration) *naiveLock {
-	lock, start, expiry := &naiveLock{locker: n, key: key, id: rand.Text()}, time.Now(), ttl
+	lock, start, expiry := &naiveLock{locker: n, key: key, id: rand.Text() + " " + n.label}, time.Now(), ttl
 	if n.kind == NoExpiry {
 		ttl, expiry = forever, 0
 	}

@@ -12,6 +12,9 @@ import (
 // Env is the environment variable that makes a process a worker.
 const Env = "REDFENCE_CHAOS_WORKER"
 
+// LabelPrefix comes before the worker's name, at the end of the value of each key that it sets.
+const LabelPrefix = "worker="
+
 // Lock is the lock that a worker uses.
 type Lock int
 
@@ -75,8 +78,8 @@ type Load struct {
 	Seed       uint64
 	Choices    [][]string // each update takes one of these sets of names
 	TTL        time.Duration
-	FixedShare float64 // of the leases, which are not renewed
-	Hold, Rest time.Duration
+	FixedShare float64       // of the leases, which are not renewed
+	Hold, Rest time.Duration // on average
 }
 
 // Message is something to record, or the reply to an order.

@@ -54,7 +54,7 @@ func Serve(in io.Reader, out io.Writer) error {
 }
 
 func (w *worker) obeyAll(ctx context.Context, orders <-chan Order) (err error) {
-	if w.locker, err = newLocker(ctx, w.Lock, w.Masters); err != nil {
+	if w.locker, err = newLocker(ctx, w.Lock, w.Masters, LabelPrefix+w.Name); err != nil {
 		return err
 	}
 	if w.store, err = rpc.Dial("tcp", w.Store); err != nil {
