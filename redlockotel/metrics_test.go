@@ -121,6 +121,15 @@ func TestAMastersStateFollowsItsCrashAndRepair(t *testing.T) {
 	awaitState("member")
 }
 
+func TestStatusRefreshesAnIdleClientsMasters(t *testing.T) {
+	r := newRig(t)
+	r.await(series{"redlock.master.state " + r.Addrs[0] + " member": 1})
+	r.Masters[0].Kill()
+	_, err := r.client.Status(t.Context())
+	require.NoError(t, err)
+	r.await(series{"redlock.master.state " + r.Addrs[0] + " failing": 1})
+}
+
 func TestNilIsRefused(t *testing.T) {
 	for _, option := range []redlockotel.Option{nil, redlockotel.WithMeterProvider(nil), redlockotel.WithTracerProvider(nil)} {
 		_, err := redlockotel.Instrument(option)
