@@ -25,8 +25,10 @@ func TestMain(m *testing.M) {
 		goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
 }
 
+// run makes its test parallel: most of a scenario is spent waiting for leases.
 func run(t *testing.T, opts chaos.Options, scenarios ...chaos.Scenario) *chaos.Report {
 	t.Helper()
+	t.Parallel()
 	opts.Progress = t.Output()
 	report, err := chaos.Run(t.Context(), opts, scenarios...)
 	if errors.Is(err, chaos.ErrUnavailable) {

@@ -19,7 +19,7 @@ func jepsen() Scenario {
 		Name:  "jepsen",
 		Title: "Jepsen's lock workload for etcd 3.4.3",
 		Story: "Five processes add to a shared set by read, modify and write, under 2 s leases. Every 5 s the holder is paused for 3 s. " +
-			"Jepsen lost about 18% of acknowledged updates with etcd's lock. The share depends on the timing: here each pause costs about one update.",
+			"Jepsen lost about 18% of acknowledged updates with etcd's lock. The share depends on whose write comes last after each pause, so it varies from run to run.",
 		Control: unfenced, Defended: fenced, Expect: []Violation{LostUpdate, NotLinearizable}, minUpdates: 15, keepSet: true,
 		Script: func(s *Stage) {
 			accesses := s.recorder.since()

@@ -40,12 +40,12 @@ func mastersDie() Scenario {
 			s.require(!workers[2].TryAcquire("a free name", shortLease), "C got a lock from two masters of five")
 			s.sleep(shortLease) // the outage outlasts any lease that it caught
 
-			back := s.now()
 			s.Master(1).Restart(false)
 			s.Master(2).Restart(true)
 			s.Master(3).Restart(true)
+			back := s.now()
 			s.demand(5, healingLimit)
-			s.measureWait("from the restarts to the next grant", back)
+			s.measureWait("from the last restart to the next grant", back)
 			s.AwaitMembers()
 		},
 	}

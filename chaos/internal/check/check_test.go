@@ -115,7 +115,7 @@ func TestHistoriesThatProveNothing(t *testing.T) {
 }
 
 func TestAHistoryWithNoQuietMomentIsUndecided(t *testing.T) {
-	h := turns(maxSegment)
+	h := turns(maxSegment/2 + 1)
 	h.Accesses[0].Return = h.End
 	require.Contains(t, Judge(h, 1).Undecided[0], "could not be decided")
 }

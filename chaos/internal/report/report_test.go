@@ -58,7 +58,7 @@ func TestTextStaysText(t *testing.T) {
 func TestALongRunIsCutToItsFirstViolation(t *testing.T) {
 	h := history.History{Workers: []string{"A"}, End: 15 * time.Minute}
 	var verdict check.Verdict
-	for at := time.Duration(0); at < h.End; at += 10 * time.Millisecond {
+	for at := time.Duration(0); at < h.End; at += 30 * time.Millisecond {
 		h.Leases = append(h.Leases, history.Lease{Worker: "A", Token: 1, From: at, Until: at + time.Millisecond})
 		h.Accesses = append(h.Accesses, history.Access{Worker: "A", Write: true, Call: at, Return: at})
 		if at >= 5*time.Minute {
