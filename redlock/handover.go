@@ -55,8 +55,9 @@ func (l *Lock) detach() error {
 
 // Resume takes over the lock that Handover returned text for, with the same
 // token and a new lease. It fails with ErrLost if a majority of the masters no
-// longer holds that lock, as when it has been resumed already. After any
-// failure on the masters the lock may be gone: acquire it anew.
+// longer holds that lock, as when another client has resumed it. Give the text
+// to one receiver only. After any failure on the masters the lock may be gone:
+// acquire it anew.
 func (c *Client) Resume(ctx context.Context, text string, opts ...LockOption) (*Lock, error) {
 	from, err := parseHandover(text)
 	if err != nil {

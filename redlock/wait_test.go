@@ -3,12 +3,10 @@ package redlock_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -184,18 +182,14 @@ func TestDeadWaitersDelayTheLivingOnceHoweverMany(t *testing.T) {
 	b.everywhere("SET", "lock:x", "a holder that is killed too")
 	dying := b.goAcquire(c, "x")
 	b.awaitWaiters("x", 1)
+	living := b.raw[0].ZRangeWithScores(b.ctx, "lock:__redfence__waiters", 0, -1).Val()
+	require.Len(t, living, 1)
+	require.LessOrEqual(t, time.Until(time.UnixMilli(int64(living[0].Score))), 2500*time.Millisecond)
 	paths.each((*link.Link).Cut)
-	for _, raw := range b.raw {
-		first := raw.ZRangeWithScores(b.ctx, "lock:__redfence__waiters", 0, 0).Val()[0]
-		require.LessOrEqual(t, time.Until(time.UnixMilli(int64(first.Score))), 2500*time.Millisecond)
-		var places, lives []redis.Z
-		for i := range 5000 {
-			id := fmt.Sprintf("%016d.1", i)
-			places, lives = append(places, redis.Z{Score: float64(i), Member: id}), append(lives, redis.Z{Score: first.Score, Member: id})
-		}
-		require.NoError(t, raw.ZAdd(b.ctx, "lock:x__redfence__queue", places...).Err())
-		require.NoError(t, raw.ZAdd(b.ctx, "lock:__redfence__waiters", lives...).Err())
-	}
+	b.everywhere("EVAL", `for i = 1, 5000 do
+		redis.call('ZADD', KEYS[1], i, string.format('%016d.1', i))
+		redis.call('ZADD', KEYS[2], ARGV[1], string.format('%016d.1', i))
+	end return 1`, 2, "lock:x__redfence__queue", "lock:__redfence__waiters", time.Now().Add(2500*time.Millisecond).UnixMilli())
 	b.everywhere("DEL", "lock:x")
 	b.acquire(b.client(), "x", longLease)
 	require.NoError(t, c.Close())

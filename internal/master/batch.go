@@ -12,7 +12,7 @@ import (
 // maxBatch keeps a call short, and far below the 8,000 values that Lua can unpack.
 const maxBatch = 512
 
-// The codes of batch.lua.
+// The codes of operations.lua.
 const (
 	codeOutsider = -1
 	codeMissing  = 0
@@ -24,6 +24,9 @@ const (
 var opNames = [...]string{
 	Acquire: "acquire", Vote: "vote", Extend: "extend", Join: "join", Leave: "leave", Promise: "promise", Accept: "accept",
 }
+
+// nothing fills the place of an argument that is not needed.
+var nothing string
 
 // entry is a request in one lane.
 type entry struct {
@@ -48,7 +51,7 @@ func (b *batch) add(e entry) {
 	switch {
 	case e.Op == Release:
 		b.releases = append(b.releases, e)
-	case e.Op == Acquire && e.Waiter == nil:
+	case e.Op == Acquire && e.Waiter == nil && (len(b.acquires) == 0 || e.TTL == b.acquires[0].TTL):
 		b.acquires = append(b.acquires, e)
 	default:
 		b.others = append(b.others, e)
@@ -79,7 +82,11 @@ func (b *batch) encode(layout *Layout, size int) []any {
 	for e := range b.entries {
 		args = append(args, &e.Claim.Key)
 	}
-	args = append(args, size, len(b.releases), len(b.raises), len(b.acquires))
+	ttl := &nothing // shared by the acquires: every argument costs the master time
+	if len(b.acquires) > 0 {
+		ttl = b.millis(b.acquires[0].TTL)
+	}
+	args = append(args, size, len(b.releases), len(b.raises), len(b.acquires), ttl)
 	for _, e := range b.releases {
 		args = append(args, &e.Claim.Value)
 	}
@@ -87,7 +94,7 @@ func (b *batch) encode(layout *Layout, size int) []any {
 		args = append(args, &slotFields[b.raises[i].Slot], &b.raises[i].Value)
 	}
 	for _, e := range b.acquires {
-		args = append(args, &e.Claim.Value, &slotFields[e.Claim.slot], b.millis(e.TTL))
+		args = append(args, &e.Claim.Value, &slotFields[e.Claim.slot])
 	}
 	for _, e := range b.others {
 		args = b.appendOperation(append(args, &opNames[e.Op]), e.Request)
@@ -100,7 +107,11 @@ func (b *batch) appendOperation(args []any, r *Request) []any {
 	value, slot := &r.Claim.Value, &slotFields[r.Claim.slot]
 	switch r.Op {
 	case Acquire:
-		return append(args, value, slot, b.millis(r.TTL), &r.Waiter.Value)
+		waiter := &nothing
+		if r.Waiter != nil {
+			waiter = &r.Waiter.Value
+		}
+		return append(args, value, slot, b.millis(r.TTL), waiter)
 	case Vote:
 		return append(args, value, slot, &r.Token, "")
 	case Extend:

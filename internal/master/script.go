@@ -17,12 +17,14 @@ var (
 	stateLua string
 	//go:embed lua/queue.lua
 	queueLua string
+	//go:embed lua/operations.lua
+	operationsLua string
 	//go:embed lua/batch.lua
 	batchLua string
 	//go:embed lua/repair.lua
 	repairLua string
 
-	batchScript  = newScript(stateLua + queueLua + batchLua)
+	batchScript  = newScript(stateLua + queueLua + operationsLua + batchLua)
 	repairScript = newScript(stateLua + repairLua)
 )
 

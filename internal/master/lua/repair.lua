@@ -10,9 +10,12 @@ local RECORD = '__redfence__once'
 local QUEUE = '__redfence__queue'
 local RESERVATION = 1000 -- milliseconds
 
-local current_run = same_run()
-local member = current_run and stored_member == '1'
-local nonce = current_run and call('HGET', STATE, 'nonce') or ''
+local state, refusal = read_state()
+if not state then
+  return refusal
+end
+local run, member = state.run, state.member
+local nonce = state.current and call('HGET', STATE, 'nonce') or ''
 local millis = math.floor(micros() / 1000)
 if ARGV[3] ~= '' and (ARGV[2] ~= nonce or (ARGV[3] == '1') ~= (member == true)) then
   return redis.error_reply('RFMOVED the membership changed')
@@ -48,8 +51,8 @@ local steps = {}
 function steps.status()
   local more = call('HMGET', STATE, 'marked', 'cohort')
   return {
-    run, member and '1' or '0', stored_n or '', nonce, digits(millis - tonumber(more[1] or millis)),
-    more[2] or '', digits(floor), digits(longest_ttl), digits(millis),
+    run, member and '1' or '0', state.n or '', nonce, digits(millis - tonumber(more[1] or millis)),
+    more[2] or '', digits(state.floor), digits(state.ttl), digits(millis),
   }
 end
 
