@@ -14,7 +14,8 @@
 // # Names
 //
 // A name is up to 1 KiB of any bytes. It must not be empty or contain
-// "__redfence__". Names cost no storage once they are released.
+// "__redfence__". A name costs no storage once it is released, unless it was
+// given to Once, whose record stays.
 //
 // # Errors
 //
@@ -29,4 +30,7 @@
 // A master that loses its data does not vote until a client has copied the
 // others' locks and counters to it, which needs no settings and takes a little
 // over three seconds.
+//
+// The package logs nothing unless asked to, but go-redis writes its failed
+// dials to standard error. Its logging.Disable stops that for the process.
 package redlock

@@ -15,14 +15,15 @@ type EventKind string
 
 const (
 	// EventAcquire ends an acquire, with Err if it failed. Duration is the wait.
-	// A re-entry has no event.
+	// A re-entry has no event, nor has a name that TryEach did not get.
 	EventAcquire EventKind = "acquire"
 	// EventRenew ends a renewal or an Extend, with Err if it failed.
 	EventRenew EventKind = "renew"
 	// EventRelease ends a hold that was released or handed over. Duration is the
 	// hold. Err says that too few masters confirmed it.
 	EventRelease EventKind = "release"
-	// EventLoss ends a hold that was lost, for the reason Err. Duration is the hold.
+	// EventLoss ends a hold that was lost, for the reason Err, which also
+	// matches ErrClosed if Close ended it. Duration is the hold.
 	EventLoss EventKind = "loss"
 	// EventMaster gives a master's first State and every change of it.
 	EventMaster EventKind = "master"

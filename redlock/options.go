@@ -28,8 +28,9 @@ func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = pr
 func WithoutMembership() Option { return func(s *settings) { s.membership = false } }
 
 // WithObserver calls observe for every Event, with the context of the call or
-// lock that it is about. It may be given more than once. observe runs on the
-// client's own goroutines, so it must be quick and must not call the client.
+// lock that it is about. It may be given more than once. observe runs
+// concurrently, also on the client's own goroutines, so it must be quick and
+// must not call the client.
 func WithObserver(observe func(context.Context, Event)) Option {
 	return func(s *settings) {
 		if observe != nil {

@@ -29,6 +29,8 @@ type health struct {
 	twins    atomic.Pointer[error]
 	allHeard chan struct{} // closed once every master has answered or failed
 
+	telling sync.Mutex // keeps the calls of OnHealth in order; taken after mu
+
 	mu     sync.Mutex
 	seen   quorum.Set
 	runs   []string
@@ -61,33 +63,32 @@ func (h *health) answered(master int, run string, shown standing) {
 	if shown == outsider || shown == unchanged && errors.Is(h.causes[master], ErrOutsider) {
 		cause = ErrOutsider
 	}
-	changed := h.record(master, cause)
-	h.mu.Unlock()
-	if changed {
-		h.config.OnHealth(h.names[master], cause)
-	}
+	h.recordAndUnlock(master, cause)
 }
 
 func (h *health) failed(master int, cause error) {
 	h.mu.Lock()
 	h.runs[master] = "" // its address may lead elsewhere next time
 	h.findTwins()
-	changed := h.record(master, cause)
-	h.mu.Unlock()
-	if changed {
-		h.config.OnHealth(h.names[master], cause)
-	}
+	h.recordAndUnlock(master, cause)
 }
 
-// record reports whether the master moved between voting, catching up and failing.
-func (h *health) record(master int, cause error) bool {
+// recordAndUnlock tells of a move between voting, catching up and failing.
+func (h *health) recordAndUnlock(master int, cause error) {
 	before, first := h.causes[master], !h.seen.Has(master)
 	h.causes[master] = cause
 	h.seen |= quorum.Only(master)
 	if first && h.seen == quorum.All(len(h.names)) {
 		close(h.allHeard)
 	}
-	return first || (before == nil) != (cause == nil) || errors.Is(before, ErrOutsider) != errors.Is(cause, ErrOutsider)
+	if !first && (before == nil) == (cause == nil) && errors.Is(before, ErrOutsider) == errors.Is(cause, ErrOutsider) {
+		h.mu.Unlock()
+		return
+	}
+	h.telling.Lock()
+	defer h.telling.Unlock()
+	h.mu.Unlock()
+	h.config.OnHealth(h.names[master], cause)
 }
 
 func (h *health) findTwins() {
