@@ -22,7 +22,7 @@ func BenchmarkCycle(b *testing.B) {
 	for _, goroutines := range []int{1, 64, 256, 2560} {
 		for _, c := range contender.Builtin() {
 			b.Run(fmt.Sprintf("goroutines=%d/lock=%s", goroutines, benchstatName(c)), func(b *testing.B) {
-				locker := open(b, c, addrs, goroutines)
+				locker := open(b, c, addrs)
 				run(b, goroutines, locker.Acquire)
 			})
 		}
@@ -38,7 +38,7 @@ func BenchmarkMultiLock(b *testing.B) {
 				continue
 			}
 			b.Run(fmt.Sprintf("names=%d/lock=%s", size, benchstatName(c)), func(b *testing.B) {
-				locker := open(b, c, addrs, 1).(contender.MultiLocker)
+				locker := open(b, c, addrs).(contender.MultiLocker)
 				names := make([]string, size)
 				run(b, 1, func(ctx context.Context, stem string) (contender.Lock, error) {
 					for i := range names {
@@ -54,9 +54,9 @@ func BenchmarkMultiLock(b *testing.B) {
 // benchstatName avoids a final "-5", which benchstat would read as GOMAXPROCS.
 func benchstatName(c contender.Contender) string { return strings.ReplaceAll(c.Name, "-", "_") }
 
-func open(b *testing.B, c contender.Contender, addrs []string, goroutines int) contender.Locker {
+func open(b *testing.B, c contender.Contender, addrs []string) contender.Locker {
 	locker, err := c.Open(b.Context(), contender.Site{
-		Addrs: addrs[:c.Masters], Prefix: c.Name + ":", Lease: contender.Lease, Goroutines: goroutines,
+		Addrs: addrs[:c.Masters], Prefix: c.Name + ":", Lease: contender.Lease,
 	})
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, locker.Close()) })

@@ -47,10 +47,9 @@ type Server struct {
 
 // Site is where and how a client will be used.
 type Site struct {
-	Addrs      []string
-	Prefix     string // every Redis key must start with it
-	Lease      time.Duration
-	Goroutines int // how many will share the client
+	Addrs  []string
+	Prefix string // every Redis key must start with it
+	Lease  time.Duration
 }
 
 // Locker is one client. It is safe for concurrent use on different names.

@@ -20,9 +20,9 @@ var ErrNotHeld = errors.New("the lock was not held")
 
 var releaseScript = redis.NewScript(`if redis.call("GET", KEYS[1]) == ARGV[1] then return redis.call("DEL", KEYS[1]) end return 0`)
 
-// PoolSize is a connection for each goroutine, up to 256, so that no lock is
-// held back by go-redis's default of ten a core.
-func (s Site) PoolSize() int { return max(min(s.Goroutines, 256), 10*runtime.GOMAXPROCS(0)) }
+// poolSize suits all the locks on go-redis. On two cores its default of ten a
+// core holds back the plain lock, and a pool of 256 holds back redsync.
+func poolSize() int { return max(64, 10*runtime.GOMAXPROCS(0)) }
 
 // Connect returns a go-redis client for one of the site's masters, which sends
 // concurrent commands together if autoPipeline is set. Closing it closes all it owns.
@@ -31,7 +31,7 @@ func (s Site) Connect(master int, autoPipeline bool) (redis.UniversalClient, err
 	if err != nil {
 		return nil, err
 	}
-	options.PoolSize = s.PoolSize()
+	options.PoolSize = poolSize()
 	client := redis.NewClient(options)
 	if !autoPipeline {
 		return client, nil

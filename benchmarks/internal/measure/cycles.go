@@ -63,7 +63,7 @@ func (t *trial) outage(ctx context.Context) (Figures, error) {
 
 // startDistinct opens a client, warms it up, and then breaks the masters.
 func (t *trial) startDistinct(ctx context.Context) (contender.Locker, []cycle, error) {
-	locker, err := t.open(ctx, t.goroutines)
+	locker, err := t.open(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -20,7 +20,7 @@ func (t *trial) held(ctx context.Context) (Figures, error) {
 		names[i] = "held-" + strconv.Itoa(i)
 	}
 	memoryBefore, goroutinesBefore := liveMemory(), runtime.NumGoroutine()
-	locker, err := t.open(ctx, t.goroutines)
+	locker, err := t.open(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ func (t *trial) hot(ctx context.Context) (Figures, error) {
 	turns := &turns{taken: make([]int, t.goroutines)}
 	var warming, cycles []cycle
 	for client := range t.goroutines {
-		locker, err := t.open(ctx, 1)
+		locker, err := t.open(ctx)
 		if err != nil {
 			return nil, err
 		}

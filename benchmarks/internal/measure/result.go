@@ -59,6 +59,7 @@ type Run struct {
 	Started  time.Time         `json:"started"`
 	Machine  Machine           `json:"machine"`
 	Servers  map[string]string `json:"servers"` // their versions
+	Nodes    map[string]int    `json:"nodes"`   // how many servers each contender uses
 	Rounds   int               `json:"rounds"`
 	Duration time.Duration     `json:"duration_ns"`
 	Lease    time.Duration     `json:"held_lease_ns,omitempty"`

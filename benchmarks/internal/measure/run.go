@@ -56,7 +56,8 @@ func (p Plan) Execute(ctx context.Context) (run *Run, err error) {
 	defer func() { err = errors.Join(err, r.masters.sweep(ctx, r.prefix), r.masters.close()) }()
 	r.run = &Run{
 		Started: time.Now().UTC().Truncate(time.Second), Machine: thisMachine(ctx),
-		Servers: map[string]string{"Redis": r.masters.version(ctx)}, Rounds: p.Rounds, Duration: p.Duration, Lease: p.Lease,
+		Servers: map[string]string{"Redis": r.masters.version(ctx)}, Nodes: map[string]int{},
+		Rounds: p.Rounds, Duration: p.Duration, Lease: p.Lease,
 	}
 	defer r.stopServers()
 	entries := r.schedule(r.usableWorkloads(), r.usableContenders(ctx))

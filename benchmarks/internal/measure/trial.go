@@ -57,10 +57,8 @@ func (t *trial) measure(ctx context.Context) (Figures, error) {
 }
 
 // open makes a client that is closed when the trial ends.
-func (t *trial) open(ctx context.Context, goroutines int) (contender.Locker, error) {
-	site := t.site
-	site.Goroutines = goroutines
-	locker, err := t.opener(ctx, site)
+func (t *trial) open(ctx context.Context) (contender.Locker, error) {
+	locker, err := t.opener(ctx, t.site)
 	if err == nil {
 		t.lockers = append(t.lockers, locker)
 	}
@@ -95,7 +93,7 @@ func (t *trial) patience() time.Duration {
 	if t.fault.down() > 0 {
 		return 500 * time.Millisecond
 	}
-	return contender.Lease
+	return 10 * time.Second
 }
 
 // prepare tells a locker its names, if it needs that.

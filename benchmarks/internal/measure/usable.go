@@ -43,7 +43,7 @@ func (r *runner) usableContenders(ctx context.Context) (usable []contender.Conte
 		if err := r.provideFor(ctx, c); err != nil {
 			r.skip(c.Name, err.Error())
 		} else {
-			usable = append(usable, c)
+			usable, r.run.Nodes[c.Name] = append(usable, c), max(c.Masters, 1)
 		}
 	}
 	return usable

@@ -4,15 +4,19 @@ import (
 	"cmp"
 	"image/color"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
 
 	"github.com/redfence/redfence/benchmarks/internal/measure"
 )
@@ -39,9 +43,10 @@ var (
 )
 
 const (
-	chartWidth = 540 // points, as are the next two
+	chartWidth = 600 // points, as are the others
 	barPitch   = 21
-	titleRoom  = 44
+	titleRoom  = 52
+	margin     = 12
 )
 
 // bar is one contender's median.
@@ -61,18 +66,33 @@ func Charts(run *measure.Run, dir string) error {
 		if err != nil {
 			return err
 		}
-		if err := p.Save(chartWidth, vg.Length(titleRoom+barPitch*len(bars)), filepath.Join(dir, c.file)); err != nil {
+		if err := save(p, vg.Length(titleRoom+barPitch*len(bars)), filepath.Join(dir, c.file)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func save(p *plot.Plot, height vg.Length, path string) error {
+	svg := vgsvg.New(chartWidth, height)
+	canvas := draw.New(svg)
+	canvas.SetColor(color.White) // or the margin would show a dark page through
+	canvas.Fill(canvas.Rectangle.Path())
+	p.Draw(draw.Crop(canvas, margin, -margin, 0, -margin))
+	var file strings.Builder
+	if _, err := svg.WriteTo(&file); err != nil {
+		return err
+	}
+	// Most readers lack the font that the text was measured in; these two have its widths.
+	portable := strings.ReplaceAll(file.String(), "Liberation Sans", "Liberation Sans,Arial,Helvetica,sans-serif")
+	return os.WriteFile(path, []byte(portable), 0o644)
+}
+
 // bars are in the order drawn: from the bottom up, the worst first.
 func (c chart) bars(run *measure.Run) (bars []bar) {
 	for _, name := range run.Contenders(c.workload) {
 		if value, ok := median(run.ByRound(c.workload, name, c.metric)); ok {
-			bars = append(bars, bar{name, value})
+			bars = append(bars, bar{name + " (" + english.Plural(run.Nodes[name], "node", "") + ")", value})
 		}
 	}
 	slices.SortFunc(bars, func(a, b bar) int { return cmp.Compare(a.value, b.value) })
@@ -92,7 +112,7 @@ func (c chart) plot(bars []bar) (*plot.Plot, error) {
 		if err := b.addTo(p, float64(row), columnOf(c.metric).format); err != nil {
 			return nil, err
 		}
-		names, longest = append(names, "  "+b.name), max(longest, b.value)
+		names, longest = append(names, b.name), max(longest, b.value)
 	}
 	p.NominalY(names...)
 	p.HideX() // each bar has its figure
@@ -114,7 +134,7 @@ func (b bar) addTo(p *plot.Plot, row float64, format func(float64) string) error
 	if err != nil {
 		return err
 	}
-	label.Offset.X = 4
+	label.Offset = vg.Point{X: 4, Y: 1}
 	label.TextStyle[0].Font, label.TextStyle[0].YAlign = typeface, text.YCenter
 	p.Add(box, label)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/redfence/redfence/benchmarks/internal/measure"
@@ -43,7 +44,10 @@ func writeWorkload(page *strings.Builder, run *measure.Run, w measure.Workload) 
 	}
 	fmt.Fprintf(page, "\n### %s (`%s`)\n", w.Title, w.Name)
 	names := ranked(run, w.Name)
-	table := [][]string{append([]string{"Lock"}, names...)}
+	table := [][]string{append([]string{"Lock"}, names...), {"Nodes"}}
+	for _, name := range names {
+		table[1] = append(table[1], strconv.Itoa(run.Nodes[name]))
+	}
 	for _, c := range columns {
 		if cells := c.cells(run, w.Name, names); cells != nil {
 			table = append(table, cells)

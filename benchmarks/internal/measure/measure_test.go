@@ -1,0 +1,195 @@
+package measure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/benchmarks/internal/contender"
+	"github.com/redfence/redfence/internal/testbed/bedtest"
+)
+
+// fake is a lock that takes what time the test says.
+type fake struct {
+	acquire func(ctx context.Context, name string) error
+	release func(name string)
+}
+
+type fakeLock func()
+
+func (f fake) Acquire(ctx context.Context, name string) (contender.Lock, error) {
+	return fakeLock(func() {
+		if f.release != nil {
+			f.release(name)
+		}
+	}), f.acquire(ctx, name)
+}
+
+func (fake) Close() error { return nil }
+
+func (l fakeLock) Release(context.Context) error {
+	l()
+	return nil
+}
+
+func workload(name string) Workload {
+	all := Workloads()
+	return all[slices.IndexFunc(all, func(w Workload) bool { return w.Name == name })]
+}
+
+// onFakeClock measures for a second in which nothing but the lock takes time.
+func onFakeClock(t *testing.T, name string, newLock func() fake) (f Figures, err error) {
+	synctest.Test(t, func(t *testing.T) {
+		lock := newLock()
+		open := func(context.Context, contender.Site) (contender.Locker, error) { return lock, nil }
+		f, err = (&trial{Workload: workload(name), duration: time.Second, opener: open}).measure(t.Context())
+	})
+	return f, err
+}
+
+func taking(d time.Duration) func() fake {
+	return func() fake {
+		return fake{acquire: func(context.Context, string) error { time.Sleep(d); return nil }}
+	}
+}
+
+func TestRateIsRightForShortCyclesAndForLongOnes(t *testing.T) {
+	for _, cycle := range []time.Duration{10 * time.Millisecond, 300 * time.Millisecond, 4 * time.Second} {
+		f, err := onFakeClock(t, "distinct-64", taking(cycle))
+		require.NoError(t, err)
+		assert.InDelta(t, 64/cycle.Seconds(), f[Rate], 1e-6)
+		assert.InDelta(t, cycle.Seconds(), f[P99], 1e-9)
+	}
+}
+
+func TestOnlySuccessfulCyclesCountAndNoNameRepeats(t *testing.T) {
+	seen := map[string]bool{}
+	f, err := onFakeClock(t, "distinct-1", func() fake {
+		return fake{acquire: func(_ context.Context, name string) error {
+			assert.False(t, seen[name])
+			if seen[name] = true; len(seen)%2 == 0 {
+				time.Sleep(time.Millisecond)
+				return errors.New("refused")
+			}
+			time.Sleep(9 * time.Millisecond)
+			return nil
+		}}
+	})
+	require.NoError(t, err)
+	assert.Equal(t, []float64{100, 100, 0.009}, []float64{f[Rate], f[Failures], f[P50]})
+}
+
+func TestACycleThatHangsIsGivenUpOn(t *testing.T) {
+	f, err := onFakeClock(t, "distinct-1", func() fake {
+		calls := 0
+		return fake{acquire: func(ctx context.Context, _ string) error {
+			if calls++; calls > 1 { // the first is the warm-up
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		}}
+	})
+	require.NoError(t, err)
+	assert.Equal(t, Figures{Rate: 0, Failures: 0, Unfinished: 1}, f)
+}
+
+func TestHotNameMeasuresTheHandoffOfAFairLock(t *testing.T) {
+	f, err := onFakeClock(t, "hot", func() fake {
+		turn := make(chan struct{}, 1) // senders are served in order
+		return fake{
+			acquire: func(context.Context, string) error { turn <- struct{}{}; time.Sleep(3 * time.Millisecond); return nil },
+			release: func(string) { <-turn },
+		}
+	})
+	require.NoError(t, err)
+	assert.Equal(t, []float64{0.003, 1, 0}, []float64{f[Handoff], f[LeastShare], f[Retaken]})
+}
+
+func TestHotNameRejectsALockThatDoesNotExclude(t *testing.T) {
+	_, err := onFakeClock(t, "hot", taking(0))
+	require.ErrorContains(t, err, "two clients held the name at once")
+}
+
+func TestRoundsInterleaveAndRotate(t *testing.T) {
+	contenders := []contender.Contender{{Name: "one", Masters: 1, Renews: true}, {Name: "three", Masters: 3}, {Name: "five", Masters: 5}}
+	var order []string
+	for _, e := range (Plan{Rounds: 2}).schedule([]Workload{workload("dead-1"), workload("dead-2"), workload("held-10k")}, contenders) {
+		order = append(order, fmt.Sprint(e.round, " ", e.workload.Name, " ", e.contender.Name))
+	}
+	assert.Equal(t, []string{
+		"1 dead-1 three", "1 dead-1 five", "1 dead-2 five",
+		"2 dead-1 five", "2 dead-1 three", "2 dead-2 five", "2 held-10k one",
+	}, order)
+}
+
+func builtin(name string) contender.Contender {
+	all := contender.Builtin()
+	return all[slices.IndexFunc(all, func(c contender.Contender) bool { return c.Name == name })]
+}
+
+func TestHeldLocksAreLostWithoutRenewal(t *testing.T) {
+	addrs := bedtest.Real(t, 1).Addrs()
+	few := workload("held-10k")
+	few.locks, few.only = 20, nil
+	// It reports no loss, so only the look at the masters can find one.
+	boaster := contender.Contender{Name: "boaster", Masters: 1, Open: func(context.Context, contender.Site) (contender.Locker, error) {
+		return taking(0)(), nil
+	}}
+	run, err := Plan{
+		Workloads: []Workload{few}, Contenders: []contender.Contender{builtin(contender.Plain), boaster},
+		Masters: addrs, Rounds: 1, Lease: 50 * time.Millisecond, Progress: io.Discard,
+	}.Execute(t.Context())
+	require.NoError(t, err)
+	for _, name := range []string{contender.Plain, "boaster"} {
+		assert.Equal(t, map[int]float64{1: 20}, run.ByRound(few.Name, name, Lost), name)
+	}
+}
+
+func TestHeldByMajorityIgnoresMinoritiesAndInternalKeys(t *testing.T) {
+	m, err := openMasters(t.Context(), bedtest.Real(t, 3).Addrs())
+	require.NoError(t, err)
+	defer m.close()
+	for key, copies := range map[string]int{"p:all": 3, "p:most": 2, "p:one": 1, "p:__redfence__state": 3, "other": 3} {
+		for _, server := range m.admin[:copies] {
+			require.NoError(t, server.Set(t.Context(), key, "x", 0).Err())
+		}
+	}
+	held, err := heldByMajority(t.Context(), m.admin, "p:")
+	require.NoError(t, err)
+	assert.Equal(t, 2, held)
+}
+
+func TestFaultsReachTheMastersAndAreMended(t *testing.T) {
+	bedtest.Real(t, 1) // or skip
+	// The plain lock uses only the first master, which is the one that breaks.
+	fragile := builtin(contender.Plain)
+	fragile.Masters = 5
+	var workloads []Workload
+	for _, name := range []string{"frozen-2", "dead-2", "slow-1", "distinct-1"} {
+		w := workload(name)
+		w.goroutines = 2
+		workloads = append(workloads, w)
+	}
+	run, err := Plan{
+		Workloads: workloads, Contenders: []contender.Contender{fragile}, Rounds: 1, Duration: 10 * time.Millisecond, Progress: io.Discard,
+	}.Execute(t.Context())
+	require.NoError(t, err)
+	for _, result := range run.Results {
+		require.Empty(t, result.Error)
+	}
+	frozen, dead, slow, healthy := run.Results[0].Figures, run.Results[1].Figures, run.Results[2].Figures, run.Results[3].Figures
+	assert.Equal(t, Figures{Rate: 0, Failures: 0, Unfinished: 2}, frozen)
+	assert.Zero(t, dead[Rate])
+	assert.Positive(t, dead[Failures]+dead[Unfinished])
+	assert.GreaterOrEqual(t, slow[P50], 0.04, "two replies, each held back")
+	assert.Positive(t, healthy[Rate])
+	assert.Zero(t, healthy[Failures])
+}
