@@ -212,3 +212,14 @@ func TestANameThatIsAnApplicationsKeyIsNeverOverwritten(t *testing.T) {
 	require.NoError(t, r.locks.Close()) // which sends the releases of the failed attempts
 	assert.Equal(t, before, contents(ctx, t, r.masters[0]))
 }
+
+func TestForceReleaseCannotTellAStringFromALock(t *testing.T) {
+	ctx, r := newRollout(t)
+	for _, master := range r.masters {
+		fill(ctx, t, master, 0)
+	}
+	_, err := r.locks.ForceRelease(ctx, "setting")
+	require.NoError(t, err)
+	_, err = r.locks.TryAcquire(ctx, "setting")
+	require.NoError(t, err, "the guide warns of this")
+}

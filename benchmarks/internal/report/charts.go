@@ -77,7 +77,7 @@ func save(p *plot.Plot, height vg.Length, path string) error {
 	svg := vgsvg.New(chartWidth, height)
 	canvas := draw.New(svg)
 	canvas.SetColor(color.White) // or the margin would show a dark page through
-	canvas.Fill(canvas.Rectangle.Path())
+	canvas.Fill(canvas.Path())
 	p.Draw(draw.Crop(canvas, margin, -margin, 0, -margin))
 	var file strings.Builder
 	if _, err := svg.WriteTo(&file); err != nil {
