@@ -55,16 +55,22 @@ func (m *Master) holders() map[string]time.Duration {
 	return holders
 }
 
-func (m *Master) noteKeys(holders map[string]time.Duration, now time.Duration) {
+// noteKeys lets each key last until it expires, unless a later look finds otherwise.
+func (m *Master) noteKeys(holders map[string]time.Duration, looked time.Duration) {
+	answered, before := m.stage.now(), m.keys
+	m.keys = map[string]int{}
 	m.stage.recorder.with(func(h *history.History) {
-		for i, key := range h.Keys {
-			if key.Master == m.name && key.Until > now {
-				h.Keys[i].Until = now + holders[key.Worker]
-				delete(holders, key.Worker)
+		for name, at := range before {
+			h.Keys[at].Until = min(h.Keys[at].Until, looked)
+			if _, still := holders[name]; still {
+				m.keys[name] = at
 			}
 		}
 		for name, left := range holders {
-			h.Keys = append(h.Keys, history.Key{Master: m.name, Worker: name, From: now, Until: now + left})
+			if _, known := m.keys[name]; !known {
+				m.keys[name], h.Keys = len(h.Keys), append(h.Keys, history.Key{Master: m.name, Worker: name, From: looked})
+			}
+			h.Keys[m.keys[name]].Until = answered + left
 		}
 	})
 }

@@ -19,10 +19,12 @@ type Master struct {
 	name   string
 	hasAOF bool
 	server testbed.Master
+	client *redis.Client // made on first use, for one run of the server
 
 	fakeClock     bool
 	skew          time.Duration
 	hasSnapshot   bool
+	keys          map[string]int // where in the history the keys are that the last look saw
 	replica       *replica
 	death, freeze *fault // nil unless it is in that state
 }
@@ -83,6 +85,7 @@ func (m *Master) Restart(keepData bool) {
 }
 
 func (m *Master) isBack(by *fault) {
+	m.hangUp()
 	by.landed(true)
 	for _, f := range []*fault{by, m.death, m.freeze} {
 		f.end()
@@ -114,16 +117,31 @@ func (m *Master) requireUp() {
 // ask talks to the server directly, past any broken link.
 func (m *Master) ask(use func(*redis.Client) error) {
 	m.requireUp()
-	m.stage.ask(m.server, use)
+	if m.client == nil {
+		m.client = directClient(m.server)
+	}
+	m.stage.must(use(m.client))
+}
+
+func (m *Master) hangUp() {
+	if m.client != nil {
+		m.client.Close()
+		m.client = nil
+	}
+}
+
+func directClient(server testbed.Master) *redis.Client {
+	return redis.NewClient(&redis.Options{Addr: server.Addr(), ReadTimeout: patience})
 }
 
 func (s *Stage) ask(server testbed.Master, use func(*redis.Client) error) {
-	client := redis.NewClient(&redis.Options{Addr: server.Addr(), ReadTimeout: patience})
+	client := directClient(server)
 	defer client.Close()
 	s.must(use(client))
 }
 
 func (m *Master) close() (err error) {
+	m.hangUp()
 	if m.replica != nil {
 		err = errors.Join(m.replica.server.Close(), m.replica.closeFeed())
 	}
