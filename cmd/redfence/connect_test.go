@@ -71,6 +71,9 @@ func TestTheDocumentedRightsAreEnough(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, denials)
 	}
+	setRights(t, admins[0], "+select")
+	c.ok(job("--masters", "redis://"+group.Addrs()[0]+"/1", "job")...)
+
 	stderr := c.with("REDFENCE_PASSWORD=hunter2").fails(exitNoQuorum, "list")
 	assert.Contains(t, stderr, "WRONGPASS")
 	assert.NotContains(t, stderr, "hunter2")

@@ -69,8 +69,8 @@ func asURL(text, defaultPort string) (*url.URL, error) {
 
 func checkHost(link *url.URL, defaultPort string) error {
 	host := link.Hostname()
-	if strings.ContainsAny(host, `,;"'`) || strings.Contains(host, ":") && !strings.HasPrefix(link.Host, "[") {
-		return errors.New("not one host:port; give each master as an address of its own, without quotes")
+	if strings.ContainsAny(host, `,;"'[]`) || strings.Contains(host, ":") && !strings.HasPrefix(link.Host, "[") {
+		return errors.New("not one host:port; give each master as an address of its own, without quotes or brackets around the list")
 	}
 	if link.Host == "" {
 		return errors.New("the address has no host")
