@@ -30,6 +30,7 @@ type hold struct {
 	longest  time.Duration // of the leases asked for, which is how long a key may linger
 	renewErr error         // why the last extension failed
 	ended    error         // nil while held; a hold that has ended stays ended
+	over     chan struct{} // made by the first extension, closed by end
 	first    Lock
 	others   map[*Lock]struct{} // re-entries that are not released
 
@@ -132,6 +133,9 @@ func (h *hold) expiry() error {
 // end stops the validity and the contexts, before any master hears of it. The caller holds mu.
 func (h *hold) end(cause error) {
 	h.ended = cause
+	if h.over != nil {
+		close(h.over)
+	}
 	h.first.cancel(cause)
 	for lock := range h.others {
 		lock.cancel(cause)

@@ -2,6 +2,7 @@ package redlock
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/redfence/redfence/internal/master"
@@ -51,10 +52,17 @@ func (p *poll) Deliver(index int, request *master.Request, reply master.Reply) {
 func (p *poll) limit() time.Time { return p.request.Start.Add(quorum.RoundLimit) }
 
 func (h *hold) newExtension(ttl time.Duration) *poll {
+	p := h.newPoll(master.Request{Op: master.Extend, Start: time.Now(), TTL: ttl})
 	h.mu.Lock()
+	defer h.mu.Unlock()
 	h.longest = max(h.longest, ttl)
-	h.mu.Unlock()
-	return h.newPoll(master.Request{Op: master.Extend, Start: time.Now(), TTL: ttl})
+	if h.over == nil {
+		if h.over = make(chan struct{}); h.ended != nil {
+			close(h.over)
+		}
+	}
+	p.moot = h.over // the lanes drop the extension of a hold that has ended, with no reply
+	return p
 }
 
 // awaitExtension moves the hold's deadline if a majority extended it in time.
@@ -74,7 +82,9 @@ func (p *poll) awaitExtension(ctx context.Context) error {
 	default:
 		err = h.failExtension(p.failure(ctx, p.client))
 	}
-	h.observe(Event{Kind: EventRenew, Start: p.request.Start, Err: err})
+	if !errors.Is(err, errReleased) && !errors.Is(err, errHandedOver) {
+		h.observe(Event{Kind: EventRenew, Start: p.request.Start, Err: err})
+	}
 	return err
 }
 

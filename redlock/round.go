@@ -19,6 +19,7 @@ type round struct {
 	doubted  time.Time // when the verdict became Doubtful
 	causes   []error
 	bell     *bell
+	moot     <-chan struct{} // closed when the answer no longer matters
 }
 
 // bell wakes a caller. Bells are pooled: a channel and a timer for each round
@@ -66,7 +67,7 @@ func (r *round) decide(verdict quorum.Verdict, complete bool) {
 }
 
 // await returns the verdict once it is final, or Doubtful after the grace. It
-// returns the verdict so far at limit, when ctx ends, or when c is closed.
+// returns the verdict so far at limit, when ctx ends, or when it is moot or c is closed.
 func (r *round) await(ctx context.Context, c *Client, limit time.Time, grace time.Duration) quorum.Verdict {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -90,6 +91,8 @@ func (r *round) await(ctx context.Context, c *Client, limit time.Time, grace tim
 		case <-b.ring:
 		case <-b.timer.C:
 		case <-ctx.Done():
+			waiting = false
+		case <-r.moot:
 			waiting = false
 		case <-c.closed:
 			waiting = false

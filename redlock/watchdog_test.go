@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,12 +20,15 @@ import (
 // that the watchdog's timing can be tested on synctest's clock.
 type yesMaster struct {
 	redis.UniversalClient
+	latency atomic.Int64 // a time.Duration
+
 	mu    sync.Mutex
 	down  bool
 	calls []time.Time // that succeeded and had a request in them
 }
 
 func (m *yesMaster) Process(_ context.Context, cmd redis.Cmder) error {
+	time.Sleep(time.Duration(m.latency.Load()))
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.down {
@@ -126,7 +130,7 @@ func TestTheContextReadsTheClockWhenNoTimerHasRun(t *testing.T) {
 		c.watchdog.clear(lock.hold) // as after a freeze, before the scheduler gets to it
 		time.Sleep(defaultValidity - 1)
 		require.NoError(t, ctx.Err())
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		require.Error(t, ctx.Err())
 		require.ErrorIs(t, context.Cause(ctx), ErrLost)
 	})
@@ -146,5 +150,20 @@ func TestManyLocksShareGoroutinesAndCalls(t *testing.T) {
 		time.Sleep(time.Minute)
 		require.Less(t, len(m.callTimes())-acquired, 100, "for 12,000 renewals")
 		require.NoError(t, ReleaseAll(t.Context(), locks...))
+	})
+}
+
+func TestAReleaseThatOvertakesItsRenewalDoesNotDelayOthers(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, c *Client, m *yesMaster) {
+		bystander := mustAcquire(t, c, "bystander", WithTTL(2*time.Second))
+		released := mustAcquire(t, c, "released", WithTTL(3*time.Second)) // due just before 1 s
+		time.Sleep(900 * time.Millisecond)
+		m.latency.Store(int64(200 * time.Millisecond))
+		go func() { _, _ = c.TryAcquire(t.Context(), "keeps the lane busy") }()
+		time.Sleep(150 * time.Millisecond)
+		m.latency.Store(0)
+		require.NoError(t, released.Release(t.Context()))
+		time.Sleep(time.Minute)
+		require.NoError(t, context.Cause(bystander.Context()))
 	})
 }
