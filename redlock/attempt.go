@@ -143,7 +143,7 @@ func (c *Client) attempt(ctx context.Context, name string, o lockopt.Options, w 
 	const maxRepairs = 3 // masters that are wiped again and again must not trap the caller
 	for repairs := 0; ; repairs++ {
 		a := c.newAttempt(name, o, w)
-		if w != nil {
+		if w != nil && w.line.hasQuorum() {
 			c.masters.Send(w.joinRequest(), &a.request)
 		} else {
 			c.masters.Send(&a.request)

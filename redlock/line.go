@@ -151,6 +151,10 @@ func (l *line) why() error {
 	return l.reason
 }
 
+// hasQuorum is false while attempts fail for want of a quorum. The first waiter
+// then lets its place lapse, or it would block others on the masters it reaches.
+func (l *line) hasQuorum() bool { return !errors.Is(l.why(), ErrNoQuorum) }
+
 func (l *line) advance(ticket int64) {
 	if ticket > 0 && (l.clock == 0 || ticket > l.now()) {
 		l.clock, l.clockAt = ticket, time.Now()

@@ -55,6 +55,7 @@ func (w *waiter) wait(ctx context.Context, o lockopt.Options) (*hold, error) {
 			return nil, ErrClosed
 		}
 		w.forgetHints()
+		queued := w.line.hasQuorum()
 		h, err := c.attempt(ctx, w.line.name, o, w, min(pause, maxGrace))
 		if err == nil || !mayPass(err) {
 			return h, err
@@ -63,7 +64,9 @@ func (w *waiter) wait(ctx context.Context, o lockopt.Options) (*hold, error) {
 		if !errors.Is(err, ctx.Err()) {
 			w.line.learn(err)
 		}
-		nap = napAfter(err, pause)
+		if nap = napAfter(err, pause); !queued && w.line.hasQuorum() {
+			nap = 0 // until it is back in the masters' queues, no release wakes it
+		}
 	}
 }
 

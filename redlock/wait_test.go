@@ -195,3 +195,23 @@ func TestDeadWaitersDelayTheLivingOnceHoweverMany(t *testing.T) {
 	require.NoError(t, c.Close())
 	require.ErrorIs(t, (<-dying).err, redlock.ErrClosed)
 }
+
+func TestAWaiterWithoutAQuorumDoesNotBlockOneThatHasIt(t *testing.T) {
+	b := realBed(t, 3)
+	holder := b.acquire(b.client(), "x", longLease)
+	cutOff, cutOffLinks := b.linked()
+	rival, rivalLinks := b.linked()
+	stranded := b.goAcquire(cutOff, "x")
+	b.awaitWaiters("x", 1)
+	cutOffLinks[1:].each((*link.Link).Sever)
+	rivalLinks[2].Sever()
+	require.NoError(t, holder.Release(b.ctx))
+
+	lock := b.acquire(rival, "x", longLease)
+	require.Empty(t, stranded, "the rival won only when the other gave up")
+	cutOffLinks.each((*link.Link).Heal)
+	rivalLinks[2].Heal()
+	b.awaitWaiters("x", 1)
+	require.NoError(t, lock.Release(b.ctx))
+	b.won(stranded)
+}
