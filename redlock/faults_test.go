@@ -135,3 +135,19 @@ func TestAHolderLearnsThatItsKeysWereEvicted(t *testing.T) {
 	b.everywhere("CONFIG", "SET", "maxmemory", "0")
 	require.ErrorIs(t, lock.Extend(b.ctx, time.Hour), redlock.ErrLost)
 }
+
+func TestAnAcquireThatAFrozenMasterRunsLateIsStillReleased(t *testing.T) {
+	const ttl = 4 * time.Second
+	b := realBed(t, 1)
+	c := b.client()
+	b.flush(c)
+	require.NoError(t, b.Masters[0].Freeze())
+	_, err := c.Acquire(b.ctx, "x", redlock.WithTTL(ttl), redlock.WithWait(200*time.Millisecond))
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+	time.Sleep(ttl + 100*time.Millisecond) // the key's own time starts only when the master wakes
+	require.NoError(t, b.Masters[0].Resume())
+	b.awaitOnlyState()
+	b.flush(c)
+	require.Zero(t, b.copies("x"))
+	require.Zero(t, b.info(0, "stats", "expired_keys:"), "the key was left to expire")
+}

@@ -58,7 +58,7 @@ func TestAFullBacklogRefusesUntilItsRequestsAreObsolete(t *testing.T) {
 }
 
 func TestTheReleaseOfASentClaimWaitsAsLongAsItsKeyCanLast(t *testing.T) {
-	for wait, sent := range map[time.Duration]int{59 * time.Minute: 1, 61 * time.Minute: 0} {
+	for wait, sent := range map[time.Duration]int{time.Hour + longestFreeze: 1, time.Hour + longestFreeze + 1: 0} {
 		var q backlog
 		acquire := acquireOf("x", epoch)
 		q.push(acquire)

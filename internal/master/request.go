@@ -112,6 +112,9 @@ func (r *Request) deliver(master int, reply Reply) {
 	}
 }
 
+// longestFreeze is how late a frozen master may run a claim and still get its end.
+const longestFreeze = 5 * time.Minute
+
 // obsolete reports whether sending r to master can no longer matter.
 func (r *Request) obsolete(master int, now time.Time) bool {
 	age := now.Sub(r.Start)
@@ -121,7 +124,7 @@ func (r *Request) obsolete(master int, now time.Time) bool {
 	case r.Token == 0 && quorum.Set(r.Claim.denied.Load()).Has(master):
 		return true
 	case r.Claim.sentTo(master):
-		return age > max(r.TTL, quorum.RoundLimit)
+		return age > r.TTL+longestFreeze
 	default:
 		return age > quorum.RoundLimit
 	}
