@@ -302,3 +302,17 @@ func TestAHundredFreeNamesAreOneCall(t *testing.T) {
 	require.NoError(t, lock.Release(b.ctx))
 	require.Contains(t, b.raw[0].Info(b.ctx, "commandstats").Val(), "cmdstat_evalsha:calls=2,")
 }
+
+func TestAWaitThatEndsSaysWhatItWasFor(t *testing.T) {
+	b := newBed(t, realMasters, 3)
+	c, names := b.client(), []string{"a", "b"}
+	require.NoError(t, b.group.Masters[0].Freeze())
+	require.NoError(t, b.group.Masters[1].Freeze())
+	_, err := multilock.Acquire(b.ctx, c, names, redlock.WithWait(300*time.Millisecond))
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+	require.ErrorContains(t, err, b.group.Addrs()[1])
+	_, err = multilock.TryAcquire(b.ctx, c, names)
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+	require.NotErrorIs(t, err, context.DeadlineExceeded)
+}

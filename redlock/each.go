@@ -16,7 +16,8 @@ const MaxNames = 1024
 // TryEach tries all names together, in one round trip, and returns a Lock for
 // each that it got and nil for the others. It makes one attempt, so nil does
 // not say why: the name may be held, or merely contested, or the quorum may be
-// missing. To take several names or none, use package multilock.
+// missing. If ctx ends first, or the quorum is missing under WithWait(0), it
+// holds nothing and says why. To take several names or none, use package multilock.
 func (c *Client) TryEach(ctx context.Context, names []string, opts ...LockOption) ([]*Lock, error) {
 	o, err := lockopt.Resolve(opts)
 	if err != nil {
@@ -45,15 +46,36 @@ func (c *Client) TryEach(ctx context.Context, names []string, opts ...LockOption
 		}
 	}
 	c.masters.Send(requests...)
+	var missed error
 	for i, a := range attempts {
 		if a == nil {
 			continue
 		}
 		if h, err := a.finish(ctx, minGrace); err == nil {
 			locks[i], _ = c.acquired(ctx, names[i], a.request.Start, h, nil)
+		} else if missed == nil {
+			missed = err
 		}
 	}
+	if err := finalError(ctx, missed, o); err != nil {
+		_ = ReleaseAll(ctx, locks...) // nothing was done under them
+		return nil, err
+	}
 	return locks, nil
+}
+
+// finalError returns the error of a missed name, if another attempt would be in vain.
+func finalError(ctx context.Context, missed error, o lockopt.Options) error {
+	switch {
+	case missed == nil || errors.Is(missed, ctx.Err()):
+		return missed
+	case ctx.Err() != nil:
+		return interrupted(ctx, missed)
+	case o.NoWait() && errors.Is(missed, ErrNoQuorum) && !errors.Is(missed, master.ErrOutsider):
+		return missed
+	default:
+		return nil
+	}
 }
 
 // ReleaseAll releases locks as Release does, in one round trip. It skips nil
