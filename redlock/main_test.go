@@ -105,7 +105,7 @@ func (ls links) sent() (total int64) {
 }
 
 // linked is a connected client whose paths to the masters the test can break.
-func (b *bed) linked(opts ...redlock.Option) (*redlock.Client, links) {
+func (b *bed) linked() (*redlock.Client, links) {
 	var ls links
 	var addrs []string
 	for _, addr := range b.Addrs() {
@@ -114,7 +114,7 @@ func (b *bed) linked(opts ...redlock.Option) (*redlock.Client, links) {
 		b.t.Cleanup(func() { require.NoError(b.t, l.Close()) })
 		ls, addrs = append(ls, l), append(addrs, l.Addr())
 	}
-	c := dial(b.t, addrs, opts...)
+	c := dial(b.t, addrs)
 	b.flush(c)
 	return c, ls
 }

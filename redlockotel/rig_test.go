@@ -48,9 +48,9 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func acquire(ctx context.Context, t *testing.T, client *redlock.Client, name string, opts ...redlock.LockOption) *redlock.Lock {
+func acquire(ctx context.Context, t *testing.T, client *redlock.Client, name string) *redlock.Lock {
 	t.Helper()
-	lock, err := client.Acquire(ctx, name, opts...)
+	lock, err := client.Acquire(ctx, name)
 	require.NoError(t, err)
 	return lock
 }

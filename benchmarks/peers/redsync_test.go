@@ -95,22 +95,24 @@ func TestRedsyncIsRefusedWhileRedfenceHolds(t *testing.T) {
 func TestBothContendAndNeverOverlap(t *testing.T) {
 	ctx, r := newRollout(t)
 	var inside, overlaps atomic.Int32
-	work := func(context.Context, fencing.Token) error {
+	work := func() {
 		if inside.Add(1) > 1 {
 			overlaps.Add(1)
 		}
 		time.Sleep(2 * time.Millisecond)
 		inside.Add(-1)
-		return nil
 	}
-	withRedfence := func() error { return r.locks.Do(ctx, "stock", work) }
+	withRedfence := func() error {
+		return r.locks.Do(ctx, "stock", func(context.Context, fencing.Token) error { work(); return nil })
+	}
 	withRedsync := func() error {
 		mutex := r.mutex("stock")
 		if err := mutex.LockContext(ctx); err != nil {
 			return err
 		}
 		defer unlock(ctx, t, mutex)
-		return work(ctx, 0)
+		work()
+		return nil
 	}
 	require.NoError(t, r.locks.Repair(ctx)) // so that redsync does not finish while the group is founded
 	var instances errgroup.Group
