@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always)
 
-.PHONY: test lint ci demo dist
+.PHONY: test lint cross ci demo dist
 
 test:
 	scripts/each-module.sh go test -race ./...
@@ -8,6 +8,10 @@ test:
 lint:
 	PATH="$$(go env GOPATH)/bin:$$PATH" scripts/each-module.sh golangci-lint run ./...
 	scripts/each-module.sh go vet ./...
+
+cross:
+	GOOS=darwin scripts/each-module.sh go build ./...
+	GOOS=windows scripts/each-module.sh go build ./...
 
 # Installs servers and tools, as root or with sudo.
 ci:

@@ -19,3 +19,14 @@ jobs:
           go-version-file: go.mod
           cache-dependency-path: "**/go.sum"
       - run: bash .ci/run
+
+  cross:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+          cache-dependency-path: "**/go.sum"
+      - run: make cross

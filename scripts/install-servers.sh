@@ -1,9 +1,8 @@
 #!/usr/bin/env bash
-# Installs what the full checks need on Debian or Ubuntu, as root or with sudo,
-# and skips what is there. Go itself must be installed.
+# Installs what the tests need on Debian or Ubuntu, as root or with sudo, and
+# skips what is there.
 set -euo pipefail
 
-lint_version=2.15.0
 packages=(redis-server redis-sentinel libfaketime postgresql mariadb-server)
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
@@ -19,9 +18,4 @@ docker compose version >/dev/null 2>&1 || command -v docker-compose >/dev/null |
 if ((${#missing[@]} > 0)); then
 	as_root apt-get update -qq
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
-fi
-
-bin=$(go env GOPATH)/bin
-if [[ $("$bin/golangci-lint" version --short 2>/dev/null) != "$lint_version" ]]; then
-	GOBIN=$bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version"
 fi
