@@ -82,6 +82,8 @@ func TestRecoverRestoresAStuckGroup(t *testing.T) {
 	require.NoError(t, group.Masters[0].Kill())
 	require.NoError(t, group.Masters[1].Restart(false))
 	assert.Contains(t, c.fails(exitNoQuorum, job("--ttl", "3s", "--wait", "2s", "job")...), "force a recovery")
+	assert.Contains(t, c.fails(exitNoQuorum, job("--ttl", "3s", "job")...), "redfence recover")
+	assert.NotContains(t, c.findings(exitFailure)["warning membership"], "which repairs it")
 
 	recovery := c.start("recover", "--force").exits(0)
 	assert.Contains(t, recovery.stderr.String(), "second holder")
@@ -103,4 +105,15 @@ func TestANewPrefixChangesTheNumberOfMastersAndTokensStillRise(t *testing.T) {
 	require.NoError(t, err)
 	defer client.Close()
 	assert.Greater(t, hold(t, client, "job").Token(), before)
+}
+
+func TestAPartOfTheListCannotReleaseOrListALock(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Any(t, 3)
+	hold(t, dial(t, group), "job")
+	raw := bedtest.Clients(t, group)[0]
+	require.Eventually(t, func() bool { return raw.Exists(t.Context(), "lock:job").Val() == 1 }, patience, time.Millisecond)
+	partial := on(t, group.Addrs()[0])
+	assert.Contains(t, partial.fails(exitNoQuorum, "release", "--force", "job"), "group of 3")
+	assert.Contains(t, partial.fails(exitNoQuorum, "list"), "group of 3")
 }

@@ -134,8 +134,9 @@ type View struct {
 // Views reads keys on one master, in pages.
 func (g *Group) Views(ctx context.Context, master int, keys []string) ([]View, error) {
 	views := make([]View, 0, len(keys))
+	args := []string{g.layout.Waiters, strconv.Itoa(g.checkedSize)}
 	for page := range slices.Chunk(keys, quorum.PageSize) {
-		reply, err := g.aside(ctx, step{name: "inspect", master: master, keys: page, args: []string{g.layout.Waiters}})
+		reply, err := g.aside(ctx, step{name: "inspect", master: master, keys: page, args: args})
 		if err != nil {
 			return nil, err
 		}

@@ -116,7 +116,10 @@ function steps.leases()
 end
 
 -- Reply: for each key any client's value ('' for none), milliseconds left, and live waiters.
-function steps.inspect(waiters_key)
+function steps.inspect(waiters_key, n)
+  if n ~= '0' and state.n and state.n ~= n then
+    return redis.error_reply('RFSIZE ' .. state.n)
+  end
   local found = {}
   for i = 2, #KEYS do
     local holder, waiting = pcall_redis('GET', KEYS[i]), 0
