@@ -77,3 +77,16 @@ func TestDoctorFindsClockSkew(t *testing.T) {
 	require.NoError(t, clock.JumpClock(-time.Minute))
 	assert.Contains(t, on(t, group.Addrs()...).findings(exitFailure)["problem clock"], "behind")
 }
+
+func TestFullMastersAreNotHealthy(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 3)
+	dial(t, group)
+	for _, admin := range bedtest.Clients(t, group)[:2] {
+		require.NoError(t, admin.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	}
+	c := on(t, group.Addrs()...)
+	assert.Contains(t, c.findings(exitFailure)["problem memory"], "maxmemory")
+	assert.Equal(t, 1, decode[statusJSON](c, exitNoQuorum, "status", "--json").Voters)
+	assert.Contains(t, c.fails(exitNoQuorum, job("job")...), "out of memory")
+}

@@ -11,9 +11,15 @@ import (
 // duration is a flag's value: a time.Duration that is not negative, or whole days.
 type duration time.Duration
 
-var wholeDays = regexp.MustCompile(`^(\d{1,5})d$`)
+var (
+	wholeDays = regexp.MustCompile(`^(\d{1,5})d$`)
+	months    = regexp.MustCompile(`^\s*\d+M\s*$`)
+)
 
 func (d *duration) Set(text string) error {
+	if months.MatchString(text) {
+		return errors.New("write m for minutes; there is no unit for months")
+	}
 	text = strings.ToLower(strings.TrimSpace(text))
 	if match := wholeDays.FindStringSubmatch(text); match != nil {
 		days, _ := strconv.Atoi(match[1]) // five digits at most

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,12 @@ func newReleaseCommand() *cobra.Command {
 		Short:   "Take a lock away from its holder",
 		Long:    "Free a lock, whoever holds it. The next token is higher.\n" + overlapRisk,
 		Example: "  redfence release --force backup",
-		Args:    cobra.ExactArgs(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return usageError(cmd, errors.New("give the name of one lock, as in: redfence release --force NAME"))
+			}
+			return nil
+		},
 		RunE: withGroup(func(cmd *cobra.Command, args []string, g doctor.Group) error {
 			if !force {
 				return fmt.Errorf("add --force to take %q from its holder\n%s", args[0], overlapRisk)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,9 @@ import (
 
 // minTTL leaves time to stop a tree of processes within a tenth of the lease.
 const minTTL = 100 * time.Millisecond
+
+// pastedFlag is a flag whose hyphens an editor has turned into a dash.
+var pastedFlag = regexp.MustCompile(`^[\x{2010}-\x{2015}\x{2212}]`)
 
 // run is one call of the run command.
 type run struct {
@@ -71,6 +75,8 @@ func (r *run) readArgs(cmd *cobra.Command, args []string) error {
 		return usageError(cmd, errors.New("give the command after --, as in: redfence run NAME -- COMMAND"))
 	case dash == 0:
 		return usageError(cmd, errors.New("give the lock's name before --, as in: redfence run NAME -- COMMAND"))
+	case slices.ContainsFunc(args[:dash], pastedFlag.MatchString):
+		return errors.New("a name starts with a typographic dash; write flags with two plain hyphens")
 	case r.ttl < minTTL:
 		return fmt.Errorf("--ttl %v is too short to stop a command in; the least is %v", r.ttl, minTTL)
 	case cmd.Flags().Changed("once-per") && r.oncePer == 0:
@@ -88,7 +94,7 @@ func (r *run) execute(cmd *cobra.Command, _ []string, g doctor.Group) error {
 	}
 	r.client = g.Locks
 	var ctx context.Context
-	ctx, r.stopWatch = watchWait(cmd.Context(), g.Locks, r.names, !r.limitWait, cmd.ErrOrStderr())
+	ctx, r.stopWatch = watchWait(cmd.Context(), g, r.names, !r.limitWait, cmd.ErrOrStderr())
 	defer r.stopWatch()
 	if r.oncePer == 0 {
 		return r.underLock(ctx, r.names)
@@ -136,10 +142,12 @@ func (r *run) underLock(ctx context.Context, names []string) error {
 	// A release that finds no quorum changes nothing about the work, and the lease ends by itself.
 	released := lock.Release(context.WithoutCancel(ctx))
 	switch {
+	case errors.Is(err, child.ErrStart) && errors.Is(err, fs.ErrNotExist): // though LookPath found it
+		return startError(fmt.Errorf("%w; check that its #! line names an interpreter that exists, and does not end in CRLF", err))
 	case errors.Is(err, child.ErrStart):
 		return startError(err)
 	case errors.Is(err, child.ErrLeaseEnding), errors.Is(err, redlock.ErrLost):
-		return lostError(fmt.Errorf("stopped the command: %w", err))
+		return lostError(fmt.Errorf("stopped the command under %q: %w", jobName(r.names), err))
 	case err != nil:
 		return err
 	case errors.Is(released, redlock.ErrLost):

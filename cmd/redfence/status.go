@@ -43,7 +43,12 @@ With --wait, first repair masters that lost their data, and return only when all
 are members. Run that between the steps of a rolling restart.`,
 		Example: `  redfence status
   redfence status --wait --timeout 2m`,
-		Args: cobra.NoArgs,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if wait && len(args) > 0 {
+				return usageError(cmd, errors.New("--wait takes no value here; limit it with --timeout"))
+			}
+			return cobra.NoArgs(cmd, args)
+		},
 		RunE: withGroup(func(cmd *cobra.Command, _ []string, g doctor.Group) error {
 			var repairErr error
 			if wait {
@@ -122,6 +127,9 @@ func printStatus(out io.Writer, status statusJSON) error {
 	}
 	if err := display.Table(out, rows); err != nil {
 		return err
+	}
+	if !status.Quorum && status.Voters >= status.Needed {
+		return nil // one server is listed twice, which the error says
 	}
 	verdict := display.Green.Paint(out, "Healthy")
 	if !status.Quorum {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
+	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/internal/quorum"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -22,7 +24,7 @@ const (
 
 // watchWait tells a person who a long wait is for, and with giveUp it ends the
 // returned context in an outage. It watches until stop, which leaves that context alive.
-func watchWait(parent context.Context, client *redlock.Client, names []string, giveUp bool, stderr io.Writer) (ctx context.Context, stop func()) {
+func watchWait(parent context.Context, g doctor.Group, names []string, giveUp bool, stderr io.Writer) (ctx context.Context, stop func()) {
 	ctx, abort := context.WithCancelCause(parent)
 	watching, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
@@ -34,7 +36,10 @@ func watchWait(parent context.Context, client *redlock.Client, names []string, g
 				return
 			case <-time.After(lookPause):
 			}
-			info, err := client.Inspect(watching, names[i%len(names)])
+			info, err := g.Locks.Inspect(watching, names[i%len(names)])
+			if err == nil && giveUp && len(info.Masters) < quorum.Size(len(g.Addrs)) {
+				err = outageOf(watching, g) // masters can answer and still be unable to grant
+			}
 			switch {
 			case watching.Err() != nil:
 			case err == nil:
@@ -42,7 +47,7 @@ func watchWait(parent context.Context, client *redlock.Client, names []string, g
 			case giveUp && time.Since(lastAnswer) >= outageLimit:
 				abort(err)
 			}
-			if info.Held && !told {
+			if err == nil && info.Held && !told {
 				told = true
 				notify(stderr, "waiting for %q, held by %s", info.Name, describeHolder(info.Holder))
 			}
@@ -52,6 +57,14 @@ func watchWait(parent context.Context, client *redlock.Client, names []string, g
 		cancel()
 		watcher.Wait()
 	}
+}
+
+func outageOf(ctx context.Context, g doctor.Group) error {
+	facts, err := doctor.Survey(ctx, g)
+	if err != nil {
+		return err
+	}
+	return facts.Outage()
 }
 
 // waitError puts the reason for a wait that ended in a person's words.

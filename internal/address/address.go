@@ -72,6 +72,9 @@ func checkHost(link *url.URL, defaultPort string) error {
 	if strings.ContainsAny(host, `,;"'[]`) || strings.Contains(host, ":") && !strings.HasPrefix(link.Host, "[") {
 		return errors.New("not one host:port; give each master as an address of its own, without quotes or brackets around the list")
 	}
+	if strings.HasPrefix(host, "-") {
+		return errors.New("a host cannot start with a hyphen; in YAML, indent every item alike and put a space after its hyphen")
+	}
 	if link.Host == "" {
 		return errors.New("the address has no host")
 	}

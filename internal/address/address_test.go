@@ -34,6 +34,7 @@ var bad = map[string]string{
 	"a:port":                    "check the port",
 	"a,b":                       "an address of its own",
 	`"a"`:                       "without quotes",
+	"-a:6379":                   "hyphen",
 	"a]":                        "brackets",
 	"redis://":                  "no host",
 	"http://:secret@a":          "scheme",

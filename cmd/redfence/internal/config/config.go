@@ -86,6 +86,10 @@ func (s settings) resolve() (Config, error) {
 	if len(s.masters) > quorum.MaxMasters {
 		return Config{}, fmt.Errorf("%d masters are listed, and the limit is %d", len(s.masters), quorum.MaxMasters)
 	}
+	// Such a host would quietly have locks of its own.
+	if strings.TrimLeft(*s.prefix, `"'“”„‘’`) != *s.prefix {
+		return Config{}, fmt.Errorf("the prefix %q starts with a quotation mark; use plain quotes in YAML, and none in an environment file", *s.prefix)
+	}
 	config := Config{Prefix: *s.prefix}
 	for _, e := range s.masters {
 		master, err := parseMaster(e.text, s.shared)

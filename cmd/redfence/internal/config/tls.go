@@ -31,7 +31,7 @@ func (t tlsSettings) applyTo(config *tls.Config) *tls.Config {
 func (f file) tls(node *yaml.Node) (t tlsSettings, err error) {
 	if node.Kind != yaml.MappingNode {
 		var text string
-		if f.text(&text)(node) != nil || yaml.Unmarshal([]byte(text), &t.enabled) != nil {
+		if isNull(node) || f.text(&text)(node) != nil || yaml.Unmarshal([]byte(text), &t.enabled) != nil {
 			return t, errors.New("must be true, false, or a section with ca_file, cert_file, key_file or server_name")
 		}
 		return t, nil

@@ -39,6 +39,7 @@ func Message(text string) string {
 		}
 		return "password=***"
 	})
+	text = strings.ReplaceAll(text, "\n\t", "\n  ") // as cobra indents its suggestions
 	return escape(text, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
 }
 

@@ -61,6 +61,7 @@ func Diagnose(facts Facts) []Finding {
 	r.group(facts)
 	for _, m := range facts.Masters {
 		r.about = []string{m.Addr}
+		r.membership(m, facts)
 		r.failure(m)
 		r.server(m)
 		r.rights(m, facts.prefix)
@@ -99,10 +100,18 @@ func unreachable(err error) bool {
 	return !replied && !errors.Is(err, master.ErrSize) && !errors.Is(err, master.ErrFormat)
 }
 
-func (r *report) failure(m Master) {
-	if m.State == redlock.CatchingUp {
-		r.add(Warning, "membership", "it lost its data or is new, and does not vote yet", "Run `redfence status --wait`, which repairs it.")
+func (r *report) membership(m Master, facts Facts) {
+	if m.State != redlock.CatchingUp {
+		return
 	}
+	fix := "Run `redfence status --wait`, which repairs it."
+	if facts.Outage() != nil {
+		fix = "Too few members answer to copy from. Bring them back, or see `redfence recover`."
+	}
+	r.add(Warning, "membership", "it lost its data or is new, and does not vote yet", fix)
+}
+
+func (r *report) failure(m Master) {
 	if m.Err == nil {
 		return
 	}
@@ -112,6 +121,8 @@ func (r *report) failure(m Master) {
 		r.add(Problem, "list", cause, "List the same masters, with the same prefix and db, as the group's other clients.")
 	case errors.Is(m.Err, master.ErrFormat):
 		r.add(Problem, "format", cause, "Upgrade this command to the release that the other clients use.")
+	case errors.Is(m.Err, errFull):
+		r.add(Problem, "memory", cause, "Raise maxmemory, or move other data off the server.")
 	case redis.IsAuthError(m.Err):
 		r.add(Problem, "login", cause, "Set username and password in the config file, or REDFENCE_USERNAME and REDFENCE_PASSWORD.")
 	case untrusted:

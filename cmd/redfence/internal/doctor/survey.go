@@ -5,17 +5,25 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redfence/redfence/internal/quorum"
 	"github.com/redfence/redfence/redlock"
 )
 
 // probeLimit bounds the questions to a master that has only just answered.
 const probeLimit = 5 * time.Second
+
+var (
+	errFull  = errors.New("out of memory: it has reached maxmemory, and refuses new locks")
+	errStuck = errors.New("it lost its data, and too few members answer to copy from: bring them back, or see `redfence recover`")
+)
 
 // Group is the masters to look at. Addrs and Clients are in the order that Locks has them.
 type Group struct {
@@ -60,6 +68,27 @@ func (f Facts) Voters() (count int) {
 		}
 	}
 	return count
+}
+
+// Outage is a quorum error if no repair can give the group a quorum, and else nil.
+func (f Facts) Outage() error {
+	n := len(f.Masters)
+	outage := &redlock.QuorumError{Needed: quorum.Size(n), Total: n}
+	blank := 0
+	for _, m := range f.Masters {
+		cause := m.Err
+		if m.State == redlock.CatchingUp {
+			blank, cause = blank+1, errStuck
+		}
+		if cause != nil {
+			outage.Failures = append(outage.Failures, redlock.Failure{Master: m.Addr, Err: cause})
+		}
+	}
+	voters := f.Voters()
+	if blank >= outage.Needed || voters >= quorum.Blocking(n) && voters+blank >= outage.Needed {
+		return nil
+	}
+	return outage
 }
 
 // Survey reads every master's status and INFO. It changes nothing.
@@ -118,4 +147,16 @@ func (m *Master) readInfo(ctx context.Context, client redis.UniversalClient, pre
 	if mode := cmp.Or(m.info["redis_mode"], m.info["server_mode"]); mode != "standalone" && !sharded {
 		m.wrongMode = mode
 	}
+	if m.Err == nil && m.isFull() {
+		m.State, m.Err = redlock.Failing, errFull
+	}
+}
+
+func (m Master) isFull() bool {
+	bytes := func(field string) int64 {
+		number, _ := strconv.ParseInt(m.info[field], 10, 64) // 0 if INFO is denied
+		return number
+	}
+	limit := bytes("maxmemory")
+	return m.info["maxmemory_policy"] == "noeviction" && limit > 0 && bytes("used_memory")-bytes("mem_not_counted_for_evict") > limit
 }
