@@ -125,6 +125,8 @@ func (b *bed) flush(c *redlock.Client) {
 	b.awaitCopies("flush", len(b.raw))
 	require.NoError(b.t, lock.Release(b.ctx))
 	b.awaitCopies("flush", 0)
+	// A reply still on its way would meet the fault that a test means for the next call.
+	b.await("every reply has arrived", c.Idle)
 }
 
 func (b *bed) acquire(c *redlock.Client, name string, opts ...redlock.LockOption) *redlock.Lock {
