@@ -53,6 +53,21 @@ func TestExtendLengthensNeverShortensAndRegainsItsMargin(t *testing.T) {
 	require.ErrorContains(t, lock.Extend(b.ctx, 0), "too short")
 }
 
+func TestExtendNamesAMasterThatARivalOccupiesAndSucceedsOnceItLeaves(t *testing.T) {
+	b := anyBed(t, 5)
+	lock := b.acquire(b.client(), "x", fixed, longLease)
+	b.awaitCopies("x", 5)
+	require.NoError(t, b.raw[4].Set(b.ctx, "lock:x", "a rival's failed attempt", time.Hour).Err())
+	require.NoError(t, b.Masters[0].Kill())
+	require.NoError(t, b.Masters[1].Kill())
+	err := lock.Extend(b.ctx, time.Hour)
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+	require.ErrorContains(t, err, b.Addrs()[4]+": another client has the name there")
+	require.Positive(t, lock.Validity())
+	require.NoError(t, b.raw[4].Del(b.ctx, "lock:x").Err())
+	require.NoError(t, lock.Extend(b.ctx, time.Hour))
+}
+
 func TestReleaseGoesOutWithAnEndedContext(t *testing.T) {
 	b := anyBed(t, 3)
 	ctx, cancel := context.WithCancel(b.ctx)

@@ -12,6 +12,9 @@ import (
 // pollGrace is how long the slower masters get to show that a lock was lost.
 const pollGrace = 25 * time.Millisecond
 
+// errOccupied is why a master that answers does not extend a lock.
+var errOccupied = errors.New("another client has the name there")
+
 // poll is a round about a lock that is already held: an extension or a release.
 type poll struct {
 	round
@@ -36,8 +39,12 @@ func (h *hold) newPoll(request master.Request) *poll {
 
 // Deliver counts a master's reply.
 func (p *poll) Deliver(index int, request *master.Request, reply master.Reply) {
+	cause := reply.Err
+	if request.Op == master.Extend && reply.Answer == quorum.Missing {
+		cause = errOccupied
+	}
 	p.mu.Lock()
-	p.note(p.client, index, reply.Err)
+	p.note(p.client, index, cause)
 	p.tally.Add(index, reply.Answer)
 	verdict := p.tally.Verdict()
 	p.decide(verdict, p.tally.Complete())

@@ -85,12 +85,27 @@ func (d *demo) excludeRival(ctx context.Context) (err error) {
 	if d.held, err = d.acquire(ctx, "Alice", d.alice, redlock.WithTTL(longLease)); err != nil {
 		return err
 	}
+	if err := d.awaitEveryMaster(ctx); err != nil {
+		return err
+	}
 	_, err = d.bob.TryAcquire(ctx, name)
 	if !errors.Is(err, redlock.ErrHeld) {
 		return unexpected("Bob should have been refused", err)
 	}
 	d.say("Bob is refused: %v", err)
 	return nil
+}
+
+// awaitEveryMaster keeps Bob's attempt from getting to a slow master before
+// Alice's, which would leave her too few to renew on when two have died.
+func (d *demo) awaitEveryMaster(ctx context.Context) error {
+	for {
+		info, err := d.alice.Inspect(ctx, name)
+		if err != nil || len(info.Masters) == masterCount {
+			return err
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func (d *demo) loseMinority(ctx context.Context) error {
