@@ -67,6 +67,20 @@ func scripted(name string, script func(*chaos.Stage)) chaos.Scenario {
 	return chaos.Scenario{Name: name, Expect: []chaos.Violation{chaos.LostUpdate}, Script: script}
 }
 
+func TestAPartitionLandsOnAWorkerThatHasNoConnection(t *testing.T) {
+	report := run(t, chaos.Options{}, scripted("unconnected", func(s *chaos.Stage) {
+		a := s.Worker("A")
+		s.Master(5).Restart(false) // ends A's connection to it
+		a.Partition(5)
+		a.Acquire("name", time.Hour)
+		a.Read()
+		a.Write()
+		a.Release()
+	}))
+	require.Contains(t, report.String(), `the control did not show "lost update"`, "the script ran to its end")
+	require.NotContains(t, report.String(), "did not land")
+}
+
 func TestARunThatProvesNothingFails(t *testing.T) {
 	undefended := oldBackup()
 	undefended.Defended = undefended.Control

@@ -27,11 +27,14 @@ func (o outage) landed() bool {
 	return true
 }
 
-// Partition breaks the worker's connections to some masters, until Heal.
+// Partition breaks the worker's connections to some masters, until Heal. The
+// run fails if it had no connection to one of them, and tries none meanwhile.
 func (w *Worker) Partition(masters ...int) {
 	links, names := w.linksTo(masters)
 	w.disturb(history.Partition, "cut off from "+names, links, (*link.Link).Sever)
-	w.awaitOutages()
+	if w.stage.freeRunning { // an idle worker dials only at its next order
+		w.awaitOutages()
+	}
 }
 
 // Delay slows the worker's links to some masters by d each way, until Heal. The

@@ -31,10 +31,11 @@ func TestSeverHangsUpAndHealFollowsARedirect(t *testing.T) {
 	require.Zero(t, l.Hindered())
 
 	l.Sever()
+	require.Equal(t, 1, l.Hindered())
 	_, err = read(conn, time.Minute)
 	require.Error(t, err)
 	require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
-	require.Eventually(t, func() bool { return l.Hindered() == 1 }, time.Minute, time.Millisecond)
+	require.Equal(t, 1, l.Hindered(), "the connection counts once")
 
 	l.Redirect(bedtest.Any(t, 1).Addrs()[0])
 	l.Heal()

@@ -27,6 +27,7 @@ type Link struct {
 	target         string
 	era            context.Context // of the open connections; it has ended while severed
 	endEra         context.CancelFunc
+	open           int // connections of this era
 	cut, holding   bool
 	delay          time.Duration
 	hindered       int
@@ -60,7 +61,12 @@ func (l *Link) HoldReplies() { l.update(func() { l.holding = true }) }
 
 // Sever closes every connection, and each new one until Heal. Unlike with Cut,
 // the client notices at once, and nothing arrives later.
-func (l *Link) Sever() { l.update(func() { l.endEra() }) }
+func (l *Link) Sever() {
+	l.update(func() {
+		l.endEra()
+		l.hindered, l.open = l.hindered+l.open, 0
+	})
+}
 
 // Delay keeps each chunk back for d, in both directions, until Heal.
 func (l *Link) Delay(d time.Duration) { l.update(func() { l.delay = d }) }
@@ -127,10 +133,15 @@ func (l *Link) serve(client net.Conn) {
 	defer client.Close()
 	l.mu.Lock()
 	era, target := l.era, l.target
+	if era.Err() == nil {
+		l.open++
+	} else {
+		l.hindered++
+	}
 	l.mu.Unlock()
 	defer l.update(func() {
-		if era.Err() != nil {
-			l.hindered++
+		if era.Err() == nil {
+			l.open--
 		}
 	})
 	dialer := net.Dialer{Timeout: dialTimeout}
