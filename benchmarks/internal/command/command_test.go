@@ -59,6 +59,19 @@ func TestRunWritesEveryReportAndSkipsAMissingServer(t *testing.T) {
 	}
 }
 
+func TestChosenTargetsAloneAreMeasuredAndJudged(t *testing.T) {
+	bedtest.Real(t, 1) // or skip
+	o := briefly(t.Context(), t, nil, "--targets=Acquire-*")
+	require.Zero(t, o.status, o.stderr)
+	var run measure.Run
+	require.NoError(t, json.Unmarshal([]byte(o.file(t, "results.json")), &run))
+	require.Len(t, run.Results, 1)
+	assert.GreaterOrEqual(t, run.Results[0].Figures[measure.RoundTrip], 0.02)
+	assert.GreaterOrEqual(t, run.Results[0].Figures[measure.AcquireP50], 0.02)
+	assert.Contains(t, o.stdout, "acquire-p50")
+	assert.Contains(t, o.stdout, "acquire-p95")
+}
+
 // guardedMasters have a key of the application, and a user who may touch only
 // the benchmark's keys and may administer nothing.
 func guardedMasters(t *testing.T, n int) (list string, admins []redis.UniversalClient) {
@@ -124,6 +137,8 @@ func TestMistakesAreNamedWithoutPasswords(t *testing.T) {
 		"--contenders=etcd": `no contender is called "etcd"`,
 		"--contenders=,":    "--contenders lists no contender",
 		"--masters=,":       "--masters lists no master",
+		"--targets=lonely":  `no target is called "lonely"; there are busy-redsync,`,
+		"--targets lone":    "= after --targets",
 		"--rounds=0":        "--rounds must be",
 		"--duration=0s":     "--duration must be",
 		"--duration=5":      "-duration",

@@ -7,6 +7,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -37,7 +38,9 @@ func parse(args []string, contenders []contender.Contender, stderr io.Writer) (s
 	workloadList := flags.String("workloads", "*", "`names` of workloads, with commas between; * matches any text")
 	contenderList := flags.String("contenders", "*", "`names` of contenders, likewise")
 	masterList := flags.String("masters", "", "your own masters as `addresses` or URLs, with commas between; they get heavy load, no faults, and keys under "+measure.KeyPrefix+" only")
-	onlyTargets := flags.Bool("targets", false, fmt.Sprintf("measure only what the throughput targets need, in %d rounds", targetRounds))
+	targetList := "false"
+	flags.BoolFunc("targets", fmt.Sprintf("measure only what the targets need, in %d rounds; --targets=NAMES picks some", targetRounds),
+		func(list string) error { targetList = list; return nil })
 	flags.IntVar(&s.plan.Rounds, "rounds", fullRounds, "how often to repeat each measurement")
 	flags.DurationVar(&s.plan.Duration, "duration", 500*time.Millisecond, "length of one measurement")
 	flags.DurationVar(&s.plan.Lease, "held-lease", 0, "lease of the held-* workloads, which wait it out (default 5s and 30s)")
@@ -46,11 +49,11 @@ func parse(args []string, contenders []contender.Contender, stderr io.Writer) (s
 	if err := flags.Parse(args); err != nil {
 		return s, errors.Join(errReported, err)
 	}
-	if *onlyTargets {
-		s.plan.Wanted = report.InThroughputTargets
-		if !given(flags, "rounds") {
-			s.plan.Rounds = targetRounds
-		}
+	if s.plan.Wanted, err = wantedBy(targetList); err != nil {
+		return s, err
+	}
+	if s.plan.Wanted != nil && !given(flags, "rounds") {
+		s.plan.Rounds = targetRounds
 	}
 	s.plan.Masters, s.plan.Progress = split(*masterList), stderr
 	if err := s.check(flags); err != nil {
@@ -63,10 +66,22 @@ func parse(args []string, contenders []contender.Contender, stderr io.Writer) (s
 	return s, err
 }
 
+// wantedBy reads the value of --targets, which is a truth value or a list.
+func wantedBy(list string) (func(workload, contender string) bool, error) {
+	if all, err := strconv.ParseBool(list); err == nil {
+		if !all {
+			return nil, nil
+		}
+		list = "*"
+	}
+	names, err := choose("target", list, report.TargetNames(), func(name string) string { return name })
+	return report.NeededBy(names), err
+}
+
 func (s settings) check(flags *flag.FlagSet) error {
 	switch {
 	case flags.NArg() > 0: // not repeated, since it may be a URL with a password
-		return errors.New("there is an argument that is not a flag; put quotes round a list that has spaces")
+		return errors.New("there is an argument that is not a flag; put quotes round a list that has spaces, and = after --targets")
 	case given(flags, "masters") && len(s.plan.Masters) == 0:
 		return errors.New("--masters lists no master")
 	case s.plan.Rounds < 1 || s.plan.Rounds > 1000:
@@ -124,6 +139,7 @@ func usage(flags *flag.FlagSet, contenders []contender.Contender) {
 	out := flags.Output()
 	fmt.Fprint(out, "Measures locks side by side, and prints the figures as Markdown.\n\nFlags:\n")
 	flags.PrintDefaults()
+	fmt.Fprintf(out, "\nTargets:\n  %s\n", strings.Join(report.TargetNames(), ", "))
 	fmt.Fprintf(out, "\nContenders:\n  %s\n\nWorkloads:\n", listNames(contenders, contenderName))
 	for _, w := range measure.Workloads() {
 		fmt.Fprintf(out, "  %-14s %s\n", w.Name, w.Title)

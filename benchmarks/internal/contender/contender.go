@@ -14,6 +14,7 @@ const Lease = 30 * time.Second
 // The names of the contenders that targets and workloads refer to.
 const (
 	Plain               = "plain"
+	PlainAutoPipeline   = "plain-autopipeline"
 	Redfence1           = "redfence-1"
 	Redfence5           = "redfence-5"
 	Redsync             = "redsync"

@@ -55,7 +55,7 @@ func plain() Contender {
 }
 
 func plainAutoPipeline() Contender {
-	return Contender{Name: "plain-autopipeline", Masters: 1, Open: openPlain(true)}
+	return Contender{Name: PlainAutoPipeline, Masters: 1, Open: openPlain(true)}
 }
 
 func openPlain(autoPipeline bool) OpenFunc {

@@ -10,16 +10,16 @@ import (
 	"github.com/redfence/redfence/benchmarks/internal/contender"
 )
 
-// cycles measures goroutines that share a client and never want the same name.
+// cycles measures goroutines that never want the same name.
 func (t *trial) cycles(ctx context.Context) (Figures, error) {
-	locker, cycles, err := t.startDistinct(ctx)
+	cycles, err := t.startDistinct(ctx)
 	if err != nil {
 		return nil, err
 	}
 	runtime.GC()
 	live := t.admin[t.fault.down():]
 	usageBefore, knownBefore := usageOf(ctx, live)
-	acquiresBefore, inOneBefore := trips(locker)
+	acquiresBefore, inOneBefore := t.trips()
 	allocated := -allocations()
 	done := t.drive(ctx, cycles, t.duration, t.patience())
 	allocated += allocations()
@@ -36,7 +36,7 @@ func (t *trial) cycles(ctx context.Context) (Figures, error) {
 		f[RedisCPU] = (usageAfter.cpuSeconds - usageBefore.cpuSeconds) / count
 		f[RedisCalls] = (usageAfter.commands - usageBefore.commands) / count
 	}
-	if acquires, inOne := trips(locker); acquires > acquiresBefore {
+	if acquires, inOne := t.trips(); acquires > acquiresBefore {
 		f[OneTrip] = float64(inOne-inOneBefore) / float64(acquires-acquiresBefore)
 	}
 	return f, nil
@@ -45,7 +45,7 @@ func (t *trial) cycles(ctx context.Context) (Figures, error) {
 // outage measures whether memory levels off while masters stay down.
 func (t *trial) outage(ctx context.Context) (Figures, error) {
 	before := liveMemory()
-	_, cycles, err := t.startDistinct(ctx)
+	cycles, err := t.startDistinct(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -61,11 +61,11 @@ func (t *trial) outage(ctx context.Context) (Figures, error) {
 	return f, nil
 }
 
-// startDistinct opens a client, warms it up, and then breaks the masters.
-func (t *trial) startDistinct(ctx context.Context) (contender.Locker, []cycle, error) {
-	locker, err := t.open(ctx)
+// startDistinct opens the clients, warms them up, and then breaks the masters.
+func (t *trial) startDistinct(ctx context.Context) ([]cycle, error) {
+	lockers, err := t.openForGoroutines(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	cycles := make([]cycle, t.goroutines)
 	var all []string
@@ -74,15 +74,17 @@ func (t *trial) startDistinct(ctx context.Context) (contender.Locker, []cycle, e
 		for j := range names {
 			names[j] = fmt.Sprintf("g%d-%03d", i, j) // in sorted order
 		}
-		cycles[i], all = t.distinct(locker, names), append(all, names...)
+		cycles[i], all = t.distinct(lockers[i], names), append(all, names...)
 	}
-	if err := prepare(ctx, locker, all); err != nil {
-		return nil, nil, err
+	for _, locker := range t.lockers {
+		if err := prepare(ctx, locker, all); err != nil {
+			return nil, err
+		}
 	}
 	if err := t.warmUp(ctx, cycles); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return locker, cycles, t.breakMasters()
+	return cycles, t.breakMasters()
 }
 
 // distinct returns a cycle on new names made from stems, or on the stems
@@ -113,9 +115,12 @@ func (t *trial) acquire(ctx context.Context, locker contender.Locker, names []st
 	return locker.Acquire(ctx, names[0])
 }
 
-func trips(locker contender.Locker) (acquires, inOne int64) {
-	if counter, ok := locker.(contender.TripCounter); ok {
-		return counter.Trips()
+func (t *trial) trips() (acquires, inOne int64) {
+	for _, locker := range t.lockers {
+		if counter, ok := locker.(contender.TripCounter); ok {
+			all, fast := counter.Trips()
+			acquires, inOne = acquires+all, inOne+fast
+		}
 	}
-	return 0, 0
+	return acquires, inOne
 }

@@ -48,23 +48,29 @@ func (t *trial) repeat(ctx context.Context, c cycle, start time.Time, length tim
 	for began := time.Since(start); ; {
 		err := c(ctx)
 		ended := time.Since(start)
-		switch {
-		case ctx.Err() != nil:
-			part.unfinished++
-			return part
-		case err != nil:
-			part.failures++
-			t.noteFailure(err)
-		default:
-			part.latencies, part.last = append(part.latencies, ended-began), ended
-			if ended <= length {
-				part.inTime++
-			}
-		}
-		if began = ended; ended >= length {
+		t.count(ctx, &part, err, began, ended, length)
+		if began = ended; ended >= length || part.unfinished > 0 {
 			return part
 		}
 	}
+}
+
+// count adds a cycle to the tally of a stretch, and reports whether it succeeded.
+func (t *trial) count(ctx context.Context, s *tally, err error, began, ended, length time.Duration) bool {
+	switch {
+	case ctx.Err() != nil:
+		s.unfinished++
+		return false
+	case err != nil:
+		s.failures++
+		t.noteFailure(err)
+		return false
+	}
+	s.latencies, s.last = append(s.latencies, ended-began), max(s.last, ended)
+	if ended <= length {
+		s.inTime++
+	}
+	return true
 }
 
 func (t *trial) noteFailure(err error) { t.firstFailure.CompareAndSwap(nil, &err) }

@@ -16,15 +16,15 @@ const (
 	hotHold = 2 * time.Millisecond
 )
 
-// hot measures clients, each with connections of its own, that all want one name.
+// hot measures goroutines that all want one name.
 func (t *trial) hot(ctx context.Context) (Figures, error) {
 	turns := &turns{taken: make([]int, t.goroutines)}
+	lockers, err := t.openForGoroutines(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var warming, cycles []cycle
-	for client := range t.goroutines {
-		locker, err := t.open(ctx)
-		if err != nil {
-			return nil, err
-		}
+	for client, locker := range lockers {
 		own := "warm-" + strconv.Itoa(client)
 		if err := prepare(ctx, locker, []string{hotName, own}); err != nil {
 			return nil, err

@@ -10,7 +10,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redfence/redfence/internal/address"
-	"github.com/redfence/redfence/internal/master"
 	"github.com/redfence/redfence/internal/testbed"
 )
 
@@ -114,6 +113,9 @@ func (m *masters) sweep(ctx context.Context, prefix string) (err error) {
 	return nil
 }
 
+// reserved is in every key of redfence that is not a lock, as docs/format.md promises.
+const reserved = "__redfence__"
+
 // heldByMajority counts the locks under prefix that most of the servers have.
 func heldByMajority(ctx context.Context, servers []*redis.Client, prefix string) (held int, err error) {
 	copies := map[string]int{}
@@ -126,7 +128,7 @@ func heldByMajority(ctx context.Context, servers []*redis.Client, prefix string)
 			return nil
 		}))
 		for key := range seen {
-			if copies[key]++; copies[key] == len(servers)/2+1 && !strings.Contains(key, master.Reserved) {
+			if copies[key]++; copies[key] == len(servers)/2+1 && !strings.Contains(key, reserved) {
 				held++
 			}
 		}

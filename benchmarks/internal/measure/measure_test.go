@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -116,6 +118,42 @@ func TestHotNameMeasuresTheHandoffOfAFairLock(t *testing.T) {
 func TestHotNameRejectsALockThatDoesNotExclude(t *testing.T) {
 	_, err := onFakeClock(t, "hot", taking(0))
 	require.ErrorContains(t, err, "two clients held the name at once")
+}
+
+func TestArrivalsDoNotWaitForEarlierCalls(t *testing.T) {
+	var calls atomic.Int64
+	synctest.Test(t, func(t *testing.T) {
+		slow := fake{acquire: func(context.Context, string) error { calls.Add(1); time.Sleep(2 * time.Second); return nil }}
+		open := func(context.Context, contender.Site) (contender.Locker, error) { return slow, nil }
+		f, err := (&trial{Workload: workload("arrivals"), duration: 10 * time.Second, opener: open}).measure(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []float64{2, 2}, []float64{f[AcquireP50], f[AcquireP95]}, "without the hold")
+	})
+	assert.InEpsilon(t, 3000, calls.Load(), 0.05)
+}
+
+func TestGoroutinesShareAClientUnlessTheyAreSeparate(t *testing.T) {
+	for name, clients := range map[string]int{"distinct-64": 1, "fleet-64": 64, "hot": 8, "handoff-across": 8, "handoff-inside": 1} {
+		open := func(context.Context, contender.Site) (contender.Locker, error) { return &fake{}, nil }
+		lockers, err := (&trial{Workload: workload(name), opener: open}).openForGoroutines(t.Context())
+		require.NoError(t, err)
+		assert.Len(t, slices.Compact(lockers), clients, name)
+	}
+}
+
+func TestTheDelayIsInBothDirections(t *testing.T) {
+	group := bedtest.Real(t, 1)
+	proxy, err := delayed(group.Addrs()[0], 100*time.Millisecond)
+	require.NoError(t, err)
+	defer proxy.Stop()
+	client := redis.NewClient(&redis.Options{Addr: proxy.Listen})
+	defer client.Close()
+	require.NoError(t, client.Ping(t.Context()).Err())
+	sent := time.Now()
+	ran, err := client.Time(t.Context()).Result()
+	require.NoError(t, err)
+	assert.Greater(t, ran.Sub(sent), 45*time.Millisecond)
+	assert.Greater(t, time.Since(ran), 45*time.Millisecond)
 }
 
 func TestRoundsInterleaveAndRotate(t *testing.T) {

@@ -23,6 +23,13 @@ const (
 	Unfinished  Metric = "unfinished" // cycles that were given up on
 )
 
+// The figures of masters that are far away.
+const (
+	RoundTrip  Metric = "round_trip_seconds" // through the proxy of the same trial
+	AcquireP50 Metric = "acquire_p50_seconds"
+	AcquireP95 Metric = "acquire_p95_seconds"
+)
+
 // The figures of one contended name.
 const (
 	Handoff     Metric = "handoff_p50_seconds"

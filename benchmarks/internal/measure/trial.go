@@ -49,6 +49,9 @@ func (t *trial) measure(ctx context.Context) (Figures, error) {
 		}
 	}
 	figures, err := t.run(t, ctx)
+	if err == nil && t.fault.delay > 0 && len(t.admin) > 0 {
+		figures[RoundTrip], err = roundTrip(context.WithoutCancel(ctx), t.site.Addrs[0])
+	}
 	err = errors.Join(err, t.giveUp())
 	for _, locker := range t.lockers {
 		err = errors.Join(err, locker.Close())
@@ -63,6 +66,20 @@ func (t *trial) open(ctx context.Context) (contender.Locker, error) {
 		t.lockers = append(t.lockers, locker)
 	}
 	return locker, err
+}
+
+// openForGoroutines returns the client of each of the workload's goroutines.
+func (t *trial) openForGoroutines(ctx context.Context) ([]contender.Locker, error) {
+	lockers := make([]contender.Locker, t.goroutines)
+	for i := range lockers {
+		if i == 0 || t.separate {
+			if _, err := t.open(ctx); err != nil {
+				return nil, err
+			}
+		}
+		lockers[i] = t.lockers[len(t.lockers)-1]
+	}
+	return lockers, nil
 }
 
 func (t *trial) breakMasters() (err error) {

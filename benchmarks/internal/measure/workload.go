@@ -13,6 +13,8 @@ type Workload struct {
 	Title string
 
 	goroutines int
+	separate   bool          // each goroutine has a client of its own
+	perSecond  float64       // arrivals, if they do not wait for earlier calls
 	together   int           // names a cycle, if they are taken with AcquireAll
 	locks      int           // locks held at once
 	lease      time.Duration // if not contender.Lease
@@ -26,8 +28,8 @@ type Workload struct {
 // fault is what is wrong with the first of a contender's masters.
 type fault struct {
 	frozen, dead int
-	slow         int // how many are delayed; all of them if 0
-	delay        time.Duration
+	slow         int           // how many are delayed; all of them if 0
+	delay        time.Duration // added to a round trip
 }
 
 func (f fault) down() int { return f.frozen + f.dead }
@@ -36,19 +38,25 @@ func (f fault) down() int { return f.frozen + f.dead }
 func Workloads() []Workload {
 	cycles, hot, outage, held := (*trial).cycles, (*trial).hot, (*trial).outage, (*trial).held
 	far := fault{delay: 10 * time.Millisecond}
+	remote := fault{delay: 20 * time.Millisecond}
 	return []Workload{
 		{Name: "distinct-1", Title: "Distinct names, one goroutine", run: cycles, goroutines: 1},
 		{Name: "distinct-64", Title: "Distinct names, 64 goroutines", run: cycles, goroutines: 64},
 		{Name: "distinct-256", Title: "Distinct names, 256 goroutines", run: cycles, goroutines: 256},
 		{Name: "distinct-2560", Title: "Distinct names, 2,560 goroutines", run: cycles, goroutines: 2560},
-		{Name: "hot", Title: "Eight clients on one name, 2 ms hold", run: hot, stretch: 2, goroutines: 8},
-		{Name: "hot-frozen", Title: "Eight clients on one name, one master frozen", run: hot, stretch: 2, goroutines: 8, fault: fault{frozen: 1}},
+		{Name: "fleet-64", Title: "Distinct names, 64 clients with one goroutine each", run: cycles, goroutines: 64, separate: true, only: onRedis},
+		{Name: "hot", Title: "Eight clients on one name, 2 ms hold", run: hot, stretch: 2, goroutines: 8, separate: true},
+		{Name: "hot-frozen", Title: "Eight clients on one name, one master frozen", run: hot, stretch: 2, goroutines: 8, separate: true, fault: fault{frozen: 1}},
+		{Name: "handoff-across", Title: "Eight clients on one name, 20 ms away", run: hot, stretch: 4, goroutines: 8, separate: true, fault: remote, only: isRedfence5},
+		{Name: "handoff-inside", Title: "Eight goroutines of one client on one name, 20 ms away", run: hot, stretch: 4, goroutines: 8, fault: remote, only: isRedfence5},
+		{Name: "arrivals", Title: "300 random arrivals a second, 20 ms away", run: (*trial).arrivals, stretch: 4, goroutines: 16, perSecond: 300, fault: remote, only: onRedis},
 		{Name: "slow-1", Title: "One master 20 ms slow, 64 goroutines", run: cycles, goroutines: 64, fault: fault{slow: 1, delay: 20 * time.Millisecond}},
 		{Name: "frozen-1", Title: "One master frozen, 64 goroutines", run: cycles, goroutines: 64, fault: fault{frozen: 1}},
 		{Name: "frozen-2", Title: "Two masters frozen, 64 goroutines", run: cycles, goroutines: 64, fault: fault{frozen: 2}},
 		{Name: "dead-1", Title: "One master dead, 64 goroutines", run: cycles, goroutines: 64, fault: fault{dead: 1}},
 		{Name: "dead-2", Title: "Two masters dead, 64 goroutines", run: cycles, goroutines: 64, fault: fault{dead: 2}},
 		{Name: "delay", Title: "1 ms of added delay, 16 goroutines", run: cycles, goroutines: 16, fault: fault{delay: time.Millisecond}},
+		{Name: "delay-5", Title: "5 ms of added delay, 16 goroutines", run: cycles, stretch: 2, goroutines: 16, fault: fault{delay: 5 * time.Millisecond}, only: onRedis},
 		{Name: "multi-2", Title: "2 names together, one goroutine", run: cycles, goroutines: 1, together: 2},
 		{Name: "multi-10", Title: "10 names together, one goroutine", run: cycles, goroutines: 1, together: 10},
 		{Name: "multi-100", Title: "100 names together, one goroutine", run: cycles, goroutines: 1, together: 100},
@@ -62,6 +70,8 @@ func Workloads() []Workload {
 }
 
 func isRedfence5(c contender.Contender) bool { return c.Name == contender.Redfence5 }
+
+func onRedis(c contender.Contender) bool { return c.Masters > 0 }
 
 // renews leaves out three masters, which would show nothing that one and five do not.
 func renews(c contender.Contender) bool { return c.Renews && c.Masters != 3 }

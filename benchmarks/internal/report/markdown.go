@@ -106,9 +106,9 @@ func writeTroubles(page *strings.Builder, run *measure.Run, workload string) {
 func writeTargets(page *strings.Builder, run *measure.Run) {
 	page.WriteString("\n### Targets\n")
 	verdicts, unmeasured := Verdicts(run)
-	table := [][]string{{"Work"}, {"Target"}, {"Median"}, {"Range of the rounds"}, {"Verdict"}}
+	table := [][]string{{"Work"}, {"Name"}, {"Target"}, {"Median"}, {"Range of the rounds"}, {"Verdict"}}
 	for _, v := range verdicts {
-		for i, cell := range []string{v.Work, v.Target, v.format(v.Median), v.spread(), v.word()} {
+		for i, cell := range []string{v.Work, v.Name, v.Target, v.format(v.Median), v.spread(), v.word()} {
 			table[i] = append(table[i], cell)
 		}
 	}

@@ -92,6 +92,23 @@ func TestTargetsAndChartsNameRealWorkloads(t *testing.T) {
 	}
 }
 
+func TestEveryTargetIsJudgedFromWhatItAsksFor(t *testing.T) {
+	for _, chosen := range targets {
+		needed := NeededBy([]string{chosen.name})
+		run := runOf()
+		for _, other := range targets {
+			for _, f := range append([]figure{other.of}, other.against...) {
+				if needed(f.workload, f.contender) {
+					run.Results = append(run.Results, rounds(f.workload, f.contender, f.metric, 1)...)
+				}
+			}
+		}
+		_, judged := chosen.judge(run)
+		assert.True(t, judged, chosen.name)
+	}
+	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(TargetNames()))), len(targets), "a name is used twice")
+}
+
 func TestTableHasMediansOfSpeedsAndTotalsOfFailures(t *testing.T) {
 	run := runOf(rates(contender.Redfence5, 1, 12345, 99999), rates(contender.Plain, 20000, 30000))
 	run.Results[0].Figures[measure.Failures], run.Results[1].Figures[measure.Failures] = 2, 3

@@ -9,6 +9,7 @@ import (
 
 // Verdict is how a run did on one target.
 type Verdict struct {
+	Name    string  `json:"name"`
 	Work    string  `json:"work"`
 	Target  string  `json:"target"`
 	Median  float64 `json:"median"`
@@ -42,7 +43,7 @@ func (t target) judge(run *measure.Run) (Verdict, bool) {
 	}
 	all := slices.Collect(maps.Values(values))
 	v := Verdict{
-		Work: t.work, Target: string(t.bound) + " " + format(t.limit), format: format,
+		Name: t.name, Work: t.work, Target: string(t.bound) + " " + format(t.limit), format: format,
 		Median: middle, Lowest: slices.Min(all), Highest: slices.Max(all), Faults: t.of.faults(run),
 	}
 	v.Met = v.Faults == 0 && t.allows(middle)
