@@ -77,18 +77,20 @@ func New(masters []redis.UniversalClient, opts ...Option) (*Client, error) {
 	return c, nil
 }
 
-// Dial connects to independent masters, each given as host:port or as a
-// redis://, rediss:// or unix:// URL. A master may be down: it is used once it
+// Dial connects to independent masters, each given as host:port or as a URL:
+// redis://, rediss://, valkey://, valkeys://, unix://,
+// redis+sentinel://s1?master_name=main&addr=s2:26379 or
+// redis+cluster://n1?addr=n2:6379. A master may be down: it is used once it
 // answers. ctx bounds only the first contact, which takes at most a second.
 func Dial(ctx context.Context, addrs []string, opts ...Option) (*Client, error) {
 	var clients []redis.UniversalClient
 	for i, addr := range addrs {
-		options, err := address.Parse(addr)
+		_, client, err := address.Open(addr)
 		if err != nil {
 			_ = closeAll(clients) // none has connected
 			return nil, fmt.Errorf("redlock: master %d of %d: %w", i+1, len(addrs), err)
 		}
-		clients = append(clients, redis.NewClient(options))
+		clients = append(clients, client)
 	}
 	c, err := New(clients, opts...)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/redfence/redfence/cmd/redfence/internal/config"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
+	"github.com/redfence/redfence/redlock"
 )
 
 // documentedRights are the rules of the ACL SETUSER line in the manual.
@@ -137,6 +138,16 @@ func TestTLSWithAClientCertificate(t *testing.T) {
 	on(t).ok(job("--config", writeFile(t, file+"  cert_file: "+caFile+"\n  key_file: "+keyFile), "job")...)
 }
 
+// dialled requires that a lock which the library takes on these addresses keeps the command out.
+func dialled(t *testing.T, addrs []string, prefix string) {
+	t.Helper()
+	client, err := redlock.Dial(t.Context(), addrs, redlock.WithPrefix(prefix))
+	require.NoError(t, err)
+	defer client.Close()
+	hold(t, client, "both")
+	on(t, addrs...).fails(exitHeld, job("--prefix", prefix, "--wait", "0", "both")...)
+}
+
 func TestCluster(t *testing.T) {
 	t.Parallel()
 	addr := bedtest.Cluster(t)
@@ -148,6 +159,7 @@ func TestCluster(t *testing.T) {
 	}))
 	on(t, "redis+cluster://"+addr).with(login...).useEveryCommand("--prefix", "{lock}:")
 	assert.Contains(t, on(t, addr).findings(exitFailure)["problem mode"], "redis+cluster://")
+	dialled(t, []string{"valkey+cluster://" + addr}, "{dial}:")
 }
 
 func TestSentinelAcrossAFailover(t *testing.T) {
@@ -157,6 +169,7 @@ func TestSentinelAcrossAFailover(t *testing.T) {
 	c := on(t, append(bedtest.Real(t, 2).Addrs(), watched)...)
 	c.useEveryCommand()
 	assert.Contains(t, on(t, failover.SentinelAddrs...).findings(exitFailure)["problem mode"], "redis+sentinel://")
+	dialled(t, []string{watched}, "dial:")
 	require.NoError(t, failover.Master.Kill())
 	c.ok(job("job")...)
 	assert.Contains(t, c.ok("status", "--wait"), "Healthy")

@@ -40,7 +40,13 @@ func loadConfig(cmd *cobra.Command) (config.Config, error) {
 			return config.Config{}, errors.New("the shell split --masters at a space; put the list in quotes")
 		}
 	}
-	return config.Load(sources, os.Getenv)
+	settings, err := config.Load(sources, os.Getenv)
+	for i, master := range settings.Masters {
+		if slices.ContainsFunc(settings.Masters[:i], master.Same) {
+			return config.Config{}, duplicateError{master.Addr}
+		}
+	}
+	return settings, err
 }
 
 // withGroup makes a command's body out of work on the configured masters.
@@ -53,9 +59,6 @@ func withGroup(work func(cmd *cobra.Command, args []string, g doctor.Group) erro
 		g := doctor.Group{Prefix: settings.Prefix}
 		defer func() { closeAll(g.Clients) }()
 		for _, master := range settings.Masters {
-			if slices.Contains(g.Addrs, master.Addr) {
-				return duplicateError{master.Addr}
-			}
 			g.Addrs, g.Clients = append(g.Addrs, master.Addr), append(g.Clients, master.NewClient())
 		}
 		if g.Locks, err = redlock.New(g.Clients, redlock.WithPrefix(g.Prefix)); err != nil {

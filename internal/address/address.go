@@ -1,95 +1,190 @@
-// Package address reads the address of a master. Its errors never repeat the
-// input, which may hold a password.
+// Package address reads the address of a master, for the library and the
+// command alike. Its errors never repeat the input, which may hold a password.
 package address
 
 import (
+	"cmp"
+	"crypto/tls"
 	"errors"
-	"net/netip"
-	"net/url"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
+// Kind says what stands behind a master's address.
+type Kind string
+
+// The kinds of master.
 const (
-	defaultPort  = "6379"
-	sentinelPort = "26379"
+	Server   Kind = "server"
+	Sentinel Kind = "sentinel"
+	Cluster  Kind = "cluster"
 )
 
-// Parse reads host, host:port, or a redis://, rediss:// or unix:// URL. The
-// options suit a lock's client, which retries and backs off by itself.
+// Master is one vote of a group. Its exported fields are safe to show.
+type Master struct {
+	Addr        string `json:"addr"`
+	Kind        Kind   `json:"kind"`
+	Username    string `json:"username"`
+	HasPassword bool   `json:"has_password"`
+	DB          int    `json:"db"`
+	TLS         bool   `json:"tls"`
+
+	routes    []string // each leads to this master
+	newClient func() redis.UniversalClient
+}
+
+// NewClient returns a client that the caller closes. It connects on first use,
+// and dials only once, since a lock's client retries and backs off by itself.
+func (m Master) NewClient() redis.UniversalClient { return m.newClient() }
+
+// Same reports whether the addresses alone show that both are one master.
+func (m Master) Same(other Master) bool {
+	return slices.ContainsFunc(m.routes, func(route string) bool { return slices.Contains(other.routes, route) })
+}
+
+// Defaults apply where an address does not say otherwise.
+type Defaults struct {
+	Username, Password string
+	DB                 int
+	TLS                *tls.Config // nil leaves TLS to the scheme
+	ContextTimeouts    bool        // a context's deadline bounds reads and writes
+}
+
+// Open returns a name for messages, and a client that the caller closes.
+func Open(text string) (name string, client redis.UniversalClient, err error) {
+	m, err := Read(text, Defaults{})
+	if err != nil {
+		return "", nil, err
+	}
+	return m.Addr, m.NewClient(), nil
+}
+
+// Read reads host, host:port, a unix:// URL, or a URL whose scheme is redis,
+// rediss, valkey or valkeys, alone or with +sentinel or +cluster.
+func Read(text string, d Defaults) (Master, error) {
+	l, err := readLink(text)
+	if err != nil {
+		return Master{}, err
+	}
+	switch l.kind {
+	case Sentinel:
+		return l.sentinel(d)
+	case Cluster:
+		return l.cluster(d)
+	default:
+		m, _, err := l.server(d)
+		return m, err
+	}
+}
+
+// Parse is Read for a caller that needs the options of a single server.
 func Parse(text string) (*redis.Options, error) {
-	link, err := asURL(text, defaultPort)
+	l, err := readLink(text)
 	if err != nil {
 		return nil, err
 	}
-	options, err := redis.ParseURL(link.String())
-	if err != nil {
-		if link.RawQuery != "" {
-			return nil, errors.New("the URL has a bad database number or an option that go-redis does not know")
-		}
-		return nil, errors.New("the URL's path must be a database number, or the socket's path after unix://")
+	if l.kind != Server {
+		return nil, errors.New("a single server is needed here, not Sentinel or a Cluster")
 	}
-	options.DialerRetries = 1
-	options.DisableIdentity = true
-	options.MaintNotificationsConfig = noNotifications()
-	return options, nil
+	_, options, err := l.server(Defaults{})
+	return options, err
+}
+
+func (l link) server(d Defaults) (Master, *redis.Options, error) {
+	o, err := redis.ParseURL(l.String())
+	if err != nil {
+		if l.RawQuery != "" {
+			return Master{}, nil, errors.New("the URL has a bad database number or an option that go-redis does not know; " +
+				"the login goes before an @, and TLS is rediss://")
+		}
+		return Master{}, nil, errors.New("the URL's path must be a database number, or the socket's path after unix://")
+	}
+	m := l.fill(d, &o.Username, &o.Password, &o.DB, &o.TLSConfig)
+	o.DialerRetries, o.DisableIdentity, o.MaintNotificationsConfig = 1, true, noNotifications()
+	o.ContextTimeoutEnabled = o.ContextTimeoutEnabled || d.ContextTimeouts
+	m.Addr, m.routes = o.Addr, []string{o.Addr}
+	m.newClient = func() redis.UniversalClient { return redis.NewClient(o) }
+	return m, o, nil
+}
+
+func (l link) sentinel(d Defaults) (Master, error) {
+	o, err := redis.ParseFailoverURL(l.String())
+	switch {
+	case l.Query().Get("master_name") == "":
+		return Master{}, errors.New("a sentinel's URL needs ?master_name=NAME, and &addr=HOST:PORT for each further sentinel")
+	case err != nil:
+		return Master{}, errTopologyURL
+	case strings.ContainsAny(o.MasterName, ",=? "):
+		return Master{}, errors.New("master_name runs into something else; join the URL's options with &")
+	case o.ReplicaOnly || o.RouteByLatency || o.RouteRandomly:
+		return Master{}, errReplicas
+	}
+	if l.hasLoneWord() {
+		o.SentinelUsername, o.SentinelPassword = "", o.SentinelUsername
+	}
+	l.User = nil // that login is the sentinels'
+	m := l.fill(d, &o.Username, &o.Password, &o.DB, &o.TLSConfig)
+	o.DialerRetries, o.DisableIdentity, o.ContextTimeoutEnabled = 1, true, d.ContextTimeouts
+	for _, addr := range o.SentinelAddrs {
+		m.routes = append(m.routes, addr+"/"+o.MasterName)
+	}
+	m.Addr = m.routes[0]
+	m.newClient = func() redis.UniversalClient { return redis.NewFailoverClient(o) }
+	return m, nil
+}
+
+func (l link) cluster(d Defaults) (Master, error) {
+	o, err := redis.ParseClusterURL(l.String())
+	switch {
+	case err != nil || l.Path != "" && l.Path != "/" && l.Path != "/0":
+		return Master{}, errTopologyURL
+	case d.DB != 0 && !l.namesDatabase():
+		return Master{}, errors.New("a Cluster has only database 0, but db is set")
+	}
+	m := l.fill(d, &o.Username, &o.Password, new(int), &o.TLSConfig)
+	o.DialerRetries, o.DisableIdentity, o.MaintNotificationsConfig = 1, true, noNotifications()
+	o.ContextTimeoutEnabled = o.ContextTimeoutEnabled || d.ContextTimeouts
+	m.Addr, m.routes = strings.Join(o.Addrs, "+"), o.Addrs
+	m.newClient = func() redis.UniversalClient { return redis.NewClusterClient(o) }
+	return m, nil
+}
+
+var (
+	errTopologyURL = errors.New("the URL has a bad path, or an option that go-redis does not know")
+	errReplicas    = errors.New("locks live on the master; remove replica_only, route_by_latency and route_randomly")
+)
+
+// fill completes the fields that go-redis's three kinds of options have in
+// common, and describes the result.
+func (l link) fill(d Defaults, username, password *string, db *int, secure **tls.Config) Master {
+	switch {
+	case l.hasLoneWord() && d.Password == "": // as redis-cli reads it
+		*username, *password = "", *username
+	case *password == "": // a URL with a password is a whole login, even for the default user
+		*username, *password = cmp.Or(*username, d.Username), d.Password
+	}
+	if !l.namesDatabase() {
+		*db = d.DB
+	}
+	if *secure != nil && l.kind != Server {
+		(*secure).ServerName = "" // each server is checked by its own name
+	}
+	if d.TLS != nil {
+		fromURL := cmp.Or(*secure, &tls.Config{})
+		*secure = d.TLS.Clone()
+		(*secure).ServerName = cmp.Or(d.TLS.ServerName, fromURL.ServerName)
+		(*secure).InsecureSkipVerify = fromURL.InsecureSkipVerify
+	}
+	m := Master{Kind: l.kind, Username: *username, HasPassword: *password != "", DB: *db, TLS: *secure != nil}
+	if l.hasLoneWord() && m.Username != "" {
+		m.Username = "***" // it may have been meant as the password
+	}
+	return m
 }
 
 func noNotifications() *maintnotifications.Config {
 	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-}
-
-func asURL(text, defaultPort string) (*url.URL, error) {
-	text = strings.TrimSpace(text)
-	if text == "" {
-		return nil, errors.New("the address is empty")
-	}
-	if ip, err := netip.ParseAddr(text); err == nil && ip.Is6() {
-		text = "[" + text + "]"
-	}
-	if !strings.Contains(text, "://") {
-		text = "redis://" + text
-	}
-	link, err := url.Parse(text)
-	if err != nil || link.Fragment != "" || link.Scheme != "unix" && strings.Contains(link.Path+link.RawQuery, "@") {
-		return nil, errors.New("not a host:port or URL; check the port, and percent-encode special characters in a password")
-	}
-	switch link.Scheme {
-	case "unix":
-		return link, nil
-	case "redis", "rediss":
-		return link, checkHost(link, defaultPort)
-	default:
-		return nil, errors.New("the URL's scheme must be redis, rediss or unix")
-	}
-}
-
-func checkHost(link *url.URL, defaultPort string) error {
-	host := link.Hostname()
-	if strings.ContainsAny(host, `,;"'[]`) || strings.Contains(host, ":") && !strings.HasPrefix(link.Host, "[") {
-		return errors.New("not one host:port; give each master as an address of its own, without quotes or brackets around the list")
-	}
-	if strings.HasPrefix(host, "-") {
-		return errors.New("a host cannot start with a hyphen; in YAML, indent every item alike and put a space after its hyphen")
-	}
-	if link.Host == "" {
-		return errors.New("the address has no host")
-	}
-	if host != "" && strings.Trim(host, "0123456789") == "" {
-		return errors.New("a number is not a host; write host:port, with no space")
-	}
-	if link.Port() != "" {
-		if port, err := strconv.ParseUint(link.Port(), 10, 16); err != nil || port == 0 {
-			return errors.New("the port must be from 1 to 65535")
-		}
-	}
-	// go-redis reads a bracketed host correctly only with a port after it.
-	if link.Port() == "" {
-		link.Host = strings.TrimSuffix(link.Host, ":") + ":" + defaultPort
-	}
-	link.Host = strings.ToLower(link.Host)
-	return nil
 }

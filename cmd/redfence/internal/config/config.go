@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/redfence/redfence/internal/address"
 	"github.com/redfence/redfence/internal/quorum"
 )
 
@@ -26,22 +27,15 @@ type Flags struct {
 
 // Config is a group of masters.
 type Config struct {
-	Masters []Master `json:"masters"`
-	Prefix  string   `json:"prefix"`
+	Masters []address.Master `json:"masters"`
+	Prefix  string           `json:"prefix"`
 }
 
 // settings is what one source says.
 type settings struct {
 	masters []entry
 	prefix  *string
-	shared
-}
-
-// shared applies to every master whose URL does not say otherwise.
-type shared struct {
-	username, password string
-	db                 int
-	tls                tlsSettings
+	address.Defaults
 }
 
 // entry is one master as it was written.
@@ -71,8 +65,8 @@ func Load(flags Flags, getenv func(string) string) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	s.username = cmp.Or(s.username, env("REDFENCE_USERNAME"))
-	s.password = cmp.Or(s.password, env("REDFENCE_PASSWORD"))
+	s.Username = cmp.Or(s.Username, env("REDFENCE_USERNAME"))
+	s.Password = cmp.Or(s.Password, env("REDFENCE_PASSWORD"))
 	// An empty variable is more often a slip than a wish for no prefix.
 	fallback := cmp.Or(env("REDFENCE_PREFIX"), defaultPrefix)
 	s.prefix = cmp.Or(flags.Prefix, s.prefix, &fallback)
@@ -91,8 +85,9 @@ func (s settings) resolve() (Config, error) {
 		return Config{}, fmt.Errorf("the prefix %q starts with a quotation mark; use plain quotes in YAML, and none in an environment file", *s.prefix)
 	}
 	config := Config{Prefix: *s.prefix}
+	s.ContextTimeouts = true
 	for _, e := range s.masters {
-		master, err := parseMaster(e.text, s.shared)
+		master, err := address.Read(e.text, s.Defaults)
 		if err != nil {
 			return Config{}, fmt.Errorf("%s: %w", e.where, err)
 		}

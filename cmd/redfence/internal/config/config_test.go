@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/redfence/redfence/internal/address"
 )
 
 func noEnv(string) string { return "" }
@@ -29,7 +31,7 @@ func addrs(config Config) (all []string) {
 }
 
 // options are those that a server's client would connect with.
-func options(master Master) *redis.Options {
+func options(master address.Master) *redis.Options {
 	client := master.NewClient()
 	defer client.Close()
 	return client.(*redis.Client).Options()
@@ -39,6 +41,8 @@ var lists = []string{
 	"a:6379,b:6379,c:6379",
 	" a:6379, b ,c:6379, ",
 	"a b\tc",
+	"u:1@a,u:2@b,u:3@c",
+	"valkey://:pw@a,b,c # ask ops@example.com",
 	"a,,b,\u00a0c",
 	"\uFEFF# masters, all three\r\na\r\nb # the second\r\n#d\r\nredis://:p%23w@c\r\n",
 }
@@ -53,13 +57,26 @@ func TestListsAsPeopleWriteThem(t *testing.T) {
 
 func TestBadLists(t *testing.T) {
 	for list, message := range map[string]string{
-		" , ":                      "no masters",
-		"a,b: 6379":                "master 3: a number is not a host",
-		"a:1;b:2":                  "master 1",
-		"redis://user:12,secret@a": "%2C",
-		"redis://:my secret@a":     "%20",
-		"redis+sentinel://a":       "master_name",
-		strings.Repeat("a,", 1000): "the limit is",
+		" , ":                          "no masters",
+		"a,b: 6379":                    "master 3: a number is not a host",
+		"a:1;b:2":                      "master 1",
+		"redis://user:12,secret@a":     "%2C",
+		"redis://:my secret@a":         "%20",
+		"redis://:a@secret,b@c:7000/2": "%2C",
+		"redis://:a@secret,b,c@d":      "%2C",
+		"redis://:a@secret,#b@c":       "%23",
+		"secret,b@c":                   "%2C",
+		"redis+sentinel://a?master_name=m&password=my,secret": "%2C",
+		"a:6380,password=secret=,ssl=True,abortConnect=False": "master 2: options such as password=",
+		"redis://a,password=se/cret+secret":                   "options such as password=",
+		"host = a\npassword = secret":                         "options such as password=",
+		"Endpoint: a:6379 Password: secret":                   "no label",
+		"redis-cli -h a -a secret":                            "redis-cli line",
+		"redis+cluster://:secret@a:1,b:2":                     "several hosts",
+		"redis+sentinel://a:1,b:2?master_name=m":              "several hosts",
+		"redis://:secret@a:1,b:2,c:3/0":                       "several hosts",
+		"redis+sentinel://a":                                  "master_name",
+		strings.Repeat("a,", 1000):                            "the limit is",
 	} {
 		_, err := Load(Flags{Masters: &list}, noEnv)
 		require.ErrorContains(t, err, message)
@@ -75,7 +92,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		clean, utf16,
 		"\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"# locks\n---\n" + strings.ReplaceAll(clean, "\n", " # why\n") + "---\n",
-		"masters: a:7000, b,\nusername:\npassword: |\n  007\ndb: '2'\nprefix: 'p:'\ntls: yes",
+		"masters: a:7000, b,\nusername: # none\npassword: |\n  007\ndb: '2'\nprefix: 'p:'\ntls: yes",
 		`{"masters": ["a:7000,", "b",], "password": "007", "db": 2, "prefix": "p:", "tls": {}}`,
 	} {
 		config, err := Load(Flags{File: saved(t, content)}, noEnv)
@@ -98,6 +115,8 @@ func TestBadFilesAreRefusedWithTheirLine(t *testing.T) {
 		"password: !secret":               "line 3: password: must be one piece of text",
 		"password: &secret":               "line 3: password: must be one piece of text",
 		"password: [secret]":              "line 3: password: must be one piece of text",
+		"password: #secret":               "line 3: password: YAML takes a value that starts with #",
+		"username: #secret\ndb: 1":        "line 3: username: YAML takes",
 		"db: secret":                      "line 3: db: must be a whole number",
 		"db: -1":                          "line 3: db",
 		"tls:\n\tserver_name: a":          "not tabs",

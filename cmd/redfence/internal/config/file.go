@@ -29,7 +29,10 @@ type fields map[string]reader
 // placedError already says which line it is about.
 type placedError struct{ error }
 
-var plainWord = regexp.MustCompile(`^[\pL_-]{1,32}$`)
+var (
+	plainWord = regexp.MustCompile(`^[\pL_-]{1,32}$`)
+	hashValue = regexp.MustCompile(`^#+[^#\s]`) // a comment has a space after its #
+)
 
 func readFile(path string) (settings, error) {
 	content, err := readSmall(path)
@@ -59,10 +62,10 @@ func (f file) parse(content []byte) (s settings, err error) {
 	}
 	err = f.section(root, fields{
 		"masters":  func(node *yaml.Node) (err error) { s.masters, err = f.masters(node); return err },
-		"username": f.text(&s.username),
-		"password": f.text(&s.password),
-		"db":       func(node *yaml.Node) (err error) { s.db, err = f.database(node); return err },
-		"tls":      func(node *yaml.Node) (err error) { s.tls, err = f.tls(node); return err },
+		"username": f.text(&s.Username),
+		"password": f.text(&s.Password),
+		"db":       func(node *yaml.Node) (err error) { s.DB, err = f.database(node); return err },
+		"tls":      func(node *yaml.Node) (err error) { s.TLS, err = f.tls(node); return err },
 		"prefix": func(node *yaml.Node) error {
 			if isNull(node) {
 				return errors.New(`has no value; write "" for no prefix, or remove the line`)
@@ -125,6 +128,8 @@ func (f file) section(node *yaml.Node, known fields) error {
 			return f.errorAt(key, "unknown key; the keys are %s", names)
 		case seen[name] != 0:
 			return f.errorAt(key, "%s was already given on line %d", name, seen[name])
+		case isNull(pair[1]) && hashValue.MatchString(key.LineComment+pair[1].LineComment):
+			return f.errorAt(key, "%s: YAML takes a value that starts with # for a comment; put it in quotes", name)
 		}
 		seen[name] = key.Line
 		err := read(pair[1])
