@@ -1,17 +1,20 @@
 VERSION ?= $(shell git describe --tags --always)
 
-.PHONY: test lint cross ci demo dist
+.PHONY: test lint tidy cross ci demo dist
 
 test:
-	scripts/each-module.sh go test -race ./...
+	go test -race work
 
 lint:
 	PATH="$$(go env GOPATH)/bin:$$PATH" scripts/each-module.sh golangci-lint run ./...
-	scripts/each-module.sh go vet ./...
+	go vet work
+
+tidy:
+	scripts/each-module.sh go mod tidy
 
 cross:
-	GOOS=darwin scripts/each-module.sh go build ./...
-	GOOS=windows scripts/each-module.sh go build ./...
+	GOOS=darwin go build work
+	GOOS=windows go build work
 
 # Installs servers and tools, as root or with sudo.
 ci:

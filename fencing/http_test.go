@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/guardtest"
 )
 
 func fenced(handler http.HandlerFunc) http.Handler {
@@ -63,11 +64,11 @@ func TestHTTPReadFencesOutTheOldHoldersWrite(t *testing.T) {
 	}))
 	defer server.Close()
 
-	_, err := send(t.Context(), server, http.MethodGet, base+1, nil)
+	_, err := send(t.Context(), server, http.MethodGet, guardtest.Base+1, nil)
 	require.NoError(t, err)
-	_, err = send(t.Context(), server, http.MethodPut, base, strings.NewReader("101"))
-	requireStale(t, err, base, base+1)
-	value, err := send(t.Context(), server, http.MethodGet, base+1, nil)
+	_, err = send(t.Context(), server, http.MethodPut, guardtest.Base, strings.NewReader("101"))
+	guardtest.RequireStale(t, err, guardtest.Base, guardtest.Base+1)
+	value, err := send(t.Context(), server, http.MethodGet, guardtest.Base+1, nil)
 	require.NoError(t, err)
 	require.Equal(t, "100", value)
 }
@@ -94,7 +95,7 @@ func TestNewerRequestBeginsOnlyAfterTheSlowOneHasEnded(t *testing.T) {
 		close(resume)
 		synctest.Wait()
 		require.Equal(t, []string{"/b5", "/a1", "/a3"}, writes)
-		requireStale(t, cause, 1, 2)
+		guardtest.RequireStale(t, cause, 1, 2)
 	})
 }
 
@@ -127,7 +128,7 @@ func TestStalledStaleClientDoesNotBlockTheNewHolder(t *testing.T) {
 				startStalledClient(t, server, name == "upload")
 				<-began
 
-				_, err := send(t.Context(), server, http.MethodGet, base+1, nil)
+				_, err := send(t.Context(), server, http.MethodGet, guardtest.Base+1, nil)
 				require.NoError(t, err)
 				require.Len(t, failed, 1, "the stale request ended first")
 				require.Error(t, <-failed)
@@ -145,8 +146,8 @@ func startStalledClient(t *testing.T, server *httptest.Server, upload bool) {
 	}
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPut, server.URL+"/stock", body)
 	require.NoError(t, err)
-	done := inBackground(func() error {
-		resp, err := fencing.Send(server.Client(), req, base)
+	done := guardtest.InBackground(func() error {
+		resp, err := fencing.Send(server.Client(), req, guardtest.Base)
 		if err != nil {
 			return err
 		}
@@ -167,9 +168,9 @@ func TestMiddlewareSurvivesAPanic(t *testing.T) {
 
 func TestSendTellsAStaleTokenFromOtherConflicts(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		err := errWork
-		if token, _ := fencing.RequestToken(r); token < base {
-			err = errors.Join(err, &fencing.StaleError{Token: token, Highest: base})
+		err := guardtest.ErrWork
+		if token, _ := fencing.RequestToken(r); token < guardtest.Base {
+			err = errors.Join(err, &fencing.StaleError{Token: token, Highest: guardtest.Base})
 		}
 		if !fencing.WriteStale(w, err) {
 			w.Header().Set(fencing.Header, r.Header.Get(fencing.Header))
@@ -179,10 +180,10 @@ func TestSendTellsAStaleTokenFromOtherConflicts(t *testing.T) {
 	defer server.Close()
 
 	_, err := send(t.Context(), server, http.MethodPut, 1, nil)
-	requireStale(t, err, 1, base)
-	_, err = send(t.Context(), server, http.MethodPut, base, nil)
+	guardtest.RequireStale(t, err, 1, guardtest.Base)
+	_, err = send(t.Context(), server, http.MethodPut, guardtest.Base, nil)
 	require.EqualError(t, err, "409 Conflict")
-	for _, token := range invalidTokens {
+	for _, token := range guardtest.InvalidTokens {
 		_, err = send(t.Context(), server, http.MethodPut, token, strings.NewReader("x"))
 		require.ErrorIs(t, err, fencing.ErrInvalidToken)
 	}

@@ -10,19 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/guardtest"
 )
 
 func nothing(context.Context) error { return nil }
 
-func inBackground(fn func() error) <-chan error {
-	result := make(chan error, 1)
-	go func() { result <- fn() }()
-	return result
-}
-
-func memoryCounter(t *testing.T, values map[string]int) counter {
+func memoryCounter(t *testing.T, values map[string]int) guardtest.Counter {
 	var guard fencing.Memory
-	return counter{func(resource string, token fencing.Token, fn func(int) (int, error)) error {
+	return guardtest.Counter{Update: func(resource string, token fencing.Token, fn func(int) (int, error)) error {
 		return guard.Do(t.Context(), resource, token, func(context.Context) error {
 			n, err := fn(values[resource])
 			runtime.Gosched()
@@ -37,16 +32,16 @@ func memoryCounter(t *testing.T, values map[string]int) counter {
 // startDo calls Do in a synctest bubble, and returns once the call is blocked or done.
 func startDo(ctx context.Context, guard *fencing.Memory, token fencing.Token, fn func(context.Context) error) <-chan error {
 	defer synctest.Wait()
-	return inBackground(func() error { return guard.Do(ctx, "stock", token, fn) })
+	return guardtest.InBackground(func() error { return guard.Do(ctx, "stock", token, fn) })
 }
 
 func TestMemoryKeepsTheRule(t *testing.T) {
-	testRule(t, func(t *testing.T) counter { return memoryCounter(t, map[string]int{}) })
+	guardtest.Rule(t, func(t *testing.T) guardtest.Counter { return memoryCounter(t, map[string]int{}) })
 }
 
 func TestMemoryFencedReadPreventsTheLostUpdate(t *testing.T) {
 	values := map[string]int{}
-	memoryCounter(t, values).testLostUpdate(t, func() int { return values["stock"] })
+	memoryCounter(t, values).LostUpdate(t, func() int { return values["stock"] })
 }
 
 func TestMemoryTellsOnlyOvertakenWorkToStop(t *testing.T) {
@@ -58,8 +53,8 @@ func TestMemoryTellsOnlyOvertakenWorkToStop(t *testing.T) {
 		require.Empty(t, queued)
 
 		require.NoError(t, guard.Do(t.Context(), "stock", 2, func(ctx context.Context) error { return ctx.Err() }))
-		requireStale(t, <-old, 1, 2)
-		requireStale(t, <-queued, 1, 2)
+		guardtest.RequireStale(t, <-old, 1, 2)
+		guardtest.RequireStale(t, <-queued, 1, 2)
 	})
 }
 
@@ -73,7 +68,7 @@ func TestMemoryStuckWorkBlocksOnlyItsResourceAndOnlyUntilTheDeadline(t *testing.
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
 		require.ErrorIs(t, guard.Do(ctx, "stock", 2, nothing), context.DeadlineExceeded)
-		requireStale(t, guard.Do(t.Context(), "stock", 1, nothing), 1, 2)
+		guardtest.RequireStale(t, guard.Do(t.Context(), "stock", 1, nothing), 1, 2)
 
 		close(unstick)
 		require.NoError(t, <-old, "work that finished before newer work began has happened")
@@ -87,7 +82,7 @@ func TestMemorySurvivesAPanic(t *testing.T) {
 		require.PanicsWithValue(t, "oops", func() {
 			_ = guard.Do(t.Context(), "stock", 2, func(context.Context) error { panic("oops") })
 		})
-		requireStale(t, guard.Do(t.Context(), "stock", 1, nothing), 1, 2)
+		guardtest.RequireStale(t, guard.Do(t.Context(), "stock", 1, nothing), 1, 2)
 		require.NoError(t, guard.Do(t.Context(), "stock", 2, nothing))
 	})
 }
@@ -109,7 +104,7 @@ func BenchmarkMemory(b *testing.B) {
 	}
 	var guard fencing.Memory
 	before := heap()
-	for token := base; b.Loop(); token++ {
+	for token := guardtest.Base; b.Loop(); token++ {
 		if err := guard.Do(b.Context(), "stock", token, nothing); err != nil {
 			b.Fatal(err)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/guardtest"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 )
 
@@ -19,9 +20,9 @@ func anyRedis(t *testing.T) redis.UniversalClient {
 	return bedtest.Clients(t, bedtest.Any(t, 1))[0]
 }
 
-func redisCounter(t *testing.T, client redis.UniversalClient) counter {
+func redisCounter(t *testing.T, client redis.UniversalClient) guardtest.Counter {
 	guard := fencing.NewRedis(client)
-	return counter{func(key string, token fencing.Token, fn func(int) (int, error)) error {
+	return guardtest.Counter{Update: func(key string, token fencing.Token, fn func(int) (int, error)) error {
 		return guard.Update(t.Context(), key, token, func(value string, _ bool) (string, error) {
 			n, _ := strconv.Atoi(value)
 			n, err := fn(n)
@@ -31,13 +32,13 @@ func redisCounter(t *testing.T, client redis.UniversalClient) counter {
 }
 
 func TestRedisKeepsTheRule(t *testing.T) {
-	testRule(t, func(t *testing.T) counter { return redisCounter(t, anyRedis(t)) })
+	guardtest.Rule(t, func(t *testing.T) guardtest.Counter { return redisCounter(t, anyRedis(t)) })
 }
 
 func TestRedisKeepsTheRuleOnACluster(t *testing.T) {
 	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{bedtest.Cluster(t)}})
 	defer client.Close()
-	testRule(t, func(t *testing.T) counter {
+	guardtest.Rule(t, func(t *testing.T) guardtest.Counter {
 		require.NoError(t, client.ForEachMaster(t.Context(), func(ctx context.Context, master *redis.Client) error {
 			return master.FlushAll(ctx).Err()
 		}))
@@ -47,7 +48,7 @@ func TestRedisKeepsTheRuleOnACluster(t *testing.T) {
 
 func TestRedisFencedReadPreventsTheLostUpdate(t *testing.T) {
 	client := anyRedis(t)
-	redisCounter(t, client).testLostUpdate(t, func() int {
+	redisCounter(t, client).LostUpdate(t, func() int {
 		n, err := client.HGet(t.Context(), "stock", "value").Int()
 		require.NoError(t, err)
 		return n
@@ -64,38 +65,38 @@ func TestRedisGetSetAndDeleteAllRaiseAndCheckTheMark(t *testing.T) {
 		require.Equal(t, want, value)
 		require.Equal(t, wantFound, found)
 	}
-	requireValue(base+1, "", false)
-	requireStale(t, guard.Set(ctx, "k", base, "old"), base, base+1)
+	requireValue(guardtest.Base+1, "", false)
+	guardtest.RequireStale(t, guard.Set(ctx, "k", guardtest.Base, "old"), guardtest.Base, guardtest.Base+1)
 
 	for _, value := range []string{"", "\x00\xff\r\n", "stale"} {
-		require.NoError(t, guard.Set(ctx, "k", base+2, value))
-		requireStale(t, guard.Delete(ctx, "k", base+1), base+1, base+2)
-		requireValue(base+2, value, true)
+		require.NoError(t, guard.Set(ctx, "k", guardtest.Base+2, value))
+		guardtest.RequireStale(t, guard.Delete(ctx, "k", guardtest.Base+1), guardtest.Base+1, guardtest.Base+2)
+		requireValue(guardtest.Base+2, value, true)
 	}
 
-	require.NoError(t, guard.Delete(ctx, "k", base+3))
-	_, _, err := guard.Get(ctx, "k", base+2)
-	requireStale(t, err, base+2, base+3)
-	require.ErrorIs(t, guard.Set(ctx, "k", maxToken+1, "x"), fencing.ErrInvalidToken)
+	require.NoError(t, guard.Delete(ctx, "k", guardtest.Base+3))
+	_, _, err := guard.Get(ctx, "k", guardtest.Base+2)
+	guardtest.RequireStale(t, err, guardtest.Base+2, guardtest.Base+3)
+	require.ErrorIs(t, guard.Set(ctx, "k", guardtest.MaxToken+1, "x"), fencing.ErrInvalidToken)
 	require.Equal(t, map[string]string{"token": "1800000000000004", "version": "4"}, client.HGetAll(ctx, "k").Val())
 }
 
 func TestRedisUpdateOvertakenAfterItsReadWritesNothing(t *testing.T) {
 	c := redisCounter(t, anyRedis(t))
-	requireStale(t, c.update("stock", base, func(int) (int, error) {
-		return 99, c.update("stock", base+1, increment)
-	}), base, base+1)
-	require.Equal(t, 1, c.read(t, base+1))
+	guardtest.RequireStale(t, c.Update("stock", guardtest.Base, func(int) (int, error) {
+		return 99, c.Update("stock", guardtest.Base+1, guardtest.Increment)
+	}), guardtest.Base, guardtest.Base+1)
+	require.Equal(t, 1, c.Read(t, guardtest.Base+1))
 }
 
 func TestRedisLeavesOtherKeysAlone(t *testing.T) {
 	ctx, client := t.Context(), anyRedis(t)
 	guard := fencing.NewRedis(client)
 	require.NoError(t, client.Set(ctx, "string", "x", 0).Err())
-	require.ErrorContains(t, guard.Set(ctx, "string", base, "y"), "WRONGTYPE")
+	require.ErrorContains(t, guard.Set(ctx, "string", guardtest.Base, "y"), "WRONGTYPE")
 	for _, field := range []string{"value", "token"} {
 		require.NoError(t, client.HSet(ctx, field, field, "x").Err())
-		require.ErrorContains(t, guard.Set(ctx, field, base, "y"), "not written by a fencing guard")
+		require.ErrorContains(t, guard.Set(ctx, field, guardtest.Base, "y"), "not written by a fencing guard")
 		require.Equal(t, map[string]string{field: "x"}, client.HGetAll(ctx, field).Val())
 	}
 }
@@ -135,7 +136,13 @@ func TestRedisUpdateAppliesOnceWhenItsReplyIsLost(t *testing.T) {
 	})
 	defer client.Close()
 	c := redisCounter(t, client)
-	err := c.update("stock", base, increment)
-	require.Equal(t, 1, c.read(t, base))
+	err := c.Update("stock", guardtest.Base, guardtest.Increment)
+	require.Equal(t, 1, c.Read(t, guardtest.Base))
 	require.ErrorIs(t, err, io.EOF)
+}
+
+func TestAHashOfFormat1KeepsItsMarkAndValue(t *testing.T) {
+	client := anyRedis(t)
+	require.NoError(t, client.HSet(t.Context(), "stock:42", "token", guardtest.StoredMark, "version", 3, "value", "17").Err())
+	guardtest.RequireStoredMark(t, redisCounter(t, client).Update, 17)
 }

@@ -9,21 +9,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/guardtest"
 )
-
-const (
-	// base is as large as real tokens, which start from Unix time in microseconds.
-	base     fencing.Token = 1_800_000_000_000_001
-	maxToken fencing.Token = 1<<53 - 1
-)
-
-var invalidTokens = []fencing.Token{0, -1, maxToken + 1}
 
 func TestParseTokenIgnoresSurroundingSpace(t *testing.T) {
 	for _, text := range []string{"1800000000000001", " 1800000000000001\r\n", "\t01800000000000001\u00a0"} {
 		token, err := fencing.ParseToken(text)
 		require.NoError(t, err)
-		require.Equal(t, base, token)
+		require.Equal(t, guardtest.Base, token)
 	}
 }
 
@@ -54,10 +47,10 @@ func FuzzParseToken(f *testing.F) {
 
 func TestTokenSurvivesJSONAndText(t *testing.T) {
 	for token, want := range map[fencing.Token]string{
-		0:        `{"":null}`,
-		1:        `{"1":1}`,
-		base:     `{"1800000000000001":1800000000000001}`,
-		maxToken: `{"9007199254740991":9007199254740991}`,
+		0:                  `{"":null}`,
+		1:                  `{"1":1}`,
+		guardtest.Base:     `{"1800000000000001":1800000000000001}`,
+		guardtest.MaxToken: `{"9007199254740991":9007199254740991}`,
 	} {
 		data, err := json.Marshal(map[fencing.Token]fencing.Token{token: token})
 		require.NoError(t, err)
@@ -77,22 +70,22 @@ func TestTokenSurvivesJSONAndText(t *testing.T) {
 func TestTokenReadsAQuotedJSONNumber(t *testing.T) {
 	var token fencing.Token
 	require.NoError(t, json.Unmarshal([]byte(`"1800000000000001"`), &token))
-	require.Equal(t, base, token)
+	require.Equal(t, guardtest.Base, token)
 }
 
 func TestInvalidTokensAreNeitherEncodedNorDecoded(t *testing.T) {
-	for _, token := range []fencing.Token{-1, maxToken + 1} {
+	for _, token := range []fencing.Token{-1, guardtest.MaxToken + 1} {
 		_, err := json.Marshal(token)
 		require.ErrorIs(t, err, fencing.ErrInvalidToken)
 		_, err = token.Value()
 		require.ErrorIs(t, err, fencing.ErrInvalidToken)
 	}
-	token := base
+	token := guardtest.Base
 	for _, data := range []string{`0`, `-1`, `1.5`, `1.8e15`, `9007199254740992`, `"x"`, `""`, `true`, `[1]`} {
 		require.ErrorIs(t, json.Unmarshal([]byte(data), &token), fencing.ErrInvalidToken, data)
 	}
-	for _, src := range []any{int64(0), int64(-1), int64(maxToken + 1), 1.8e15, "x", true, struct{}{}} {
+	for _, src := range []any{int64(0), int64(-1), int64(guardtest.MaxToken + 1), 1.8e15, "x", true, struct{}{}} {
 		require.ErrorIs(t, token.Scan(src), fencing.ErrInvalidToken, src)
 	}
-	require.Equal(t, base, token)
+	require.Equal(t, guardtest.Base, token)
 }

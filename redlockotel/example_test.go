@@ -2,11 +2,9 @@ package redlockotel_test
 
 import (
 	"context"
-	"fmt"
 	"log"
 
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel"
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/redlock"
@@ -18,8 +16,7 @@ func ExampleInstrument() {
 	group := redlocktest.Start(3)
 	defer group.Close()
 	ctx, masters := context.Background(), group.Addrs
-	spans := tracetest.NewSpanRecorder()
-	tracers := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
+	tracers := otel.GetTracerProvider() // or your SDK's
 
 	telemetry, err := redlockotel.Instrument(redlockotel.WithTracerProvider(tracers))
 	if err != nil {
@@ -34,10 +31,4 @@ func ExampleInstrument() {
 	if err := client.Do(ctx, "report", func(context.Context, fencing.Token) error { return nil }); err != nil {
 		log.Fatal(err)
 	}
-	for _, span := range spans.Ended() {
-		fmt.Println(span.Name())
-	}
-	// Output:
-	// redlock.acquire
-	// redlock.hold
 }

@@ -1,11 +1,10 @@
 #!/usr/bin/env bash
-# Runs a command in the root module and in every nested one, and stops at the
-# first failure.
+# Runs a command in each module of go.work, and stops at the first failure.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-modules=$(find . -name go.mod -not -path '*/testdata/*' -not -path '*/.*/*' -exec dirname {} \; | sort)
-for module in $modules; do
+modules=$(go list -m -f '{{.Dir}}')
+while read -r module <&3; do
 	echo "--> $module: $*"
 	(cd "$module" && "$@")
-done
+done 3<<<"$modules"

@@ -17,6 +17,8 @@ require (
 	golang.org/x/sync v0.25.0
 )
 
+require go.opentelemetry.io/otel v1.48.0 // indirect
+
 require (
 	codeberg.org/go-fonts/liberation v0.5.0 // indirect
 	codeberg.org/go-latex/latex v0.2.0 // indirect
@@ -54,6 +56,8 @@ require (
 	github.com/prometheus/procfs v0.23.0 // indirect
 	github.com/rs/xid v1.5.0 // indirect
 	github.com/rs/zerolog v1.33.0 // indirect
+	github.com/redfence/redfence/benchmarks v0.0.0
+	github.com/redfence/redfence/internal/testdb v0.0.0
 	github.com/shirou/gopsutil/v4 v4.26.6 // indirect
 	github.com/tklauser/go-sysconf v0.4.0 // indirect
 	github.com/tklauser/numcpus v0.12.0 // indirect
@@ -75,3 +79,7 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 	gopkg.in/tomb.v1 v1.0.0-20141024135613-dd632973f1e7 // indirect
 )
+
+replace github.com/redfence/redfence/internal/testdb => ../../internal/testdb
+
+replace github.com/redfence/redfence/benchmarks => ..

@@ -12,6 +12,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"net/netip"
 	"os"
 	"slices"
@@ -22,7 +24,7 @@ import (
 	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
-	"github.com/testcontainers/testcontainers-go/log"
+	tclog "github.com/testcontainers/testcontainers-go/log"
 
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/internal/testbed/internal/launch"
@@ -54,7 +56,7 @@ func Available(ctx context.Context) error {
 // configure turns off the reaper, which needs a registry and has nothing to do
 // here, and a log that would clutter the output of commands.
 var configure = sync.OnceValue(func() error {
-	log.SetDefault(log.NewNoopLogger())
+	tclog.SetDefault(log.New(io.Discard, "", 0))
 	return os.Setenv("TESTCONTAINERS_RYUK_DISABLED", cmp.Or(os.Getenv("TESTCONTAINERS_RYUK_DISABLED"), "true"))
 })
 

@@ -1,4 +1,4 @@
-package fencing_test
+package guards_test
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/guardtest"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/internal/testdb"
 )
@@ -85,7 +86,7 @@ func (d database) open(t *testing.T) shop {
 	db, err := sql.Open(driver, dsn+d.settings)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
-	db.SetMaxIdleConns(writers)
+	db.SetMaxIdleConns(guardtest.Writers)
 	guard, err := fencing.NewSQL(d.dialect, "marks")
 	require.NoError(t, err)
 	for _, statement := range []string{
@@ -106,8 +107,8 @@ func (s shop) begin(t *testing.T, level sql.IsolationLevel) *sql.Tx {
 	return tx
 }
 
-func (s shop) counter(ctx context.Context) counter {
-	return counter{func(resource string, token fencing.Token, fn func(int) (int, error)) error {
+func (s shop) counter(ctx context.Context) guardtest.Counter {
+	return guardtest.Counter{Update: func(resource string, token fencing.Token, fn func(int) (int, error)) error {
 		return s.guard.Do(ctx, s.db, resource, token, func(tx *sql.Tx) error { return updateStock(tx, fn) })
 	}}
 }

@@ -1,4 +1,4 @@
-package redlockotel_test
+package telemetry_test
 
 import (
 	"testing"
