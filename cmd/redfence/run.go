@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,14 +83,32 @@ func (r *run) readArgs(cmd *cobra.Command, args []string) error {
 	case cmd.Flags().Changed("once-per") && r.oncePer == 0:
 		return errors.New("--once-per must be more than 0")
 	}
-	r.names, r.command = args[:dash], exec.Command(args[dash], args[dash+1:]...)
+	r.names = args[:dash]
 	r.limitWait, r.began = cmd.Flags().Changed("wait"), time.Now()
-	return nil
+	return r.checkNames()
 }
 
-func (r *run) execute(cmd *cobra.Command, _ []string, g doctor.Group) error {
-	// A host that lacks the command must not use up the slot.
-	if _, err := exec.LookPath(r.command.Args[0]); err != nil {
+// checkNames speaks of the names as they were typed, and before a slot is spent.
+func (r *run) checkNames() error {
+	switch length := len(jobName(r.names)); {
+	case len(r.names) > redlock.MaxNames:
+		return fmt.Errorf("too many names: there are %d before --, and the limit is %d", len(r.names), redlock.MaxNames)
+	case slices.Contains(r.names, ""):
+		return errors.New("a name is empty")
+	case r.oncePer > 0 && len(r.names) > 1 && length > redlock.MaxNameLength:
+		return fmt.Errorf("too many names for --once-per: these %d take %d bytes together, and the limit is %d",
+			len(r.names), length, redlock.MaxNameLength)
+	default:
+		return nil
+	}
+}
+
+func (r *run) execute(cmd *cobra.Command, args []string, g doctor.Group) (err error) {
+	// A host that cannot start the command must not use up the slot.
+	if r.command, err = child.Command(args[len(r.names):]); err == nil && r.oncePer > 0 {
+		err = child.Obstacle(r.command)
+	}
+	if err != nil {
 		return startError(err)
 	}
 	r.client = g.Locks
@@ -107,7 +126,7 @@ func (r *run) once(ctx context.Context, stderr io.Writer) error {
 	var outcome error
 	ran, err := r.client.Once(ctx, job, slot, func(ctx context.Context, _ fencing.Token) error {
 		// This re-enters the job's lock, whose validity Once does not show.
-		outcome = r.underLock(ctx, append(slices.Clip(r.names), job))
+		outcome = r.underLock(ctx, append(distinct(r.names), job))
 		return nil
 	}, r.options()...)
 	switch exit, _ := errors.AsType[exitError](outcome); {
@@ -142,10 +161,8 @@ func (r *run) underLock(ctx context.Context, names []string) error {
 	// A release that finds no quorum changes nothing about the work, and the lease ends by itself.
 	released := lock.Release(context.WithoutCancel(ctx))
 	switch {
-	case errors.Is(err, child.ErrStart) && errors.Is(err, fs.ErrNotExist): // though LookPath found it
-		return startError(fmt.Errorf("%w; check that its #! line names an interpreter that exists, and does not end in CRLF", err))
 	case errors.Is(err, child.ErrStart):
-		return startError(err)
+		return startError(cmp.Or(child.Obstacle(r.command), err)) // the kernel does not say which file is missing
 	case errors.Is(err, child.ErrLeaseEnding), errors.Is(err, redlock.ErrLost):
 		return lostError(fmt.Errorf("stopped the command under %q: %w", jobName(r.names), err))
 	case err != nil:

@@ -3,8 +3,11 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -143,4 +146,60 @@ func TestOncePerRunsOnOneHost(t *testing.T) {
 	for range 2 {
 		assert.Equal(t, "ran\n", c.ok(shell("--once-per 1ms often", "echo ran; sleep 0.01")...))
 	}
+}
+
+func executable(t *testing.T, content string) string {
+	path := writeFile(t, content)
+	require.NoError(t, os.Chmod(path, 0o700))
+	return path
+}
+
+func TestRunStartsWhatAShellWould(t *testing.T) {
+	t.Parallel()
+	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	plain := executable(t, `echo "$1|${REDFENCE_TOKEN:+token}"; exit 5`)
+	for _, flags := range []string{"job", "--once-per " + century + " job"} {
+		assert.Equal(t, "a b|token\n", c.start(append(strings.Fields("run "+flags), "--", plain, "a b")...).exits(5).stdout.String())
+	}
+
+	inFolder := c.with("PATH=/nowhere:.").command(binary, "run", "job", "--", filepath.Base(plain))
+	inFolder.Dir = filepath.Dir(plain)
+	c.startCommand(inFolder).exits(5)
+	c.startCommand(c.command("env", append([]string{"-u", "PATH", binary}, shell("job", "exit 6")...)...)).exits(6)
+
+	require.NoError(t, os.Chmod(plain, 0o600))
+	c.with("PATH="+filepath.Dir(plain)).fails(exitNotExecutable, "run", "job", "--", filepath.Base(plain))
+}
+
+func TestACommandThatCannotStartLeavesTheSlotToAnotherHost(t *testing.T) {
+	t.Parallel()
+	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	once := []string{"run", "--once-per", century, "job", "--"}
+	for _, line := range []string{"#!/no/such/shell", "#! /bin/sh\r", "#!/usr/bin/env sh\r", "#!/usr/bin/env no-such-shell"} {
+		assert.Contains(t, c.fails(exitNotFound, append(once, executable(t, line+"\ntrue\n"))...), "#! line")
+	}
+	if emulators, _ := os.ReadDir("/proc/sys/fs/binfmt_misc"); runtime.GOOS == "linux" && len(emulators) <= 2 {
+		program, err := os.ReadFile("/bin/sh")
+		require.NoError(t, err)
+		noLoader := bytes.Replace(program, []byte("/ld-"), []byte("/no-"), 1)
+		assert.Contains(t, c.fails(exitNotFound, append(once, executable(t, string(noLoader)))...), "loader")
+		program[18] = 43 // the header's machine, now SPARC
+		assert.Contains(t, c.fails(exitNotExecutable, append(once, executable(t, string(program)))...), "SPARC")
+		c.fails(exitNotExecutable, append(once, executable(t, "MZ\x00\x00"))...)
+	}
+	assert.Equal(t, "ran\n", c.ok(append(once, executable(t, "#!/usr/bin/env sh \necho ran\n"))...))
+}
+
+func TestTooManyNamesAreCountedAsTyped(t *testing.T) {
+	t.Parallel()
+	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	names := func(count int) (all string) {
+		for i := range count {
+			all += " n" + strconv.Itoa(i)
+		}
+		return all
+	}
+	assert.Contains(t, c.fails(exitUsage, shell("--once-per 1h"+names(1025), "true")...), "there are 1025")
+	assert.Contains(t, c.fails(exitUsage, shell("--once-per 1h"+names(300), "true")...), "these 300")
+	c.ok(shell("--once-per 1h"+strings.Repeat(" a b", 512), "true")...)
 }

@@ -21,5 +21,7 @@ func slotOf(now time.Time, period time.Duration) time.Time {
 // jobName is what a job's slots are recorded under. Two jobs that share only
 // some of their names must not take each other's slots.
 func jobName(names []string) string {
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), "+")
+	return strings.Join(distinct(names), "+")
 }
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -42,7 +42,7 @@ func startTree(cmd *exec.Cmd) (*tree, error) {
 	}
 	signal.Notify(t.changed, syscall.SIGCHLD)
 	cmd.SysProcAttr = t.terminal.attributes()
-	err = cmd.Start()
+	started, err := start(cmd)
 	// Only now, since the command would inherit it. Without it, taking the
 	// terminal back from the background would stop us.
 	signal.Ignore(syscall.SIGTTOU, syscall.SIGTTIN)
@@ -50,7 +50,7 @@ func startTree(cmd *exec.Cmd) (*tree, error) {
 		t.close()
 		return nil, err
 	}
-	t.pid = cmd.Process.Pid
+	t.pid = started.Pid
 	guardian.watch(t.pid)
 	return t, nil
 }

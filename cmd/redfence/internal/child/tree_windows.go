@@ -33,6 +33,15 @@ type jobAccounting struct {
 
 var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
 
+// Command finds the program of args.
+func Command(args []string) (*exec.Cmd, error) {
+	_, err := exec.LookPath(args[0])
+	return exec.Command(args[0], args[1:]...), err
+}
+
+// Obstacle foresees none on Windows.
+func Obstacle(*exec.Cmd) error { return nil }
+
 func startTree(cmd *exec.Cmd) (*tree, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
