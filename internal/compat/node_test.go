@@ -1,0 +1,92 @@
+package compat
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os/exec"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/testbed"
+	"github.com/redfence/redfence/redlock"
+)
+
+// node is one client in a process of its own. It obeys one order at a time.
+type node struct {
+	t       *testing.T
+	build   build
+	cmd     *exec.Cmd
+	orders  io.Writer
+	answers *bufio.Reader
+	kill    func()
+}
+
+func startNode(t *testing.T, b build, addrs []string) *node {
+	t.Helper()
+	cmd := exec.Command(b.driver(), addrs...)
+	cmd.Stderr = t.Output()
+	in, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	out, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	n := &node{t: t, build: b, cmd: cmd, orders: in, answers: bufio.NewReader(out)}
+	n.kill = sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() }) // Wait reports the kill
+	t.Cleanup(n.kill)
+	return n
+}
+
+// begin sends an order, and returns the function that waits for its outcome.
+func (n *node) begin(verb, name string, number int64) func() (int64, error) {
+	_, err := fmt.Fprintf(n.orders, "%s %q %d\n", verb, name, number)
+	require.NoError(n.t, err)
+	return func() (result int64, err error) {
+		var kind, text string
+		if _, err = fmt.Fscanf(n.answers, "%s %d %q\n", &kind, &result, &text); err != nil || kind == "ok" {
+			return result, err
+		}
+		if known := errorKinds[kind]; known != nil {
+			return 0, fmt.Errorf("%w (%s)", known, text)
+		}
+		return 0, fmt.Errorf("%s: %s", kind, text)
+	}
+}
+
+var errorKinds = map[string]error{"held": redlock.ErrHeld, "lost": redlock.ErrLost, "no-quorum": redlock.ErrNoQuorum}
+
+func (n *node) must(verb, name string, number int64) int64 {
+	n.t.Helper()
+	result, err := n.begin(verb, name, number)()
+	require.NoError(n.t, err, "the %s client: %s %s", n.build, verb, name)
+	return result
+}
+
+func (n *node) acquire(name string, ttl time.Duration) fencing.Token {
+	return fencing.Token(n.must("acquire", name, int64(ttl)))
+}
+
+func (n *node) try(name string) error {
+	_, err := n.begin("try", name, int64(shortLease))()
+	return err
+}
+
+// once returns the token that the slot ran with, or 0 if it did not run.
+func (n *node) once(name string, slot int64) fencing.Token {
+	return fencing.Token(n.must("once", name, slot))
+}
+
+func (n *node) extend(name string, ttl time.Duration) { n.must("extend", name, int64(ttl)) }
+func (n *node) validity(name string) time.Duration    { return time.Duration(n.must("validity", name, 0)) }
+func (n *node) release(name string)                   { n.must("release", name, 0) }
+func (n *node) waiters(name string) int               { return int(n.must("waiters", name, 0)) }
+func (n *node) repair()                               { n.must("repair", "", 0) }
+func (n *node) members() int                          { return int(n.must("members", "", 0)) }
+
+// pause keeps the node from taking part in a repair that is meant for another build.
+func (n *node) pause()  { require.NoError(n.t, testbed.Suspend(n.cmd.Process)) }
+func (n *node) resume() { require.NoError(n.t, testbed.Continue(n.cmd.Process)) }
