@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/redfence/redfence/internal/address"
@@ -83,6 +84,9 @@ func (s settings) resolve() (Config, error) {
 	// Such a host would quietly have locks of its own.
 	if strings.TrimLeft(*s.prefix, `"'“”„‘’`) != *s.prefix {
 		return Config{}, fmt.Errorf("the prefix %q starts with a quotation mark; use plain quotes in YAML, and none in an environment file", *s.prefix)
+	}
+	if strings.TrimFunc(*s.prefix, func(r rune) bool { return !strconv.IsPrint(r) }) != *s.prefix {
+		return Config{}, fmt.Errorf("the prefix %q starts or ends with an invisible character, such as a script's CRLF leaves; remove it", *s.prefix)
 	}
 	config := Config{Prefix: *s.prefix}
 	s.ContextTimeouts = true

@@ -122,6 +122,7 @@ func TestBadFilesAreRefusedWithTheirLine(t *testing.T) {
 		"tls:\n\tserver_name: a":          "not tabs",
 		"db:\u00a01\ntls: true":           "non-breaking",
 		"prefix:":                         "line 3: prefix: has no value",
+		"prefix: jobs\u00a0":              "invisible character",
 		"prefix: lock:":                   "line 3",
 		"masters: b":                      "line 3: masters was already given on line 1",
 		"  - b: 6379":                     "line 3: a master is written as host:port",
