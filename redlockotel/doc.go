@@ -12,6 +12,7 @@
 //   - redlock.held: the locks that are held now.
 //   - redlock.losses: the locks that were lost.
 //   - redlock.master.state: for each redlock.master, 1 in its redlock.state and 0 in the others.
+//   - redlock.quorum.margin: voting masters beyond a majority; below 0 there are no locks.
 //
 // Lock names are never attributes of a metric, so the number of series does not
 // grow with them.

@@ -52,16 +52,27 @@ func Instrument(opts ...Option) (redlock.Option, error) {
 	meter, tracer := p.meters.Meter(scope), p.tracers.Tracer(scope)
 	locks, locksErr := newLockMetrics(meter)
 	masters, mastersErr := newMasterStates(meter)
-	if err := errors.Join(locksErr, mastersErr); err != nil {
+	margins, marginsErr := newQuorumMargins(meter)
+	if err := errors.Join(locksErr, mastersErr, marginsErr); err != nil {
 		return nil, fmt.Errorf("redlockotel: %w", err)
 	}
-	return redlock.WithObserver(func(ctx context.Context, event redlock.Event) {
-		if event.Kind == redlock.EventMaster {
-			masters.set(event.Master, event.State)
-			return
-		}
-		result := outcomeOf(event)
-		locks.record(ctx, event, result)
-		recordSpan(ctx, tracer, event, result)
+	return forEachClient(func() redlock.Option {
+		group := margins.addClient()
+		return redlock.WithObserver(func(ctx context.Context, event redlock.Event) {
+			if event.Kind == redlock.EventMaster {
+				masters.set(event.Master, event.State)
+				group.set(event.Master, event.State)
+				return
+			}
+			result := outcomeOf(event)
+			locks.record(ctx, event, result)
+			recordSpan(ctx, tracer, event, result)
+		})
 	}), nil
+}
+
+// forEachClient makes an option anew for each client that it is given to. It
+// is generic because the type that an option works on is private to redlock.
+func forEachClient[O ~func(*Settings), Settings any](newOption func() O) O {
+	return func(settings *Settings) { newOption()(settings) }
 }

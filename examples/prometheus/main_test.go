@@ -29,11 +29,11 @@ func TestAScrapeShowsTheWorkAndTheMasters(t *testing.T) {
 	})
 	require.NotContains(t, out.String(), "example:metrics")
 
-	manual, err := os.ReadFile("../../docs/telemetry.md")
+	alerts, err := os.ReadFile("../../deploy/alerts.yml")
 	require.NoError(t, err)
-	_, alerts, found := strings.Cut(string(manual), "```promql")
-	require.True(t, found)
-	for _, name := range regexp.MustCompile(`redlock_\w+`).FindAllString(alerts, -1) {
-		require.Contains(t, out.String(), name, "an alert in the manual uses it")
+	names := regexp.MustCompile(`redlock_\w+`).FindAllString(string(alerts), -1)
+	require.Contains(t, names, "redlock_quorum_margin")
+	for _, name := range names {
+		require.Regexp(t, `\b`+name+`\b`, out.String(), "an alert uses it")
 	}
 }

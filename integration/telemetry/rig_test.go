@@ -29,11 +29,12 @@ func TestMain(m *testing.M) {
 // rig is an instrumented client. The group's own client is its rival.
 type rig struct {
 	*redlocktest.Group
-	t       *testing.T
-	client  *redlock.Client
-	reader  *sdkmetric.ManualReader
-	spans   *tracetest.SpanRecorder
-	tracers *sdktrace.TracerProvider
+	t         *testing.T
+	client    *redlock.Client
+	telemetry redlock.Option
+	reader    *sdkmetric.ManualReader
+	spans     *tracetest.SpanRecorder
+	tracers   *sdktrace.TracerProvider
 }
 
 func newRig(t *testing.T) *rig {
@@ -44,7 +45,7 @@ func newRig(t *testing.T) *rig {
 		redlockotel.WithTracerProvider(r.tracers),
 		redlockotel.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(r.reader))))
 	require.NoError(t, err)
-	r.client = r.NewClient(telemetry)
+	r.client, r.telemetry = r.NewClient(telemetry), telemetry
 	return r
 }
 

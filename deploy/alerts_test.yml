@@ -1,0 +1,79 @@
+# promtool test rules deploy/alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 15s
+
+tests:
+  - name: a dead majority fires while every caller is still waiting, and a blip does not
+    interval: 15s
+    input_series:
+      - {series: 'redlock_quorum_margin{instance="dead"}', values: 1 1 -1 -1 -1 0}
+      - {series: 'redlock_quorum_margin{instance="blip"}', values: 1 1 -1 1 1 1}
+      - {series: 'redlock_quorum_margin{instance="bare"}', values: 0x5}
+    alert_rule_test:
+      - {eval_time: 30s, alertname: RedfenceNoMajority}
+      - eval_time: 45s
+        alertname: RedfenceNoMajority
+        exp_alerts:
+          - exp_labels: {instance: dead, severity: critical}
+            exp_annotations:
+              summary: dead has no majority of masters, so it gets and renews no locks.
+              description: Run `redfence status` from that host.
+      - {eval_time: 75s, alertname: RedfenceNoMajority}
+
+  - name: the first caller to give up fires, and so does a later one
+    interval: 1m
+    input_series:
+      - {series: 'redlock_acquire_duration_seconds_count{instance="a", redlock_outcome="no_quorum"}', values: _ _ 1x9 2x3}
+      - {series: 'redlock_acquire_duration_seconds_count{instance="a", redlock_outcome="held"}', values: 0+5x15}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: RedfenceCallersGaveUp
+        exp_alerts: &gave-up
+          - exp_labels: {instance: a, redlock_outcome: no_quorum, severity: warning}
+            exp_annotations: {summary: Callers on a gave up for want of a majority.}
+      - {eval_time: 10m, alertname: RedfenceCallersGaveUp}
+      - {eval_time: 13m, alertname: RedfenceCallersGaveUp, exp_alerts: *gave-up}
+
+  - name: one lost lock fires for five minutes
+    interval: 1m
+    input_series:
+      - {series: 'redlock_losses_total{instance="a"}', values: 0 0 1x10}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: RedfenceLockLost
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "A holder on a lost its lock, so its work may have overlapped with another's."}
+      - {eval_time: 8m, alertname: RedfenceLockLost}
+
+  - name: a master that stays out fires once, and a restart or an unused group does not
+    interval: 1m
+    input_series:
+      - {series: 'redlock_quorum_margin{job="shop", instance="a"}', values: 0x5}
+      - {series: 'redlock_quorum_margin{job="shop", instance="b"}', values: 0x5}
+      - {series: 'redlock_master_state{job="shop", instance="a", redlock_master="out", redlock_state="member"}', values: 1 0x4}
+      - {series: 'redlock_master_state{job="shop", instance="b", redlock_master="out", redlock_state="member"}', values: 1 0x4}
+      - {series: 'redlock_master_state{job="shop", instance="a", redlock_master="restarted", redlock_state="member"}', values: 1 1 1 0 1 1}
+      - {series: 'redlock_master_state{job="new", instance="c", redlock_master="unused", redlock_state="member"}', values: 0x5}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: RedfenceMasterNotVoting
+        exp_alerts:
+          - exp_labels: {job: shop, redlock_master: out, severity: warning}
+            exp_annotations: {summary: "out does not vote, as seen from 2 instance(s)."}
+
+  - name: two slow waits in a hundred fire, and one in a thousand does not
+    interval: 1m
+    input_series:
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="slow", redlock_outcome="ok", le="1"}', values: 0+980x15}
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="slow", redlock_outcome="ok", le="2.5"}', values: 0+1000x15}
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="slow", redlock_outcome="ok", le="+Inf"}', values: 0+1000x15}
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="fast", redlock_outcome="ok", le="1"}', values: 0+999x15}
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="fast", redlock_outcome="ok", le="2.5"}', values: 0+1000x15}
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="fast", redlock_outcome="ok", le="+Inf"}', values: 0+1000x15}
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: RedfenceSlowAcquires
+        exp_alerts:
+          - exp_labels: {job: slow, severity: info}
+            exp_annotations: {summary: One wait in a hundred of slow takes over a second.}
