@@ -12,6 +12,9 @@ import (
 //go:embed redis.lua
 var redisScript string
 
+// maxResends is go-redis's default for its own retries.
+const maxResends = 3
+
 var errChanged = errors.New("fencing: the key changed after it was read")
 
 // Redis guards values kept in Redis. Each key is a hash that holds the value
@@ -78,7 +81,7 @@ func (r *Redis) read(ctx context.Context, key string, token Token) (redisRead, e
 	if err := validate(key, token); err != nil {
 		return redisRead{}, err
 	}
-	fields, err := redisReply(r.client.Eval(ctx, redisScript, []string{key}, token.String(), "get"), key, token)
+	fields, err := r.reply(ctx, r.client.Eval(ctx, redisScript, []string{key}, token.String(), "get"), key, token)
 	if err != nil {
 		return redisRead{}, err
 	}
@@ -96,10 +99,15 @@ func (r *Redis) write(ctx context.Context, key string, token Token, args ...stri
 	for _, arg := range args {
 		words = append(words, arg)
 	}
-	cmd := redis.NewCmd(ctx, words...)
-	cmd.SetErr(r.client.Process(ctx, sentOnce{cmd}))
-	_, err := redisReply(cmd, key, token)
-	return err
+	for resent := 0; ; resent++ {
+		cmd := redis.NewCmd(ctx, words...)
+		cmd.SetErr(r.client.Process(ctx, sentOnce{cmd}))
+		// A replica has written nothing, and go-redis has dropped the connection to it.
+		if resent == maxResends || !redis.IsReadOnlyError(cmd.Err()) {
+			_, err := r.reply(ctx, cmd, key, token)
+			return err
+		}
+	}
 }
 
 // sentOnce stops go-redis from sending a write again when its reply is lost.
@@ -109,10 +117,11 @@ type sentOnce struct{ *redis.Cmd }
 
 func (sentOnce) NoRetry() bool { return true }
 
-// redisReply returns what follows "ok" in the script's reply.
-func redisReply(cmd *redis.Cmd, key string, token Token) ([]string, error) {
+// reply returns what follows "ok" in the script's reply.
+func (r *Redis) reply(ctx context.Context, cmd *redis.Cmd, key string, token Token) ([]string, error) {
 	reply, err := cmd.StringSlice()
 	if err != nil {
+		r.suspectFailover(ctx, err)
 		return nil, fmt.Errorf("fencing: key %q: %w", key, err)
 	}
 	switch reply[0] {
@@ -126,4 +135,13 @@ func redisReply(cmd *redis.Cmd, key string, token Token) ([]string, error) {
 		return nil, errChanged
 	}
 	return reply[1:], nil
+}
+
+// suspectFailover has a Cluster client look for a new master when one does not
+// answer. go-redis does so only as it retries, and otherwise once a minute.
+func (r *Redis) suspectFailover(ctx context.Context, err error) {
+	_, answered := errors.AsType[redis.Error](err)
+	if cluster, ok := r.client.(interface{ ReloadState(context.Context) }); ok && !answered {
+		cluster.ReloadState(ctx) // in the background
+	}
 }

@@ -22,9 +22,8 @@ end
 if mark and tonumber(token) < tonumber(mark) then
   return {'stale', mark}
 end
-if mark ~= token then
-  redis.call('HSET', key, 'token', token)
-end
+-- Also for an equal token, so that a master turned replica refuses a read too.
+redis.call('HSET', key, 'token', token)
 
 if action == 'get' then
   local value = redis.call('HGET', key, 'value')
