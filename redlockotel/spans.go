@@ -38,6 +38,7 @@ func recordSpan(ctx context.Context, tracer trace.Tracer, event redlock.Event, r
 	}
 	// Being refused a lock that another holds is the lock working.
 	if result != succeeded && result != held {
+		span.SetAttributes(attribute.String("error.type", string(result)))
 		span.SetStatus(codes.Error, exportable(event.Err.Error()))
 	}
 }

@@ -49,6 +49,10 @@ func TestALossIsAnErrorAndARefusalIsNot(t *testing.T) {
 		if span.Status().Code == codes.Error {
 			failures = append(failures, span.Name())
 			require.Equal(t, loss.Error(), span.Status().Description)
+			require.Contains(t, span.Attributes(), attribute.String("error.type", "lost"))
+		} else {
+			attributes := attribute.NewSet(span.Attributes()...)
+			require.False(t, attributes.HasValue("error.type"))
 		}
 	}
 	require.Len(t, r.spans.Ended(), 4)
