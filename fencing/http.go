@@ -12,13 +12,9 @@ import (
 // response to a stale one.
 const Header = "Fencing-Token"
 
-const (
-	// overtakenGrace is how long an overtaken request may go on using its connection.
-	overtakenGrace = time.Second
-	// maxRequestWait bounds the queue behind a stuck handler. The request's own
-	// context would not: net/http misses a client that leaves with its body unread.
-	maxRequestWait = 30 * time.Second
-)
+// maxRequestWait bounds the queue behind a stuck handler. The request's own
+// context would not: net/http misses a client that leaves with its body unread.
+const maxRequestWait = 30 * time.Second
 
 // Middleware fences every request, reads too, on the resource that resource
 // names for it. Requests for one resource run one at a time, so a slow stale
@@ -29,8 +25,9 @@ const (
 //   - 503 after waiting 30 seconds for an earlier request.
 //
 // When a higher token arrives, the running request's context ends with a
-// [*StaleError] as its cause. If the handler is still running a second later,
-// its connection is cut, so that a stalled client cannot hold up the new holder.
+// [*StaleError] as its cause. A handler whose context has ended, for that or
+// any other reason, may keep another request waiting for a second. Then its
+// connection is cut, so that a stalled client cannot hold up the new holder.
 //
 // The marks are in guard, so they cover this process alone. A handler that
 // writes to a database passes [RequestToken] on to a [SQL] or [Redis] guard.
@@ -70,36 +67,7 @@ func (h *fencedHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer g.leave()
-	h.serve(w, r.WithContext(work))
-}
-
-func (h *fencedHandler) serve(w http.ResponseWriter, r *http.Request) {
-	returned, wasCut := make(chan struct{}), make(chan bool, 1)
-	stop := context.AfterFunc(r.Context(), func() { wasCut <- cutIfStalled(r.Context(), w, returned) })
-	defer func() {
-		close(returned)
-		if !stop() && <-wasCut {
-			// A connection whose deadlines have passed must not serve another request.
-			panic(http.ErrAbortHandler)
-		}
-	}()
-	h.next.ServeHTTP(w, r)
-}
-
-// cutIfStalled fails the reads and writes of an overtaken request that outlasts
-// its grace, since those ignore the context. It reports whether it did.
-func cutIfStalled(ctx context.Context, w http.ResponseWriter, returned <-chan struct{}) bool {
-	if !errors.Is(context.Cause(ctx), ErrStale) {
-		return false
-	}
-	select {
-	case <-returned:
-		return false
-	case now := <-time.After(overtakenGrace):
-		conn := http.NewResponseController(w)
-		writeErr, readErr := conn.SetWriteDeadline(now), conn.SetReadDeadline(now)
-		return writeErr == nil || readErr == nil
-	}
+	serveOrCut(h.next, w, r.WithContext(work), g.whenWanted())
 }
 
 // RequestToken returns the token in r's [Header]. If the header is missing,

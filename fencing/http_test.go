@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -155,6 +156,79 @@ func startStalledClient(t *testing.T, server *httptest.Server, upload bool) {
 		return resp.Body.Close()
 	})
 	t.Cleanup(func() { _, _ = feed.Close(), <-done })
+}
+
+func TestUploadThatStallsPastAnOuterTimeoutGivesUpTheResource(t *testing.T) {
+	const timeout = 200 * time.Millisecond
+	outers := map[string]func(http.Handler) http.Handler{
+		"context": func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				ctx, cancel := context.WithTimeout(r.Context(), timeout)
+				defer cancel()
+				next.ServeHTTP(w, r.WithContext(ctx))
+			})
+		},
+		"TimeoutHandler": func(next http.Handler) http.Handler { return http.TimeoutHandler(next, timeout, "") },
+	}
+	for name, outer := range outers {
+		for next, token := range map[string]fencing.Token{"new holder": guardtest.Base + 1, "same holder": guardtest.Base} {
+			t.Run(name+" "+next, func(t *testing.T) {
+				t.Parallel()
+				uploading := make(chan context.Context, 1)
+				handler := fenced(func(_ http.ResponseWriter, r *http.Request) {
+					if r.Method == http.MethodPut {
+						defer r.Body.Close()
+						uploading <- r.Context()
+						_, _ = io.Copy(io.Discard, r.Body)
+					}
+				})
+				mux := http.NewServeMux()
+				mux.Handle("PUT /", outer(handler))
+				mux.Handle("GET /", handler)
+				server := httptest.NewServer(mux)
+				t.Cleanup(server.Close)
+				startStalledClient(t, server, true)
+				<-(<-uploading).Done()
+
+				_, err := send(t.Context(), server, http.MethodGet, token, nil)
+				require.NoError(t, err)
+			})
+		}
+	}
+}
+
+func TestSlowUploadIsCutOnlyIfItsContextHasEndedAndAnotherWaits(t *testing.T) {
+	for _, c := range []struct{ ended, wanted bool }{{true, false}, {false, true}, {true, true}} {
+		synctest.Test(t, func(t *testing.T) {
+			var got []byte
+			var err error
+			handler := fenced(func(_ http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPost {
+					got, err = io.ReadAll(r.Body)
+				}
+			})
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			body, feed := io.Pipe()
+			r := httptest.NewRequestWithContext(ctx, http.MethodPost, "/stock", body)
+			r.Header.Set(fencing.Header, "1")
+			go handler.ServeHTTP(httptest.NewRecorder(), r)
+			sent := strings.Repeat("0123456789", 20_000)
+			_, _ = io.WriteString(feed, sent)
+			if c.wanted {
+				go answer(handler, "/stock", "1")
+				synctest.Wait()
+			}
+			if c.ended {
+				cancel()
+			}
+			time.Sleep(10 * time.Second)
+			require.NoError(t, feed.Close())
+			synctest.Wait()
+			require.Equal(t, sent, string(got))
+			require.Equal(t, c.ended && c.wanted, err != nil, "%+v: %v", c, err)
+		})
+	}
 }
 
 func TestMiddlewareSurvivesAPanic(t *testing.T) {

@@ -66,6 +66,8 @@ type gate struct {
 	mu       sync.Mutex
 	mark     Token
 	overtake func(cause error) // tells the caller inside of a higher token; nil once told
+	waiting  int               // callers that wait for their turn
+	wanted   chan struct{}     // closed when one comes; nil unless asked for
 }
 
 // enter waits for the caller's turn. After a nil result the caller must leave,
@@ -78,9 +80,7 @@ func (g *gate) enter(ctx context.Context, token Token, overtake func(cause error
 	if err := g.raise(token); err != nil {
 		return err
 	}
-	select {
-	case g.turn <- struct{}{}:
-	case <-ctx.Done():
+	if !g.awaitTurn(ctx) {
 		return fmt.Errorf("fencing: an earlier call is still using %q: %w", g.resource, ctx.Err())
 	}
 	g.mu.Lock()
@@ -91,6 +91,41 @@ func (g *gate) enter(ctx context.Context, token Token, overtake func(cause error
 	}
 	g.overtake = overtake
 	return nil
+}
+
+func (g *gate) awaitTurn(ctx context.Context) bool {
+	g.addWaiting(1)
+	defer g.addWaiting(-1)
+	select {
+	case g.turn <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (g *gate) addWaiting(n int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.waiting += n
+	g.tellIfWanted()
+}
+
+// whenWanted gives the caller inside a channel that is closed once another waits.
+func (g *gate) whenWanted() <-chan struct{} {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	wanted := make(chan struct{})
+	g.wanted = wanted
+	g.tellIfWanted()
+	return wanted
+}
+
+func (g *gate) tellIfWanted() {
+	if g.waiting > 0 && g.wanted != nil {
+		close(g.wanted)
+		g.wanted = nil
+	}
 }
 
 func (g *gate) raise(token Token) error {
@@ -110,6 +145,6 @@ func (g *gate) raise(token Token) error {
 func (g *gate) leave() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.overtake = nil
+	g.overtake, g.wanted = nil, nil
 	<-g.turn
 }
