@@ -11,9 +11,11 @@
 // every guard here raises the mark before the read:
 //
 //   - [SQL.Do] runs a fenced transaction, and [SQL.Check] fences your own.
+//     [CheckPgx] does so for pgx, and [SQL.CheckTx] for GORM and sqlx.
 //   - [Redis.Update] reads and writes a key; [Redis.Get] and [Redis.Set] are its halves.
 //   - [Memory.Do] runs a function on something in this process.
-//   - [Middleware] fences HTTP requests, which [Send] makes.
+//   - [Middleware] fences HTTP requests, which [Send] makes. The module
+//     fencinggrpc does the same for gRPC.
 //
 // Choose the guard that keeps the mark where the data is, so that neither can
 // outlive the other. Give each resource the tokens of one lock name only:

@@ -11,13 +11,18 @@ import (
 // Lower case only, since databases disagree on what a capital means.
 var tableName = regexp.MustCompile(`^([a-z_][a-z0-9_]{0,62}\.)?[a-z_][a-z0-9_]{0,62}$`)
 
+// savepoint parts the check from the work.
+const savepoint = "fencing_checked"
+
 // SQL guards data in a SQL database. It keeps the marks in a table of that
 // database, one row for each resource. It is safe for concurrent use.
 type SQL struct {
-	marks markTable
+	dialect Dialect
+	table   string
+	marks   markTable
 }
 
-// NewSQL returns a guard that keeps its marks in table, which [SQL.DDL] creates.
+// NewSQL returns a guard that keeps its marks in table, which [SQL.CreateTable] creates.
 // The name is "table" or "schema.table"; each part is up to 63 lower-case
 // letters, digits and underscores, and does not start with a digit.
 func NewSQL(dialect Dialect, table string) (*SQL, error) {
@@ -26,17 +31,33 @@ func NewSQL(dialect Dialect, table string) (*SQL, error) {
 	}
 	switch dialect {
 	case PostgreSQL:
-		return &SQL{postgresMarks(table)}, nil
+		return &SQL{dialect, table, postgresMarks(table)}, nil
 	case MySQL:
-		return &SQL{mysqlMarks(table)}, nil
+		return &SQL{dialect, table, mysqlMarks(table)}, nil
 	case SQLite:
-		return &SQL{sqliteMarks(table)}, nil
+		return &SQL{dialect, table, sqliteMarks(table)}, nil
 	}
 	return nil, fmt.Errorf("fencing: unknown SQL dialect %q: want %q, %q or %q", dialect, PostgreSQL, MySQL, SQLite)
 }
 
-// DDL returns the statement that creates the table of marks if it is missing.
+// DDL returns the statement that creates the table of marks if it is missing,
+// for a migration. At start-up, use [SQL.CreateTable].
 func (s *SQL) DDL() string { return s.marks.ddl }
+
+// CreateTable creates the table of marks if it is missing. Any number of
+// processes may call it at once.
+func (s *SQL) CreateTable(ctx context.Context, db *sql.DB) error {
+	_, err := db.ExecContext(ctx, s.marks.ddl)
+	if err != nil {
+		// PostgreSQL fails the losers of a race despite IF NOT EXISTS, but
+		// only once the winner has committed, so a second try finds the table.
+		_, err = db.ExecContext(ctx, s.marks.ddl)
+	}
+	if err != nil {
+		return fmt.Errorf("fencing: create table %s: %w", s.table, err)
+	}
+	return nil
+}
 
 // Check fences the caller's own transaction. It raises the resource's mark to
 // token and holds off every other Check of the resource until tx ends, or it
@@ -47,12 +68,17 @@ func (s *SQL) DDL() string { return s.marks.ddl }
 // transaction, Check fails, with [ErrOldSnapshot] on MySQL and with the
 // database's own error elsewhere; run the transaction again.
 //
-// The mark is part of tx, and a rollback lowers it again.
+// The mark is part of tx, and a rollback lowers it again. On MySQL, TRUNCATE
+// and DDL end tx and so the fence; only [SQL.Do] guards against that.
 func (s *SQL) Check(ctx context.Context, tx *sql.Tx, resource string, token Token) error {
+	return s.CheckTx(ctx, tx, resource, token)
+}
+
+func check(resource string, token Token, raise func() (highest Token, err error)) error {
 	if err := validate(resource, token); err != nil {
 		return err
 	}
-	highest, err := s.marks.raise(ctx, tx, []byte(resource), token)
+	highest, err := raise()
 	if err != nil {
 		return fmt.Errorf("fencing: check %q: %w", resource, err)
 	}
@@ -68,10 +94,25 @@ func (s *SQL) Check(ctx context.Context, tx *sql.Tx, resource string, token Toke
 //
 // On PostgreSQL and MySQL the isolation level is READ COMMITTED, whatever the
 // server's default. For another level, begin the transaction and call [SQL.Check].
+//
+// On MySQL, TRUNCATE and DDL commit what fn has done so far. The server then
+// refuses that statement and every later write, and Do returns an error.
 func (s *SQL) Do(ctx context.Context, db *sql.DB, resource string, token Token, fn func(*sql.Tx) error) error {
 	if err := validate(resource, token); err != nil {
 		return err
 	}
+	if s.dialect == MySQL {
+		return s.doMySQL(ctx, db, resource, token, fn)
+	}
+	return s.do(ctx, db, resource, token, fn)
+}
+
+// beginner is a pool or one of its connections.
+type beginner interface {
+	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
+}
+
+func (s *SQL) do(ctx context.Context, db beginner, resource string, token Token, fn func(*sql.Tx) error) error {
 	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: s.marks.isolation})
 	if err != nil {
 		return fmt.Errorf("fencing: begin: %w", err)
@@ -81,12 +122,12 @@ func (s *SQL) Do(ctx context.Context, db *sql.DB, resource string, token Token, 
 	if err := s.Check(ctx, tx, resource, token); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, "SAVEPOINT fencing_checked"); err != nil {
+	if _, err := tx.ExecContext(ctx, "SAVEPOINT "+savepoint); err != nil {
 		return fmt.Errorf("fencing: savepoint: %w", err)
 	}
 	if err := fn(tx); err != nil {
 		if markErr := commitMarkAlone(ctx, tx); markErr != nil {
-			return errors.Join(err, fmt.Errorf("fencing: keep the mark: %w", markErr))
+			return errors.Join(err, fmt.Errorf("fencing: undo the work and keep the mark: %w", markErr))
 		}
 		return err
 	}
@@ -96,7 +137,7 @@ func (s *SQL) Do(ctx context.Context, db *sql.DB, resource string, token Token, 
 // commitMarkAlone keeps older holders out after a failure: the caller has read
 // the resource, and may act on what it saw.
 func commitMarkAlone(ctx context.Context, tx *sql.Tx) error {
-	if _, err := tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT fencing_checked"); err != nil {
+	if _, err := tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT "+savepoint); err != nil {
 		return err
 	}
 	return tx.Commit()

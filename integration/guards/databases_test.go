@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 
@@ -66,10 +67,25 @@ func eachDatabase(t *testing.T, test func(*testing.T, database)) {
 	}
 }
 
+var dialects = []fencing.Dialect{fencing.PostgreSQL, fencing.MySQL, fencing.SQLite}
+
+func eachDatabaseOf(t *testing.T, dialect fencing.Dialect, test func(*testing.T, database)) {
+	for _, d := range databases {
+		if d.dialect == dialect {
+			t.Run(d.name, func(t *testing.T) { test(t, d) })
+		}
+	}
+}
+
+func firstDatabaseOf(dialect fencing.Dialect) database {
+	return databases[slices.IndexFunc(databases, func(d database) bool { return d.dialect == dialect })]
+}
+
 // shop is a database with a guard and one number, which starts at 0.
 type shop struct {
 	db    *sql.DB
 	guard *fencing.SQL
+	dsn   string
 }
 
 func (d database) open(t *testing.T) shop {
@@ -96,7 +112,7 @@ func (d database) open(t *testing.T) shop {
 		_, err := db.Exec(statement)
 		require.NoError(t, err)
 	}
-	return shop{db, guard}
+	return shop{db, guard, dsn + d.settings}
 }
 
 func (s shop) begin(t *testing.T, level sql.IsolationLevel) *sql.Tx {

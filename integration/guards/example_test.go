@@ -17,7 +17,7 @@ func Example_do() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if _, err := db.ExecContext(ctx, guard.DDL()); err != nil {
+	if err := guard.CreateTable(ctx, db); err != nil {
 		log.Fatal(err)
 	}
 	withdraw := func(token fencing.Token, amount int) error {
@@ -45,7 +45,7 @@ func Example_check() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if _, err := db.ExecContext(ctx, guard.DDL()); err != nil {
+	if err := guard.CreateTable(ctx, db); err != nil {
 		log.Fatal(err)
 	}
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/guardtest"
@@ -156,6 +157,28 @@ func TestSQLTableMayBeQualifiedAndAReservedWord(t *testing.T) {
 			require.NoError(t, s.counter(t.Context()).Update("stock", guardtest.Base, guardtest.Increment))
 			guardtest.RequireStale(t, s.counter(t.Context()).Update("stock", 1, guardtest.Increment), 1, guardtest.Base)
 		}
+	})
+}
+
+func TestReplicasCreateTheTableAtOnce(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, d database) {
+		s := d.open(t)
+		for range 10 {
+			_, err := s.db.Exec("DROP TABLE marks")
+			require.NoError(t, err)
+			var replicas errgroup.Group
+			for range guardtest.Writers {
+				replicas.Go(func() error { return s.guard.CreateTable(t.Context(), s.db) })
+			}
+			require.NoError(t, replicas.Wait())
+		}
+		s.counter(t.Context()).Read(t, guardtest.Base)
+		require.NoError(t, s.guard.CreateTable(t.Context(), s.db))
+		guardtest.RequireStale(t, s.counter(t.Context()).Update("stock", 1, guardtest.Increment), 1, guardtest.Base)
+
+		nowhere, err := fencing.NewSQL(d.dialect, "nowhere.marks")
+		require.NoError(t, err)
+		require.ErrorContains(t, nowhere.CreateTable(t.Context(), s.db), "nowhere")
 	})
 }
 

@@ -1,0 +1,178 @@
+package guards_test
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jmoiron/sqlx"
+	"github.com/stretchr/testify/require"
+	gormmysql "gorm.io/driver/mysql"
+	gormpostgres "gorm.io/driver/postgres"
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/guardtest"
+)
+
+// A sale reads the stock and writes one more, in a transaction of some library.
+type sale func(ctx context.Context, token fencing.Token) error
+
+const (
+	readStock  = "SELECT n FROM stock"
+	writeStock = "UPDATE stock SET n = %d"
+)
+
+// requireFenced mixes the library's transactions with those of Do, on one table.
+func requireFenced(t *testing.T, s shop, sell sale) {
+	ctx, viaDo := t.Context(), s.counter(t.Context())
+	guardtest.Race(t, func() error {
+		err := sell(ctx, guardtest.Base)
+		for isSnapshotConflict(err) {
+			err = sell(ctx, guardtest.Base)
+		}
+		if err != nil {
+			return err
+		}
+		return viaDo.Update("stock", guardtest.Base, guardtest.Increment)
+	})
+	require.NoError(t, sell(ctx, guardtest.Base+1))
+	guardtest.RequireStale(t, viaDo.Update("stock", guardtest.Base, guardtest.Increment), guardtest.Base, guardtest.Base+1)
+	sold := viaDo.Read(t, guardtest.Base+2)
+	require.Equal(t, 2*guardtest.Writers*guardtest.WritesEach+1, sold)
+	guardtest.RequireStale(t, sell(ctx, guardtest.Base+1), guardtest.Base+1, guardtest.Base+2)
+	require.ErrorIs(t, sell(ctx, 0), fencing.ErrInvalidToken)
+
+	_, err := s.db.Exec("DROP TABLE marks")
+	require.NoError(t, err)
+	require.ErrorContains(t, sell(ctx, guardtest.Base+2), "marks")
+	require.Equal(t, sold, stock(t, s.db))
+}
+
+func TestPgxTransactionsAreFenced(t *testing.T) {
+	eachDatabaseOf(t, fencing.PostgreSQL, func(t *testing.T, d database) {
+		s := d.open(t)
+		ctx, guard := t.Context(), s.guard
+		pool, err := pgxpool.New(ctx, s.dsn)
+		require.NoError(t, err)
+		defer pool.Close()
+		requireFenced(t, s, func(ctx context.Context, token fencing.Token) error {
+			return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+				if err := fencing.CheckPgx(ctx, guard, tx, "stock", token); err != nil {
+					return err
+				}
+				var n int
+				if err := tx.QueryRow(ctx, readStock).Scan(&n); err != nil {
+					return err
+				}
+				_, err := tx.Exec(ctx, fmt.Sprintf(writeStock, n+1))
+				return err
+			})
+		})
+
+		require.NoError(t, guard.CreateTable(ctx, stdlib.OpenDBFromPool(pool)))
+		tx, err := pool.Begin(ctx)
+		require.NoError(t, err)
+		defer func() { _ = tx.Rollback(ctx) }()
+		require.NoError(t, fencing.CheckPgx(ctx, guard, tx, "\xff\x00'", 1))
+		require.NoError(t, tx.Commit(ctx))
+		require.ErrorIs(t, fencing.CheckPgx(ctx, guard, tx, "stock", 1), pgx.ErrTxClosed)
+
+		other, err := fencing.NewSQL(fencing.MySQL, "marks")
+		require.NoError(t, err)
+		require.ErrorContains(t, fencing.CheckPgx(ctx, other, tx, "stock", 1), "dialect")
+	})
+}
+
+func TestOnlyATransactionOfPgxCompiles(t *testing.T) {
+	for _, outside := range []any{new(pgx.Conn), new(pgxpool.Pool), new(pgxpool.Conn)} {
+		require.NotImplements(t, (*fencing.PgxTx[pgx.Row])(nil), outside)
+	}
+}
+
+func TestGORMTransactionsAreFenced(t *testing.T) {
+	for dialect, dialector := range map[fencing.Dialect]func(*sql.DB) gorm.Dialector{
+		fencing.PostgreSQL: func(db *sql.DB) gorm.Dialector { return gormpostgres.New(gormpostgres.Config{Conn: db}) },
+		fencing.MySQL:      func(db *sql.DB) gorm.Dialector { return gormmysql.New(gormmysql.Config{Conn: db}) },
+	} {
+		for name, prepared := range map[string]bool{"plain": false, "prepared": true} {
+			t.Run(name+" "+string(dialect), func(t *testing.T) {
+				s := firstDatabaseOf(dialect).open(t)
+				guard := s.guard
+				db, err := gorm.Open(dialector(s.db), &gorm.Config{PrepareStmt: prepared, Logger: logger.Discard})
+				require.NoError(t, err)
+				sell := func(ctx context.Context, token fencing.Token) error {
+					return db.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+						if err := guard.CheckTx(ctx, tx.Statement.ConnPool, "stock", token); err != nil {
+							return err
+						}
+						var n int
+						if err := tx.Raw(readStock).Scan(&n).Error; err != nil {
+							return err
+						}
+						return tx.Exec("UPDATE stock SET n = ?", n+1).Error
+					})
+				}
+				require.ErrorIs(t, guard.CheckTx(t.Context(), db.Statement.ConnPool, "stock", 1), fencing.ErrNoTransaction)
+				requireFenced(t, s, sell)
+
+				guard, err = fencing.NewSQL(dialect, "missing")
+				require.NoError(t, err)
+				require.ErrorContains(t, sell(t.Context(), 1), "missing", "a statement that cannot be prepared")
+			})
+		}
+	}
+}
+
+func TestSqlxTransactionsAreFenced(t *testing.T) {
+	for _, dialect := range dialects {
+		t.Run(string(dialect), func(t *testing.T) {
+			s := firstDatabaseOf(dialect).open(t)
+			db, guard := sqlx.NewDb(s.db, string(dialect)), s.guard
+			require.ErrorIs(t, guard.CheckTx(t.Context(), db, "stock", 1), fencing.ErrNoTransaction)
+			requireFenced(t, s, func(ctx context.Context, token fencing.Token) error {
+				tx, err := db.BeginTxx(ctx, nil)
+				if err != nil {
+					return err
+				}
+				defer func() { _ = tx.Rollback() }()
+				if err := guard.CheckTx(ctx, tx, "stock", token); err != nil {
+					return err
+				}
+				var n int
+				if err := tx.GetContext(ctx, &n, readStock); err != nil {
+					return err
+				}
+				if _, err := tx.ExecContext(ctx, fmt.Sprintf(writeStock, n+1)); err != nil {
+					return err
+				}
+				return tx.Commit()
+			})
+		})
+	}
+}
+
+// sqlcQueries has the shape of what sqlc generates for database/sql.
+type sqlcQueries struct{ db fencing.Querier }
+
+func (*sqlcQueries) WithTx(tx *sql.Tx) *sqlcQueries { return &sqlcQueries{tx} }
+
+func (q *sqlcQueries) SellOne(ctx context.Context) error {
+	_, err := q.db.ExecContext(ctx, "UPDATE stock SET n = n + 1")
+	return err
+}
+
+func TestSqlcQueriesAreFenced(t *testing.T) {
+	s := firstDatabaseOf(fencing.PostgreSQL).open(t)
+	db, guard, queries := s.db, s.guard, &sqlcQueries{s.db}
+	requireFenced(t, s, func(ctx context.Context, token fencing.Token) error {
+		return guard.Do(ctx, db, "stock", token, func(tx *sql.Tx) error {
+			return queries.WithTx(tx).SellOne(ctx)
+		})
+	})
+}
