@@ -8,25 +8,29 @@ import (
 )
 
 // fakeClock shifts a server's wall clock through libfaketime, which reads the
-// offset from a file each time the server asks for the time.
+// offset from a file.
 type fakeClock struct {
 	file   string
 	env    []string
 	offset time.Duration
 }
 
-func newFakeClock(dir string) (*fakeClock, error) {
+func newFakeClock(dir string, lateJumps bool) (*fakeClock, error) {
 	library, err := findFaketime()
 	if err != nil {
 		return nil, err
 	}
 	file := filepath.Join(dir, "clock")
+	caching := "FAKETIME_NO_CACHE=1"
+	if lateJumps {
+		caching = "FAKETIME_CACHE_DURATION=0" // until the next whole second
+	}
 	c := &fakeClock{file: file, env: []string{
 		// With libc second its malloc is used: jemalloc asks for the time while
 		// libfaketime is allocating, and the server hangs.
 		"LD_PRELOAD=" + library + " libc.so.6",
 		"FAKETIME_TIMESTAMP_FILE=" + file,
-		"FAKETIME_NO_CACHE=1",
+		caching,
 		"DONT_FAKE_MONOTONIC=1",
 	}}
 	return c, c.jump(0)

@@ -75,7 +75,7 @@ func (m *processMaster) prepare(ctx context.Context, cfg Config) error {
 		return err
 	}
 	if cfg.FakeClock {
-		m.clock, err = newFakeClock(m.dir)
+		m.clock, err = newFakeClock(m.dir, cfg.LateJumps)
 	}
 	return err
 }

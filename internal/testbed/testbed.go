@@ -65,6 +65,9 @@ type Config struct {
 	Args []string
 	// FakeClock makes [ClockJumper] work. Processes need libfaketime for it.
 	FakeClock bool
+	// LateJumps lets a jump take up to a second to show. Without it a process with
+	// a fake clock reads a file for every command, and is several times slower.
+	LateJumps bool
 	// Sentinel, if set, makes the server a sentinel with this configuration.
 	Sentinel string
 }

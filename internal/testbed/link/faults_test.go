@@ -39,12 +39,41 @@ func TestSeverHangsUpAndHealFollowsARedirect(t *testing.T) {
 
 	l.Redirect(bedtest.Any(t, 1).Addrs()[0])
 	l.Heal()
-	conn, err = net.Dial("tcp", l.Addr())
+	require.Equal(t, firstReply, incrAnew(t, l), "the first master would count to 2")
+}
+
+// incrAnew sends one INCR over a new connection, and returns the reply.
+func incrAnew(t *testing.T, l *link.Link) string {
+	conn, err := net.Dial("tcp", l.Addr())
 	require.NoError(t, err)
 	defer conn.Close()
 	_, err = io.WriteString(conn, incr)
 	require.NoError(t, err)
 	reply, err := read(conn, time.Minute)
 	require.NoError(t, err)
-	require.Equal(t, firstReply, reply, "the first master would count to 2")
+	return reply
+}
+
+func TestMoveHangsUpAndLeadsElsewhere(t *testing.T) {
+	l, conn, _ := incrThrough(t, func(*link.Link) {})
+	_, err := read(conn, time.Minute)
+	require.NoError(t, err)
+	l.Move(bedtest.Any(t, 1).Addrs()[0])
+	_, err = read(conn, time.Minute)
+	require.Error(t, err)
+	require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
+	require.Equal(t, firstReply, incrAnew(t, l), "the first master would count to 2")
+}
+
+func TestAForgottenConnectionStaysSilentAndANewOneWorks(t *testing.T) {
+	l, conn, _ := incrThrough(t, func(*link.Link) {})
+	_, err := read(conn, time.Minute)
+	require.NoError(t, err)
+	l.Forget()
+	l.Heal()
+	_, err = io.WriteString(conn, incr)
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return l.Hindered() == 1 }, time.Minute, time.Millisecond)
+	requireSilence(t, conn)
+	require.Equal(t, ":2\r\n", incrAnew(t, l), "the dropped request did not run")
 }

@@ -30,6 +30,7 @@ type Link struct {
 	open           int // connections of this era
 	cut, holding   bool
 	delay          time.Duration
+	forgets        int // calls of Forget; a connection is forgotten once this changes
 	hindered       int
 	repliesToLose  int
 	sent, received int64
@@ -84,8 +85,24 @@ func (l *Link) Heal() {
 // Redirect sends new connections to target, as a failover moves an address.
 func (l *Link) Redirect(target string) { l.update(func() { l.target = target }) }
 
-// Hindered counts the chunks that were kept back and the connections that were
-// severed, so that a test can tell that its fault met some traffic.
+// Move is Redirect, and also closes the connections to the old target.
+func (l *Link) Move(target string) {
+	l.update(func() {
+		l.target = target
+		if l.era.Err() == nil {
+			l.endEra()
+			l.era, l.endEra = context.WithCancel(l.ctx)
+			l.open = 0
+		}
+	})
+}
+
+// Forget drops the open connections without a reset, as a NAT does: whatever is
+// sent on them vanishes, and Heal does not bring them back. New ones work.
+func (l *Link) Forget() { l.update(func() { l.forgets++ }) }
+
+// Hindered counts the chunks that were kept back or dropped and the connections
+// that were severed, so that a test can tell that its fault met some traffic.
 func (l *Link) Hindered() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -132,7 +149,7 @@ func (l *Link) accept() {
 func (l *Link) serve(client net.Conn) {
 	defer client.Close()
 	l.mu.Lock()
-	era, target := l.era, l.target
+	era, target, born := l.era, l.target, l.forgets
 	if era.Err() == nil {
 		l.open++
 	} else {
@@ -151,23 +168,30 @@ func (l *Link) serve(client net.Conn) {
 	}
 	hangUp := func() { client.Close(); master.Close() }
 	defer context.AfterFunc(era, hangUp)()
+	forgotten := func(size int) bool { return l.forgotten(born, size) }
 	var requests sync.WaitGroup
 	requests.Go(func() {
-		pump(master, client, func(size int) bool { return l.admitRequest(size) && era.Err() == nil })
+		pump(master, client, forgotten, func(size int) bool { return l.admitRequest(size) && era.Err() == nil })
 		// A half-close lets the master finish the requests it has been sent.
 		_ = master.(*net.TCPConn).CloseWrite()
 	})
-	pump(client, master, l.admitReply)
+	pump(client, master, forgotten, l.admitReply)
+	if forgotten(0) {
+		requests.Wait() // the client does not hear of the master's end either
+	}
 	hangUp()
 	requests.Wait()
 }
 
 // pump copies until either side ends or admit refuses. The end of the stream
 // waits for admit too, since a cut link carries no news of it.
-func pump(to, from net.Conn, admit func(size int) bool) {
+func pump(to, from net.Conn, drop, admit func(size int) bool) {
 	chunk := make([]byte, chunkSize)
 	for {
 		n, err := from.Read(chunk)
+		if err == nil && drop(n) {
+			continue
+		}
 		if !admit(n) || err != nil {
 			return
 		}
@@ -175,6 +199,16 @@ func pump(to, from net.Conn, admit func(size int) bool) {
 			return
 		}
 	}
+}
+
+// forgotten reports whether a chunk of a connection is to vanish, and counts it if so.
+func (l *Link) forgotten(born, size int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.forgets != born && size > 0 {
+		l.hindered++
+	}
+	return l.forgets != born
 }
 
 // hinder counts a chunk that a fault keeps back, and sits out the delay. The caller holds mu.
