@@ -81,6 +81,28 @@ func TestAPartitionLandsOnAWorkerThatHasNoConnection(t *testing.T) {
 	require.NotContains(t, report.String(), "did not land")
 }
 
+func TestAWorkerWithAnotherServerForAMasterGetsItsOwnLock(t *testing.T) {
+	straying := func(name string, stray func(*chaos.Stage, *chaos.Worker) (end func())) chaos.Scenario {
+		return chaos.Scenario{
+			Name: name, Expect: []chaos.Violation{chaos.TwoHolders},
+			Control: chaos.Setup{Lock: chaos.SingleNode}, Defended: chaos.Setup{Lock: chaos.HighestIncr},
+			Script: func(s *chaos.Stage) {
+				a, b := s.Worker("A"), s.Worker("B")
+				end := stray(s, b)
+				a.Acquire("name", time.Hour)
+				b.TryAcquire("name", time.Hour)
+				a.Read()
+				a.Write()
+				end()
+			},
+		}
+	}
+	report := run(t, chaos.Options{},
+		straying("misdirected", func(_ *chaos.Stage, w *chaos.Worker) func() { return w.Misdirect(1) }),
+		straying("left-behind", func(s *chaos.Stage, w *chaos.Worker) func() { return s.Master(1).SplitFailover(w) }))
+	require.True(t, report.Passed(), report.String())
+}
+
 func TestARunThatProvesNothingFails(t *testing.T) {
 	undefended := oldBackup()
 	undefended.Defended = undefended.Control

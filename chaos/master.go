@@ -38,7 +38,7 @@ func newMaster(s *Stage, number int) *Master {
 
 // launch starts a server for this master, with a real clock if a fake one is not to be had.
 func (m *Master) launch() (testbed.Master, error) {
-	config := testbed.Config{FakeClock: m.fakeClock, Args: []string{"--repl-diskless-sync", "no"}}
+	config := testbed.Config{FakeClock: m.fakeClock, LateJumps: true, Args: []string{"--repl-diskless-sync", "no"}}
 	if m.hasAOF {
 		config.Args = append(config.Args, "--appendonly", "yes")
 	}

@@ -30,8 +30,7 @@ func (o outage) landed() bool {
 // Partition breaks the worker's connections to some masters, until Heal. The
 // run fails if it had no connection to one of them, and tries none meanwhile.
 func (w *Worker) Partition(masters ...int) {
-	links, names := w.linksTo(masters)
-	w.disturb(history.Partition, "cut off from "+names, links, (*link.Link).Sever)
+	w.keepFrom(masters, history.Partition, "cut off from ", (*link.Link).Sever)
 	if w.stage.freeRunning { // an idle worker dials only at its next order
 		w.awaitOutages()
 	}
@@ -41,8 +40,27 @@ func (w *Worker) Partition(masters ...int) {
 // run fails if one of them carries nothing meanwhile.
 func (w *Worker) Delay(d time.Duration, masters ...int) {
 	w.stage.require(d > 0, "a delay must be positive, not %v", d)
-	links, names := w.linksTo(masters)
-	w.disturb(history.Delay, fmt.Sprintf("%v delay to %s", d, names), links, func(l *link.Link) { l.Delay(d) })
+	w.keepFrom(masters, history.Delay, fmt.Sprintf("%v delay to ", d), func(l *link.Link) { l.Delay(d) })
+}
+
+// Misdirect leads the worker's address of one master to a blank server, as a
+// mistake in its list would, until correct is called.
+func (w *Worker) Misdirect(master int) (correct func()) {
+	s, m := w.stage, w.stage.Master(master)
+	stranger, err := m.launch()
+	s.must(err)
+	s.strays = append(s.strays, stranger)
+	f := s.recorder.begin(history.WrongAddress, w.name, "another server for "+m.name)
+	f.keepsFrom([]string{m.name})
+	l := w.links[master-1]
+	l.Move(stranger.Addr())
+	_, before := l.Bytes()
+	return func() {
+		_, after := l.Bytes()
+		f.landed(after > before)
+		l.Move(m.server.Addr())
+		f.end()
+	}
 }
 
 // Heal ends the worker's partitions and delays.
@@ -55,8 +73,7 @@ func (w *Worker) Heal() {
 
 // blackout keeps back all traffic with a master, which hears of it after Heal.
 func (w *Worker) blackout(master int) {
-	links, name := w.linksTo([]int{master})
-	w.disturb(history.Partition, "silence from "+name, links, (*link.Link).Cut)
+	w.keepFrom([]int{master}, history.Partition, "silence from ", (*link.Link).Cut)
 }
 
 func (w *Worker) holdReplies() {
@@ -67,13 +84,14 @@ func (w *Worker) holdStoreTraffic() {
 	w.disturb(history.Delay, "delayed on the way to the store", []*link.Link{w.storeLink}, (*link.Link).Cut)
 }
 
-func (w *Worker) disturb(kind history.FaultKind, label string, links []*link.Link, apply func(*link.Link)) {
+func (w *Worker) disturb(kind history.FaultKind, label string, links []*link.Link, apply func(*link.Link)) *fault {
 	o := outage{fault: w.stage.recorder.begin(kind, w.name, label), links: links}
 	for _, l := range links {
 		o.before = append(o.before, l.Hindered())
 		apply(l)
 	}
 	w.outages = append(w.outages, o)
+	return o.fault
 }
 
 // awaitOutages returns once the latest fault on the worker's links has met traffic.
@@ -89,14 +107,16 @@ func (w *Worker) endOutages() {
 	w.outages = nil
 }
 
-func (w *Worker) linksTo(masters []int) (links []*link.Link, names string) {
+// keepFrom disturbs the links to some masters, whose names complete the label.
+func (w *Worker) keepFrom(masters []int, kind history.FaultKind, label string, apply func(*link.Link)) {
 	w.stage.require(len(masters) > 0, "name at least one master")
-	var each []string
+	var names []string
+	var links []*link.Link
 	for _, number := range masters {
-		each = append(each, w.stage.Master(number).name)
+		names = append(names, w.stage.Master(number).name)
 		links = append(links, w.links[number-1])
 	}
-	return links, strings.Join(each, ", ")
+	w.disturb(kind, label+strings.Join(names, ", "), links, apply).keepsFrom(names)
 }
 
 // connect gives the worker links of its own, which outlast its process.

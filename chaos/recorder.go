@@ -42,6 +42,9 @@ func (r *recorder) note(message worker.Message) {
 		if message.Refusal != nil {
 			h.Refusals = append(h.Refusals, *message.Refusal)
 		}
+		if message.Loss != nil {
+			h.Losses = append(h.Losses, *message.Loss)
+		}
 		h.Accesses = append(h.Accesses, message.Accesses...)
 	})
 }
@@ -53,6 +56,25 @@ func (r *recorder) since() func() []history.Access {
 	return func() (accesses []history.Access) {
 		r.with(func(h *history.History) { accesses = slices.Clip(h.Accesses[first:]) }) // entries never change
 		return accesses
+	}
+}
+
+// ungranted returns a function that counts the names not yet granted at or after a time.
+func (r *recorder) ungranted(names []string, from time.Duration) func() int {
+	left, next := map[string]bool{}, 0
+	for _, name := range names {
+		left[name] = true
+	}
+	r.with(func(h *history.History) { next = len(h.Leases) })
+	return func() int {
+		r.with(func(h *history.History) {
+			for ; next < len(h.Leases); next++ {
+				if h.Leases[next].From >= from {
+					delete(left, h.Leases[next].Name)
+				}
+			}
+		})
+		return len(left)
 	}
 }
 
@@ -80,6 +102,8 @@ func (f *fault) change(change func(*history.Fault)) {
 func (f *fault) landed(did bool) { f.change(func(r *history.Fault) { r.Landed = did }) }
 
 func (f *fault) imitated(how string) { f.change(func(r *history.Fault) { r.Imitation = how }) }
+
+func (f *fault) keepsFrom(masters []string) { f.change(func(r *history.Fault) { r.Masters = masters }) }
 
 func (f *fault) end() {
 	f.change(func(r *history.Fault) { r.Until = min(r.Until, f.recorder.clock.Now()) })

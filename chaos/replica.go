@@ -3,6 +3,7 @@ package chaos
 import (
 	"errors"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -82,20 +83,48 @@ func (s *Stage) copyKeys(from, to *redis.Client) error {
 
 // failOver kills the master, promotes its replica, and leads its address there.
 func (m *Master) failOver() {
+	f := m.stage.recorder.begin(history.Failover, m.name, "fails over")
+	m.stage.must(m.server.Close())
+	m.promote(f, nil)
+	m.isBack(f)
+}
+
+// SplitFailover promotes a replica of the master, but the old server runs on and
+// some workers stay with it. end stops that server, and they follow the others.
+func (m *Master) SplitFailover(staying ...*Worker) (end func()) {
+	s, old := m.stage, m.server
+	s.require(len(staying) > 0, "name at least one worker to stay with the old %s", m.name)
+	m.requireUp()
+	m.addLaggingReplica()
+	f := s.recorder.begin(history.SplitFailover, m.name, "fails over, and the old one runs on")
+	m.promote(f, staying)
+	s.strays = append(s.strays, old)
+	m.hangUp()
+	f.landed(true)
+	return func() {
+		for _, w := range staying {
+			w.links[m.number-1].Move(m.server.Addr())
+		}
+		s.must(old.Close())
+		f.end()
+	}
+}
+
+// promote makes the replica the master, for all workers but those staying.
+func (m *Master) promote(f *fault, staying []*Worker) {
 	s, promoted := m.stage, m.replica
 	promoted.lag.end()
-	f := s.recorder.begin(history.Failover, m.name, "fails over")
 	f.imitated(promoted.imitation)
-	s.must(m.server.Close())
 	s.ask(promoted.server, func(c *redis.Client) error { return c.Do(s.ctx, "REPLICAOF", "NO", "ONE").Err() })
 	if promoted.imitation == "" && m.hasAOF {
 		s.ask(promoted.server, s.awaitAOF)
 	}
 	m.server, m.replica, m.hasSnapshot = promoted.server, nil, false
 	for _, w := range s.workers {
-		w.links[m.number-1].Redirect(m.server.Addr())
+		if !slices.Contains(staying, w) {
+			w.links[m.number-1].Move(m.server.Addr())
+		}
 	}
-	m.isBack(f)
 	s.must(promoted.closeFeed())
 }
 

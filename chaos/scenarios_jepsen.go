@@ -29,7 +29,7 @@ func jepsen() Scenario {
 			s.sleep(pauseEvery - pauseLength)
 			for range pauses {
 				start := s.now()
-				resume := s.pauseAHolder()
+				resume := s.pauseAHolder("set")
 				s.sleep(pauseLength)
 				resume()
 				s.demand(5, healingLimit)
@@ -56,12 +56,12 @@ func (s *Stage) measureLostShare(accesses []history.Access, name string) {
 	s.require(lost == 0 || !s.Defended(), "the set lacks %d acknowledged updates", lost)
 }
 
-// pauseAHolder stops a working worker between its read and its write. resume
-// waits until another has updated what it read, and lets it go on.
-func (s *Stage) pauseAHolder() (resume func()) {
+// pauseAHolder stops a working worker between its read and its write of one of
+// names. resume waits until another has updated what it read, and lets it go on.
+func (s *Stage) pauseAHolder(names ...string) (resume func()) {
 	var holder *Worker
 	s.await("a worker to be between a read and a write", func() bool {
-		at := slices.IndexFunc(s.workers, (*Worker).stopIfMidway)
+		at := slices.IndexFunc(s.workers, func(w *Worker) bool { return w.stopIfMidway(names) })
 		if at >= 0 {
 			holder = s.workers[at]
 		}
@@ -77,16 +77,19 @@ func (s *Stage) pauseAHolder() (resume func()) {
 	}
 }
 
-func (w *Worker) stopIfMidway() bool {
+func (w *Worker) stopIfMidway(names []string) bool {
 	const inFlight = 20 * time.Millisecond // for a write that was sent before the stop
 	s := w.stage
-	read := s.store.Latest(w.name)
-	if read.ID == 0 || read.Write || read.Rejected || w.process == nil || w.pause != nil {
+	midway := func() bool {
+		latest := s.store.Latest(w.name)
+		return slices.Contains(names, latest.Name) && !latest.Write && !latest.Rejected
+	}
+	if !midway() || w.process == nil || w.pause != nil {
 		return false
 	}
 	s.must(testbed.Suspend(w.process.cmd.Process))
 	s.sleep(inFlight)
-	if s.store.Latest(w.name) == read {
+	if midway() {
 		return true
 	}
 	s.must(testbed.Continue(w.process.cmd.Process))

@@ -3,10 +3,10 @@ package chaos
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/redfence/redfence/chaos/internal/history"
-	"github.com/redfence/redfence/chaos/internal/worker"
 )
 
 const (
@@ -28,8 +28,8 @@ func Soak(d time.Duration, seed uint64) (Scenario, error) {
 	return Scenario{
 		Name:  "soak",
 		Title: "All faults, mixed by a seed",
-		Story: "Five workers update a counter and move money between accounts. Each round strikes masters, links and workers at once, " +
-			"heals them, and demands progress. The control stops after 20 s.",
+		Story: "Five workers update counters, move money between accounts and hold jobs. Each round strikes masters, links and workers at once, " +
+			"heals them, and demands that every name be granted again. The control stops after 20 s.",
 		Control:  Setup{Label: "redfence WithoutMembership, token not checked", Lock: WithoutMembership, Fence: Unfenced},
 		Defended: fenced, Expect: []Violation{LostUpdate},
 		FakeClock: true, printCounts: true, withAOF: []int{2, 4}, minUpdates: 10 + int(min(d, controlSoak).Seconds()),
@@ -40,7 +40,7 @@ func Soak(d time.Duration, seed uint64) (Scenario, error) {
 				length = min(d, controlSoak)
 			}
 			s.say(fmt.Sprintf("seed %d, for %v", seed, length))
-			newNemesis(s, seed).run(length)
+			newNemesis(s, length, seed).run(length)
 		},
 	}, nil
 }
@@ -49,20 +49,18 @@ func Soak(d time.Duration, seed uint64) (Scenario, error) {
 // survive: a round ends only when every master is a member again.
 type nemesis struct {
 	*Stage
-	random *rand.Rand
-	load   worker.Load
+	random  *rand.Rand
+	traffic traffic
 
+	rounds       deck[func()]
 	masterFaults deck[func(*Master) (heal func())]
 	linkFaults   deck[func(w *Worker, master int)]
 	workerFaults deck[func() (heal func())]
 }
 
-func newNemesis(s *Stage, seed uint64) *nemesis {
-	n := &nemesis{Stage: s, random: rand.New(rand.NewPCG(seed, 0))}
-	n.load = worker.Load{
-		Seed: seed, Choices: append(s.openAccounts(), []string{stock}, []string{stock}, []string{stock}),
-		TTL: time.Second, FixedShare: 0.5, Hold: 5 * time.Millisecond, Rest: 10 * time.Millisecond,
-	}
+func newNemesis(s *Stage, length time.Duration, seed uint64) *nemesis {
+	n := &nemesis{Stage: s, random: rand.New(rand.NewPCG(seed, 0)), traffic: newTraffic(s, length, seed)}
+	n.rounds.cards = append(slices.Repeat([]func(){n.strikeMinority}, 5), n.strikeMajority)
 	n.masterFaults.cards = []func(*Master) func(){pauseMaster, wipeMaster, crashMaster, crashMaster, failOverMaster, n.jumpMaster}
 	n.linkFaults.cards = []func(*Worker, int){
 		func(w *Worker, master int) { w.Partition(master) },
@@ -70,24 +68,19 @@ func newNemesis(s *Stage, seed uint64) *nemesis {
 		func(w *Worker, _ int) { w.holdStoreTraffic() },
 		(*Worker).blackout,
 	}
-	n.workerFaults.cards = []func() func(){s.pauseAHolder, n.pauseAnyWorker, n.killAnyWorker}
+	n.workerFaults.cards = []func() func(){n.pauseBusyHolder, n.pauseAnyWorker, n.killAnyWorker}
 	return n
 }
 
 func (n *nemesis) run(length time.Duration) {
-	for _, w := range n.crew(5) {
-		w.work(n.load)
+	for _, w := range n.crew(soakWorkers) {
+		n.traffic.start(w)
 	}
 	n.overtakeAHolder()
-	const majorityEvery = 6
 	for round, said := 1, n.now(); round == 1 || n.now() < length; round++ {
-		if round%majorityEvery == 0 {
-			n.strikeMajority()
-		} else {
-			n.strikeMinority()
-		}
+		n.rounds.draw(n.random)()
 		n.AwaitMembers()
-		n.demand(50, healingLimit)
+		n.demand(50, healingLimit, n.traffic.names...)
 		if n.now()-said >= soakReport {
 			said = n.now()
 			n.sayCounts(round)
@@ -98,7 +91,7 @@ func (n *nemesis) run(length time.Duration) {
 // overtakeAHolder opens with what the control is sure to fail.
 func (n *nemesis) overtakeAHolder() {
 	for range 2 {
-		n.pauseAHolder()()
+		n.pauseBusyHolder()()
 		n.demand(50, healingLimit)
 	}
 }
@@ -109,48 +102,6 @@ func (n *nemesis) sayCounts(rounds int) {
 		text = fmt.Sprintf("%v: %d rounds, %d faults, %d leases", n.now().Round(time.Second), rounds, len(h.Faults), len(h.Leases))
 	})
 	n.say(text)
-}
-
-// strikeMinority hits two masters, a link and a worker together. While the
-// masters catch up, it hits a link and a worker again.
-func (n *nemesis) strikeMinority() {
-	order := n.random.Perm(masterCount)
-	var heals []func()
-	for _, index := range order[:2] {
-		heals = append(heals, n.masterFaults.draw(n.random)(n.masters[index]))
-	}
-	n.strikeClients(order[2]+1, heals...)
-	n.strikeClients(order[3] + 1)
-}
-
-func (n *nemesis) strikeClients(master int, healMasters ...func()) {
-	healWorker := n.workerFaults.draw(n.random)()
-	at := n.random.IntN(len(n.workers))
-	if w := n.workers[at]; w.process == nil || w.pause != nil {
-		at = (at + 1) % len(n.workers)
-	}
-	cutOff := n.workers[at]
-	n.linkFaults.draw(n.random)(cutOff, master)
-	n.sleep(n.between(200*time.Millisecond, 2*time.Second))
-	for _, heal := range healMasters {
-		heal()
-	}
-	cutOff.awaitOutages()
-	cutOff.Heal()
-	healWorker()
-}
-
-func (n *nemesis) strikeMajority() {
-	var heals []func()
-	strikes := []func(*Master) func(){pauseMaster, wipeMaster, crashMaster}
-	strike := strikes[n.random.IntN(len(strikes))]
-	for _, index := range n.random.Perm(masterCount)[:3] {
-		heals = append(heals, strike(n.masters[index]))
-	}
-	n.sleep(n.between(200*time.Millisecond, 2*time.Second))
-	for _, heal := range heals {
-		heal()
-	}
 }
 
 func (n *nemesis) between(least, most time.Duration) time.Duration {

@@ -53,6 +53,8 @@ func (n *nemesis) jumpMaster(m *Master) func() {
 	return func() { m.JumpClock(-jump) }
 }
 
+func (n *nemesis) pauseBusyHolder() func() { return n.pauseAHolder(n.traffic.names...) }
+
 func (n *nemesis) pauseAnyWorker() func() {
 	w := n.workers[n.random.IntN(len(n.workers))]
 	w.Pause()
@@ -62,5 +64,5 @@ func (n *nemesis) pauseAnyWorker() func() {
 func (n *nemesis) killAnyWorker() func() {
 	w := n.workers[n.random.IntN(len(n.workers))]
 	w.Kill()
-	return func() { n.Worker(w.name).work(n.load) }
+	return func() { n.traffic.start(n.Worker(w.name)) }
 }

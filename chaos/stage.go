@@ -42,6 +42,7 @@ type Stage struct {
 	recorder    *recorder
 	store       *store.Store
 	masters     []*Master
+	strays      []testbed.Master // servers that only some workers take for a master
 	workers     []*Worker
 	processes   int64
 	figures     []report.Figure
@@ -82,28 +83,37 @@ func (s *Stage) Worker(name string) *Worker {
 // that lost its data is repaired by the first worker to meet it. With a lock
 // that has no membership it returns at once.
 func (s *Stage) AwaitMembers() {
-	if !s.setup.hasMembership() {
-		return
-	}
-	client := s.dial()
-	defer client.Close()
-	s.await("every master to be a member", func() bool {
-		statuses, err := client.Status(s.ctx)
-		s.must(err)
-		whole := !slices.ContainsFunc(statuses, func(m redlock.MasterStatus) bool { return m.State != redlock.Member })
-		if !whole {
-			s.sleep(10 * pollEvery)
-		}
-		return whole
-	})
+	s.require(s.allVote(s.addrs(), patience), "waited %v for every master to be a member", patience)
+	s.recorder.with(func(h *history.History) { h.Whole = append(h.Whole, s.now()) })
 	s.lookAtMasters()
 }
 
-func (s *Stage) dial() *redlock.Client {
+// allVote waits for the servers of a list to be members, and reports whether they were in time.
+func (s *Stage) allVote(addrs []string, within time.Duration) bool {
+	if !s.setup.hasMembership() {
+		return true
+	}
+	client := s.dial(addrs)
+	defer client.Close()
+	for deadline := s.now() + within; s.now() < deadline; s.sleep(10 * pollEvery) {
+		statuses, err := client.Status(s.ctx)
+		s.must(err)
+		if !slices.ContainsFunc(statuses, func(m redlock.MasterStatus) bool { return m.State != redlock.Member }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Stage) addrs() []string {
 	addrs := make([]string, len(s.masters))
 	for i, m := range s.masters {
 		addrs[i] = m.server.Addr()
 	}
+	return addrs
+}
+
+func (s *Stage) dial(addrs []string) *redlock.Client {
 	client, err := redlock.Dial(s.ctx, addrs)
 	s.must(err)
 	return client
@@ -133,13 +143,14 @@ func (s *Stage) await(what string, done func() bool) {
 	}
 }
 
-// demand records that updates are due, and waits until they came or the time is
-// up. Whether they did is for the checker to say.
-func (s *Stage) demand(updates int, within time.Duration) {
+// demand records that updates are due, and a grant of each of names. It waits
+// until they came or the time is up. Whether they did is for the checker to say.
+func (s *Stage) demand(updates int, within time.Duration, names ...string) {
 	accesses, now := s.recorder.since(), s.now()
-	demand := history.Demand{Updates: updates, From: now, Until: now + within}
+	demand := history.Demand{Updates: updates, Names: names, From: now, Until: now + within}
 	s.recorder.with(func(h *history.History) { h.Demands = append(h.Demands, demand) })
-	for !demand.Met(accesses()) && s.now() <= demand.Until {
+	ungranted := s.recorder.ungranted(names, now)
+	for (ungranted() > 0 || !demand.Met(accesses())) && s.now() <= demand.Until {
 		s.sleep(4 * pollEvery)
 	}
 }
@@ -204,7 +215,7 @@ func (s *Stage) build() {
 	}
 	s.must(starts.Wait())
 	if s.setup.hasMembership() {
-		client := s.dial()
+		client := s.dial(s.addrs())
 		defer client.Close()
 		ctx, cancel := context.WithTimeout(s.ctx, patience)
 		defer cancel()
@@ -231,6 +242,9 @@ func (s *Stage) strike() error {
 	}
 	for _, m := range s.masters {
 		stops.Go(m.close)
+	}
+	for _, server := range s.strays {
+		stops.Go(server.Close)
 	}
 	return errors.Join(err, stops.Wait())
 }

@@ -85,7 +85,7 @@ func (w *Worker) update() {
 func (w *Worker) work(load worker.Load) {
 	w.stage.freeRunning = true
 	w.stage.recorder.with(func(h *history.History) { h.Keys = nil }) // they would go out of date
-	w.begin(worker.Order{Verb: worker.Work, Load: load})
+	w.do(worker.Order{Verb: worker.Work, Load: load})
 }
 
 func (w *Worker) do(order worker.Order) bool {

@@ -23,6 +23,8 @@ const (
 	NotLinearizable Kind = "not linearizable"
 	WrongTotal      Kind = "wrong total"
 	NoProgress      Kind = "no progress"
+	NeedlessLoss    Kind = "lock lost without cause"
+	Blocked         Kind = "name left blocked"
 	// ClockOverlap is two holders after a master's clock jumped forward. No lease
 	// can prevent that, so it is reported and is not a violation.
 	ClockOverlap Kind = "two holders after a clock jump"
@@ -35,7 +37,7 @@ const (
 func (k Kind) IsViolation() bool { return slices.Contains(Violations, k) }
 
 // Violations lists the kinds that count against a run.
-var Violations = []Kind{TwoHolders, TokenOrder, TokenReused, LostUpdate, NotLinearizable, WrongTotal, NoProgress}
+var Violations = []Kind{TwoHolders, TokenOrder, TokenReused, LostUpdate, NotLinearizable, WrongTotal, NoProgress, NeedlessLoss, Blocked}
 
 // Finding is one thing that went wrong.
 type Finding struct {
@@ -79,6 +81,7 @@ func Judge(h history.History, minUpdates int) Verdict {
 	v := Verdict{Counts: count(h)}
 	leasesOf := byName(h.Leases, func(l history.Lease) string { return l.Name })
 	for _, leases := range leasesOf {
+		sortByGrant(leases)
 		v.overlaps(leases, h.Faults)
 		v.tokens(leases)
 	}
@@ -89,6 +92,8 @@ func Judge(h history.History, minUpdates int) Verdict {
 	}
 	v.total(h)
 	v.progress(h)
+	v.blocked(h, leasesOf)
+	v.losses(h)
 	v.evidence(h, minUpdates)
 	slices.SortFunc(v.Findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Detail, b.Detail))

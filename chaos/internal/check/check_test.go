@@ -83,10 +83,13 @@ func TestFindings(t *testing.T) {
 		"an unacknowledged write may vanish": {func(h H) {
 			h.Final["x"], h.Accesses[5].Acknowledged = history.Value{Version: 22}, false
 		}, nil},
-		"the total is kept": {func(h H) { h.Ledger = history.Ledger{Accounts: []string{"x"}, Total: 3} }, nil},
-		"money appears":     {func(h H) { h.Ledger = history.Ledger{Accounts: []string{"x"}, Total: 2} }, []Kind{WrongTotal}},
-		"progress":          {func(h H) { h.Demands = []history.Demand{{Updates: 2, From: 100, Until: 250}} }, nil},
-		"a standstill":      {func(h H) { h.Demands = []history.Demand{{Updates: 2, From: 100, Until: 249}} }, []Kind{NoProgress}},
+		"the total is kept":                {func(h H) { h.Ledger = history.Ledger{Accounts: []string{"x"}, Total: 3} }, nil},
+		"money appears":                    {func(h H) { h.Ledger = history.Ledger{Accounts: []string{"x"}, Total: 2} }, []Kind{WrongTotal}},
+		"progress":                         {func(h H) { h.Demands = []history.Demand{{Updates: 2, From: 100, Until: 250}} }, nil},
+		"a standstill":                     {func(h H) { h.Demands = []history.Demand{{Updates: 2, From: 100, Until: 249}} }, []Kind{NoProgress}},
+		"a name is granted in time":        {func(h H) { h.Demands = []history.Demand{{Names: []string{"x"}, From: 111, Until: 210}} }, nil},
+		"a name is granted too late":       {func(h H) { h.Demands = []history.Demand{{Names: []string{"x"}, From: 111, Until: 209}} }, []Kind{Blocked}},
+		"one name of two is never granted": {func(h H) { h.Demands = []history.Demand{{Names: []string{"x", "y"}, Until: 300}} }, []Kind{Blocked}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := turns(3)
@@ -95,6 +98,36 @@ func TestFindings(t *testing.T) {
 			require.ElementsMatch(t, c.want, kinds(verdict))
 			require.Empty(t, verdict.Undecided)
 		})
+	}
+}
+
+func TestALossNeedsACause(t *testing.T) {
+	on := func(target string, kind history.FaultKind, from, until time.Duration, masters ...string) history.Fault {
+		return history.Fault{Kind: kind, Target: target, Masters: masters, Landed: true, From: from, Until: until}
+	}
+	type faults = []history.Fault
+	restart := on("M1", history.RestartEmpty, 120, 121) // it votes again at 220
+	for name, c := range map[string]struct {
+		faults   faults
+		needless bool
+	}{
+		"no fault":                      {nil, true},
+		"the holder is paused":          {faults{on("A", history.WorkerPaused, 160, 170)}, false},
+		"it was, over a lease before":   {faults{on("A", history.WorkerPaused, 100, 149)}, true},
+		"it is, afterwards":             {faults{on("A", history.WorkerPaused, 251, 260)}, true},
+		"another worker is paused":      {faults{on("B", history.WorkerPaused, 160, 170)}, true},
+		"a clock jumps":                 {faults{jumpAt(160)}, false},
+		"its connections are dropped":   {faults{on("A", history.SilentDrop, 160, 240)}, true},
+		"a minority is out":             {faults{restart}, true},
+		"one master is out in two ways": {faults{restart, on("A", history.Partition, 200, 210, "M1")}, true},
+		"a majority is out at once":     {faults{restart, on("A", history.Partition, 200, 210, "M2")}, false},
+		"a majority is out in turn":     {faults{restart, on("A", history.Partition, 221, 240, "M2")}, true},
+		"another worker is cut off":     {faults{restart, on("B", history.Partition, 200, 210, "M2")}, true},
+	} {
+		h := turns(3)
+		h.Masters, h.Whole, h.Faults = []string{"M1", "M2", "M3"}, []time.Duration{110, 220}, c.faults
+		h.Losses = []history.Loss{{Worker: "A", Name: "x", TTL: 100, At: 250}}
+		require.Equal(t, c.needless, Judge(h, 1).Count(NeedlessLoss) == 1, name)
 	}
 }
 

@@ -5,18 +5,24 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/redfence/redfence/chaos/internal/history"
 	"github.com/redfence/redfence/fencing"
 )
 
+// sortByGrant gives the order that every check of leases expects.
 func sortByGrant(leases []history.Lease) {
 	slices.SortFunc(leases, func(a, b history.Lease) int { return cmp.Compare(a.From, b.From) })
 }
 
+// grantedBefore counts the leases that were granted before a time.
+func grantedBefore(leases []history.Lease, at time.Duration) int {
+	return sort.Search(len(leases), func(i int) bool { return leases[i].From >= at })
+}
+
 // overlaps finds leases of one name that were valid at the same time.
 func (v *Verdict) overlaps(leases []history.Lease, faults []history.Fault) {
-	sortByGrant(leases)
 	var valid []history.Lease
 	for _, second := range leases {
 		if second.Until <= second.From {
@@ -47,7 +53,6 @@ func clockJumped(faults []history.Fault, first, second history.Lease) bool {
 // tokens finds tokens of one name that repeat, or are below one that was
 // granted before they were asked for.
 func (v *Verdict) tokens(leases []history.Lease) {
-	sortByGrant(leases)
 	owners := make(map[fencing.Token]string, len(leases))
 	highest := make([]fencing.Token, len(leases)+1) // among the first so many
 	for i, lease := range leases {
@@ -56,7 +61,7 @@ func (v *Verdict) tokens(leases []history.Lease) {
 			finding.Kind, finding.Detail = TokenReused, fmt.Sprintf("%s got token %d of %q, which %s had had", lease.Worker, lease.Token, lease.Name, owner)
 			v.find(finding)
 		}
-		earlier := sort.Search(i, func(j int) bool { return leases[j].From >= lease.Asked })
+		earlier := grantedBefore(leases[:i], lease.Asked)
 		if lease.Token < highest[earlier] {
 			finding.Kind, finding.Detail = TokenOrder, fmt.Sprintf("%s got token %d of %q after %d", lease.Worker, lease.Token, lease.Name, highest[earlier])
 			v.find(finding)
@@ -68,9 +73,8 @@ func (v *Verdict) tokens(leases []history.Lease) {
 // overstays finds writes of one name that ended after a grant to another worker.
 func (v *Verdict) overstays(accesses []history.Access, leases []history.Lease) {
 	leases = slices.DeleteFunc(slices.Clone(leases), func(l history.Lease) bool { return l.Until <= l.From })
-	sortByGrant(leases)
 	for _, a := range accesses {
-		granted := sort.Search(len(leases), func(i int) bool { return leases[i].From >= a.Return })
+		granted := grantedBefore(leases, a.Return)
 		if a.Write && granted > 0 && leases[granted-1].Worker != a.Worker && leases[granted-1].Token > a.Token {
 			v.find(Finding{
 				Kind: Overstay, Worker: a.Worker, From: a.Return, Until: a.Return,

@@ -8,6 +8,8 @@ func (h History) Excerpt(from, until time.Duration) History {
 	h.Leases = filter(h.Leases, func(l Lease) bool { return touches(l.From, l.Until) })
 	h.Keys = filter(h.Keys, func(k Key) bool { return touches(k.From, k.Until) })
 	h.Refusals = filter(h.Refusals, func(r Refusal) bool { return touches(r.At, r.At) })
+	h.Losses = filter(h.Losses, func(l Loss) bool { return touches(l.At, l.At) })
+	h.Whole = filter(h.Whole, func(at time.Duration) bool { return touches(at, at) })
 	h.Accesses = filter(h.Accesses, func(a Access) bool { return touches(a.Call, a.Return) })
 	h.Faults = filter(h.Faults, func(f Fault) bool { return touches(f.From, f.Until) })
 	h.Demands = filter(h.Demands, func(d Demand) bool { return touches(d.From, d.Until) })

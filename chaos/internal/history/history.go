@@ -6,6 +6,7 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"github.com/redfence/redfence/fencing"
@@ -18,10 +19,12 @@ type History struct {
 	Leases   []Lease          `json:"leases"`
 	Keys     []Key            `json:"keys"`
 	Refusals []Refusal        `json:"refusals"`
+	Losses   []Loss           `json:"losses"`
 	Accesses []Access         `json:"accesses"`
 	Faults   []Fault          `json:"faults"`
 	Demands  []Demand         `json:"demands"`
-	Final    map[string]Value `json:"final"` // the resources at the end
+	Whole    []time.Duration  `json:"whole_ns"` // when every master was seen to vote
+	Final    map[string]Value `json:"final"`    // the resources at the end
 	Ledger   Ledger           `json:"ledger,omitzero"`
 	End      time.Duration    `json:"end_ns"`
 }
@@ -49,6 +52,15 @@ type Key struct {
 type Refusal struct {
 	Worker string        `json:"worker"`
 	Reason string        `json:"reason"`
+	At     time.Duration `json:"at_ns"`
+}
+
+// Loss is the end of a renewed lock that its worker meant to keep.
+type Loss struct {
+	Worker string        `json:"worker"`
+	Name   string        `json:"name"`
+	Reason string        `json:"reason"`
+	TTL    time.Duration `json:"ttl_ns"`
 	At     time.Duration `json:"at_ns"`
 }
 
@@ -87,9 +99,11 @@ type Ledger struct {
 	Total    int64    `json:"total"`
 }
 
-// Demand says that so many updates must be acknowledged within a span.
+// Demand says that so many updates must be acknowledged within a span, and
+// that each of some names must be granted in it.
 type Demand struct {
 	Updates int           `json:"updates"`
+	Names   []string      `json:"names,omitempty"`
 	From    time.Duration `json:"from_ns"`
 	Until   time.Duration `json:"until_ns"`
 }
@@ -102,10 +116,10 @@ func (d Demand) Met(accesses []Access) bool {
 			updates[a.ID] = true
 		}
 		if len(updates) >= d.Updates {
-			return true
+			break
 		}
 	}
-	return false
+	return len(updates) >= d.Updates
 }
 
 // FaultKind is a way to break something.
@@ -126,12 +140,22 @@ const (
 	ClockBack       FaultKind = "clock back"
 	Partition       FaultKind = "partition"
 	Delay           FaultKind = "delay"
+	SilentDrop      FaultKind = "silent drop"
+	SplitFailover   FaultKind = "split failover"
+	WrongAddress    FaultKind = "wrong address"
 )
+
+// StopsVoting reports whether a fault of this kind keeps the master that it
+// targets from voting, possibly until it has been repaired.
+func (k FaultKind) StopsVoting() bool {
+	return slices.Contains([]FaultKind{MasterPaused, MasterKilled, RestartEmpty, RestartSnapshot, RestartAOF, Failover, SplitFailover}, k)
+}
 
 // Fault is something that the harness did to a worker or a master.
 type Fault struct {
 	Kind      FaultKind     `json:"kind"`
 	Target    string        `json:"target"`
+	Masters   []string      `json:"masters,omitempty"` // those that it keeps a worker from
 	Label     string        `json:"label"`
 	Landed    bool          `json:"landed"`              // its effect was seen
 	Imitation string        `json:"imitation,omitempty"` // what was done in its place

@@ -14,9 +14,10 @@ import (
 )
 
 // A report has the same size however long the run was: it keeps maxSpan of the
-// history, and examples of the findings.
+// history, or less if that has over maxAccesses, and examples of the findings.
 const (
 	maxSpan     = 30 * time.Second
+	maxAccesses = 40_000
 	maxExamples = 200 // of each kind
 )
 
@@ -94,18 +95,21 @@ func NewRun(role Role, label string, h history.History, verdict check.Verdict) R
 			r.Imitations = append(r.Imitations, fault.Imitation)
 		}
 	}
-	r.From, r.Until = span(h.End, verdict.Findings)
-	r.History = h.Excerpt(r.From, r.Until)
-	return r
+	for length := maxSpan; ; length /= 2 {
+		r.From, r.Until = span(h.End, length, verdict.Findings)
+		if r.History = h.Excerpt(r.From, r.Until); len(r.History.Accesses) <= maxAccesses || length < time.Second {
+			return r
+		}
+	}
 }
 
 // span is what is kept of a run: around its first violation, or else its end.
-func span(end time.Duration, findings []check.Finding) (from, until time.Duration) {
+func span(end, length time.Duration, findings []check.Finding) (from, until time.Duration) {
 	until = end
 	if at := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Kind.IsViolation() }); at >= 0 {
-		until = min(end, max(maxSpan, findings[at].From+maxSpan/3))
+		until = min(end, max(length, findings[at].From+length/3))
 	}
-	return max(0, until-maxSpan), until
+	return max(0, until-length), until
 }
 
 // Passed reports whether the run did what its role requires.

@@ -3,33 +3,48 @@ package worker
 import (
 	"context"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 )
 
-func (w *worker) work(ctx context.Context, load Load) error {
-	random := rand.New(rand.NewPCG(load.Seed, uint64(w.Serial)))
+// start runs a load in the background, beside any that already run.
+func (w *worker) start(ctx context.Context, load Load) {
+	// Choices are dealt in turn, so that a name that no one gets was not just passed over.
+	turns, taken := w.newRandom(load.Seed).Perm(len(load.Choices)), new(atomic.Int64)
+	next := func() []string { return load.Choices[turns[int(taken.Add(1))%len(turns)]] }
+	for range max(1, load.Goroutines) {
+		random := w.newRandom(load.Seed)
+		go func() { w.ended <- (&holder{worker: w}).work(ctx, load, next, random) }()
+	}
+}
+
+func (w *worker) newRandom(seed uint64) *rand.Rand {
+	return rand.New(rand.NewPCG(seed, uint64(w.nextID())))
+}
+
+func (h *holder) work(ctx context.Context, load Load, next func() []string, random *rand.Rand) error {
 	around := func(mean time.Duration) time.Duration { return time.Duration(2 * random.Float64() * float64(mean)) }
 	for {
 		order := Order{
-			Verb: Acquire, Names: load.Choices[random.IntN(len(load.Choices))],
-			TTL: load.TTL, Fixed: random.Float64() < load.FixedShare,
+			Verb: Acquire, Names: next(),
+			TTL: load.TTL, Fixed: random.Float64() < load.FixedShare, MustKeep: load.MustKeep,
 		}
-		if err := w.update(ctx, order, around(load.Hold)); err != nil {
+		if err := h.update(ctx, order, around(load.Hold)); err != nil {
 			return err
 		}
 		time.Sleep(around(load.Rest))
 	}
 }
 
-func (w *worker) update(ctx context.Context, order Order, hold time.Duration) error {
-	if ok, err := w.acquire(ctx, order); !ok {
+func (h *holder) update(ctx context.Context, order Order, hold time.Duration) error {
+	if ok, err := h.acquire(ctx, order); !ok {
 		return err
 	}
-	defer w.release(ctx)
-	if ok, err := w.read(); !ok {
+	defer h.release(ctx)
+	if ok, err := h.read(); !ok {
 		return err
 	}
 	time.Sleep(hold)
-	_, err := w.write()
+	_, err := h.write()
 	return err
 }

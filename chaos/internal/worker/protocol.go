@@ -61,24 +61,27 @@ const (
 	Read    Verb = "read"
 	Write   Verb = "write"
 	Release Verb = "release"
-	Work    Verb = "work" // runs Load, and never replies
+	Work    Verb = "work" // starts Load, which runs until the process ends
 )
 
 // Order is one step. Read, Write and Release are about the names last acquired.
 type Order struct {
-	Verb  Verb
-	Names []string
-	TTL   time.Duration
-	Fixed bool // the lease is not renewed
-	Load  Load
+	Verb     Verb
+	Names    []string
+	TTL      time.Duration
+	Fixed    bool // the lease is not renewed
+	MustKeep bool // a loss is recorded, and needs a fault to explain it
+	Load     Load
 }
 
 // Load is an endless series of updates: acquire, read, hold, write, release, rest.
 type Load struct {
 	Seed       uint64
+	Goroutines int        // each makes a series of its own; one if 0
 	Choices    [][]string // each update takes one of these sets of names
 	TTL        time.Duration
-	FixedShare float64       // of the leases, which are not renewed
+	FixedShare float64 // of the leases, which are not renewed
+	MustKeep   bool
 	Hold, Rest time.Duration // on average
 }
 
@@ -87,6 +90,7 @@ type Message struct {
 	Leases   []history.Lease  `json:",omitempty"` // replace any earlier ones with their ID
 	Accesses []history.Access `json:",omitempty"`
 	Refusal  *history.Refusal `json:",omitempty"`
+	Loss     *history.Loss    `json:",omitempty"`
 	Reply    *Reply           `json:",omitempty"`
 }
 

@@ -24,6 +24,7 @@ type tenure struct {
 	lease  history.Lease
 
 	lastValid  time.Duration
+	lostAt     time.Duration // when it was first seen to be invalid
 	stop, done chan struct{}
 }
 
@@ -68,6 +69,7 @@ func (t *tenure) sample() bool {
 		}
 		return true
 	}
+	t.lostAt = t.worker.Clock.Now()
 	if now < t.lease.Until {
 		t.report(t.lastValid) // lost before its deadline, at some time since then
 	}
