@@ -43,8 +43,8 @@ type embeddedMaster struct {
 	offset     atomic.Int64 // of the wall clock, in nanoseconds
 
 	mu     sync.Mutex
-	server *miniServer // nil while killed
-	disk   snapshot
+	server *Server // nil while killed
+	disk   Snapshot
 	closed bool
 }
 
@@ -97,7 +97,7 @@ func (m *embeddedMaster) Restart(keepData bool) error {
 		m.disk = nil
 	}
 	return whilePortLingers(func() (err error) {
-		m.server, err = startMiniServer(m.Addr(), m.password, m.disk, m.now)
+		m.server, err = startServer(m.Addr(), m.password, m.disk, m.now)
 		return err
 	})
 }

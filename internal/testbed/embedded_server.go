@@ -1,8 +1,11 @@
 package testbed
 
 import (
+	"bufio"
 	"crypto/rand"
 	"fmt"
+	"io"
+	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -13,33 +16,47 @@ import (
 	"github.com/alicebob/miniredis/v2/server"
 )
 
-// miniServer is one life of an embedded master: miniredis, with a hook that adds
-// a running clock, INFO server, SAVE and freezing.
-type miniServer struct {
+const noReplicationID = "0000000000000000000000000000000000000000"
+
+// Server is one life of an embedded master: miniredis, with a hook that adds a
+// running clock, INFO, SAVE, the role of a replica, freezing and faster scripts.
+// It needs no socket, so it also runs under testing/synctest.
+type Server struct {
 	redis     *miniredis.Miniredis
 	wire      *server.Server
-	listener  net.Listener
+	listener  net.Listener // nil unless it serves a port
 	accepting sync.WaitGroup
 	runID     string
 	now       func() time.Time
-	idle      sync.Map // by the *server.Peer of each connection: is it between commands?
+	clients   sync.Map // the *clientState of each connection's *server.Peer
 
-	turn    sync.Mutex // held while a command runs, as Redis runs one at a time
-	thawed  *sync.Cond
-	frozen  bool
-	stopped bool
-	saved   snapshot
+	turn      sync.Mutex // held while a command runs, as Redis runs one at a time
+	thawed    *sync.Cond
+	frozen    bool
+	stopped   bool
+	saved     Snapshot
+	databases int // how many may hold keys; miniredis slows down with each that is touched
+	scripts   map[string]*script
+	replication
 }
 
-func startMiniServer(addr, password string, disk snapshot, now func() time.Time) (*miniServer, error) {
-	var id [20]byte
-	rand.Read(id[:])
-	s := &miniServer{redis: miniredis.NewMiniRedis(), runID: fmt.Sprintf("%x", id), now: now, saved: disk}
+type replication struct {
+	replica              bool
+	replID, formerReplID string
+}
+
+type clientState struct{ running, inMulti bool }
+
+// NewServer starts a server with the keys of disk, and now as its wall clock.
+func NewServer(disk Snapshot, now func() time.Time) (*Server, error) {
+	s := &Server{
+		redis: miniredis.NewMiniRedis(), runID: randomID(), now: now, saved: disk, databases: 1,
+		scripts: map[string]*script{}, replication: replication{replID: randomID(), formerReplID: noReplicationID},
+	}
 	s.thawed = sync.NewCond(&s.turn)
-	s.redis.RequireAuth(password)
 	s.redis.SetTime(now())
 	s.redis.ClockTTL(true)
-	if err := disk.restore(s.redis, now()); err != nil {
+	if err := s.Load(disk); err != nil {
 		return nil, err
 	}
 	// Dial starts miniredis without a listener, so that no client can get in
@@ -51,15 +68,30 @@ func startMiniServer(addr, password string, disk snapshot, now func() time.Time)
 	conn.Close()
 	s.wire = s.redis.Server()
 	s.wire.SetPreHook(s.intercept)
+	return s, nil
+}
+
+func randomID() string {
+	var id [20]byte
+	rand.Read(id[:])
+	return fmt.Sprintf("%x", id)
+}
+
+func startServer(addr, password string, disk Snapshot, now func() time.Time) (*Server, error) {
+	s, err := NewServer(disk, now)
+	if err != nil {
+		return nil, err
+	}
+	s.redis.RequireAuth(password)
 	if s.listener, err = net.Listen("tcp4", addr); err != nil {
-		s.redis.Close()
+		s.Close()
 		return nil, err
 	}
 	s.accepting.Go(s.accept)
 	return s, nil
 }
 
-func (s *miniServer) accept() {
+func (s *Server) accept() {
 	for {
 		conn, err := s.listener.Accept()
 		if err != nil {
@@ -69,53 +101,120 @@ func (s *miniServer) accept() {
 	}
 }
 
+// Session is a connection whose commands run on the caller's goroutine.
+type Session struct {
+	server *Server
+	peer   *server.Peer
+}
+
+// Connect opens a session. Published messages reach replies from another goroutine.
+func (s *Server) Connect(replies io.Writer) *Session {
+	return &Session{server: s, peer: server.NewPeer(bufio.NewWriterSize(replies, 512))}
+}
+
+// Do runs a command and writes its reply.
+func (c *Session) Do(command ...string) {
+	c.server.wire.Dispatch(c.peer, command)
+	c.peer.Flush()
+}
+
+// Close ends the session's subscriptions. Call it before the server's Close.
+func (c *Session) Close() {
+	c.Do("UNSUBSCRIBE")
+	c.Do("PUNSUBSCRIBE")
+	c.server.clients.Delete(c.peer)
+}
+
 // intercept sees a client's command twice: on arrival, and again when run
-// dispatches it. It sees a script's commands once, from a peer that has a
-// context from birth and is never idle.
-func (s *miniServer) intercept(peer *server.Peer, cmd string, args ...string) (handled bool) {
-	if peer.Ctx == nil {
-		if _, known := s.idle.LoadOrStore(peer, true); !known {
-			peer.OnDisconnect(func() { s.idle.Delete(peer) })
-		}
+// dispatches it. It sees a script's commands once. If miniredis runs the script,
+// they come from a peer that has a context from birth and is not among the clients.
+func (s *Server) intercept(peer *server.Peer, cmd string, args ...string) (handled bool) {
+	entry, known := s.clients.Load(peer)
+	if !known && peer.Ctx == nil {
+		entry = &clientState{}
+		s.clients.Store(peer, entry)
+		peer.OnDisconnect(func() { s.clients.Delete(peer) })
 	}
-	if s.idle.CompareAndSwap(peer, true, false) {
-		s.run(peer, cmd, args)
-		s.idle.Store(peer, true)
+	client, _ := entry.(*clientState)
+	if client != nil && !client.running {
+		client.running = true
+		s.run(peer, client, cmd, args)
+		client.running = false
 		return true
 	}
 	switch {
-	case cmd == "INFO" && (len(args) == 0 || strings.EqualFold(args[0], "server")):
-		peer.WriteBulk("# Server\r\nredis_version:7.0.0\r\nredis_mode:standalone\r\nrun_id:" + s.runID + "\r\n")
+	case cmd == "INFO":
+		return s.info(peer, args)
 	case cmd == "SAVE":
 		s.save(peer)
-	default:
+	case cmd == "REPLICAOF" && len(args) == 2:
+		// No link is made: it is the replica of a master that never answers.
+		s.setRole(!strings.EqualFold(args[0], "no"))
+		peer.WriteOK()
+	case s.replica && s.writes(cmd):
+		peer.WriteError("READONLY You can't write against a read only replica.")
+	case cmd == "SELECT" || cmd == "SWAPDB" || cmd == "MOVE" || cmd == "COPY":
+		s.databases = databases
 		return false
+	default:
+		return client != nil && s.scripting(peer, client, cmd, args)
 	}
 	return true
 }
 
-var blockingCommands = []string{"BLMOVE", "BLPOP", "BRPOP", "BRPOPLPUSH", "BZPOPMAX", "BZPOPMIN", "XREAD", "XREADGROUP"}
+var (
+	blockingCommands = []string{"BLMOVE", "BLPOP", "BRPOP", "BRPOPLPUSH", "BZPOPMAX", "BZPOPMIN", "XREAD", "XREADGROUP"}
+	keylessCommands  = strings.Fields(`AUTH CLIENT CLUSTER COMMAND DISCARD ECHO EVAL EVALSHA EXEC HELLO MEMORY MULTI PING
+		PSUBSCRIBE PUBLISH PUBSUB PUNSUBSCRIBE QUIT SCRIPT SELECT SUBSCRIBE TIME UNSUBSCRIBE UNWATCH WATCH`)
+)
 
-func (s *miniServer) run(peer *server.Peer, cmd string, args []string) {
+func (s *Server) writes(cmd string) bool {
+	return s.wire.IsRegisteredCommand(cmd) && !s.wire.IsReadOnlyCommand(cmd) && !slices.Contains(keylessCommands, cmd)
+}
+
+func (s *Server) run(peer *server.Peer, client *clientState, cmd string, args []string) {
 	s.turn.Lock()
-	endTurn := sync.OnceFunc(s.turn.Unlock)
-	defer endTurn()
 	for s.frozen && !s.stopped {
 		s.thawed.Wait()
 	}
 	if s.stopped {
+		s.turn.Unlock()
 		return
 	}
 	// Time moves between commands only, so no key expires in mid-script.
 	s.redis.SetTime(s.now())
 	if slices.Contains(blockingCommands, cmd) {
-		endTurn()
+		s.turn.Unlock()
+	} else {
+		defer s.turn.Unlock()
 	}
 	s.wire.Dispatch(peer, append([]string{cmd}, args...))
+	client.inMulti = cmd == "MULTI" || client.inMulti && cmd != "EXEC" && cmd != "DISCARD"
 }
 
-func (s *miniServer) save(peer *server.Peer) {
-	saved, err := takeSnapshot(s.redis, s.now())
+func (s *Server) info(peer *server.Peer, sections []string) (handled bool) {
+	wanted := func(name string) bool {
+		return len(sections) == 0 || slices.ContainsFunc(sections, func(section string) bool { return strings.EqualFold(section, name) })
+	}
+	var parts []string
+	if wanted("server") {
+		parts = append(parts, "# Server\r\nredis_version:7.0.0\r\nredis_mode:standalone\r\nrun_id:"+s.runID+"\r\n")
+	}
+	if wanted("replication") {
+		role := "master"
+		if s.replica {
+			role = "slave"
+		}
+		parts = append(parts, "# Replication\r\nrole:"+role+"\r\nconnected_slaves:0\r\nmaster_replid:"+s.replID+"\r\nmaster_replid2:"+s.formerReplID+"\r\n")
+	}
+	if parts != nil {
+		peer.WriteBulk(strings.Join(parts, "\r\n"))
+	}
+	return parts != nil
+}
+
+func (s *Server) save(peer *server.Peer) {
+	saved, err := s.snapshot()
 	if err != nil {
 		peer.WriteError("ERR " + err.Error())
 		return
@@ -124,24 +223,91 @@ func (s *miniServer) save(peer *server.Peer) {
 	peer.WriteOK()
 }
 
-func (s *miniServer) setFrozen(frozen bool) {
+func (s *Server) setRole(replica bool) {
+	if s.replica && !replica {
+		s.replID, s.formerReplID = randomID(), s.replID
+	}
+	s.replica = replica
+}
+
+// Follow makes s a replica of primary, with the keys that primary has now and no later ones.
+func (s *Server) Follow(primary *Server) error {
+	keys, err := primary.Snapshot()
+	if err != nil {
+		return err
+	}
+	primary.turn.Lock()
+	id := primary.replID
+	primary.turn.Unlock()
+	s.turn.Lock()
+	s.replication = replication{replica: true, replID: id, formerReplID: noReplicationID}
+	s.turn.Unlock()
+	return s.Load(keys)
+}
+
+// Promote is REPLICAOF NO ONE.
+func (s *Server) Promote() {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	s.setRole(false)
+}
+
+// Clone returns a server that no command can tell from s, to try a command on.
+func (s *Server) Clone() (*Server, error) {
+	keys, err := s.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	clone, err := NewServer(keys, s.now)
+	if err != nil {
+		return nil, err
+	}
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	clone.runID, clone.replication, clone.scripts = s.runID, s.replication, maps.Clone(s.scripts)
+	return clone, nil
+}
+
+// RunID is the run_id that INFO shows.
+func (s *Server) RunID() string { return s.runID }
+
+// Get is the string under key in database 0, or empty.
+func (s *Server) Get(key string) string {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	s.redis.SetTime(s.now())
+	value, _ := s.redis.Get(key) // fails only if there is no such string
+	return value
+}
+
+// Field is a field of the hash under key in database 0, or empty.
+func (s *Server) Field(key, field string) string { return s.redis.HGet(key, field) }
+
+func (s *Server) setFrozen(frozen bool) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	s.frozen = frozen
 	s.thawed.Broadcast()
 }
 
-// stop drops the commands that have not run, and returns what is on "disk".
-func (s *miniServer) stop(appendOnly bool) (snapshot, error) {
-	s.listener.Close()
-	s.accepting.Wait()
+// Close drops the commands that have not run.
+func (s *Server) Close() {
+	if s.listener != nil {
+		s.listener.Close()
+		s.accepting.Wait()
+	}
 	s.turn.Lock()
 	s.stopped = true
 	s.thawed.Broadcast()
 	s.turn.Unlock()
 	s.redis.Close()
+}
+
+// stop closes the server, and returns what is on "disk".
+func (s *Server) stop(appendOnly bool) (Snapshot, error) {
+	s.Close()
 	if appendOnly {
-		return takeSnapshot(s.redis, s.now())
+		return s.Snapshot()
 	}
 	return s.saved, nil
 }

@@ -11,8 +11,8 @@ import (
 
 const databases = 16
 
-// snapshot stands in for the RDB file that miniredis cannot write.
-type snapshot []savedKey
+// Snapshot stands in for the RDB file that miniredis cannot write.
+type Snapshot []savedKey
 
 type savedKey struct {
 	db      int
@@ -21,11 +21,19 @@ type savedKey struct {
 	write   func(*miniredis.RedisDB) error
 }
 
-func takeSnapshot(from *miniredis.Miniredis, now time.Time) (snapshot, error) {
-	from.SetTime(now)
-	var keys snapshot
-	for i := range databases {
-		db := from.DB(i)
+// Snapshot copies the server's keys.
+func (s *Server) Snapshot() (Snapshot, error) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	return s.snapshot()
+}
+
+func (s *Server) snapshot() (Snapshot, error) {
+	now := s.now()
+	s.redis.SetTime(now)
+	var keys Snapshot
+	for i := range s.databases {
+		db := s.redis.DB(i)
 		for _, name := range db.Keys() {
 			write, err := copyValue(db, name)
 			if err != nil {
@@ -77,13 +85,20 @@ func copyValue(from *miniredis.RedisDB, key string) (func(*miniredis.RedisDB) er
 	}
 }
 
-func (s snapshot) restore(to *miniredis.Miniredis, now time.Time) error {
-	for _, key := range s {
+// Load replaces the server's keys. With nil it is FLUSHALL.
+func (s *Server) Load(keys Snapshot) error {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	now := s.now()
+	s.redis.SetTime(now)
+	s.redis.FlushAll()
+	for _, key := range keys {
 		expiring := !key.expires.IsZero()
 		if expiring && !key.expires.After(now) {
 			continue
 		}
-		db := to.DB(key.db)
+		s.databases = max(s.databases, key.db+1)
+		db := s.redis.DB(key.db)
 		if err := key.write(db); err != nil {
 			return err
 		}
