@@ -1,118 +1,274 @@
 package simulation
 
 import (
-	"strconv"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
-	"github.com/redfence/redfence/internal/quorum"
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/redlock"
 )
 
-// client models one process that uses package redlock.
+// client is a process with one redlock.Client. Its methods tell the judge what they are told.
 type client struct {
-	world     *world
-	index     int
-	rate      float64       // of its monotonic clock
-	skew      time.Duration // of its wall clock
-	ids       int
-	failedID  string // of its last attempt, if that failed
-	repairing bool
+	*redlock.Client
+	world *world
+	name  string
+	links []*link
+	pools []redis.UniversalClient
+
+	closed   bool
+	resumeAt time.Duration // of its callers, after a pause
 }
 
-// hold is a grant of a name. Its times are the world's, not its client's.
-type hold struct {
-	name     int
-	id       string
-	token    int64
-	start    time.Duration // of its attempt
-	won      time.Duration
-	deadline time.Duration
-	longest  time.Duration // of the leases asked for
-}
-
-func (c *client) newID() string {
-	c.ids++
-	return "c" + strconv.Itoa(c.index) + "." + strconv.Itoa(c.ids)
-}
-
-func (c *client) newHold(name int, ttl time.Duration) *hold {
-	h := &hold{name: name, id: c.newID(), start: c.world.now, longest: ttl}
-	if c.world.flaw == ReusedID && c.failedID != "" {
-		h.id, c.failedID = c.failedID, ""
+func (w *world) newClient(r random, list []*master, opts ...redlock.Option) *client {
+	c := &client{world: w}
+	for _, m := range list {
+		l := &link{client: c, master: m, random: r.fork()}
+		c.links = append(c.links, l)
+		c.pools = append(c.pools, redis.NewClient(&redis.Options{
+			Addr: m.address, Dialer: l.dial, DialerRetries: 1, DisableIdentity: true,
+			MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+			ReadBufferSize:           1024, WriteBufferSize: 1024,
+			// A full pool waits on a timer that all bubbles share, which is fatal.
+			PoolSize: 64,
+		}))
 	}
+	w.locked(func() {
+		c.name = fmt.Sprint("c", len(w.clients))
+		w.logLocked("%s starts with %v", c.name, list)
+	})
+	c.Client = must(redlock.New(c.pools, opts...))
+	w.locked(func() {
+		w.clients = append(w.clients, c)
+		w.countMembersLocked()
+	})
+	return c
+}
+
+// clientOn starts a client that lists the group and can reach only some of it.
+func (w *world) clientOn(reachable ...*master) *client {
+	c := w.newClient(w.random, w.group)
+	c.reachOnly(reachable...)
+	return c
+}
+
+func (w *world) liveClients() (live []*client) {
+	w.locked(func() { live = slices.DeleteFunc(slices.Clone(w.clients), func(c *client) bool { return c.closed }) })
+	return live
+}
+
+func (c *client) mastersLocked() (masters []*master) {
+	for _, l := range c.links {
+		masters = append(masters, l.master)
+	}
+	return masters
+}
+
+func (c *client) link(m *master) (found *link) {
+	c.world.locked(func() { found = c.links[slices.Index(c.mastersLocked(), m)] })
+	return found
+}
+
+func (c *client) reachOnly(masters ...*master) {
+	for _, l := range c.links {
+		var wanted, refused bool
+		c.world.locked(func() { wanted, refused = slices.Contains(masters, l.master), l.refused })
+		switch {
+		case wanted && refused:
+			l.accept()
+		case !wanted && !refused:
+			l.refuse()
+		}
+	}
+}
+
+// retire reports whether the client was still live.
+func (c *client) retire(how Milestone) (live bool) {
+	c.world.locked(func() {
+		if live = !c.closed; live {
+			c.closed = true
+			c.world.logLocked("%s: %s", c.name, how)
+			c.world.result.Reached[how]++
+		}
+	})
+	return live
+}
+
+func (c *client) disconnect() {
+	check(c.Close())
+	for _, pool := range c.pools {
+		_ = pool.Close() // its connections may be broken
+	}
+}
+
+func (c *client) close() {
+	if c.retire("close") {
+		c.disconnect()
+	}
+}
+
+// crash ends the client with no word to the masters.
+func (c *client) crash() {
+	if !c.retire("crash") {
+		return
+	}
+	c.world.locked(func() {
+		for _, l := range c.links {
+			l.refused = true
+			l.resetLocked()
+		}
+	})
+	c.world.tasks.Go(c.disconnect)
+}
+
+// lease is the options of one acquire.
+type lease struct {
+	ttl   time.Duration
+	fixed bool
+}
+
+func (l lease) options() []redlock.LockOption {
+	if l.fixed {
+		return []redlock.LockOption{redlock.WithTTL(l.ttl), redlock.WithoutRenewal()}
+	}
+	return []redlock.LockOption{redlock.WithTTL(l.ttl)}
+}
+
+// call is a request for locks.
+type call struct {
+	client *client
+	what   Milestone
+	lease  lease
+	start  time.Duration
+}
+
+func (c *client) begin(what Milestone, l lease, names ...string) call {
+	w := c.world
+	w.locked(func() {
+		w.logLocked("%s calls %s %q, %+v", c.name, what, names, l.ttl)
+		w.longest = max(w.longest, l.ttl)
+		for _, name := range names {
+			if !slices.Contains(w.names, name) {
+				w.names = append(w.names, name)
+			}
+		}
+	})
+	return call{client: c, what: what, lease: l, start: w.now()}
+}
+
+// failed traces err, if there is one.
+func (c call) failed(err error) bool {
+	if err != nil {
+		c.client.world.log("%s: %s fails: %v", c.client.name, c.what, err)
+	}
+	return err != nil
+}
+
+// hold is one grant of a name.
+type hold struct {
+	call
+	name    string
+	token   fencing.Token
+	valid   func() bool   // as the holder is told
+	lock    *redlock.Lock // nil if the call gives none
+	resumed bool          // so it shares its token
+	won     time.Duration
+}
+
+func (h *hold) String() string {
+	return fmt.Sprintf("%s (%s, token %d)", h.client.name, h.what, h.token)
+}
+
+func (c call) holds(name string, token fencing.Token, valid func() bool) *hold {
+	h := &hold{call: c, name: name, token: token, valid: valid}
+	c.client.world.granted(h)
 	return h
 }
 
-func (c *client) since(start time.Duration) time.Duration { return scale(c.world.now-start, c.rate) }
-
-// deadline is when the lease of a round that began at start ends. It is now if there is no validity.
-func (c *client) deadline(start, ttl time.Duration) time.Duration {
-	return c.world.now + scale(quorum.Validity(ttl, c.since(start)), 1/c.rate)
-}
-
-func (c *client) drawTTL() time.Duration {
-	return oneOf(c.world.random, c.world.ttl, c.world.ttl/8+c.world.upTo(c.world.ttl/2)).Truncate(time.Millisecond)
-}
-
-// mayPause stands for a garbage collection, or a stopped process.
-func (c *client) mayPause(p *process) {
-	if w := c.world; w.happens(w.pause) {
-		w.reach(Pause)
-		p.sleep(w.upTo(min(w.ttl, 2*quorum.RoundLimit)))
+func (c call) holdsLock(lock *redlock.Lock, err error) *hold {
+	if c.failed(err) {
+		return nil
 	}
+	h := &hold{call: c, name: lock.Name(), token: lock.Token(), lock: lock, resumed: c.what == "Resume"}
+	h.valid = func() bool { return lock.Validity() > 0 }
+	c.client.world.granted(h)
+	return h
 }
 
-func (c *client) run(p *process) {
+func (c call) holdsDuring(ctx context.Context, name string, token fencing.Token) *hold {
+	return c.holds(name, token, func() bool { return ctx.Err() == nil })
+}
+
+// acquire returns nil if the name could not be had within wait.
+func (c *client) acquire(name string, l lease, wait time.Duration) *hold {
+	call := c.begin("Acquire", l, name)
+	return call.holdsLock(c.Acquire(context.Background(), name, append(l.options(), redlock.WithWait(wait))...))
+}
+
+func (c *client) try(name string, l lease) *hold {
+	call := c.begin("TryAcquire", l, name)
+	return call.holdsLock(c.TryAcquire(context.Background(), name, l.options()...))
+}
+
+// release reports whether the holder was told of a loss. A nil hold does nothing.
+func (h *hold) release() (lost bool) {
+	if h == nil {
+		return false
+	}
+	w := h.client.world
+	w.checkKept(h)
+	w.log("%s releases %q", h, h.name)
+	err := h.lock.Release(context.Background())
+	if err != nil {
+		w.log("%s: Release fails: %v", h, err)
+	}
+	return errors.Is(err, redlock.ErrLost)
+}
+
+// once reports whether the slot ran.
+func (c *client) once(job string, slot int64, l lease, wait time.Duration, work func(*hold)) bool {
+	call := c.begin("Once", l, job)
+	ran, err := c.Once(context.Background(), job, time.Unix(slot, 0), func(ctx context.Context, token fencing.Token) error {
+		h := call.holdsDuring(ctx, job, token)
+		c.world.ran(h, slot)
+		work(h)
+		return nil
+	}, append(l.options(), redlock.WithWait(wait))...)
+	if !call.failed(err) && !ran {
+		c.world.reach("slot found taken")
+	}
+	return ran
+}
+
+func (c *client) forceRelease(name string) {
 	w := c.world
-	for ; !w.calm(); p.sleep(w.upTo(w.idle)) {
-		c.call(p)
+	var forced *period
+	call := c.begin("ForceRelease", lease{}, name)
+	w.locked(func() {
+		forced = &period{}
+		forced.set(w.now(), true)
+		w.judge.forced[name] = append(w.judge.forced[name], forced)
+	})
+	if _, err := c.ForceRelease(context.Background(), name); !call.failed(err) {
+		w.reach(call.what)
 	}
+	w.locked(func() { forced.set(w.now(), false) })
 }
 
-func (c *client) call(p *process) {
-	name := c.world.random.IntN(c.world.names)
-	if c.world.happens(c.world.jobs) {
-		c.once(p, name)
-	} else if h := c.acquire(p, name, c.drawTTL()); h != nil {
-		c.use(p, h)
-	}
-}
-
-// use works under a lock, and gives it up in one of the ways that there are.
-func (c *client) use(p *process, h *hold) {
+func (c *client) forceRecover(limit time.Duration) {
 	w := c.world
-	for {
-		p.sleep(w.upTo(w.work))
-		switch {
-		case w.happens(w.extension) && c.extend(p, h):
-			continue
-		case w.happens(0.05): // the holder crashes
-		case w.happens(0.1) && w.now < h.deadline:
-			c.handOver(h)
-		default:
-			c.release(h)
-		}
-		return
+	call := c.begin("ForceRecover", lease{})
+	w.locked(func() { w.judge.forcing++; w.countMembersLocked() })
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	if !call.failed(c.ForceRecover(ctx)) {
+		w.reach(call.what)
 	}
-}
-
-// release ends the validity before any master hears of it.
-func (c *client) release(h *hold) {
-	h.deadline = min(h.deadline, c.world.now)
-	c.send(quorum.All(len(c.world.masters)), request{op: opRelease, name: h.name, value: h.id, token: h.token}, nil)
-}
-
-// handOver gives the hand-over string to two clients, of which one at most may resume.
-func (c *client) handOver(h *hold) {
-	w := c.world
-	w.log("c%d hands %s over", c.index, h.id)
-	h.deadline = w.now
-	for range 2 {
-		heir := oneOf(w.random, w.clients...)
-		w.spawn(func(p *process) {
-			p.sleep(w.latency(w.slow))
-			if resumed := heir.resume(p, h); resumed != nil {
-				heir.use(p, resumed)
-			}
-		})
-	}
+	w.locked(func() { w.judge.forcing--; w.countMembersLocked() })
 }

@@ -1,99 +1,154 @@
 package simulation
 
 import (
+	"slices"
 	"time"
-
-	"github.com/redfence/redfence/internal/quorum"
 )
 
-// injectFaults strikes once, and again and again until the calm.
-func (w *world) injectFaults() {
-	if w.calm() {
+// fault strikes once, on the scenario's goroutine. One that lasts ends within span.
+type fault func(w *world, span time.Duration)
+
+var (
+	networkFaults = []fault{
+		(*world).disturbLink, (*world).disturbLink, (*world).breakLink, (*world).partition, (*world).partition,
+		(*world).pauseClient, (*world).freezeMaster,
+	}
+	clockFaults    = []fault{(*world).jumpClock}
+	minorityFaults = []fault{(*world).takeSnapshot, (*world).loseMinority, (*world).loseMinority, (*world).replaceMaster}
+	majorityFaults = []fault{(*world).loseMajority, (*world).loseMajority, (*world).forceRecovery}
+)
+
+// some draws a few faults. With all at once little gets done, and so little can go wrong.
+func (w *world) some(faults []fault) []fault {
+	return shuffled(w.random, faults)[:1+w.IntN(min(3, len(faults)))]
+}
+
+// strike injects faults for length, at most gap apart.
+func (w *world) strike(length, gap, span time.Duration, faults ...[]fault) {
+	all := slices.Concat(faults...)
+	for end := w.now() + length; w.now() < end; {
+		time.Sleep(w.upTo(gap))
+		oneOf(w.random, all...)(w, span)
+	}
+	w.reach(OnTarget)
+}
+
+// endAfter calls each of ends after d.
+func (w *world) endAfter(d time.Duration, ends ...func()) {
+	w.tasks.Go(func() {
+		time.Sleep(d)
+		for _, end := range ends {
+			end()
+		}
+	})
+}
+
+// someLinks returns those of one live client, in a random order.
+func (w *world) someLinks() []*link {
+	r, live := w.fork(), w.liveClients()
+	if len(live) == 0 {
+		return nil
+	}
+	return shuffled(r, oneOf(r, live...).links)
+}
+
+func (w *world) disturbLink(span time.Duration) {
+	how, lasting := oneOf(w.random, (*link).stall, (*link).mute, (*link).refuse), w.upTo(span)
+	if links := w.someLinks(); links != nil {
+		w.endAfter(lasting, how(links[0]))
+	}
+}
+
+func (w *world) breakLink(time.Duration) {
+	how, all := oneOf(w.random, (*link).reset, (*link).drop), w.chance(0.3)
+	for i, l := range w.someLinks() {
+		if all || i == 0 {
+			how(l)
+		}
+	}
+}
+
+// partition leaves a client with a bare majority.
+func (w *world) partition(span time.Duration) {
+	how, lasting := oneOf(w.random, (*link).stall, (*link).refuse), w.upTo(2*span)
+	links := w.someLinks()
+	for _, l := range links[min(len(links), majority(len(links))):] {
+		w.endAfter(lasting, how(l))
+	}
+}
+
+// pauseClient stops a client's callers and its traffic. Its timers cannot be stopped.
+func (w *world) pauseClient(span time.Duration) {
+	lasting := w.upTo(span)
+	for _, l := range w.someLinks() {
+		w.locked(func() { l.client.resumeAt = max(l.client.resumeAt, w.now()+lasting) })
+		w.endAfter(lasting, l.stall(), l.mute())
+	}
+	w.reach("pause")
+}
+
+func (w *world) freezeMaster(span time.Duration) {
+	i, lasting := w.IntN(len(w.group)), w.upTo(span)
+	for _, c := range w.liveClients() {
+		if i < len(c.links) {
+			w.endAfter(lasting, c.links[i].stall())
+		}
+	}
+	w.reach("freeze")
+}
+
+func (w *world) jumpClock(span time.Duration) {
+	m, by := oneOf(w.random, w.group...), oneOf(w.random, w.upTo(2*span), w.upTo(2*span), -w.upTo(min(span, second)))
+	var member bool
+	w.locked(func() { member = m.memberLocked() })
+	// A jump that shortens a rejoin would void the checks of tokens for good.
+	if member || by < 0 {
+		m.jumpClock(by)
+	}
+}
+
+func (w *world) takeSnapshot(time.Duration) { oneOf(w.random, w.group...).save() }
+
+// expendable reports whether non-members would be a minority even with m among them.
+func (w *world) expendable(m *master) (ok bool) {
+	w.locked(func() {
+		others := slices.DeleteFunc(slices.Clone(w.group), func(other *master) bool { return other == m })
+		ok = outsidersLocked(others)+1 < majority(len(w.group))
+	})
+	return ok
+}
+
+func (w *world) loseMinority(time.Duration) {
+	if m, r := oneOf(w.random, w.group...), w.fork(); w.expendable(m) {
+		m.loseData(r)
+	}
+}
+
+// replaceMaster promotes a replica that lags, and stops or demotes the old master.
+func (w *world) replaceMaster(span time.Duration) {
+	m, demote := oneOf(w.random, w.group...), w.chance(0.3)
+	replica := m.replicate()
+	if time.Sleep(w.upTo(span / 4)); !w.expendable(m) {
 		return
 	}
-	m := oneOf(w.random, w.masters...)
-	switch {
-	case w.happens(w.disaster):
-		w.loseMajority()
-	case w.happens(w.expiry):
-		w.expireEarly(m, w.random.IntN(w.names))
-	case w.happens(w.loss):
-		w.loseMinority(m)
-	case w.happens(w.absence):
-		w.log("m%d is cut off", m.index)
-		w.reach(Absence)
-		m.upAt = w.now + w.upTo(maxStall)
-	default:
-		m.snapshot = m.data
-	}
-	w.after(w.upTo(w.faultGap), w.injectFaults)
-}
-
-// expireEarly stands for a jump of the master's clock, or an eviction.
-func (w *world) expireEarly(m *master, name int) {
-	if holder, _ := m.lease(name); holder != "" {
-		w.log("m%d expires name %d of %q early", m.index, name, holder)
-		w.reach(EarlyExpiry)
-		m.keys[name] = key{}
-		w.checker.expiredEarly(name)
+	m.failOver(replica)
+	if demote {
+		m.follow(replica)
+		w.endAfter(span, m.kill)
+	} else {
+		m.kill()
 	}
 }
 
-// afterGrant aims a fault at the moment when a round relies on the master.
-func (w *world) afterGrant(m *master, name int) {
-	switch {
-	case w.happens(w.lossAfterGrant):
-		w.after(0, func() { w.loseMinority(m) })
-	case w.happens(w.expiryAfterGrant):
-		w.after(0, func() { w.expireEarly(m, name) })
+func (w *world) loseMajority(time.Duration) {
+	n := len(w.group)
+	for _, m := range shuffled(w.random, w.group)[:oneOf(w.random, majority(n), n)] {
+		m.loseData(w.random)
 	}
 }
 
-// afterAdmission sends a client at once, to find what the master has forgotten.
-func (w *world) afterAdmission() {
-	if w.happens(0.7) {
-		w.spawn(oneOf(w.random, w.clients...).call)
+func (w *world) forceRecovery(span time.Duration) {
+	if links := w.someLinks(); links != nil {
+		w.tasks.Go(func() { links[0].client.forceRecover(span) })
 	}
-}
-
-func (w *world) loseMinority(m *master) {
-	if (w.outsiders() | quorum.Only(m.index)).Len() < quorum.Size(len(w.masters)) {
-		w.loseData(m, oneOf(w.random, EmptyRestart, OldSnapshot, Flush))
-	}
-}
-
-func (w *world) loseMajority() {
-	how := oneOf(w.random, EmptyRestart, OldSnapshot, Flush)
-	var holding quorum.Set
-	for i, m := range w.masters {
-		if holder, _ := m.lease(0); holder != "" {
-			holding |= quorum.Only(i)
-		}
-	}
-	for i := range oneOf(w.random, w.majority(), holding, holding, quorum.All(len(w.masters))).Each() {
-		w.loseData(w.masters[i], oneOf(w.random, how, how, OldSnapshot))
-	}
-}
-
-func (w *world) loseData(m *master, how Milestone) {
-	w.log("m%d loses its data: %s", m.index, how)
-	w.reach(how)
-	m.data = data{}
-	if how == OldSnapshot {
-		m.data = m.snapshot
-	}
-	if how != Flush {
-		m.run++
-		m.upAt = w.now + oneOf(w.random, 0, 0, w.upTo(2*time.Second))
-	}
-	w.checker.noteMembers()
-}
-
-func (w *world) outsiders() (set quorum.Set) {
-	for i, m := range w.masters {
-		if !m.member() {
-			set |= quorum.Only(i)
-		}
-	}
-	return set
 }

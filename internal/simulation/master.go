@@ -2,181 +2,192 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
-	"github.com/redfence/redfence/internal/quorum"
+	"github.com/redfence/redfence/internal/testbed"
 )
 
-// A name is an index. Two are enough to share a counter and to need two pages.
-const maxNames = 2
-
-// master models one Redis server that runs batch.lua.
-type master struct {
-	world *world
-	index int
-	rate  float64 // of its clock
-	run   int     // the run_id
-	upAt  time.Duration
-	data
-	snapshot data
-}
-
-// data is all that a master can lose.
-type data struct {
-	storedRun int
-	admitted  bool
-	past      bool
-	nonce     string
-	marked    time.Duration
-	cohort    []string
-	floor     int64
-	maxTTL    time.Duration
-	copier    int
-	copying   time.Duration
-	counters  [maxNames]int64
-	keys      [maxNames]key
-	records   [maxNames]quorum.Record
-}
-
-type key struct {
-	holder  string
-	expires time.Duration
-}
-
-type op string
-
+// What the simulation knows of docs/format.md.
 const (
-	opAcquire op = "acquire"
-	opVote    op = "vote"
-	opExtend  op = "extend"
-	opRelease op = "release"
-	opPromise op = "promise"
-	opAccept  op = "accept"
+	prefix       = "lock:"
+	stateKey     = prefix + "__redfence__state"
+	recordSuffix = "__redfence__once"
+	counters     = 4096
 )
 
-type request struct {
-	op       op
-	name     int
-	value    string // the holder, or a record's value
-	previous string // the holder that an extension takes over from
-	ttl      time.Duration
-	token    int64
+func nonce(s *testbed.Server) string { return s.Field(stateKey, "nonce") }
+
+func marked(s *testbed.Server) bool { return s != nil && s.Field(stateKey, "run") == s.RunID() }
+
+func admitted(s *testbed.Server) bool { return marked(s) && s.Field(stateKey, "member") == "1" }
+
+// master is a machine that runs one server after another.
+type master struct {
+	world         *world
+	name, address string
+	drift         float64      // of its clock's rate
+	offset        atomic.Int64 // of its clock, in nanoseconds
+
+	server   *testbed.Server // nil while it is down
+	conns    []*conn
+	snapshot testbed.Snapshot
+	// voidNonce is that of a membership whose writes were lost without a restart.
+	voidNonce string
+	standing  string            // as last traced
+	keys      map[string]string // likewise
 }
 
-func (r request) String() string {
-	return fmt.Sprintf("%s name=%d value=%q ttl=%v token=%d", r.op, r.name, r.value, r.ttl, r.token)
-}
-
-type reply struct {
-	answer   quorum.Answer
-	outsider bool
-	number   int64
-	text     string
-}
-
-func (r reply) String() string {
-	answers := [...]string{quorum.Held: "yes", quorum.Regained: "regained", quorum.Missing: "no", quorum.Unknown: "unknown"}
-	return fmt.Sprintf("%s outsider=%t number=%d text=%q", answers[r.answer], r.outsider, r.number, r.text)
-}
-
-// clock has the resolution of Redis's expiry.
-func (m *master) clock() time.Duration {
-	return scale(m.world.now, m.rate).Truncate(time.Millisecond)
-}
-
-func (m *master) member() bool { return m.storedRun == m.run && m.admitted }
-
-func (m *master) lease(name int) (holder string, left time.Duration) {
-	k := m.keys[name]
-	if left = k.expires - m.clock(); k.holder == "" || left < 0 {
-		return "", 0
+// newMaster starts a blank server, at an address of its own unless one is given.
+func (w *world) newMaster(address string) *master {
+	m := &master{world: w, address: address, drift: oneOf(w.random, -0.004, 0, 0.004), standing: "blank", keys: map[string]string{}}
+	m.offset.Store(int64(oneOf(w.random, 0, 0, w.upTo(second), w.upTo(2*time.Minute)-time.Minute)))
+	w.locked(func() {
+		m.name = fmt.Sprint("m", len(w.masters))
+		w.masters = append(w.masters, m)
+	})
+	if address == "" {
+		m.address = m.name + ".invalid:6379"
 	}
-	return k.holder, left
+	m.server = must(testbed.NewServer(nil, m.clock))
+	return m
 }
 
-func (m *master) set(name int, holder string, ttl time.Duration) {
-	m.keys[name] = key{holder: holder, expires: m.clock() + ttl}
+func (m *master) String() string { return m.name }
+
+func (m *master) clock() time.Time {
+	return time.Now().Add(time.Duration(m.offset.Load()) + time.Duration(m.drift*float64(m.world.now())))
 }
 
-func (m *master) counter(name int) int64 { return max(m.counters[m.world.slot(name)], m.floor) }
+// memberLocked is what the promises' conditions mean by a member.
+func (m *master) memberLocked() bool { return admitted(m.server) && nonce(m.server) != m.voidNonce }
 
-func (m *master) count(name int, value int64) {
-	m.counters[m.world.slot(name)] = value
-	m.world.checker.counted(value)
-}
-
-func (m *master) apply(r request) reply {
-	holder, left := m.lease(r.name)
-	if r.op == opRelease && holder == r.value {
-		m.keys[r.name] = key{}
-	}
-	if !m.member() {
-		return reply{answer: quorum.Unknown, outsider: true}
-	}
-	switch r.op {
-	case opAcquire:
-		return m.acquire(r, holder)
-	case opVote:
-		return m.vote(r, holder)
-	case opExtend:
-		return m.extend(r, holder, left)
-	case opRelease:
-		m.count(r.name, max(m.counter(r.name), r.token))
-		return reply{answer: quorum.Held}
-	default:
-		return m.register(r)
-	}
-}
-
-func (m *master) acquire(r request, holder string) reply {
-	if holder == "" {
-		m.set(r.name, r.value, r.ttl)
-	} else if holder != r.value {
-		return reply{answer: quorum.Missing, text: holder}
-	}
-	m.maxTTL = max(m.maxTTL, r.ttl)
-	m.count(r.name, m.counter(r.name)+1)
-	m.world.afterGrant(m, r.name)
-	return reply{answer: quorum.Held, number: m.counter(r.name)}
-}
-
-func (m *master) vote(r request, holder string) reply {
+// observeLocked traces what has changed on the master, and tells the judge.
+func (m *master) observeLocked(cause string) {
+	w := m.world
+	standing := "blank"
 	switch {
-	case holder != r.value:
-		return reply{answer: quorum.Missing}
-	case m.counter(r.name) < r.token:
-		m.count(r.name, r.token)
-	case m.world.flaw != VoteWithoutMoving:
-		return reply{answer: quorum.Missing, number: m.counter(r.name)}
+	case m.server == nil:
+		standing = "down"
+	case m.memberLocked():
+		standing = "a member"
+	case marked(m.server):
+		standing = "marked"
 	}
-	return reply{answer: quorum.Held}
+	if standing != m.standing {
+		m.standing = standing
+		w.logLocked("%s is %s (%s)", m, standing, cause)
+		w.countMembersLocked()
+	}
+	if m.server == nil {
+		return
+	}
+	for _, name := range w.names {
+		value := m.server.Get(prefix + name)
+		if value == m.keys[name] {
+			continue
+		}
+		if m.keys[name] = value; value == "" {
+			w.logLocked("    %s: %q is free", m, name)
+			continue
+		}
+		if w.holders[value] == 0 {
+			w.holders[value] = len(w.holders) + 1
+		}
+		w.logLocked("    %s: %q has value #%d (%s)", m, name, w.holders[value], cause)
+	}
 }
 
-func (m *master) extend(r request, holder string, left time.Duration) reply {
-	switch holder {
-	case "", r.value, r.previous:
-	case quorum.Blocked:
-		return reply{answer: quorum.Unknown}
-	default:
-		return reply{answer: quorum.Missing}
-	}
-	m.maxTTL = max(m.maxTTL, r.ttl)
-	m.set(r.name, r.value, max(left, r.ttl))
-	if holder == "" {
-		return reply{answer: quorum.Regained}
-	}
-	return reply{answer: quorum.Held}
+// suffer applies a fault to the master.
+func (m *master) suffer(fault Milestone, apply func()) {
+	w := m.world
+	w.locked(func() {
+		w.logLocked("%s: %s", m, fault)
+		w.result.Reached[fault]++
+		apply()
+		m.observeLocked(string(fault))
+	})
 }
 
-// register answers a promise or an accept.
-func (m *master) register(r request) reply {
-	record := &m.records[r.name]
-	if r.token < record.Promised {
-		return reply{answer: quorum.Missing}
-	}
-	record.Promised = r.token
-	if r.op == opAccept {
-		record.Ballot, record.Value = r.token, r.value
-	}
-	return reply{answer: quorum.Held, number: record.Ballot, text: record.Value}
+func (m *master) save() { m.suffer("snapshot", func() { m.snapshot = must(m.server.Snapshot()) }) }
+
+func (m *master) kill() {
+	m.suffer("kill", func() {
+		for _, c := range slices.Clone(m.conns) {
+			c.resetLocked()
+			c.hangUpLocked()
+		}
+		if m.server != nil {
+			m.server.Close()
+			m.server = nil
+		}
+	})
 }
+
+func (m *master) restartEmpty() {
+	m.kill()
+	m.suffer("empty restart", func() { m.server = must(testbed.NewServer(nil, m.clock)) })
+}
+
+func (m *master) restartFromSnapshot() {
+	m.kill()
+	m.suffer("restart from a snapshot", func() { m.server = must(testbed.NewServer(m.snapshot, m.clock)) })
+}
+
+func (m *master) flush() { m.suffer("flush", func() { check(m.server.Load(nil)) }) }
+
+func (m *master) loseData(r random) { oneOf(r, m.restartEmpty, m.restartFromSnapshot, m.flush)() }
+
+func (m *master) jumpClock(by time.Duration) {
+	fault := Milestone("clock set back")
+	if by > 0 {
+		fault = "clock set forward"
+	}
+	m.suffer(fault, func() {
+		m.offset.Add(int64(by))
+		if j := &m.world.judge; by > 0 {
+			j.forwardJump.touch(m.world.now())
+			if !m.memberLocked() {
+				j.shortenedWait = true
+			}
+		}
+	})
+}
+
+// replicate starts a replica that has the master's keys, and gets no later write.
+func (m *master) replicate() *master {
+	replica := m.world.newMaster(m.address)
+	replica.suffer("replica", func() { check(replica.server.Follow(m.server)) })
+	return replica
+}
+
+// failOver promotes replica and moves the address to it, for all clients but
+// the stale ones. Open connections still lead to m.
+func (m *master) failOver(replica *master, stale ...*client) {
+	w := m.world
+	replica.suffer("promotion", func() {
+		replica.server.Promote()
+		w.group = slices.Clone(w.group)
+		w.group[slices.Index(w.group, m)] = replica
+		for _, c := range w.clients {
+			for _, l := range c.links {
+				if l.master == m && !slices.Contains(stale, c) {
+					l.master = replica
+					l.trouble.touch(w.now())
+				}
+			}
+		}
+		w.countMembersLocked()
+	})
+}
+
+// follow makes m a replica of primary. It keeps its run_id and its connections.
+func (m *master) follow(primary *master) {
+	m.suffer("demotion", func() {
+		check(m.server.Follow(primary.server))
+		m.voidNonce = nonce(m.server)
+	})
+}
+
+func (m *master) promote() { m.suffer("promotion", func() { m.server.Promote() }) }

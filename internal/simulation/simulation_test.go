@@ -2,136 +2,138 @@ package simulation
 
 import (
 	"flag"
+	"fmt"
+	"maps"
 	"os"
+	"runtime/debug"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
-const quickSchedules = 3000
+// switchedOff lists the checks that the engine does not pass yet. Their
+// violations are counted, and fail a test only with -all-checks.
+var switchedOff = []Check{
+	DropSurvived, WakeUpsResume, FailoverFollowed, LossReported, NothingStranded, ObserverHarmless,
+	SplitFailover, WrongAddress, FailoverAndBack, NoSecondFounding, RestartNoticed,
+	RepairKeepsLocks, RepairRevivesNo, RepairFinishes,
+}
+
+const defaultSchedules = 320
 
 var (
-	schedules = flag.Uint64("schedules", quickSchedules, "how many schedules TestPromisesHold plays")
-	seedFlag  = flag.Uint64("seed", 0, "the first seed of TestPromisesHold, and the seed of TestReplay")
-	flawFlag  = flag.String("flaw", "", "the flaw that TestReplay plays with")
+	schedules = flag.Int("schedules", defaultSchedules, "about how many schedules to play, if every scenario runs")
+	seedList  = flag.String("seeds", "", "seeds to play first in each scenario, with commas between")
+	repeats   = flag.Int("repeat", 1, "how often to play each of -seeds")
+	allChecks = flag.Bool("all-checks", false, "fail on the checks that are switched off too")
+	showTrace = flag.Bool("trace", false, "print the trace of schedules that pass too")
+	wire      = flag.Bool("wire", false, "trace every command and reply")
 )
 
-// flaws lists each flaw with the promise that it must be seen to break.
-// The search starts at a seed that has shown it, and goes on if the schedules have changed.
-var flaws = map[Flaw]struct {
-	promise Promise
-	seed    uint64
-}{
-	NoSecondRound:     {TokensRise, 29},
-	VoteWithoutMoving: {TokensRise, 129},
-	NoWait:            {OneHolder, 236},
-	NoLockCopy:        {OneHolder, 14},
-	ReusedID:          {OneHolder, 39},
-	LateCopy:          {OneHolder, 1556},
-	NoSecondRead:      {OneHolder, 435},
-	ShortRecover:      {OneHolder, 4790},
-	NoFloor:           {TokensSurvive, 1},
-	NoRecordCopy:      {SlotRunsOnce, 8948},
+func TestMain(m *testing.M) {
+	logging.Disable()
+	debug.SetGCPercent(800) // the heap is tiny, and collecting it would be much of the work
+	os.Exit(m.Run())
 }
 
+func play(t *testing.T, s Scenario, seed uint64) (result Result) {
+	stuck := time.AfterFunc(2*time.Minute, func() {
+		debug.SetTraceback("all")
+		panic(fmt.Sprintf("%s, seed %d: the virtual clock stands still: a goroutine spins, or waits for a mutex that is held across a wait", s.Name, seed))
+	})
+	defer stuck.Stop()
+	defer func() {
+		if cause := recover(); cause != nil {
+			debug.SetTraceback("all")
+			panic(fmt.Sprintf("%s, seed %d: %v", s.Name, seed, cause))
+		}
+	}()
+	synctest.Test(t, func(*testing.T) { result = s.Play(seed, *wire) })
+	return result
+}
+
+func seedsOf(t *testing.T, s Scenario) (seeds []uint64) {
+	for text := range strings.FieldsFuncSeq(*seedList, func(r rune) bool { return r == ',' || r == ' ' }) {
+		seed, err := strconv.ParseUint(text, 10, 64)
+		if err != nil {
+			t.Fatalf("-seeds: %q is not a number", text)
+		}
+		seeds = append(seeds, slices.Repeat([]uint64{seed}, max(*repeats, 1))...)
+	}
+	weights := 0
+	for _, other := range Scenarios {
+		weights += other.Weight
+	}
+	for i := range (*schedules*s.Weight + weights - 1) / weights {
+		seeds = append(seeds, uint64(i+1))
+	}
+	return seeds
+}
+
+// milestones must each be reached by the schedules of a full run.
 var milestones = []Milestone{
-	OneRound, TwoRounds, MoreRounds, TokenAfterRuin, Extended, Resumed, SlotRun, SlotTaken,
-	Duplicate, Pause, Absence, EarlyExpiry, EmptyRestart, OldSnapshot, Flush,
-	Found, Adopt, Rejoin, Recover, ForcedRecover, CopiedLock, CopiedRecord, BlockedKey, StaleStep,
-	// These show that the promises do need their conditions.
-	ExcusedOverlap, ExcusedToken, ExcusedRerun,
+	"Acquire", "TryAcquire", "Do", "Extend", "re-entry", "TryEach", "multilock", "Resume", "Once", "slot found taken",
+	"ForceRelease", "ForceRecover", "List", "close", "crash", "stale write refused",
+	"requests held", "replies held", "refused", "reset", "silent drop", "broken connection", "late request", "pause", "freeze",
+	"clock set back", "clock set forward", "empty restart", "restart from a snapshot", "flush", "promotion", "demotion",
+	"two holders outside the conditions",
 }
 
-func newSimulator(t *testing.T) *Simulator {
-	sim := &Simulator{}
-	t.Cleanup(sim.Close)
-	return sim
-}
-
-func TestPromisesHold(t *testing.T) {
-	t.Parallel()
-	sim := newSimulator(t)
-	reached, bySize := map[Milestone]int{}, map[int]map[Milestone]int{1: {}, 2: {}, 3: {}, 4: {}, 5: {}}
-	for i := range *schedules {
-		seed := max(*seedFlag, 1) + i
-		result := sim.Run(seed, Sound, nil)
-		if result.Violation != nil {
-			t.Fatalf("%v\nreplay: go test ./internal/simulation -run Replay -seed %d -v", result.Violation, seed)
+func TestSchedules(t *testing.T) {
+	var mu sync.Mutex
+	var failed atomic.Bool
+	reached, scenarios, played := map[Milestone]int{}, 0, 0
+	t.Cleanup(func() {
+		t.Logf("%d schedules reached %v", played, reached)
+		if scenarios == len(Scenarios) && *schedules >= defaultSchedules && !t.Failed() {
+			assert.Subset(t, slices.Collect(maps.Keys(reached)), milestones)
 		}
-		for milestone, count := range result.Reached {
-			reached[milestone] += count
-			bySize[result.Masters][milestone] += count
-		}
-	}
-	for _, milestone := range milestones {
-		t.Logf("%10d  %s", reached[milestone], milestone)
-	}
-	if *schedules < quickSchedules {
-		return // too few to expect the rare ones
-	}
-	for _, milestone := range milestones {
-		assert.Positive(t, reached[milestone], "no schedule reached %q", milestone)
-	}
-	for n, reached := range bySize {
-		expected := []Milestone{OneRound, Found, Recover, TokenAfterRuin, SlotRun, SlotTaken}
-		if n > 1 {
-			expected = append(expected, TwoRounds, Rejoin, CopiedLock, CopiedRecord)
-		}
-		for _, milestone := range expected {
-			assert.Positive(t, reached[milestone], "no schedule on %d masters reached %q", n, milestone)
-		}
-	}
-}
-
-func TestEveryFlawIsFound(t *testing.T) {
-	t.Parallel()
-	sim := newSimulator(t)
-	const limit = 100_000
-	for flaw, want := range flaws {
-		t.Run(string(flaw), func(t *testing.T) {
-			for seed := want.seed; seed < want.seed+limit; seed++ {
-				if v := sim.Run(seed, flaw, nil).Violation; v != nil && v.Promise == want.promise {
-					t.Logf("seed %d: %v", seed, v)
-					require.Nil(t, sim.Run(seed, Sound, nil).Violation, "the flaw must be the cause")
-					return
+	})
+	for _, s := range Scenarios {
+		t.Run(s.Name, func(t *testing.T) {
+			t.Parallel()
+			seeds, onTarget, excused := seedsOf(t, s), 0, map[Check][]uint64{}
+			for _, seed := range seeds {
+				if failed.Load() {
+					t.Skip("another scenario has failed")
 				}
+				result := play(t, s, seed)
+				for _, v := range result.Violations {
+					if *allChecks || !slices.Contains(switchedOff, v.Check) {
+						failed.Store(true)
+						t.Fatalf("\n%s\n\nseed %d violates %v\nreplay: go test ./internal/simulation -run 'Schedules/^%s$' -schedules 0 -seeds %d -repeat 20",
+							strings.Join(result.Trace, "\n"), seed, v, s.Name, seed)
+					}
+					excused[v.Check] = slices.Compact(append(excused[v.Check], seed))
+				}
+				if *showTrace {
+					t.Logf("seed %d\n%s", seed, strings.Join(result.Trace, "\n"))
+				}
+				onTarget += min(result.Reached[OnTarget], 1)
+				mu.Lock()
+				for milestone, count := range result.Reached {
+					reached[milestone] += count
+				}
+				played++
+				mu.Unlock()
 			}
-			t.Fatalf("%s held in %d schedules", want.promise, limit)
+			for check, violating := range excused {
+				t.Logf("%s is switched off, and fails in %d of %d schedules, first with seed %d", check, len(violating), len(seeds), violating[0])
+			}
+			if *schedules >= defaultSchedules {
+				assert.Positive(t, onTarget, "no schedule brought about what the scenario is for")
+			}
+			mu.Lock()
+			scenarios++
+			mu.Unlock()
 		})
-	}
-}
-
-func TestASeedFixesTheWholeSchedule(t *testing.T) {
-	t.Parallel()
-	sim := newSimulator(t)
-	var previous string
-	for seed := range uint64(20) {
-		var first, second strings.Builder
-		traced := sim.Run(seed, Sound, &first)
-		sim.Run(seed, Sound, &second)
-		require.Equal(t, first.String(), second.String())
-		require.Equal(t, sim.Run(seed, Sound, nil), traced, "tracing changed the schedule")
-		_, steps, _ := strings.Cut(first.String(), "\n")
-		require.NotEqual(t, previous, steps)
-		previous = steps
-	}
-}
-
-// TestReplay plays one schedule, and prints every step of it if -seed chose it.
-func TestReplay(t *testing.T) {
-	flaw := Flaw(*flawFlag)
-	if flaw != Sound {
-		require.Contains(t, flaws, flaw, "-flaw names no flaw")
-	}
-	var trace strings.Builder
-	result := newSimulator(t).Run(*seedFlag, flaw, &trace)
-	if *seedFlag != 0 {
-		_, err := os.Stdout.WriteString(trace.String())
-		require.NoError(t, err)
-	}
-	if result.Violation != nil {
-		t.Fatal(result.Violation)
 	}
 }

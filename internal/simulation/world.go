@@ -1,102 +1,187 @@
 package simulation
 
 import (
+	"context"
 	"fmt"
-	"io"
-	"math/rand/v2"
+	"hash/crc32"
+	"slices"
+	"sync"
 	"time"
 )
 
-// Result is the outcome of one schedule.
+const (
+	ms     = time.Millisecond
+	second = time.Second
+)
+
+// Scenario is a family of schedules, of which a seed picks one.
+type Scenario struct {
+	Name string
+	// Weight is its share of the schedules.
+	Weight int
+	play   func(*world)
+}
+
+// Result is what one schedule showed.
 type Result struct {
-	Masters   int
-	Reached   map[Milestone]int
-	Violation *Violation // the first, or nil
+	Violations []Violation
+	// Reached counts what happened, since a schedule in which nothing does keeps every promise.
+	Reached map[Milestone]int
+	Trace   []string
 }
 
-// Simulator plays schedules, one at a time. The zero value is ready to use.
-type Simulator struct{ scheduler scheduler }
+// Milestone is something that a schedule can reach: a fault, a call that
+// succeeded, or OnTarget.
+type Milestone string
 
-// Close ends the simulator's coroutines.
-func (s *Simulator) Close() {
-	for _, p := range s.scheduler.spare {
-		p.stop()
-	}
-	s.scheduler.spare = nil
-}
+// OnTarget means that a scenario brought about the situation that it is for.
+const OnTarget Milestone = "on target"
 
-// Run plays the schedule of seed. It writes every step to trace, unless that is nil.
-func (s *Simulator) Run(seed uint64, flaw Flaw, trace io.Writer) Result {
-	s.scheduler.now = 0
-	w := newWorld(&s.scheduler, seed, flaw, trace)
-	for _, c := range w.clients {
-		w.spawn(c.run)
-	}
-	w.after(0, w.injectFaults)
-	w.drain()
-	w.spawn(w.heal)
-	w.drain()
-	return Result{Masters: len(w.masters), Reached: w.reached, Violation: w.checker.violation}
-}
-
+// world is one schedule. Its random belongs to the scenario's own goroutine.
 type world struct {
-	*scheduler
-	climate
-	random  *rand.Rand
-	flaw    Flaw
-	trace   io.Writer
-	masters []*master
+	random
+	began time.Time
+	wire  bool
+	tasks sync.WaitGroup // callers, and faults that have yet to end
+
+	mu      sync.Mutex
+	group   []*master // where the right addresses lead now
+	masters []*master // those, and all others that ever ran
 	clients []*client
-	checker *checker
-	reached map[Milestone]int
+	names   []string // of every lock that was asked for
+	longest time.Duration
+	holders map[string]int // numbers the keys' random values, for the trace
+	quality quality
+	judge   judge
+	result  Result
 }
 
-func newWorld(s *scheduler, seed uint64, flaw Flaw, trace io.Writer) *world {
-	w := &world{scheduler: s, random: rand.New(rand.NewPCG(seed, 0)), flaw: flaw, trace: trace, reached: map[Milestone]int{}}
-	w.climate, w.checker = drawClimate(w.random), newChecker(w)
-	// Any two clocks are just inside the 1% that quorum.Drift allows.
-	rate := func() float64 { return oneOf(w.random, 0.9951, 1, 1.0049) }
-	for i := range w.masterCount {
-		w.masters = append(w.masters, &master{world: w, index: i, rate: rate(), run: 1})
+// Play runs one schedule. Call it in a synctest bubble. With wire, the trace
+// also shows every command and reply.
+func (s Scenario) Play(seed uint64, wire bool) Result {
+	w := &world{
+		random: newRandom(seed, uint64(crc32.ChecksumIEEE([]byte(s.Name)))), began: time.Now(), wire: wire,
+		holders: map[string]int{}, judge: newJudge(), result: Result{Reached: map[Milestone]int{}},
 	}
-	for i := range w.clientCount {
-		w.clients = append(w.clients, &client{world: w, index: i, rate: rate(), skew: w.upTo(2*w.skew) - w.skew})
+	w.quality = quality{latency: oneOf(w.random, ms/10, ms, 4*ms)}
+	s.play(w)
+	w.tasks.Wait()
+	if !w.violated() {
+		w.checkHealing()
 	}
-	w.log("seed %d: %+v", seed, w.climate)
-	return w
+	w.shutDown()
+	return w.result
 }
 
-// heal runs after the last fault and the last stray message.
-func (w *world) heal(p *process) {
-	const maxRepairs = 3 // one marks, one admits a majority, and one the rest
-	c := w.clients[0]
-	p.sleep(2*w.ttl + maxStall) // every master is up, and every lease has ended
-	for range maxRepairs {
-		p.sleep(c.repair(p, false).Plan.Wait * 102 / 100)
-	}
-	if out := w.outsiders(); out != 0 {
-		w.checker.violate(Heals, "masters %b are still not members", out)
-	}
-	for name := range w.names {
-		if c.acquire(p, name, time.Second) == nil {
-			w.checker.violate(Heals, "name %d cannot be taken", name)
+func (w *world) now() time.Duration { return time.Since(w.began) }
+
+func (w *world) locked(do func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	do()
+}
+
+func (w *world) log(format string, args ...any) { w.locked(func() { w.logLocked(format, args...) }) }
+
+func (w *world) logLocked(format string, args ...any) {
+	w.result.Trace = append(w.result.Trace, fmt.Sprintf("%10.6f  ", w.now().Seconds())+fmt.Sprintf(format, args...))
+}
+
+func (w *world) reach(m Milestone) { w.locked(func() { w.result.Reached[m]++ }) }
+
+// within reports whether condition, which runs under mu, came true in time.
+func (w *world) within(limit time.Duration, condition func() bool) (met bool) {
+	for end := w.now() + limit; ; time.Sleep(10 * ms) {
+		if w.locked(func() { met = condition() }); met || w.now() >= end {
+			return met
 		}
 	}
 }
 
-func (w *world) slot(name int) int {
-	if w.sharedCounter {
-		return 0
-	}
-	return name
-}
-
-func (w *world) reach(milestone Milestone) { w.reached[milestone]++ }
-
-func (w *world) log(format string, args ...any) {
-	if w.trace != nil {
-		fmt.Fprintf(w.trace, "%10.6f  %s\n", w.now.Seconds(), fmt.Sprintf(format, args...))
+// start makes n blank masters the group.
+func (w *world) start(n int) {
+	for range n {
+		m := w.newMaster("")
+		w.locked(func() { w.group = append(w.group, m) })
 	}
 }
 
-func scale(d time.Duration, rate float64) time.Duration { return time.Duration(float64(d) * rate) }
+// found starts n masters and makes them all members.
+func (w *world) found(n int) {
+	w.start(n)
+	w.repair()
+}
+
+// repair has an operator's client make every master a member.
+func (w *world) repair() {
+	operator := w.newClient(w.random, w.group)
+	defer operator.close()
+	const limit = 90 * second // a Recover waits a minute at most
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	err := operator.Repair(ctx)
+	w.expect(Heals, err == nil, "the group is not whole after %v of repair: %v", limit, err)
+}
+
+// checkHealing ends the faults, and expects a whole group and free names.
+func (w *world) checkHealing() {
+	w.log("the faults end")
+	var strangers []*client
+	w.locked(func() {
+		w.quality.slow, w.quality.broken = 0, 0
+		for _, c := range w.clients {
+			if !slices.Equal(c.mastersLocked(), w.group) {
+				strangers = append(strangers, c)
+			}
+		}
+	})
+	for _, c := range strangers {
+		c.crash()
+	}
+	for _, c := range w.liveClients() {
+		c.reachOnly(w.group...)
+	}
+	w.repair()
+	// A clock that was set back keeps its keys for longer.
+	w.expectFree(NamesFree, w.longest+20*second, w.names...)
+	w.expect(Heals, w.within(30*second, func() bool {
+		return !slices.ContainsFunc(w.group, func(m *master) bool { return !admitted(m.server) })
+	}), "a master is no member, though Repair has returned")
+}
+
+// expectFree has a new client take and release each name.
+func (w *world) expectFree(check Check, limit time.Duration, names ...string) {
+	c := w.newClient(w.random, w.group)
+	defer c.close()
+	for _, name := range names {
+		h := c.acquire(name, lease{ttl: second}, limit)
+		w.expect(check, h != nil, "no one holds %q, and it could not be had in %v", name, limit)
+		h.release()
+	}
+}
+
+func (w *world) shutDown() {
+	w.log("the schedule ends")
+	steps := len(w.result.Trace)
+	for _, c := range w.liveClients() {
+		c.crash()
+	}
+	w.tasks.Wait()
+	for _, m := range w.masters {
+		m.kill()
+	}
+	time.Sleep(time.Minute) // the bubble must outlast go-redis's timeouts and the late packets
+	w.locked(func() { w.result.Trace = w.result.Trace[:steps] })
+}
+
+// must stops at a fault of the simulation itself.
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

@@ -1,0 +1,263 @@
+package simulation
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redfence/redfence/fencing"
+)
+
+// Check names something that schedules are checked for. docs/simulation.md explains each.
+type Check string
+
+// The checks of every schedule.
+const (
+	OneHolder     Check = "P1"
+	TokensRise    Check = "P2"
+	Fenced        Check = "P3"
+	TokensSurvive Check = "P5"
+	SlotRunsOnce  Check = "once"
+	Heals         Check = "heals"
+	NamesFree     Check = "names-free"
+	LockKept      Check = "lock-kept"
+)
+
+// The checks of single scenarios.
+const (
+	FastestMajority  Check = "P4"
+	RecoverWaits     Check = "recover-waits"
+	CloseReleases    Check = "close-releases"
+	SplitFailover    Check = "G1-split-failover"
+	WrongAddress     Check = "G1-wrong-address"
+	FailoverAndBack  Check = "failover-and-back"
+	NoSecondFounding Check = "G2"
+	RestartNoticed   Check = "G3"
+	RepairKeepsLocks Check = "G4-keeps-locks"
+	RepairRevivesNo  Check = "G4-revives-none"
+	RepairFinishes   Check = "G4-finishes"
+	DropSurvived     Check = "silent-drop"
+	WakeUpsResume    Check = "dead-subscription"
+	FailoverFollowed Check = "readonly"
+	LossReported     Check = "loss-reported"
+	NothingStranded  Check = "nothing-stranded"
+	ObserverHarmless Check = "slow-observer"
+)
+
+// Violation is a check that failed while its conditions held.
+type Violation struct {
+	Check  Check
+	At     time.Duration
+	Detail string
+}
+
+func (v Violation) String() string { return fmt.Sprintf("%s at %v: %s", v.Check, v.At, v.Detail) }
+
+// period is when something was last the case.
+type period struct {
+	ongoing, ever bool
+	last          time.Duration
+}
+
+func (p *period) touch(at time.Duration) { p.ever, p.last = true, max(p.last, at) }
+
+func (p *period) set(now time.Duration, ongoing bool) {
+	if p.ongoing || ongoing {
+		p.touch(now)
+	}
+	p.ongoing = ongoing
+}
+
+func (p *period) since(start time.Duration) bool { return p.ongoing || p.ever && p.last >= start }
+
+// judge sees what callers are told, and which of the promises' conditions the faults have broken.
+type judge struct {
+	holds map[string][]*hold
+	runs  map[slotRun]*hold
+	guard fencing.Memory
+	marks map[string]fencing.Token // the highest token that each resource has served
+
+	founded       bool
+	outage        period // non-members are a majority of some client's list, or a recovery is forced
+	forcing       int
+	absent        map[*master]*period // it is no member
+	forwardJump   period
+	shortenedWait bool
+	forced        map[string][]*period // calls of ForceRelease
+
+	// blame replaces the check of a broken P1, P2 or Once, in a scenario about a further promise.
+	blame Check
+	// despiteOutage says that this promise holds through the loss of a majority.
+	despiteOutage bool
+}
+
+type slotRun struct {
+	job  string
+	slot int64
+}
+
+func newJudge() judge {
+	return judge{
+		holds: map[string][]*hold{}, runs: map[slotRun]*hold{}, marks: map[string]fencing.Token{},
+		absent: map[*master]*period{}, forced: map[string][]*period{},
+	}
+}
+
+// blame counts a second holder, a token out of order or a repeated slot against check.
+func (w *world) blame(check Check) { w.locked(func() { w.judge.blame = check }) }
+
+// blameDespiteOutage is blame, and a lost majority is no excuse.
+func (w *world) blameDespiteOutage(check Check) {
+	w.locked(func() { w.judge.blame, w.judge.despiteOutage = check, true })
+}
+
+func (w *world) expect(check Check, met bool, format string, args ...any) {
+	if !met {
+		w.locked(func() { w.violateLocked(check, format, args...) })
+	}
+}
+
+func (w *world) violateLocked(check Check, format string, args ...any) {
+	v := Violation{Check: check, At: w.now(), Detail: fmt.Sprintf(format, args...)}
+	w.logLocked("VIOLATION of %s: %s", v.Check, v.Detail)
+	w.result.Violations = append(w.result.Violations, v)
+}
+
+func (w *world) violated() (found bool) {
+	w.locked(func() { found = len(w.result.Violations) > 0 })
+	return found
+}
+
+func majority(n int) int { return n/2 + 1 }
+
+func outsidersLocked(list []*master) (count int) {
+	for _, m := range list {
+		if !m.memberLocked() {
+			count++
+		}
+	}
+	return count
+}
+
+// countMembersLocked follows every change of a membership or of a list.
+func (w *world) countMembersLocked() {
+	j := &w.judge
+	lost := func(list []*master) bool { return outsidersLocked(list) >= majority(len(list)) }
+	j.founded = j.founded || len(w.group)-outsidersLocked(w.group) >= majority(len(w.group))
+	outage := lost(w.group) || slices.ContainsFunc(w.clients, func(c *client) bool { return !c.closed && lost(c.mastersLocked()) })
+	j.outage.set(w.now(), j.founded && outage || j.forcing > 0)
+	for _, m := range w.masters {
+		if j.absent[m] == nil {
+			j.absent[m] = &period{}
+		}
+		j.absent[m].set(w.now(), !m.memberLocked())
+	}
+}
+
+// forgets reports whether the masters may have forgotten what they were told since start.
+func (j *judge) forgets(start time.Duration) bool {
+	return j.shortenedWait || j.outage.since(start) && !j.despiteOutage
+}
+
+// exposed reports whether a condition of P1 has failed since h was asked for.
+func (j *judge) exposed(h *hold) bool {
+	return j.forgets(h.start) || j.forwardJump.since(h.start) ||
+		slices.ContainsFunc(j.forced[h.name], func(p *period) bool { return p.since(h.start) })
+}
+
+// granted judges a new hold. A renewal needs no check, since it leaves no gap.
+func (w *world) granted(h *hold) {
+	j := &w.judge
+	var earlier []*hold
+	w.locked(func() {
+		h.won, earlier = w.now(), j.holds[h.name]
+		j.holds[h.name] = append(earlier, h)
+		w.logLocked("%s holds %q", h, h.name)
+		w.result.Reached[h.what]++
+		for _, other := range earlier {
+			w.checkTokensLocked(other, h)
+		}
+	})
+	// The clock stands still while this goroutine runs.
+	for _, other := range earlier {
+		if other.valid() && h.valid() {
+			w.locked(func() { w.checkOverlapLocked(other, h) })
+		}
+	}
+}
+
+func (w *world) checkOverlapLocked(earlier, h *hold) {
+	if j := &w.judge; j.exposed(earlier) || j.exposed(h) {
+		w.result.Reached["two holders outside the conditions"]++
+	} else {
+		w.violateLocked(cmp.Or(j.blame, OneHolder), "%s holds %q while %s does", h, h.name, earlier)
+	}
+}
+
+func (w *world) checkTokensLocked(earlier, h *hold) {
+	j := &w.judge
+	concurrent := earlier.won >= h.start
+	if h.resumed || earlier.resumed || j.shortenedWait || h.token > earlier.token || h.token < earlier.token && concurrent {
+		return
+	}
+	// All clients share one wall clock, so the condition of P5 always holds.
+	check := TokensRise
+	if j.outage.since(min(h.start, earlier.start)) {
+		check = TokensSurvive
+	}
+	w.violateLocked(cmp.Or(j.blame, check), "%s got %q after %s", h, h.name, earlier)
+}
+
+func (w *world) ran(h *hold, slot int64) {
+	w.locked(func() {
+		j, run := &w.judge, slotRun{job: h.name, slot: slot}
+		w.logLocked("%s runs slot %d", h, slot)
+		switch earlier := j.runs[run]; {
+		case earlier == nil:
+		case j.forgets(min(h.start, earlier.start)):
+			w.result.Reached["slot repeated outside the conditions"]++
+		default:
+			w.violateLocked(cmp.Or(j.blame, SlotRunsOnce), "%s runs slot %d of %q, as %s did", h, slot, h.name, earlier)
+		}
+		j.runs[run] = h
+	})
+}
+
+// write uses the guarded resource of h's name, whether or not h is still valid.
+func (w *world) write(h *hold) {
+	j := &w.judge
+	err := j.guard.Do(context.Background(), h.name, h.token, func(context.Context) error {
+		w.locked(func() {
+			if h.token < j.marks[h.name] {
+				w.violateLocked(Fenced, "%s wrote to %q after token %d", h, h.name, j.marks[h.name])
+			}
+			j.marks[h.name] = h.token
+		})
+		return nil
+	})
+	if err != nil {
+		w.reach("stale write refused")
+	}
+}
+
+// checkKept is called as a holder finishes. It must still have a renewed lock
+// if a majority were members, and within its reach, all along.
+func (w *world) checkKept(h *hold) {
+	const aftermath = 6 * second // go-redis takes five to give up a connection
+	if h.lease.fixed || h.lease.ttl < second || h.valid() {
+		return
+	}
+	w.locked(func() {
+		sound := 0
+		for _, l := range h.client.links {
+			if !l.trouble.since(h.start-aftermath) && !w.judge.absent[l.master].since(h.start) {
+				sound++
+			}
+		}
+		if sound >= majority(len(h.client.links)) && !h.client.closed && !w.judge.exposed(h) {
+			w.violateLocked(cmp.Or(w.judge.blame, LockKept), "%s lost %q with %d sound masters", h, h.name, sound)
+		}
+	})
+}

@@ -1,0 +1,110 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+)
+
+// Scenarios lists every scenario. The first four are random throughout. The
+// rest aim at one rule, and leave the sizes, roles, faults and timing to the seed.
+var Scenarios = []Scenario{
+	{"contention", 3, contention},
+	{"bad-network", 3, badNetwork},
+	{"lost-minority", 3, lostMinority},
+	{"lost-majority", 2, lostMajority},
+
+	{"bare-majorities", 1, bareMajorities},
+	{"overtaken-attempt", 1, overtakenAttempt},
+	{"shared-counter", 1, sharedCounter},
+	{"two-job-holders", 2, twoJobHolders},
+	{"late-release", 1, lateRelease},
+	{"late-acquire", 1, lateAcquire},
+	{"lost-renewal", 1, lostRenewal},
+	{"hung-minority", 1, hungMinority},
+	{"close", 1, closeWhileHolding},
+	{"slow-observer", 1, slowObserver},
+	{"silent-drop", 1, silentDrop},
+	{"dead-subscription", 1, deadSubscription},
+	{"demoted-master", 1, demotedMaster},
+
+	{"rejoin", 1, rejoin},
+	{"forgotten-vote", 1, forgottenVote},
+	{"stalled-copy", 1, stalledCopy},
+	{"stalled-admission", 1, stalledAdmission},
+	{"stalled-founder", 1, stalledFounder},
+	{"recover", 1, recoverUnderHolder},
+	{"gated-roll", 1, gatedRoll},
+	{"release-crosses-copy", 1, releaseCrossesCopy},
+	{"distant-repairers", 1, distantRepairers},
+
+	{"ungated-roll", 1, ungatedRoll},
+	{"blank-majority", 1, blankMajority},
+	{"growing-list", 1, growingList},
+	{"wrong-address", 1, wrongAddress},
+	{"split-failover", 1, splitFailover},
+	{"failover-and-back", 1, failoverAndBack},
+}
+
+// contention packs short leases into a moment, on a network that reorders them.
+func contention(w *world) {
+	w.start(oneOf(w.random, 2, 3, 3, 4, 5))
+	w.quality = quality{latency: ms, slow: oneOf(w.random, 0.1, 0.4), lag: 30 * ms, broken: oneOf(w.random, 0, 0.03)}
+	load := workload{length: 500 * ms, ttl: oneOf(w.random, 100*ms, 400*ms), work: oneOf(w.random, ms, 40*ms), idle: 30 * ms}
+	w.run(load)
+	w.strike(load.length, 80*ms, 150*ms, w.some(networkFaults), oneOf(w.random, nil, clockFaults))
+}
+
+// slowWork starts callers whose leases outlast a repair, on a network that may be noisy.
+func (w *world) slowWork(length time.Duration, lists ...[]*master) time.Duration {
+	w.locked(func() {
+		w.quality.slow, w.quality.lag = oneOf(w.random, 0, 0, 0.03), oneOf(w.random, 200*ms, 4*second)
+		w.quality.broken = oneOf(w.random, 0, 0, 0.02)
+	})
+	w.run(workload{
+		length: length, ttl: oneOf(w.random, 2*second, 8*second), work: oneOf(w.random, 300*ms, 4*second), idle: 2 * second, lists: lists,
+	})
+	return length
+}
+
+func badNetwork(w *world) {
+	w.start(oneOf(w.random, 1, 2, 3, 3, 3, 4, 5))
+	w.strike(w.slowWork(8*second), 2*second, 6*second, w.some(networkFaults), oneOf(w.random, nil, nil, clockFaults))
+}
+
+func lostMinority(w *world) {
+	w.start(oneOf(w.random, 2, 3, 3, 3, 4, 5))
+	w.strike(w.slowWork(10*second), 1500*ms, 4*second, minorityFaults, w.some(networkFaults), oneOf(w.random, nil, nil, nil, clockFaults))
+}
+
+func lostMajority(w *world) {
+	w.start(oneOf(w.random, 1, 1, 2, 3, 3, 5))
+	w.strike(w.slowWork(10*second), 3*second, 4*second, majorityFaults, w.some(minorityFaults), w.some(networkFaults))
+}
+
+// halves are two majorities with one master in common.
+type halves struct {
+	pivot       *master
+	left, right []*master // each starts with the pivot
+}
+
+func (w *world) halves() halves {
+	masters, q := shuffled(w.random, w.group), majority(len(w.group))
+	return halves{pivot: masters[0], left: masters[:q], right: slices.Concat(masters[:1], masters[q:])}
+}
+
+// foundOdd founds a group of three or five.
+func (w *world) foundOdd() halves {
+	w.found(oneOf(w.random, 3, 3, 5))
+	return w.halves()
+}
+
+// patience is enough for an acquire of a free name, with a first connection.
+const patience = 500 * ms
+
+// challenge has a new client ask for name. The judge sees if it gets a lock that is held.
+func (w *world) challenge(name string, wait time.Duration, reachable ...*master) {
+	w.reach(OnTarget)
+	rival := w.clientOn(reachable...)
+	rival.acquire(name, lease{ttl: second}, wait).release()
+	rival.close()
+}

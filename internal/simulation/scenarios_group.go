@@ -1,0 +1,140 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+)
+
+// ungatedRoll restarts each master empty, with no wait for its repair, under a client that is idle.
+func ungatedRoll(w *world) {
+	w.found(3)
+	c := w.clientOn(w.group...)
+	c.once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+	// In the long gap each repair can finish, so nothing is forgotten. In the
+	// short one the group is recovered, and must not be taken for a new one.
+	gap, l, promise := 7*second, lease{ttl: 90 * second}, RestartNoticed
+	if w.chance(0.5) {
+		gap, l, promise = second, lease{ttl: 12 * second, fixed: true}, NoSecondFounding
+	}
+	w.blameDespiteOutage(promise)
+	held := c.acquire(mainName, l, patience)
+	w.checkIdleCalls(c)
+	for _, m := range shuffled(w.random, w.group) {
+		next := w.now() + gap
+		m.restartEmpty()
+		if promise == RestartNoticed {
+			noticed := w.within(2*second+100*ms, func() bool { return marked(m.server) })
+			w.expect(RestartNoticed, noticed, "%s has not begun to repair %s after 2s", c.name, m)
+		}
+		time.Sleep(next - w.now())
+	}
+	w.challenge(mainName, 4*second, w.group...)
+	if promise == RestartNoticed {
+		c.once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+	}
+	held.release()
+}
+
+func (w *world) checkIdleCalls(c *client) {
+	const watch, allowed = 3 * second, 6 // about one a second, and a subscription's pings
+	time.Sleep(100 * ms)
+	var before, after int
+	w.locked(func() { before = c.links[0].calls })
+	time.Sleep(watch)
+	w.locked(func() { after = c.links[0].calls })
+	w.expect(RestartNoticed, after-before <= allowed, "%s is idle, and made %d calls to one master in %v", c.name, after-before, watch)
+}
+
+// blankMajority shows only blank masters to a client that has seen the group.
+func blankMajority(w *world) {
+	h := w.foundOdd()
+	w.blameDespiteOutage(NoSecondFounding)
+	l := lease{ttl: 6 * second, fixed: true}
+	veteran, holder := w.clientOn(w.group...), w.clientOn(w.group...)
+	veteran.acquire("b", l, patience).release()
+	held := holder.acquire(mainName, l, patience)
+	holder.reachOnly()
+	veteran.reachOnly(h.left...)
+	for _, m := range h.left {
+		m.restartEmpty()
+	}
+	w.reach(OnTarget)
+	veteran.acquire(mainName, l, 5*second).release()
+	held.release()
+}
+
+// growingList has a client list two blank servers beside a group of one.
+func growingList(w *world) {
+	w.found(1)
+	w.blameDespiteOutage(NoSecondFounding)
+	held := w.clientOn(w.group...).acquire(mainName, lease{ttl: 6 * second}, patience)
+	grown := w.newClient(w.random, shuffled(w.random, []*master{w.group[0], w.newMaster(""), w.newMaster("")}))
+	w.reach(OnTarget)
+	grown.acquire(mainName, lease{ttl: second}, 8*second).release()
+	held.release()
+}
+
+// splitBrain has two clients, whose lists lead to different servers in place of
+// the pivot, each ask the majority that the other does not. Then both do random work.
+func (w *world) splitBrain(h halves, first, other *client, substitute *master) {
+	w.repairInBackground(other, 5*second)
+	time.Sleep(w.upTo(second) + oneOf(w.random, 0, 4*second, 4*second))
+	first.reachOnly(h.left...)
+	other.reachOnly(append([]*master{substitute}, h.right[1:]...)...)
+	var holds []*hold
+	var lists [][]*master
+	for _, c := range shuffled(w.random, []*client{first, other}) {
+		c.once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+		holds = append(holds, c.acquire(mainName, lease{ttl: 5 * second, fixed: true}, patience))
+		w.locked(func() { lists = append(lists, c.mastersLocked()) })
+	}
+	w.reach(OnTarget)
+	for _, held := range holds {
+		held.release()
+	}
+	first.close()
+	other.close()
+	if !w.violated() && w.chance(0.5) {
+		w.strike(w.slowWork(6*second, lists...), second, 4*second, []fault{(*world).partition})
+	}
+}
+
+// wrongAddress gives one client a list with a stranger in it.
+func wrongAddress(w *world) {
+	h := w.foundOdd()
+	w.blame(WrongAddress)
+	list, stranger := slices.Clone(w.group), w.newMaster("")
+	list[slices.Index(list, h.pivot)] = stranger
+	w.splitBrain(h, w.clientOn(w.group...), w.newClient(w.random, list), stranger)
+}
+
+// splitFailover promotes a replica while the old master still serves one client.
+func splitFailover(w *world) {
+	h := w.foundOdd()
+	w.blame(SplitFailover)
+	stale := w.clientOn(w.group...)
+	stale.acquire(mainName, lease{ttl: second}, patience).release()
+	replica := h.pivot.replicate()
+	h.pivot.failOver(replica, stale)
+	w.splitBrain(h, stale, w.clientOn(w.group...), replica)
+}
+
+// failoverAndBack returns a master to its place, under the same run_id, without its latest writes.
+func failoverAndBack(w *world) {
+	h := w.foundOdd()
+	w.blame(FailoverAndBack)
+	replica := h.pivot.replicate()
+	c := w.clientOn(h.left...)
+	c.once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+	held := c.acquire(mainName, outlasting, patience)
+	replica.promote()
+	h.pivot.follow(replica)
+	time.Sleep(oneOf(w.random, 0, w.upTo(2*second)))
+	h.pivot.promote()
+	if w.chance(0.5) {
+		w.repair()
+	}
+	w.clientOn(h.right...).once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+	w.challenge(mainName, patience, h.right...)
+	held.release()
+}

@@ -1,0 +1,270 @@
+package simulation
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/redfence/redfence/redlock"
+)
+
+// bareMajorities grants on one bare majority after another, to holders that die
+// before a release can even out the counters.
+func bareMajorities(w *world) {
+	w.foundOdd()
+	for range 4 {
+		c := w.clientOn(w.halves().left...)
+		for range w.IntN(3) {
+			c.acquire(mainName, lease{ttl: 100 * ms}, patience).release()
+		}
+		if c.acquire(mainName, lease{ttl: 100 * ms}, patience) != nil {
+			w.reach(OnTarget)
+		}
+		c.crash()
+		time.Sleep(110 * ms)
+	}
+}
+
+// stallSecondRound starts an attempt on mainName that is granted by the left
+// half, where the pivot's counter lags, and gets no further until resume.
+func (w *world) stallSecondRound(h halves) (resume func(), ok bool) {
+	leader := w.clientOn(slices.Concat(h.left[1:], h.right[1:])...)
+	leader.acquire(mainName, lease{ttl: second}, patience).release()
+	time.Sleep(50 * ms)
+	leader.crash()
+
+	slow := w.clientOn(w.group...)
+	slow.acquire("b", lease{ttl: second}, patience).release()
+	var resumes []func()
+	for _, m := range h.right[1:] {
+		resumes = append(resumes, slow.link(m).stall())
+	}
+	grant := slow.catch(sets(mainName), h.pivot)
+	w.tasks.Go(func() {
+		if held := slow.try(mainName, lease{ttl: 5 * second}); held != nil {
+			slow.crash()
+		}
+	})
+	ok = grant.sprung(patience)
+	grant.open()
+	resumes = append(resumes, slow.link(h.pivot).stall())
+	return func() {
+		for _, resume := range resumes {
+			resume()
+		}
+		time.Sleep(100 * ms)
+	}, ok
+}
+
+// overtakenAttempt lets a rival win with the very token that an attempt seeks votes for.
+func overtakenAttempt(w *world) {
+	h := w.foundOdd()
+	resume, ok := w.stallSecondRound(h)
+	defer resume()
+	if ok {
+		h.pivot.jumpClock(6 * second)
+		w.challenge(mainName, patience, h.right...)
+	}
+}
+
+// sharedCounter moves a counter on, by another name, under an attempt that seeks votes.
+func sharedCounter(w *world) {
+	h := w.foundOdd()
+	resume, ok := w.stallSecondRound(h)
+	busy := w.clientOn(h.right...)
+	for range 3 + w.IntN(3) {
+		busy.acquire(siblingName, lease{ttl: second}, patience).release()
+	}
+	time.Sleep(50 * ms)
+	busy.crash()
+	if resume(); ok {
+		w.challenge(siblingName, patience, h.left...)
+	}
+}
+
+// twoJobHolders stops two calls for one slot, each at a step of recording it,
+// takes the lock from the first, and lets them go on in either order.
+func twoJobHolders(w *world) {
+	w.found(oneOf(w.random, 1, 3, 3, 5))
+	operator := w.clientOn(w.group...)
+	var stopped []traps
+	sprung := true
+	for i := range 2 {
+		if i > 0 {
+			operator.forceRelease(jobName)
+		}
+		c := w.clientOn(w.group...)
+		step := c.catch(changesRecord(jobName, oneOf(w.random, "promised", "value")), w.group...)
+		w.tasks.Go(func() { c.once(jobName, 1, lease{ttl: 5 * second}, 2*second, func(*hold) {}) })
+		sprung = step.sprung(patience) && sprung
+		stopped = append(stopped, step)
+	}
+	if sprung {
+		w.reach(OnTarget)
+	}
+	for _, step := range shuffled(w.random, stopped) {
+		step.open()
+		time.Sleep(100 * ms)
+	}
+}
+
+// lateRelease delivers a release after its client has the name again.
+func lateRelease(w *world) {
+	w.foundOdd()
+	c := w.clientOn(w.group...)
+	first := c.try(mainName, lease{ttl: second})
+	late := c.catch(deletes(mainName), w.group...)
+	w.tasks.Go(func() { first.release() })
+	sprung := late.sprung(patience)
+	late.orphan()
+	time.Sleep(1100 * ms)
+	again := c.try(mainName, lease{ttl: 5 * second})
+	if late.open(); sprung && again != nil {
+		w.challenge(mainName, patience, w.group...)
+	}
+	again.release()
+}
+
+// lateAcquire delivers an acquire after its lock was released.
+func lateAcquire(w *world) {
+	w.foundOdd()
+	c := w.clientOn(w.group...)
+	late := c.catch(sets(mainName), w.group...)
+	w.tasks.Go(func() { c.try(mainName, lease{ttl: 30 * second}).release() })
+	sprung := late.sprung(patience)
+	late.orphan()
+	time.Sleep(oneOf(w.random, second, 8*second))
+	if late.open(); sprung {
+		w.reach(OnTarget)
+		w.expectFree(NothingStranded, 6*second, mainName)
+	}
+}
+
+// lostRenewal loses the replies to the renewal that finds the lock gone.
+func lostRenewal(w *world) {
+	w.foundOdd()
+	c, operator := w.clientOn(w.group...), w.clientOn(w.group...)
+	first := c.acquire(mainName, lease{ttl: 3 * second}, patience)
+	time.Sleep(50 * ms)
+	operator.forceRelease(mainName)
+	between := operator.acquire(mainName, lease{ttl: second}, patience)
+	between.release()
+	operator.close()
+	// An engine whose renewals set no key springs no trap, and must report the loss all the same.
+	renewal := c.catch(sets(mainName), w.group...)
+	renewal.sprung(1500 * ms)
+	renewal.orphan()
+	renewal.open()
+	time.Sleep(3 * second)
+	if first != nil && between != nil {
+		w.reach(OnTarget)
+		w.expect(LossReported, first.release(), "%s was never told that %s came and went", first, between)
+	}
+}
+
+// hungMinority times calls while a minority does not answer.
+func hungMinority(w *world) {
+	h := w.foundOdd()
+	c := w.clientOn(w.group...)
+	c.acquire(mainName, lease{ttl: second}, patience).release()
+	time.Sleep(50 * ms)
+	for _, m := range h.right[1:] {
+		defer oneOf(w.random, (*link).stall, (*link).mute)(c.link(m))()
+	}
+	// Three calls of one round trip, each way of which takes at most twice the latency.
+	limit, start := 3*4*w.quality.latency, w.now()
+	held := c.try(mainName, lease{ttl: 2 * second})
+	extended := held != nil && held.lock.Extend(context.Background(), 2*second) == nil
+	held.release()
+	w.reach(OnTarget)
+	w.expect(FastestMajority, extended && w.now()-start <= limit, "a cycle took %v, not %v; extended: %v", w.now()-start, limit, extended)
+	held = c.try(mainName, lease{ttl: second})
+	time.Sleep(3 * second)
+	held.release()
+}
+
+// closeWhileHolding closes a client that holds one name, is releasing another, and waits for a third.
+func closeWhileHolding(w *world) {
+	w.foundOdd()
+	c, other := w.clientOn(w.group...), w.clientOn(w.group...)
+	long := lease{ttl: 30 * second}
+	kept, leaving, blocker := c.try(mainName, long), c.try(siblingName, long), other.try("b", long)
+	w.tasks.Go(func() { c.acquire("b", long, time.Minute).release() })
+	time.Sleep(w.upTo(50 * ms))
+	w.tasks.Go(func() { leaving.release() })
+	time.Sleep(w.upTo(w.quality.latency))
+	c.close()
+	blocker.release()
+	if kept != nil {
+		w.reach(OnTarget)
+		w.expect(CloseReleases, !kept.valid(), "%s is valid after Close", kept)
+		w.expectFree(CloseReleases, patience, mainName, siblingName, "b")
+	}
+}
+
+// slowObserver lets one lease end under an observer that takes its time over another's loss.
+func slowObserver(w *world) {
+	w.foundOdd()
+	w.blame(ObserverHarmless)
+	c := w.newClient(w.random, w.group, redlock.WithObserver(func(_ context.Context, event redlock.Event) {
+		if event.Kind == redlock.EventLoss && event.Name == "b" {
+			time.Sleep(4 * second)
+		}
+	}))
+	c.try("b", lease{ttl: 200 * ms, fixed: true})
+	held := c.try(mainName, lease{ttl: second})
+	w.challenge(mainName, 2*second, w.group...)
+	held.release()
+}
+
+// silentDrop kills a holder's connections without a reset, with several in each pool.
+func silentDrop(w *world) {
+	w.foundOdd()
+	c := w.clientOn(w.group...)
+	for range 1 + w.IntN(4) {
+		w.tasks.Go(func() { _, _ = c.Status(context.Background()) }) // only to open connections
+	}
+	held := c.acquire(mainName, lease{ttl: 6 * second}, patience)
+	time.Sleep(100*ms + w.upTo(2*second))
+	for _, l := range c.links {
+		l.drop()
+	}
+	if time.Sleep(7 * second); held != nil {
+		w.reach(OnTarget)
+		w.expect(DropSurvived, held.valid(), "%s lost its lock, though new connections work", held)
+	}
+	held.release()
+}
+
+// deadSubscription times a hand-off to a waiter whose connections went silent long before.
+func deadSubscription(w *world) {
+	w.found(oneOf(w.random, 1, 3))
+	held, waiter := w.clientOn(w.group...).try(mainName, lease{ttl: 30 * second}), w.clientOn(w.group...)
+	next := make(chan *hold, 1)
+	w.tasks.Go(func() { next <- waiter.acquire(mainName, lease{ttl: second}, 20*second) })
+	time.Sleep(patience)
+	for _, l := range waiter.links {
+		l.drop()
+	}
+	time.Sleep(12*second + w.upTo(second))
+	released := w.now()
+	held.release()
+	successor := <-next
+	w.reach(OnTarget)
+	w.expect(WakeUpsResume, w.now()-released < 100*ms, "the hand-off took %v", w.now()-released)
+	successor.release()
+}
+
+// demotedMaster moves the only address to a promoted replica, while the old master keeps its connections.
+func demotedMaster(w *world) {
+	w.found(1)
+	old, c := w.group[0], w.clientOn(w.group...)
+	c.acquire(mainName, lease{ttl: second}, patience).release()
+	replica := old.replicate()
+	old.failOver(replica)
+	old.follow(replica)
+	held := c.acquire(mainName, lease{ttl: second}, 10*second)
+	w.reach(OnTarget)
+	w.expect(FailoverFollowed, held != nil, "%s still cannot acquire, 10s after a failover", c.name)
+	held.release()
+}

@@ -1,0 +1,220 @@
+package simulation
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// outlasting is a lease that needs no renewal to outlast a few repairs.
+var outlasting = lease{ttl: 20 * second, fixed: true}
+
+// repairInBackground has c repair until the group is whole or limit has passed.
+func (w *world) repairInBackground(c *client, limit time.Duration) {
+	w.tasks.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), limit)
+		defer cancel()
+		call := c.begin("Repair", lease{})
+		call.failed(c.Repair(ctx))
+	})
+}
+
+// rejoin repairs a master that a lock, a token and a job's slot all depend on.
+func rejoin(w *world) {
+	h := w.foundOdd()
+	h.pivot.save()
+	c := w.clientOn(h.left...)
+	c.once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+	c.acquire("b", lease{ttl: second}, patience).release()
+	held := c.acquire(mainName, outlasting, patience)
+	c.reachOnly()
+	h.pivot.loseData(w.random)
+	w.repair()
+	w.clientOn(h.right...).once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+	w.challenge("b", patience, h.right...)
+	w.challenge(mainName, patience, h.right...)
+	c.reachOnly(w.group...)
+	held.release()
+}
+
+// forgottenVote has a master lose a vote whose round is still running.
+func forgottenVote(w *world) {
+	h := w.foundOdd()
+	slow := w.clientOn(h.left...)
+	rest := slow.catch(sets(mainName), h.left[1:]...)
+	won := make(chan *hold, 1)
+	w.tasks.Go(func() { won <- slow.try(mainName, lease{ttl: 8 * second, fixed: true}) })
+	rest.sprung(patience)
+	time.Sleep(20 * ms)
+	h.pivot.loseData(w.random)
+	w.repairInBackground(w.clientOn(w.group...), 5*second)
+	w.endAfter(oneOf(w.random, second+w.upTo(1800*ms), 4*second), rest.open)
+	w.reach(OnTarget)
+	rival := w.clientOn(h.right...).acquire(mainName, lease{ttl: 8 * second}, 3800*ms)
+	(<-won).release()
+	rival.release()
+}
+
+// stallRepair has the pivot lose its data, and a repair stall just before it has
+// an effect there. Another client then repairs the pivot.
+func (w *world) stallRepair(h halves, at effect) (step traps, ok bool) {
+	h.pivot.loseData(w.random)
+	repairer := w.clientOn(w.group...)
+	step = repairer.catch(at, h.pivot)
+	w.repairInBackground(repairer, 5*second)
+	ok = step.sprung(5 * second)
+	repairer.crash()
+	w.repair()
+	return step, ok
+}
+
+// stalledCopy delivers the copy of a lock after the master has granted the name to another.
+func stalledCopy(w *world) {
+	h := w.foundOdd()
+	c := w.clientOn(h.left...)
+	first := c.acquire(mainName, lease{ttl: 7 * second, fixed: true}, patience)
+	c.reachOnly(h.left[1:]...)
+	step, ok := w.stallRepair(h, sets(mainName))
+	c.reachOnly(h.left...)
+	first.release()
+	next := w.clientOn(h.right...).acquire(mainName, outlasting, 8*second)
+	if step.open(); ok && next != nil {
+		w.challenge(mainName, 5*second, h.left...)
+	}
+	next.release()
+}
+
+// stalledAdmission delivers an admission after the master has lost its data once more.
+func stalledAdmission(w *world) {
+	h := w.foundOdd()
+	step, ok := w.stallRepair(h, admits)
+	held := w.clientOn(h.left...).acquire(mainName, outlasting, patience)
+	h.pivot.flush()
+	w.repairInBackground(w.clientOn(h.right...), patience)
+	ok = w.within(patience, func() bool { return marked(h.pivot.server) }) && ok
+	if step.open(); ok && held != nil {
+		w.challenge(mainName, patience, h.right...)
+	}
+	held.release()
+}
+
+// stalledFounder lets a client that saw blank masters go on after another has
+// founded the group, and the pivot is blank again.
+func stalledFounder(w *world) {
+	w.start(oneOf(w.random, 3, 3, 5))
+	h := w.halves()
+	founder := w.clientOn(h.left...)
+	mark := founder.catch(marks, h.pivot)
+	w.repairInBackground(founder, 2*second)
+	ok := mark.sprung(patience)
+	w.repair()
+	held := w.clientOn(h.left...).acquire(mainName, outlasting, patience)
+	h.pivot.flush()
+	if mark.open(); ok && held != nil {
+		time.Sleep(100 * ms)
+		w.challenge(mainName, patience, h.right...)
+	}
+	held.release()
+}
+
+// recoverUnderHolder wipes every master that has a lock. The rest know how long leases last.
+func recoverUnderHolder(w *world) {
+	h := w.foundOdd()
+	w.blameDespiteOutage(RecoverWaits)
+	l := lease{ttl: 5*second + w.upTo(2*second), fixed: true}
+	c := w.clientOn(w.group...)
+	c.acquire("b", l, patience).release()
+	time.Sleep(50 * ms)
+	c.reachOnly(h.left...)
+	held := c.acquire(mainName, l, patience)
+	c.reachOnly()
+	for _, m := range h.left {
+		m.loseData(w.random)
+	}
+	w.challenge(mainName, 9*second, w.group...)
+	held.release()
+}
+
+// gatedRoll restarts each master with its data once the group is whole. The
+// lock changes hands while the first is down.
+func gatedRoll(w *world) {
+	w.found(3)
+	order := shuffled(w.random, w.group)
+	before := w.clientOn(w.group...)
+	first := before.acquire(mainName, lease{ttl: 30 * second}, patience)
+	time.Sleep(50 * ms)
+	order[0].save()
+	order[0].kill()
+	first.release()
+	before.close()
+	w.blame(RepairKeepsLocks)
+	held := w.clientOn(w.group...).acquire(mainName, lease{ttl: oneOf(w.random, 6*second, 30*second)}, patience)
+	for i, m := range order {
+		if i > 0 {
+			m.save()
+		}
+		m.restartFromSnapshot()
+		w.repair()
+	}
+	if held != nil {
+		w.reach(OnTarget)
+		err := held.lock.Extend(context.Background(), held.lease.ttl)
+		w.expect(RepairKeepsLocks, err == nil, "%s cannot renew after a rolling restart: %v", held, err)
+	}
+	held.release()
+}
+
+// releaseCrossesCopy releases a lock while its copy is on the way, on each master in turn.
+func releaseCrossesCopy(w *world) {
+	w.found(3)
+	c := w.clientOn(w.group...)
+	var names []string
+	for i, m := range shuffled(w.random, w.group)[:2] {
+		name := "order" + strconv.Itoa(i)
+		names = append(names, name)
+		held := c.acquire(name, lease{ttl: time.Minute}, patience)
+		m.restartEmpty()
+		repairer := w.clientOn(w.group...)
+		// Whichever client copies first is stopped.
+		copies := slices.Concat(repairer.catch(sets(name), m), c.catch(sets(name), m))
+		w.repairInBackground(repairer, 10*second)
+		if w.within(5*second, func() bool { return copies[0].caught != nil || copies[1].caught != nil }) {
+			w.reach(OnTarget)
+		}
+		held.release()
+		time.Sleep(50 * ms)
+		copies.open()
+		w.repair()
+		repairer.close()
+		w.locked(func() {
+			if m.server.Get(prefix+name) != "" {
+				w.violateLocked(RepairRevivesNo, "Repair has returned, and %s has the released lock %q", m, name)
+			}
+		})
+	}
+	w.expectFree(RepairRevivesNo, 2*second, names...)
+}
+
+// distantRepairers has many busy clients, all far away, meet one restarted master.
+func distantRepairers(w *world) {
+	w.found(oneOf(w.random, 3, 5))
+	w.locked(func() { w.quality.latency = 75 * ms })
+	m := oneOf(w.random, w.group...)
+	m.restartEmpty()
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	for i := range 6 {
+		c, r := w.clientOn(w.group...), w.fork()
+		w.tasks.Go(func() {
+			for time.Sleep(r.upTo(second)); ctx.Err() == nil; time.Sleep(r.upTo(2 * second)) {
+				held := c.try("work"+strconv.Itoa(i), lease{ttl: 5 * second})
+				time.Sleep(second)
+				held.release()
+			}
+			c.close()
+		})
+	}
+	w.reach(OnTarget)
+	w.expect(RepairFinishes, w.within(20*second, m.memberLocked), "%s has not rejoined after 20s", m)
+}
