@@ -1,9 +1,13 @@
 VERSION ?= $(shell git describe --tags --always)
 
-.PHONY: test lint tidy cross ci demo dist
+.PHONY: test mutants lint tidy cross ci demo dist
 
 test:
 	go test -race work
+
+# Breaks one safety rule at a time. ONLY=regexp picks some by name.
+mutants:
+	@go run ./internal/mutants '$(ONLY)'
 
 lint:
 	PATH="$$(go env GOPATH)/bin:$$PATH" scripts/each-module.sh golangci-lint run ./...
