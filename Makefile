@@ -1,6 +1,10 @@
 VERSION ?= $(shell git describe --tags --always)
 
+<<<<<<< Updated upstream
 .PHONY: test mutants lint tidy cross ci demo dist
+=======
+.PHONY: test lint tidy compat cross ci demo dist
+>>>>>>> Stashed changes
 
 test:
 	go test -race work
@@ -15,6 +19,9 @@ lint:
 
 tidy:
 	scripts/each-module.sh go mod tidy
+
+compat:
+	scripts/check-compat.sh
 
 cross:
 	GOOS=darwin go build work
