@@ -1,10 +1,6 @@
 VERSION ?= $(shell git describe --tags --always)
 
-<<<<<<< Updated upstream
-.PHONY: test mutants lint tidy cross ci demo dist
-=======
-.PHONY: test lint tidy compat cross ci demo dist
->>>>>>> Stashed changes
+.PHONY: test mutants lint tidy compat cross ci demo dist
 
 test:
 	go test -race work
