@@ -1,7 +1,7 @@
 // Command benchmarks compares redfence with the plain lock on one Redis node.
 //
-//	go run ./benchmarks              # tables, JSON and charts; see --help
-//	go test -bench . ./benchmarks    # for benchstat
+//	go -C benchmarks run .           # tables, JSON and charts; see --help
+//	go -C benchmarks test -bench .   # for benchstat
 //
 // The module in peers runs the same command with other libraries and servers too.
 package main
