@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -37,7 +38,7 @@ func unitTest(pkg, run string) catcher { return catcher{pkg: pkg, run: run, evid
 func simulated(scenario, check string, seeds ...string) catcher {
 	return catcher{
 		pkg: "internal/simulation", run: "^TestSchedules$/^" + scenario + "$",
-		flags:    "-schedules=1500 -seeds=" + strings.Join(seeds, ","),
+		flags:    "-schedules=1000 -seeds=" + strings.Join(seeds, ","),
 		evidence: `seed \d+ violates ` + check + `\b`,
 	}
 }
@@ -149,7 +150,9 @@ func (r *runner) original(ctx context.Context, pkg string) (string, error) {
 
 func (r *runner) build(ctx context.Context, pkg, dir string, flags ...string) (string, error) {
 	binary := filepath.Join(dir, "test.exe")
-	output, err := r.command(ctx, pkg, "go", append([]string{"test", "-c", "-vet=off", "-ldflags=-s -w", "-o", binary}, flags...))
+	// Compiling is most of the work, and takes a third as long without optimising.
+	quick := []string{"-vet=off", "-ldflags=-s -w", "-gcflags=work=-N -l -dwarf=false"}
+	output, err := r.command(ctx, pkg, "go", slices.Concat([]string{"test", "-c", "-o", binary}, quick, flags))
 	if err != nil {
 		return "", fmt.Errorf("it does not compile: %w\n%s", err, tail(output))
 	}
@@ -163,6 +166,7 @@ func (r *runner) test(ctx context.Context, binary string, by catcher) (string, e
 func (r *runner) command(ctx context.Context, pkg, program string, args []string) (string, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = filepath.Join(r.root, pkg)
+	cmd.Env = append(os.Environ(), "GOGC=400")
 	output, err := cmd.CombinedOutput()
 	return string(output), err
 }

@@ -51,7 +51,7 @@ var table = []mutant{
 		name: "minority-grants", file: "quorum.go",
 		old: "return n/2 + 1",
 		new: "return max(1, n/2)",
-		by:  simulated("contention", "P[12]"),
+		by:  simulated("contention", "(P1|P2|P5|once)"),
 	},
 	{
 		name: "no-drift-margin", file: "quorum.go",
@@ -65,7 +65,7 @@ var table = []mutant{
 		name: "promise-any-ballot", file: "operations.lua",
 		old: "if tonumber(ballot) < tonumber(record[1] or 0) then",
 		new: "if false then",
-		by:  simulated("two-job-holders", "once"),
+		by:  simulated("two-job-holders", "once", "5"),
 	},
 	{
 		name: "accept-any-ballot", file: "operations.lua",

@@ -36,6 +36,7 @@ var (
 	allChecks = flag.Bool("all-checks", false, "fail on the checks that are switched off too")
 	showTrace = flag.Bool("trace", false, "print the trace of schedules that pass too")
 	wire      = flag.Bool("wire", false, "trace every command and reply")
+	replays   = flag.Int("replays", 0, "how many seeds of each scenario TestReplay plays twice")
 )
 
 func TestMain(m *testing.M) {
@@ -134,6 +135,29 @@ func TestSchedules(t *testing.T) {
 			mu.Lock()
 			scenarios++
 			mu.Unlock()
+		})
+	}
+}
+
+func TestReplay(t *testing.T) {
+	if *replays == 0 {
+		t.Skip("-replays N measures how often a seed repeats its schedule")
+	}
+	for _, s := range Scenarios {
+		t.Run(s.Name, func(t *testing.T) {
+			sameTrace, sameVerdict := 0, 0
+			for seed := range uint64(*replays) {
+				first, second := play(t, s, seed), play(t, s, seed)
+				if slices.Equal(first.Trace, second.Trace) {
+					sameTrace++
+				}
+				if slices.EqualFunc(first.Violations, second.Violations, func(a, b Violation) bool { return a.Check == b.Check }) {
+					sameVerdict++
+				} else {
+					t.Logf("seed %d: %v, and then %v", seed, first.Violations, second.Violations)
+				}
+			}
+			t.Logf("%s: of %d seeds, %d repeat their trace and %d their verdict", s.Name, *replays, sameTrace, sameVerdict)
 		})
 	}
 }
