@@ -231,11 +231,11 @@ func (h *hold) release() (lost bool) {
 	return errors.Is(err, redlock.ErrLost)
 }
 
-// once reports whether the slot ran.
-func (c *client) once(job string, slot int64, l lease, wait time.Duration, work func(*hold)) bool {
-	call := c.begin("Once", l, job)
-	ran, err := c.Once(context.Background(), job, time.Unix(slot, 0), func(ctx context.Context, token fencing.Token) error {
-		h := call.holdsDuring(ctx, job, token)
+// once asks for a slot of jobName.
+func (c *client) once(slot int64, l lease, wait time.Duration, work func(*hold)) {
+	call := c.begin("Once", l, jobName)
+	ran, err := c.Once(context.Background(), jobName, time.Unix(slot, 0), func(ctx context.Context, token fencing.Token) error {
+		h := call.holdsDuring(ctx, jobName, token)
 		c.world.ran(h, slot)
 		work(h)
 		return nil
@@ -243,7 +243,6 @@ func (c *client) once(job string, slot int64, l lease, wait time.Duration, work 
 	if !call.failed(err) && !ran {
 		c.world.reach("slot found taken")
 	}
-	return ran
 }
 
 func (c *client) forceRelease(name string) {

@@ -9,7 +9,7 @@ import (
 func ungatedRoll(w *world) {
 	w.found(3)
 	c := w.clientOn(w.group...)
-	c.once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+	c.once(1, lease{ttl: second}, patience, func(*hold) {})
 	// In the long gap each repair can finish, so nothing is forgotten. In the
 	// short one the group is recovered, and must not be taken for a new one.
 	gap, l, promise := 7*second, lease{ttl: 90 * second}, RestartNoticed
@@ -30,7 +30,7 @@ func ungatedRoll(w *world) {
 	}
 	w.challenge(mainName, 4*second, w.group...)
 	if promise == RestartNoticed {
-		c.once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+		c.once(1, lease{ttl: second}, patience, func(*hold) {})
 	}
 	held.release()
 }
@@ -84,7 +84,7 @@ func (w *world) splitBrain(h halves, first, other *client, substitute *master) {
 	var holds []*hold
 	var lists [][]*master
 	for _, c := range shuffled(w.random, []*client{first, other}) {
-		c.once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+		c.once(1, lease{ttl: second}, patience, func(*hold) {})
 		holds = append(holds, c.acquire(mainName, lease{ttl: 5 * second, fixed: true}, patience))
 		w.locked(func() { lists = append(lists, c.mastersLocked()) })
 	}
@@ -125,7 +125,7 @@ func failoverAndBack(w *world) {
 	w.blame(FailoverAndBack)
 	replica := h.pivot.replicate()
 	c := w.clientOn(h.left...)
-	c.once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+	c.once(1, lease{ttl: second}, patience, func(*hold) {})
 	held := c.acquire(mainName, outlasting, patience)
 	replica.promote()
 	h.pivot.follow(replica)
@@ -134,7 +134,7 @@ func failoverAndBack(w *world) {
 	if w.chance(0.5) {
 		w.repair()
 	}
-	w.clientOn(h.right...).once(jobName, 1, lease{ttl: second}, patience, func(*hold) {})
+	w.clientOn(h.right...).once(1, lease{ttl: second}, patience, func(*hold) {})
 	w.challenge(mainName, patience, h.right...)
 	held.release()
 }

@@ -95,7 +95,7 @@ func twoJobHolders(w *world) {
 		}
 		c := w.clientOn(w.group...)
 		step := c.catch(changesRecord(jobName, oneOf(w.random, "promised", "value")), w.group...)
-		w.tasks.Go(func() { c.once(jobName, 1, lease{ttl: 5 * second}, 2*second, func(*hold) {}) })
+		w.tasks.Go(func() { c.once(1, lease{ttl: 5 * second}, 2*second, func(*hold) {}) })
 		sprung = step.sprung(patience) && sprung
 		stopped = append(stopped, step)
 	}

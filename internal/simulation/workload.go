@@ -226,7 +226,7 @@ func (k *caller) handOver() {
 
 func (k *caller) runJob() {
 	slot := int64(4*k.world.now()/k.load.length) - oneOf[int64](k.random, 0, 0, 1)
-	k.once(jobName, slot, k.lease(), oneOf(k.random, 0, k.patience()), func(h *hold) { k.work(h) })
+	k.once(slot, k.lease(), oneOf(k.random, 0, k.patience()), func(h *hold) { k.work(h) })
 }
 
 func (k *caller) force() { k.forceRelease(oneOf(k.random, k.pick(), jobName)) }
