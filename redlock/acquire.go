@@ -3,19 +3,9 @@ package redlock
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
-	"time"
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/lockopt"
-	"github.com/redfence/redfence/internal/quorum"
-)
-
-const (
-	// splitLimit is how long TryAcquire retries split votes.
-	splitLimit = 2 * time.Second
-	// maxSplitPause is the longest of the random pauses that set the rivals apart.
-	maxSplitPause = 50 * time.Millisecond
 )
 
 // Acquire takes the lock name. It waits in line behind those who asked first,
@@ -68,7 +58,7 @@ func (l *Lock) run(ctx context.Context, fn func(context.Context, fencing.Token) 
 			err = errors.Join(err, lost)
 		}
 	}()
-	return fn(l.contextUnder(ctx), l.Token())
+	return fn(l.handle.ContextUnder(ctx), l.Token())
 }
 
 func resolve(name string, opts []LockOption) (lockopt.Options, error) {
@@ -79,68 +69,5 @@ func resolve(name string, opts []LockOption) (lockopt.Options, error) {
 }
 
 func (c *Client) acquire(ctx context.Context, name string, o lockopt.Options) (*Lock, error) {
-	if lock := c.reenter(ctx, name); lock != nil {
-		return lock, nil
-	}
-	start := c.observedTime()
-	h, err := c.win(ctx, name, o)
-	return c.acquired(ctx, name, start, h, err)
-}
-
-// acquired reports the outcome of an acquire, and returns the first Lock of its hold.
-func (c *Client) acquired(ctx context.Context, name string, start time.Time, h *hold, err error) (*Lock, error) {
-	if err != nil {
-		c.observe(ctx, Event{Kind: EventAcquire, Name: name, Start: start, Err: err})
-		return nil, err
-	}
-	h.carry(ctx)
-	c.observe(ctx, Event{Kind: EventAcquire, Name: name, Start: start, Token: h.token, Rounds: h.rounds})
-	return &h.first, nil
-}
-
-func (c *Client) win(ctx context.Context, name string, o lockopt.Options) (*hold, error) {
-	if err := c.enter(ctx); err != nil {
-		return nil, err
-	}
-	defer c.leave()
-	if o.NoWait() {
-		return c.try(ctx, name, o)
-	}
-	if o.LimitWait {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, o.Wait)
-		defer cancel()
-	}
-	return c.wait(ctx, name, o)
-}
-
-// try repeats attempts until one wins or it is clear that the name is held.
-func (c *Client) try(ctx context.Context, name string, o lockopt.Options) (*hold, error) {
-	var seen sightings
-	var giveUp time.Time
-	for pause, grace := minGrace, minGrace; ; pause = min(2*pause, maxGrace) {
-		h, err := c.attempt(ctx, name, o, nil, grace)
-		refused, ok := errors.AsType[*refusal](err)
-		if !ok {
-			return h, err
-		}
-		if _, copies := refused.commonest(); copies >= quorum.Size(c.n) {
-			return nil, err
-		}
-		now := time.Now()
-		if seen == nil {
-			seen, giveUp = sightings{}, now.Add(splitLimit)
-		}
-		if seen.allLasting(refused, now) || now.After(giveUp) {
-			return nil, err
-		}
-		// Rivals that each keep half the keys while they wait for a hung master
-		// would take turns at that for ever.
-		if grace = min(2*grace, maxGrace); !refused.hasty {
-			grace = minGrace
-		}
-		if err := c.sleep(ctx, rand.N(min(pause, maxSplitPause)), err); err != nil {
-			return nil, err
-		}
-	}
+	return lockOf(c.group.Acquire(ctx, name, o))
 }

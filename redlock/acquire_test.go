@@ -188,7 +188,7 @@ func TestOneBadKeyDoesNotFailItsBatch(t *testing.T) {
 
 func TestRandomCancellationLeavesNothingBehind(t *testing.T) {
 	b := realBed(t, 5)
-	c, paths := b.linked()
+	c := b.client()
 	var wins atomic.Int32
 	var workers errgroup.Group
 	for worker := range 8 {
@@ -213,10 +213,14 @@ func TestRandomCancellationLeavesNothingBehind(t *testing.T) {
 	require.Positive(t, wins.Load())
 	require.Less(t, wins.Load(), int32(800))
 	b.awaitOnlyState()
-	b.await("the client is silent for longer than a heartbeat", func() bool {
-		before := paths.sent()
-		time.Sleep(1200 * time.Millisecond)
-		return paths.sent() == before
+	b.await("the client sends nothing but its one heartbeat a second", func() bool {
+		calls := func() int { return b.info(0, "commandstats", "cmdstat_evalsha:calls=") }
+		acquires := func() int {
+			return b.info(0, "commandstats", "cmdstat_get:calls=") + b.info(0, "commandstats", "cmdstat_hincrby:calls=")
+		}
+		callsBefore, acquiresBefore := calls(), acquires()
+		time.Sleep(1900 * time.Millisecond)
+		return calls()-callsBefore <= 2 && acquires() == acquiresBefore
 	})
 }
 

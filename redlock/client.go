@@ -2,19 +2,17 @@ package redlock
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redfence/redfence/internal/address"
+	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/event"
 	"github.com/redfence/redfence/internal/master"
 )
 
@@ -24,29 +22,18 @@ const MaxNameLength = 1024
 // Client takes locks on one group of masters. It is safe for concurrent use,
 // and fastest when a process shares one.
 type Client struct {
-	n         int
-	id        string
-	origin    string
-	layout    master.Layout
-	masters   *master.Group
-	owned     []redis.UniversalClient // made by Dial
-	observers []func(context.Context, Event)
-
-	watchdog *watchdog
-	repairer *repairer
-	lines    lines
-	bells    sync.Pool
-
-	sequence atomic.Uint64
-	greeted  atomic.Bool  // every master has had its chance to show who it is
-	calls    sync.RWMutex // read-held by calls that may have something to clean up
-	closed   chan struct{}
-	closing  sync.Once
+	group   *engine.Group
+	prefix  string
+	events  *event.Bus
+	owned   []redis.UniversalClient // made by Dial
+	dialled []string                // their addresses
+	closing sync.Once
 }
 
 // New returns a client for independent masters, each given as a go-redis
 // client. The caller keeps those clients, and closes them after Close. New
-// sends nothing, so the masters need not be up.
+// sends nothing, so the masters need not be up. From its first lock on, the
+// client asks each idle master about once a second whether it has restarted.
 func New(masters []redis.UniversalClient, opts ...Option) (*Client, error) {
 	s := settings{prefix: "lock:", membership: true}
 	for _, apply := range opts {
@@ -55,25 +42,18 @@ func New(masters []redis.UniversalClient, opts ...Option) (*Client, error) {
 		}
 		apply(&s)
 	}
+	if s.existing && !s.membership {
+		return nil, errors.New("redlock: WithExistingGroup needs the membership that WithoutMembership turns off")
+	}
 	if err := checkKeyPart("prefix", s.prefix); err != nil {
 		return nil, err
 	}
-	host, _ := os.Hostname() // only a label for people
-	c := &Client{
-		n: len(masters), id: rand.Text()[:master.ClientIDLength], origin: master.Origin(os.Getpid(), host),
-		layout: master.NewLayout(s.prefix), observers: s.observers, closed: make(chan struct{}),
-	}
-	c.lines.client, c.bells.New = c, newBell
-	c.watchdog, c.repairer = newWatchdog(c), newRepairer(c)
+	c := &Client{prefix: s.prefix, events: newBus(s.observers)}
 	var err error
-	c.masters, err = master.Open(masters, master.Config{
-		Layout: c.layout, ClientID: c.id, Membership: s.membership, OnHealth: c.observeHealth, OnOutsider: c.repairer.notice,
-	})
+	c.group, err = engine.Open(masters, engine.Config{Prefix: s.prefix, Membership: s.membership, Existing: s.existing, Events: c.events})
 	if err != nil {
-		return nil, fmt.Errorf("redlock: %w", err)
+		return nil, err
 	}
-	c.watchdog.start()
-	go c.repairer.run()
 	return c, nil
 }
 
@@ -84,25 +64,21 @@ func New(masters []redis.UniversalClient, opts ...Option) (*Client, error) {
 // answers. ctx bounds only the first contact, which takes at most a second.
 func Dial(ctx context.Context, addrs []string, opts ...Option) (*Client, error) {
 	var clients []redis.UniversalClient
+	var names []string
 	for i, addr := range addrs {
-		_, client, err := address.Open(addr)
+		name, client, err := address.Open(addr)
 		if err != nil {
 			_ = closeAll(clients) // none has connected
 			return nil, fmt.Errorf("redlock: master %d of %d: %w", i+1, len(addrs), err)
 		}
-		clients = append(clients, client)
+		clients, names = append(clients, client), append(names, name)
 	}
 	c, err := New(clients, opts...)
 	if err != nil {
 		return nil, errors.Join(err, closeAll(clients))
 	}
-	c.owned = clients
-	answered := c.masters.Greet(ctx)
-	c.greeted.Store(true)
-	if err = c.twins(); err == nil && !answered {
-		err = ctx.Err()
-	}
-	if err != nil {
+	c.owned, c.dialled = clients, names
+	if err := c.group.Greet(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
@@ -115,12 +91,10 @@ func Dial(ctx context.Context, addrs []string, opts ...Option) (*Client, error) 
 func (c *Client) Close() error {
 	var err error
 	c.closing.Do(func() {
-		close(c.closed)
-		c.calls.Lock() // and never unlocked, so that no new call starts
-		c.lines.stopListening()
-		c.watchdog.stop()
-		c.repairer.stop()
-		c.masters.Close(func() { err = closeAll(c.owned) })
+		c.group.Close()
+		err = closeAll(c.owned)
+		c.group.Wait()
+		c.events.Flush(time.Second)
 	})
 	return err
 }
@@ -131,54 +105,6 @@ func closeAll(clients []redis.UniversalClient) error {
 		errs = append(errs, client.Close())
 	}
 	return errors.Join(errs...)
-}
-
-// enter starts a call that Close must wait for. The caller ends it with leave.
-func (c *Client) enter(ctx context.Context) error {
-	if ctx.Err() != nil {
-		return interrupted(ctx, nil)
-	}
-	if !c.calls.TryRLock() {
-		return ErrClosed
-	}
-	return nil
-}
-
-func (c *Client) leave() { c.calls.RUnlock() }
-
-func (c *Client) isClosed() bool {
-	select {
-	case <-c.closed:
-		return true
-	default:
-		return false
-	}
-}
-
-// sleep returns early, with an error, when ctx ends or the client is closed.
-func (c *Client) sleep(ctx context.Context, d time.Duration, reason error) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return interrupted(ctx, reason)
-	case <-c.closed:
-		return ErrClosed
-	}
-}
-
-// newID returns an id that no client has used. It starts with stem, which is
-// the client's own random id or a waiter's.
-func (c *Client) newID(stem string) string {
-	var digits [16]byte
-	return stem + "." + string(strconv.AppendUint(digits[:0], c.sequence.Add(1), 36))
-}
-
-func (c *Client) twins() error {
-	if err := c.masters.Twins(); err != nil {
-		return fmt.Errorf("redlock: %w", err)
-	}
-	return nil
 }
 
 func checkName(name string) error {

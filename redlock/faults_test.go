@@ -35,7 +35,7 @@ func TestAFailedMinorityIsBypassedAndUsedAgain(t *testing.T) {
 				lock := b.acquire(c, "probe")
 				defer func() { require.NoError(t, lock.Release(b.ctx)) }()
 				time.Sleep(10 * time.Millisecond)
-				return b.copies("probe") == 5
+				return b.copies("probe") == 5 && b.isMember(0) && b.isMember(1)
 			})
 			require.NoError(t, b.Masters[2].Kill())
 			require.NoError(t, b.Masters[3].Kill())
@@ -105,13 +105,13 @@ func TestALostReplyCostsNeitherTheLockNorTheOrder(t *testing.T) {
 	require.Greater(t, b.cycle(c, "x"), lock.Token())
 }
 
-func TestAnExtensionIsNeverSentTwice(t *testing.T) {
+func TestALostReplyDoesNotHideALoss(t *testing.T) {
 	b := realBed(t, 1)
 	c, paths := b.linked()
 	lock := b.acquire(c, "x", longLease)
 	b.everywhere("DEL", "lock:x")
 	paths[0].LoseNextReply()
-	require.ErrorIs(t, lock.Extend(b.ctx, time.Hour), redlock.ErrNoQuorum, "a second run would find the key and succeed")
+	require.ErrorIs(t, lock.Extend(b.ctx, time.Hour), redlock.ErrLost, "a second run must not find a key that the first has set")
 }
 
 func TestAFullMasterStillReleases(t *testing.T) {

@@ -7,12 +7,9 @@ import (
 	"fmt"
 	"hash/crc32"
 	"strings"
-	"time"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/internal/master"
-	"github.com/redfence/redfence/internal/quorum"
 )
 
 // Handover renews the lease once more, stops holding the lock without
@@ -20,37 +17,18 @@ import (
 // before that lease ends. The Lock then acts as if it had been released. It
 // must not have re-entries that are still held.
 func (l *Lock) Handover(ctx context.Context) (string, error) {
-	h := l.hold
-	if err := l.Extend(ctx, h.ttl); err != nil {
+	if l.handle.Mode() != master.Exclusive {
+		return "", errNotExclusive("Handover")
+	}
+	holder, err := l.handle.Detach(ctx)
+	if err != nil {
 		return "", err
 	}
-	if err := l.detach(); err != nil {
-		return "", err
-	}
-	h.observe(Event{Kind: EventRelease, Start: h.acquired})
-	return handover{prefix: h.client.layout.Prefix, name: h.name, holder: h.claim.Value, token: h.token}.String(), nil
+	return handover{prefix: l.handle.Prefix(), name: l.Name(), holder: holder, token: l.Token()}.String(), nil
 }
 
-func (l *Lock) detach() error {
-	h := l.hold
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	entries := len(h.others)
-	if !h.first.released {
-		entries++
-	}
-	switch {
-	case h.ended != nil:
-		return h.ended
-	case l.released:
-		return errReleased
-	case entries > 1:
-		return errors.New("redlock: a lock cannot be handed over while it is re-entered")
-	}
-	l.cancel(context.Canceled)
-	l.released = true
-	h.end(errHandedOver)
-	return nil
+func errNotExclusive(call string) error {
+	return fmt.Errorf("redlock: %s needs a lock with one holder, not a shared or limited one", call)
 }
 
 // Resume takes over the lock that Handover returned text for, with the same
@@ -67,45 +45,13 @@ func (c *Client) Resume(ctx context.Context, text string, opts ...LockOption) (*
 	if err != nil {
 		return nil, err
 	}
-	if from.prefix != c.layout.Prefix {
-		return nil, fmt.Errorf("redlock: the lock was taken under the prefix %q, and this client has %q", from.prefix, c.layout.Prefix)
+	if from.prefix != c.prefix {
+		return nil, fmt.Errorf("redlock: the lock was taken under the prefix %q, and this client has %q", from.prefix, c.prefix)
 	}
-	start := c.observedTime()
-	h, err := c.resume(ctx, from, o)
-	return c.acquired(ctx, from.name, start, h, err)
-}
-
-// resume swaps the holder's id for a new one, which only one client can do on a majority.
-func (c *Client) resume(ctx context.Context, from handover, o lockopt.Options) (*hold, error) {
-	if err := c.enter(ctx); err != nil {
-		return nil, err
+	if !o.Exclusive() {
+		return nil, errNotExclusive("Resume")
 	}
-	defer c.leave()
-	start := time.Now()
-	h := c.newHold(from.name, c.id, o, start)
-	previous := master.Adopt(h.claim.Key, from.holder)
-	swap := c.newPoll(master.Request{Op: master.Extend, Claim: &h.claim, Previous: previous, Start: start, TTL: o.TTL})
-	c.masters.Send(&swap.request)
-	verdict := swap.await(ctx, c, swap.limit(), quorum.RoundLimit/3)
-	now := time.Now()
-	validity := quorum.Validity(o.TTL, now.Sub(start))
-	var err error
-	switch {
-	case verdict == quorum.Won && validity > 0:
-		h.rounds = 1
-		h.begin(from.token, now, validity)
-		// A master that misses the swap must not keep the old id.
-		c.masters.Send(&master.Request{Op: master.Release, Claim: previous, Start: now, TTL: o.TTL})
-		return h, nil
-	case verdict == quorum.Won:
-		err = c.tooLate(o.TTL, now.Sub(start))
-	case verdict == quorum.Refused || verdict == quorum.Doubtful && ctx.Err() == nil:
-		err = errGone
-	default:
-		err = swap.failure(ctx, c)
-	}
-	c.masters.Send(&master.Request{Op: master.Release, Claim: &h.claim, Start: now, TTL: o.TTL})
-	return nil, err
+	return lockOf(c.group.Resume(ctx, from.name, from.holder, int64(from.token), o))
 }
 
 // handover is written as rf1.token.prefix.name.holder.checksum, which is safe

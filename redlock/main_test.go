@@ -42,12 +42,14 @@ type bed struct {
 	t   *testing.T
 	ctx context.Context
 	raw []redis.UniversalClient
+	// flushLease is the lease of flush, which a Recover waits out.
+	flushLease redlock.LockOption
 }
 
 func bedOf(t *testing.T, group *testbed.Group) *bed {
 	ctx, cancel := context.WithTimeout(context.Background(), 4*patience)
 	t.Cleanup(cancel)
-	return &bed{Group: group, t: t, ctx: ctx, raw: bedtest.Clients(t, group)}
+	return &bed{Group: group, t: t, ctx: ctx, raw: bedtest.Clients(t, group), flushLease: longLease}
 }
 
 // realBed is n real masters that are all members.
@@ -121,7 +123,7 @@ func (b *bed) linked() (*redlock.Client, links) {
 
 // flush returns once every master has run, and answered, what c sent before.
 func (b *bed) flush(c *redlock.Client) {
-	lock := b.acquire(c, "flush", longLease)
+	lock := b.acquire(c, "flush", b.flushLease)
 	b.awaitCopies("flush", len(b.raw))
 	require.NoError(b.t, lock.Release(b.ctx))
 	b.awaitCopies("flush", 0)

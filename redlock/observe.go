@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/event"
 	"github.com/redfence/redfence/internal/master"
 )
 
@@ -45,28 +46,29 @@ type Event struct {
 	// For EventMaster.
 	Master string
 	State  MasterState
+	// RestartsUnseen says that the master cannot show that it has restarted. A
+	// restart from an old snapshot, or a failover, can then give a lock two holders.
+	RestartsUnseen bool
 }
 
-// observedTime reads the clock only if someone is observing.
-func (c *Client) observedTime() time.Time {
-	if len(c.observers) == 0 {
-		return time.Time{}
+func newBus(observers []func(context.Context, Event)) *event.Bus {
+	if len(observers) == 0 {
+		return nil
 	}
-	return time.Now()
-}
-
-func (c *Client) observe(ctx context.Context, event Event) {
-	if len(c.observers) == 0 {
-		return
-	}
-	event.Duration = time.Since(event.Start)
-	for _, observe := range c.observers {
-		observe(ctx, event)
-	}
-}
-
-func (c *Client) observeHealth(addr string, cause error) {
-	c.observe(context.Background(), Event{Kind: EventMaster, Start: time.Now(), Master: addr, State: stateOf(cause), Err: cause})
+	return event.NewBus(func(ctx context.Context, e event.Event) {
+		public := Event{
+			Kind: EventKind(e.Kind), Start: e.Start, Duration: e.Duration, Err: e.Err,
+			Name: e.Name, Token: fencing.Token(e.Token), Rounds: e.Rounds, Master: e.Master, RestartsUnseen: e.Blind,
+		}
+		if e.Kind == event.Master {
+			if public.State = stateOf(e.Err); public.State == Spare {
+				public.Err = nil
+			}
+		}
+		for _, observe := range observers {
+			observe(ctx, public)
+		}
+	})
 }
 
 func stateOf(cause error) MasterState {
@@ -75,27 +77,32 @@ func stateOf(cause error) MasterState {
 		return Member
 	case errors.Is(cause, master.ErrOutsider):
 		return CatchingUp
+	case errors.Is(cause, master.ErrSpare):
+		return Spare
 	default:
 		return Failing
 	}
 }
 
-func logEvent(ctx context.Context, logger *slog.Logger, event Event) {
+func logEvent(ctx context.Context, logger *slog.Logger, e Event) {
 	level := slog.LevelDebug
-	if event.Err != nil && event.Kind != EventAcquire { // a failed acquire is the caller's to report
+	if e.RestartsUnseen || e.Err != nil && e.Kind != EventAcquire { // a failed acquire is the caller's to report
 		level = slog.LevelWarn
 	}
 	if !logger.Enabled(ctx, level) {
 		return
 	}
 	attrs := []slog.Attr{
-		slog.String("name", event.Name), slog.Int64("token", int64(event.Token)), slog.Duration("duration", event.Duration),
+		slog.String("name", e.Name), slog.Int64("token", int64(e.Token)), slog.Duration("duration", e.Duration),
 	}
-	if event.Kind == EventMaster {
-		attrs = []slog.Attr{slog.String("master", event.Master), slog.String("state", string(event.State))}
+	if e.Kind == EventMaster {
+		attrs = []slog.Attr{slog.String("master", e.Master), slog.String("state", string(e.State))}
 	}
-	if event.Err != nil {
-		attrs = append(attrs, slog.String("error", event.Err.Error()))
+	if e.RestartsUnseen {
+		attrs = append(attrs, slog.String("warning", "it does not allow INFO, so a restart or failover can go unseen and give a lock two holders"))
 	}
-	logger.LogAttrs(ctx, level, "redlock "+string(event.Kind), attrs...)
+	if e.Err != nil {
+		attrs = append(attrs, slog.String("error", e.Err.Error()))
+	}
+	logger.LogAttrs(ctx, level, "redlock "+string(e.Kind), attrs...)
 }

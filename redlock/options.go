@@ -14,6 +14,7 @@ type Option func(*settings)
 type settings struct {
 	prefix     string
 	membership bool
+	existing   bool
 	observers  []func(context.Context, Event)
 }
 
@@ -27,10 +28,16 @@ func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = pr
 // it only for locks that merely save work, and on every client of the prefix.
 func WithoutMembership() Option { return func(s *settings) { s.membership = false } }
 
+// WithExistingGroup says that the group has been used before, so that blank
+// masters are a group that has lost its data, and never a new one. If every
+// trace is gone, the client then waits a minute for forgotten leases to end
+// before it grants. Set it once the first client has run.
+func WithExistingGroup() Option { return func(s *settings) { s.existing = true } }
+
 // WithObserver calls observe for every Event, with the context of the call or
 // lock that it is about. It may be given more than once. observe runs
-// concurrently, also on the client's own goroutines, so it must be quick and
-// must not call the client.
+// concurrently: the events of a call before that call returns, and the rest on
+// a goroutine that nothing else waits for. It must not call the client.
 func WithObserver(observe func(context.Context, Event)) Option {
 	return func(s *settings) {
 		if observe != nil {
@@ -73,3 +80,15 @@ func WithMaxHold(d time.Duration) LockOption {
 // WithLabel adds up to 256 bytes of text to the host and process id that
 // Inspect shows of the holder.
 func WithLabel(label string) LockOption { return func(o *lockopt.Options) { o.Label = label } }
+
+// Shared takes a read lock: any number of holders with it share the name, and
+// exclude those without it. A waiting writer holds back later readers. A reader
+// has no token, since several at once would refuse each other at a guard; it
+// learns from Do or Release whether its lease held.
+func Shared() LockOption { return func(o *lockopt.Options) { o.Shared = true } }
+
+// WithLimit makes the lock a semaphore with up to k holders, from 1 to 1,024.
+// Each has a Slot of its own, and tokens are in order within a slot, so fence a
+// resource by name and slot. A plain or shared lock of the same name takes slot
+// 0, and callers that disagree on k have up to the largest k between them.
+func WithLimit(k int) LockOption { return func(o *lockopt.Options) { o.Limit, o.Limited = k, true } }

@@ -18,7 +18,9 @@ import (
 )
 
 func (b *bed) isMember(master int) bool {
-	statuses, err := dial(b.t, b.Addrs()).Status(b.ctx)
+	c := dial(b.t, b.Addrs())
+	defer c.Close()
+	statuses, err := c.Status(b.ctx)
 	require.NoError(b.t, err)
 	return statuses[master].State == redlock.Member
 }
@@ -196,14 +198,11 @@ func TestTokensRiseAfterEveryMasterLosesEverything(t *testing.T) {
 func TestAMajorityThatLostItsDataRecoversWithTheLocksThatAreLeft(t *testing.T) {
 	b := realBed(t, 5)
 	c, lease := b.client(), redlock.WithTTL(4*time.Second)
+	b.flushLease = lease
 	forgotten := b.acquireOnThree(c, "forgotten", fixed, lease)
 	b.everywhere("SET", "lock:remembered", "rf1 id 1 host ", "PX", time.Hour.Milliseconds())
-	for i, m := range b.Masters {
-		// The bed's own probes have long leases, which would make the wait a minute.
-		require.NoError(t, b.raw[i].HSet(b.ctx, stateKey, "ttl", 4000).Err())
-		if i < 3 {
-			require.NoError(t, m.Restart(false))
-		}
+	for _, m := range b.Masters[:3] {
+		require.NoError(t, m.Restart(false))
 	}
 	rival := dial(t, b.Addrs())
 	_, err := rival.TryAcquire(b.ctx, "forgotten", lease)

@@ -2,10 +2,7 @@ package redlock
 
 import (
 	"context"
-	"slices"
 	"time"
-
-	"github.com/redfence/redfence/internal/master"
 )
 
 // MasterState says whether a master votes.
@@ -19,7 +16,10 @@ const (
 	CatchingUp MasterState = "catching up"
 	// Unused is a master of a group that has never granted a lock. Only Status reports it.
 	Unused MasterState = "unused"
-	// Failing is a master that does not answer, or answers with an error.
+	// Spare is a master that belongs to the group and has no seat, before or after a Resize.
+	Spare MasterState = "spare"
+	// Failing is a master that does not answer, answers with an error, refuses
+	// writes, or belongs to another group.
 	Failing MasterState = "failing"
 )
 
@@ -27,36 +27,43 @@ const (
 type MasterStatus struct {
 	Addr  string
 	State MasterState
-	Err   error // why it is Failing; the other fields are then zero
+	Err   error // why it is Failing; the other fields but Seats are then zero
 
 	Latency   time.Duration // of one call, with the connection if that was new
 	ClockSkew time.Duration // its clock less this machine's
-	// SeesRestarts is false if the master does not allow INFO. A restart from an
-	// old snapshot, or the promotion of a replica, then goes unnoticed.
+	// SeesRestarts is false if the master shows no identity in INFO. A restart
+	// from an old snapshot, or the promotion of a replica, then goes unnoticed.
 	SeesRestarts bool
+
+	Seats int // how many masters of the group vote when it is whole
+	Seat  int // of a Member, from 1; 0 if an earlier release admitted it
+
+	// For a master that is CatchingUp or Unused:
+	CatchUp time.Duration // how long a repair must wait before it copies
+	Stuck   bool          // no repair is safe until more masters answer, or is forced
+	Detail  string        // what it waits for, in words
 }
 
 // Status asks every master for its health, in the order they were given. It
-// takes a second at most, and repairs nothing. The error says that two of the
+// takes about a second at most, and repairs nothing. The error says that two of the
 // masters are the same server, or that the client is closed or ctx has ended.
 func (c *Client) Status(ctx context.Context) ([]MasterStatus, error) {
-	if ctx.Err() != nil {
-		return nil, interrupted(ctx, nil)
-	}
-	if c.isClosed() {
-		return nil, ErrClosed
-	}
-	reports := c.masters.Reports(ctx)
-	used := slices.ContainsFunc(reports, func(r master.Report) bool { return r.Past })
-	statuses := make([]MasterStatus, c.n)
-	for i, report := range reports {
-		statuses[i] = MasterStatus{
-			Addr: c.masters.Name(i), State: stateOf(statusError(report.Status)), Err: report.Err,
-			Latency: report.Latency, ClockSkew: report.Skew, SeesRestarts: report.SeesRestarts,
+	found, err := c.group.Status(ctx)
+	var statuses []MasterStatus
+	for _, s := range found {
+		status := MasterStatus{
+			Addr: s.Addr, State: stateOf(s.Cause), Latency: s.Latency, ClockSkew: s.Skew, SeesRestarts: s.Run != "",
+			Seats: s.Seats, Seat: s.Seat + 1, CatchUp: s.CatchUp, Stuck: s.Stuck,
 		}
-		if report.Outsider() && !used {
-			statuses[i].State = Unused
+		switch status.State {
+		case Failing:
+			status = MasterStatus{Addr: s.Addr, State: Failing, Err: s.Cause, Seats: s.Seats}
+		case CatchingUp:
+			if status.Detail = s.Cause.Error(); s.Unused {
+				status.State = Unused
+			}
 		}
+		statuses = append(statuses, status)
 	}
-	return statuses, c.twins()
+	return statuses, err
 }

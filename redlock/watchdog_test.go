@@ -39,7 +39,7 @@ func (m *yesMaster) Process(_ context.Context, cmd redis.Cmder) error {
 	if requests > 0 {
 		m.calls = append(m.calls, time.Now())
 	}
-	cmd.(interface{ SetVal(any) }).SetVal(append([]any{"run"}, slices.Repeat([]any{int64(1)}, requests)...))
+	cmd.(interface{ SetVal(any) }).SetVal(append([]any{"run member 1 0 nonce ", ""}, slices.Repeat([]any{int64(1)}, requests)...))
 	return nil
 }
 
@@ -59,7 +59,7 @@ func (m *yesMaster) callTimes() []time.Time {
 func onFakeClock(t *testing.T, test func(t *testing.T, c *Client, m *yesMaster)) {
 	synctest.Test(t, func(t *testing.T) {
 		m := &yesMaster{}
-		c, err := New([]redis.UniversalClient{m})
+		c, err := New([]redis.UniversalClient{m}, WithoutMembership())
 		require.NoError(t, err)
 		defer func() { require.NoError(t, c.Close()) }()
 		test(t, c, m)
@@ -72,7 +72,10 @@ func mustAcquire(t *testing.T, c *Client, name string, opts ...LockOption) *Lock
 	return lock
 }
 
-const defaultValidity = 30*time.Second - 302*time.Millisecond
+const (
+	defaultValidity = 30*time.Second - 302*time.Millisecond
+	timerSlack      = time.Millisecond
+)
 
 func TestTheDefaultLeaseIsRenewedEveryThirdOfIt(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, c *Client, m *yesMaster) {
@@ -120,19 +123,6 @@ func TestAFixedLeaseAndAHoldLimitEndOnTime(t *testing.T) {
 		<-limited.Context().Done()
 		require.Equal(t, time.Hour-timerSlack, time.Since(start))
 		require.ErrorContains(t, limited.Release(t.Context()), "hold limit")
-	})
-}
-
-func TestTheContextReadsTheClockWhenNoTimerHasRun(t *testing.T) {
-	onFakeClock(t, func(t *testing.T, c *Client, _ *yesMaster) {
-		lock := mustAcquire(t, c, "x")
-		ctx := lock.Context()
-		c.watchdog.clear(lock.hold) // as after a freeze, before the scheduler gets to it
-		time.Sleep(defaultValidity - 1)
-		require.NoError(t, ctx.Err())
-		time.Sleep(time.Nanosecond)
-		require.Error(t, ctx.Err())
-		require.ErrorIs(t, context.Cause(ctx), ErrLost)
 	})
 }
 

@@ -84,5 +84,5 @@ func (v *groupView) margin() (margin int, known bool) {
 			margin++
 		}
 	}
-	return margin - quorum.Size(len(v.votes)), v.known
+	return margin - quorum.Of(len(v.votes)).Majority(), v.known
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
-	"github.com/redfence/redfence/internal/quorum"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -101,7 +100,7 @@ func showStatus(cmd *cobra.Command, g doctor.Group, asJSON bool) error {
 }
 
 func summarize(facts doctor.Facts) statusJSON {
-	status := statusJSON{Voters: facts.Voters(), Needed: quorum.Size(len(facts.Masters))}
+	status := statusJSON{Voters: facts.Voters(), Needed: facts.Config().Majority()}
 	status.Quorum = status.Voters >= status.Needed && facts.Twins == nil
 	for _, m := range facts.Masters {
 		master := masterJSON{

@@ -37,7 +37,7 @@ func watchWait(parent context.Context, g doctor.Group, names []string, giveUp bo
 			case <-time.After(lookPause):
 			}
 			info, err := g.Locks.Inspect(watching, names[i%len(names)])
-			if err == nil && giveUp && len(info.Masters) < quorum.Size(len(g.Addrs)) {
+			if err == nil && giveUp && len(info.Masters) < quorum.Of(len(g.Addrs)).Majority() {
 				err = outageOf(watching, g) // masters can answer and still be unable to grant
 			}
 			switch {

@@ -17,6 +17,8 @@ const (
 	MaxTTL = 10 * 365 * 24 * time.Hour
 	// MaxLabel is the longest label in bytes.
 	MaxLabel = 256
+	// MaxLimit is the most slots of a limited lock.
+	MaxLimit = 1024
 )
 
 // Options says how a lock is taken and held.
@@ -28,6 +30,9 @@ type Options struct {
 	MaxHold   time.Duration
 	LimitHold bool
 	Label     string
+	Shared    bool
+	Limit     int
+	Limited   bool
 }
 
 // Resolve applies opts to the defaults and checks the result.
@@ -47,6 +52,10 @@ func Resolve[Option ~func(*Options)](opts []Option) (Options, error) {
 		return o, fmt.Errorf("redlock: the wait %v is negative", o.Wait)
 	case o.LimitHold && o.MaxHold <= 0:
 		return o, fmt.Errorf("redlock: the hold limit %v is not positive", o.MaxHold)
+	case o.Limited && (o.Limit < 1 || o.Limit > MaxLimit):
+		return o, fmt.Errorf("redlock: the limit %d is not from 1 to %d", o.Limit, MaxLimit)
+	case o.Limited && o.Shared:
+		return o, errors.New("redlock: a lock cannot be both shared and limited")
 	case len(o.Label) > MaxLabel:
 		return o, fmt.Errorf("redlock: the label has %d bytes, and the limit is %d", len(o.Label), MaxLabel)
 	default:
@@ -68,6 +77,12 @@ func CheckTTL(ttl time.Duration) error {
 
 // NoWait reports whether the caller refuses to wait for a holder.
 func (o Options) NoWait() bool { return o.LimitWait && o.Wait == 0 }
+
+// Slots is how many holders of this kind the name can have, each with a key of its own.
+func (o Options) Slots() int { return max(1, o.Limit) }
+
+// Exclusive reports whether the lock has one holder.
+func (o Options) Exclusive() bool { return !o.Shared && o.Slots() == 1 }
 
 // Held is the key under which a context carries a lock, for re-entry.
 type Held struct {

@@ -3,8 +3,6 @@ package master
 import (
 	"slices"
 	"time"
-
-	"github.com/redfence/redfence/internal/quorum"
 )
 
 const (
@@ -12,93 +10,129 @@ const (
 	maxBacklog = 1 << 18
 	// minSweep is the length from which a backlog is swept for obsolete requests.
 	minSweep = 1024
+	// maxRenewalShare leaves room in each call for requests other than renewals.
+	maxRenewalShare = maxBatch * 7 / 8
 )
 
 // backlog is what a lane has yet to send. Behind a frozen master most requests
 // become obsolete at once, so it stays as small as the work that is still live.
 type backlog struct {
-	master  int
-	entries []entry
-	taken   int // entries before this index are gone
-	sweepAt int
+	master   int
+	renewals []entry // go first, by nearest deadline
+	unsorted bool
+	others   []entry // in order of arrival
+	blocked  []entry // wait for a call to end
+	sweepAt  int
 
-	// Raises are kept by slot, which bounds them.
-	wanted [counterSlots]int64
+	// Raises are kept by counter, which bounds them.
+	wanted [counterCount]int64
 	dirty  []uint16
 }
 
-func (q *backlog) empty() bool { return q.taken == len(q.entries) && len(q.dirty) == 0 }
+func (q *backlog) len() int { return len(q.renewals) + len(q.others) + len(q.blocked) }
+
+// ready reports whether there is anything to send now.
+func (q *backlog) ready() bool { return len(q.renewals)+len(q.others)+len(q.dirty) > 0 }
 
 // push reports false when the backlog is full.
-func (q *backlog) push(r *Request) bool {
-	if len(q.entries) >= max(q.sweepAt, minSweep) {
-		q.keep(func(e entry) bool { return !e.obsolete(q.master, r.Start) })
+func (q *backlog) push(op Op) bool {
+	if q.len() >= max(q.sweepAt, minSweep) {
+		q.keep(func(e entry) bool { return !obsolete(e.Op, q.master, op.request().Start) })
 	}
-	if len(q.entries)-q.taken >= maxBacklog {
+	if q.len() >= maxBacklog {
 		q.sweepAt -= minSweep // refusals bring the next sweep closer, or there would be none
 		return false
 	}
-	q.entries = append(q.entries, entry{Request: r})
+	if _, renews := op.(*Extend); renews {
+		q.renewals, q.unsorted = append(q.renewals, entry{Op: op}), true
+	} else {
+		q.others = append(q.others, entry{Op: op})
+	}
 	return true
 }
 
-func (q *backlog) raise(slot uint16, token int64) {
-	if q.wanted[slot] == 0 {
-		q.dirty = append(q.dirty, slot)
+func (q *backlog) raise(counter uint16, token int64) {
+	if q.wanted[counter] == 0 {
+		q.dirty = append(q.dirty, counter)
 	}
-	q.wanted[slot] = max(q.wanted[slot], token)
+	q.wanted[counter] = max(q.wanted[counter], token)
 }
 
 // keep drops the entries that it is not told to keep.
 func (q *backlog) keep(wanted func(entry) bool) {
-	kept := q.entries[:0]
-	for _, e := range q.entries[q.taken:] {
-		if wanted(e) {
-			kept = append(kept, e)
-		}
+	for _, part := range [...]*[]entry{&q.renewals, &q.others, &q.blocked} {
+		*part = slices.DeleteFunc(*part, func(e entry) bool { return !wanted(e) })
 	}
-	clear(q.entries[len(kept):])
-	q.entries, q.taken, q.sweepAt = kept, 0, 2*len(kept)
+	q.sweepAt = 2 * q.len()
 }
 
-// putBack returns entries to the front, in their order.
+// putBack follows the end of a call. It returns entries to the front, and after
+// them those that may have waited for that call.
 func (q *backlog) putBack(entries []entry) {
-	q.entries, q.taken = slices.Concat(entries, q.entries[q.taken:]), 0
+	if len(entries)+len(q.blocked) == 0 {
+		return
+	}
+	var front []entry
+	for _, e := range slices.Concat(entries, q.blocked) {
+		if _, renews := e.Op.(*Extend); renews {
+			q.renewals, q.unsorted = append(q.renewals, e), true
+		} else {
+			front = append(front, e)
+		}
+	}
+	q.others, q.blocked = append(front, q.others...), nil
 }
 
-// fill moves the oldest requests into b, and the raises above what the master
-// is known to have.
-func (q *backlog) fill(b *batch, known *[counterSlots]int64, now time.Time) {
-	for ; q.taken < len(q.entries) && b.len() < maxBatch; q.taken++ {
-		e := q.entries[q.taken]
-		q.entries[q.taken] = entry{}
-		if e.obsolete(q.master, now) {
-			continue
-		}
-		if !e.Op.endsClaim() {
-			e.Claim.sent.Or(uint64(quorum.Only(q.master)))
-		}
-		b.add(e)
+// fill moves requests into b, and the raises above what the master is known to have.
+func (q *backlog) fill(b *batch, known *[counterCount]int64, now time.Time) {
+	if q.unsorted {
+		slices.SortFunc(q.renewals, func(a, b entry) int { return a.Op.(*Extend).Deadline.Compare(b.Op.(*Extend).Deadline) })
+		q.unsorted = false
 	}
-	if q.taken == len(q.entries) {
-		q.entries, q.taken, q.sweepAt = q.entries[:0], 0, 0
-		if cap(q.entries) > 8*minSweep {
-			q.entries = nil
-		}
+	q.renewals = q.take(q.renewals, b, maxRenewalShare, now)
+	q.others = q.take(q.others, b, maxBatch, now)
+	for e := range b.entries {
+		e.request().Claim.flying.add(q.master)
 	}
 	for len(q.dirty) > 0 && len(b.raises) < maxBatch {
-		slot := q.dirty[len(q.dirty)-1]
-		if q.wanted[slot] > known[slot] {
-			b.raises = append(b.raises, quorum.Counter{Slot: int(slot), Value: q.wanted[slot]})
+		counter := q.dirty[len(q.dirty)-1]
+		if q.wanted[counter] > known[counter] {
+			b.raises = append(b.raises, Counter{Index: int(counter), Value: q.wanted[counter]})
 		}
-		q.wanted[slot], q.dirty = 0, q.dirty[:len(q.dirty)-1]
+		q.wanted[counter], q.dirty = 0, q.dirty[:len(q.dirty)-1]
 	}
+}
+
+// take fills b up to size from the front of entries, and returns the rest.
+func (q *backlog) take(entries []entry, b *batch, size int, now time.Time) []entry {
+	taken := 0
+	for ; taken < len(entries) && b.len() < size; taken++ {
+		e := entries[taken]
+		switch {
+		case obsolete(e.Op, q.master, now):
+		case e.request().blocked(q.master):
+			q.blocked = append(q.blocked, e)
+		default:
+			if _, ends := e.Op.(ending); !ends {
+				e.request().Claim.sent.add(q.master)
+			}
+			if acquire, ok := e.Op.(*Acquire); ok && acquire.Ticket != 0 {
+				acquire.Place.sent.add(q.master)
+			}
+			b.add(e)
+		}
+	}
+	clear(entries[:taken])
+	if taken == len(entries) && cap(entries) <= 8*minSweep {
+		return entries[:0]
+	}
+	return entries[taken:]
 }
 
 // forgetRaises drops the raises, which only save a later acquire its second round.
 func (q *backlog) forgetRaises() {
-	for _, slot := range q.dirty {
-		q.wanted[slot] = 0
+	for _, counter := range q.dirty {
+		q.wanted[counter] = 0
 	}
 	q.dirty = q.dirty[:0]
 }

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -12,20 +13,33 @@ import (
 
 var epoch = time.Unix(1_000_000, 0)
 
-func acquireOf(name string, now time.Time) *Request {
-	r := &Request{Op: Acquire, Claim: &Claim{}, Start: now, TTL: time.Hour}
-	r.Claim.Init(NewLayout(""), name, "holder", now)
-	return r
+func acquireOf(name string, now time.Time) *Acquire {
+	return &Acquire{Request: Request{Claim: NewLayout("").NewClaim(name, "holder", Exclusive, now), Start: now}, TTL: time.Hour}
 }
 
-func releaseOf(acquire *Request, now time.Time) *Request {
+func releaseOf(acquire *Acquire, now time.Time) *Release {
 	acquire.Claim.ended.Store(true)
-	return &Request{Op: Release, Claim: acquire.Claim, Start: now, TTL: acquire.TTL, Token: 7}
+	return &Release{Request: Request{Claim: acquire.Claim, Start: now}, TTL: acquire.TTL, Won: true, Token: 7}
+}
+
+func keysOf(entries []entry) (keys []string) {
+	for _, e := range entries {
+		keys = append(keys, e.request().Claim.Key)
+	}
+	return keys
+}
+
+// land ends the call of b.
+func land(q *backlog, b *batch, again ...entry) {
+	for e := range b.entries {
+		e.request().Claim.flying.remove(0)
+	}
+	q.putBack(again)
 }
 
 func take(q *backlog, now time.Time) *batch {
 	var b batch
-	q.fill(&b, new([counterSlots]int64), now)
+	q.fill(&b, new([counterCount]int64), now)
 	return &b
 }
 
@@ -34,11 +48,11 @@ func TestCyclesBehindAFrozenMasterTakeBoundedMemory(t *testing.T) {
 	for i := range 100_000 {
 		acquire := acquireOf(strconv.Itoa(i), epoch)
 		require.True(t, q.push(acquire))
-		require.True(t, releaseOf(acquire, epoch).needless(0))
-		q.raise(acquire.Claim.slot, int64(i+1))
+		require.True(t, needless(releaseOf(acquire, epoch), 0))
+		q.raise(acquire.Claim.counter, int64(i+1))
 	}
-	require.LessOrEqual(t, len(q.entries), minSweep)
-	require.Len(t, q.dirty, counterSlots)
+	require.LessOrEqual(t, q.len(), minSweep)
+	require.Len(t, q.dirty, counterCount)
 	require.Zero(t, take(&q, epoch).len())
 }
 
@@ -54,7 +68,7 @@ func TestAFullBacklogRefusesUntilItsRequestsAreObsolete(t *testing.T) {
 		refusals++
 		require.Less(t, refusals, minSweep)
 	}
-	require.Len(t, q.entries, 1)
+	require.Equal(t, 1, q.len())
 }
 
 func TestTheReleaseOfASentClaimWaitsAsLongAsItsKeyCanLast(t *testing.T) {
@@ -62,9 +76,9 @@ func TestTheReleaseOfASentClaimWaitsAsLongAsItsKeyCanLast(t *testing.T) {
 		var q backlog
 		acquire := acquireOf("x", epoch)
 		q.push(acquire)
-		require.Len(t, take(&q, epoch).acquires, 1)
+		land(&q, take(&q, epoch))
 		release := releaseOf(acquire, epoch)
-		require.False(t, release.needless(0))
+		require.False(t, needless(release, 0))
 		q.push(release)
 		require.Len(t, take(&q, epoch.Add(wait)).releases, sent)
 	}
@@ -77,14 +91,52 @@ func TestBatchesAreBoundedAndInOrder(t *testing.T) {
 	}
 	first := take(&q, epoch)
 	require.Len(t, first.acquires, maxBatch)
-	q.putBack(first.acquires[:1])
+	land(&q, first, first.acquires[0])
 	second := take(&q, epoch).acquires
-	require.Equal(t, []string{"0", strconv.Itoa(maxBatch)}, []string{second[0].Claim.Key, second[1].Claim.Key})
-	require.True(t, q.empty())
+	require.Equal(t, []string{"0", strconv.Itoa(maxBatch)}, keysOf(second))
+	require.False(t, q.ready())
 }
 
 func TestAKeyNeverExpiresBeforeItsLease(t *testing.T) {
 	var b batch
 	require.Equal(t, "1000", *b.millis(time.Second))
 	require.Equal(t, "1001", *b.millis(time.Second + 1))
+}
+
+func TestAReleaseAndWhatFollowsItWaitForTheAcquireInFlight(t *testing.T) {
+	var q backlog
+	acquire, next := acquireOf("x", epoch), acquireOf("x", epoch)
+	q.push(acquire)
+	inFlight := take(&q, epoch)
+	next.After = acquire.Claim
+	q.push(releaseOf(acquire, epoch))
+	q.push(next)
+	q.push(acquireOf("y", epoch))
+	require.Equal(t, []string{"y"}, keysOf(slices.Collect(take(&q, epoch).entries)))
+	land(&q, inFlight)
+	together := take(&q, epoch)
+	require.Len(t, together.releases, 1)
+	require.Len(t, together.acquires, 1)
+}
+
+func TestRenewalsGoFirstByNearestDeadline(t *testing.T) {
+	var q backlog
+	for i := range 2 * maxBatch {
+		q.push(acquireOf(strconv.Itoa(i), epoch))
+	}
+	for _, left := range []time.Duration{time.Hour, time.Second, time.Minute} {
+		q.push(&Extend{Request: acquireOf(left.String(), epoch).Request, Deadline: epoch.Add(left)})
+	}
+	require.Equal(t, []string{"1s", "1m0s", "1h0m0s"}, keysOf(take(&q, epoch).others))
+}
+
+func TestOnlyADistantMasterGetsSeveralCallsAtOnce(t *testing.T) {
+	var near, far distance
+	near.observe(100*time.Microsecond, 1)
+	for range 1000 {
+		near.observe(5*time.Millisecond, maxBatch) // busy, not distant
+		far.observe(20*time.Millisecond, 1)
+	}
+	require.Equal(t, 1, near.window(16))
+	require.Equal(t, 16, far.window(16))
 }

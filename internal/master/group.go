@@ -4,12 +4,9 @@ package master
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"reflect"
-	"slices"
-	"strings"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -17,115 +14,102 @@ import (
 	"github.com/redfence/redfence/internal/quorum"
 )
 
-// While closing, a lane gets closeLimit in all, and stallLimit for one call.
-const (
-	closeLimit = 3 * time.Second
-	stallLimit = 500 * time.Millisecond
-)
+// closeLimit is how long the lanes get to send what is queued.
+const closeLimit = 3 * time.Second
 
 // Config describes a group. The callbacks must not block.
 type Config struct {
 	Layout     Layout
 	ClientID   string
 	Membership bool
-	// OnHealth is told when a master starts to vote (nil), catch up or fail.
-	OnHealth func(master string, cause error)
-	// OnOutsider is told of every answer from a non-member.
-	OnOutsider func()
+	Existing   bool // the group is never new
+	// OnHealth is told of a master's first health, and when it starts to vote, catch up or fail.
+	OnHealth func(master string, health Health)
+	// OnDamage is told of every answer to a lane from a master that may need a repair.
+	OnDamage func()
 }
 
 // Group is the lanes to a list of masters.
 type Group struct {
-	layout      Layout
-	clientID    string
-	checkedSize int // the number of masters, or 0 with no membership check
-	lanes       []*lane
-	health      health
+	config    Config
+	layout    Layout
+	listed    string // the length of the list, or "0" with no membership check
+	voidField string
+	lanes     []*lane
+	view      *view
+	watching  atomic.Bool
 
-	closing chan struct{}
+	longestLease, highestToken atomic.Int64
+
 	ctx     context.Context // ends when the lanes have had their time to drain
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 }
 
-// Open checks the list of masters and starts their lanes. It sends nothing.
+// Open checks the list of masters. It sends nothing.
 func Open(clients []redis.UniversalClient, config Config) (*Group, error) {
 	names, err := nameAll(clients, config.Layout)
 	if err != nil {
 		return nil, err
 	}
-	n := len(clients)
-	g := &Group{layout: config.Layout, clientID: config.ClientID, closing: make(chan struct{})}
-	g.health = health{
-		config: &config, names: names, allHeard: make(chan struct{}), runs: make([]string, n), causes: make([]error, n),
-	}
+	g := &Group{config: config, layout: config.Layout, listed: "0", voidField: "void:" + config.ClientID}
 	if config.Membership {
-		g.checkedSize = n
+		g.listed = strconv.Itoa(len(clients))
 	}
+	g.view = newView(&g.config, names)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	for i, client := range clients {
-		l := newLane(g, i, client)
-		g.lanes = append(g.lanes, l)
-		g.workers.Go(func() { l.run(g.ctx) })
+		g.lanes = append(g.lanes, newLane(g, i, newServer(client, &g.layout)))
 	}
 	return g, nil
 }
 
-func nameAll(clients []redis.UniversalClient, layout Layout) ([]string, error) {
-	if len(clients) == 0 {
-		return nil, errors.New("no masters: give at least one")
-	}
-	if len(clients) > quorum.MaxMasters {
-		return nil, fmt.Errorf("%d masters: the limit is %d", len(clients), quorum.MaxMasters)
-	}
-	names := make([]string, len(clients))
-	for i, client := range clients {
-		value := reflect.ValueOf(client)
-		if client == nil || value.Kind() == reflect.Pointer && value.IsNil() {
-			return nil, fmt.Errorf("master %d is nil", i+1)
-		}
-		name, sharded := describe(client)
-		if name == "" {
-			name = fmt.Sprintf("master %d", i+1)
-		}
-		if sharded && !layout.hasHashTag() {
-			return nil, fmt.Errorf(`%s is a Cluster or Ring client, so the prefix needs a hash tag: use WithPrefix("{lock}:")`, name)
-		}
-		if slices.Contains(names[:i], name) || value.Comparable() && slices.Contains(clients[:i], client) {
-			return nil, fmt.Errorf("master %s is listed twice: a duplicate is not an independent master", name)
-		}
-		names[i] = name
-	}
-	return names, nil
-}
-
-// describe returns a master's address, if its client shows one.
-func describe(client redis.UniversalClient) (name string, sharded bool) {
-	switch client := client.(type) {
-	case *redis.Client:
-		const sentinelPlaceholder = "FailoverClient"
-		if addr := client.Options().Addr; addr != sentinelPlaceholder {
-			return addr, false
-		}
-	case *redis.ClusterClient:
-		return strings.Join(client.Options().Addrs, "+"), true
-	case *redis.Ring:
-		return "", true
-	}
-	return "", false
-}
-
-// Len is the number of masters.
-func (g *Group) Len() int { return len(g.lanes) }
+// Layout names the group's keys.
+func (g *Group) Layout() *Layout { return &g.layout }
 
 // Name is a master's address, without credentials.
-func (g *Group) Name(master int) string { return g.health.names[master] }
+func (g *Group) Name(master int) string { return g.view.names[master] }
+
+// Names is the name of each master.
+func (g *Group) Names() []string { return g.view.names }
+
+// Electorate is the group as it stands now.
+func (g *Group) Electorate() Electorate { return *g.view.electorate.Load() }
+
+// Stands reports whether votes, cast since e, may be counted together: nothing
+// that any reply has shown since then takes a vote from one of them.
+func (g *Group) Stands(e Electorate, votes quorum.Set) bool { return g.view.stands(e, votes) }
 
 // Cause is why a master did not vote when last heard of, or nil.
-func (g *Group) Cause(master int) error { return g.health.cause(master) }
+func (g *Group) Cause(master int) error {
+	g.view.mu.Lock()
+	defer g.view.mu.Unlock()
+	return g.view.told[master].Cause
+}
 
-// Stalled reports whether each of masters has failed, or has been working on
-// one call for longer than limit.
+// Memory is what the client has seen of the group.
+func (g *Group) Memory() quorum.Memory {
+	g.view.mu.Lock()
+	memory := g.view.memory.Clone()
+	g.view.mu.Unlock()
+	memory.MaxTTL, memory.Peak = max(memory.MaxTTL, time.Duration(g.longestLease.Load())), g.highestToken.Load()
+	return memory
+}
+
+// Remember makes a lease and its token part of the client's memory.
+func (g *Group) Remember(ttl time.Duration, token int64) {
+	raise(&g.longestLease, int64(ttl))
+	raise(&g.highestToken, token)
+}
+
+func raise(number *atomic.Int64, to int64) {
+	for old := number.Load(); old < to && !number.CompareAndSwap(old, to); {
+		old = number.Load()
+	}
+}
+
+// Stalled reports whether each of masters has failed, or has kept its lane
+// waiting for longer than limit.
 func (g *Group) Stalled(masters quorum.Set, limit time.Duration) bool {
 	for i := range masters.Each() {
 		if g.Cause(i) == nil && g.lanes[i].callAge() <= limit {
@@ -136,47 +120,73 @@ func (g *Group) Stalled(masters quorum.Set, limit time.Duration) bool {
 }
 
 // AllHeard is closed once every master has answered or failed.
-func (g *Group) AllHeard() <-chan struct{} { return g.health.allHeard }
+func (g *Group) AllHeard() <-chan struct{} { return g.view.allHeard }
 
 // Twins is an error if two masters last answered as the same server.
 func (g *Group) Twins() error {
-	if err := g.health.twins.Load(); err != nil {
+	if err := g.view.twins.Load(); err != nil {
 		return *err
 	}
 	return nil
 }
 
-// Send queues requests for every master. It never blocks.
-func (g *Group) Send(requests ...*Request) { g.SendTo(quorum.All(len(g.lanes)), requests...) }
-
-// SendTo queues requests for some masters. A reply may be delivered before it returns.
-func (g *Group) SendTo(masters quorum.Set, requests ...*Request) {
-	for _, r := range requests {
-		// Set before any lane looks, so that each has either sent the claim or never will.
-		if r.Op.endsClaim() {
-			r.Claim.ended.Store(true)
+// Watch has each master asked how it stands about once a second, from now on.
+func (g *Group) Watch() {
+	if !g.watching.Load() && !g.watching.Swap(true) {
+		for _, l := range g.lanes {
+			l.watch()
 		}
-	}
-	for master := range masters.Each() {
-		g.lanes[master].push(requests)
 	}
 }
 
-// Close sends what is queued, within a bound, and stops the lanes. It then
-// calls disconnect, which may close the clients to end reads that hang.
-func (g *Group) Close(disconnect func()) {
-	for _, l := range g.lanes {
-		l.close()
+// Send queues operations for every master. It never blocks.
+func (g *Group) Send(ops ...Op) { g.SendTo(quorum.All(len(g.lanes)), ops...) }
+
+// SendTo queues operations for some masters. A reply may be delivered before it returns.
+func (g *Group) SendTo(masters quorum.Set, ops ...Op) {
+	g.Watch()
+	for _, op := range ops {
+		// Set before any lane looks, so that each has either sent the claim or never will.
+		if _, ends := op.(ending); ends {
+			op.request().Claim.ended.Store(true)
+		}
 	}
-	close(g.closing)
+	for master := range masters.Each() {
+		g.lanes[master].push(ops)
+	}
+}
+
+// Drain sends what is queued, within a bound, and stops the lanes.
+func (g *Group) Drain() {
+	var drains sync.WaitGroup
 	deadline := time.Now().Add(closeLimit)
 	for _, l := range g.lanes {
-		l.drain(deadline)
+		drained := l.close()
+		drains.Go(func() {
+			for {
+				// A master gets time for one call on a dead connection and one on a new one.
+				patience := min(2*l.measured().stall()-l.callAge(), time.Until(deadline))
+				if patience <= 0 {
+					return
+				}
+				select {
+				case <-drained:
+					return
+				case <-time.After(patience):
+				}
+			}
+		})
 	}
+	drains.Wait()
 	g.cancel()
-	disconnect()
+	for _, l := range g.lanes {
+		l.stop()
+	}
+}
 
-	// A read from a frozen master ends only with its client's timeout.
+// Wait follows Drain, and gives the goroutines a moment to end. A read from a
+// frozen master ends only with its client's timeout, or when that is closed.
+func (g *Group) Wait() {
 	stopped := make(chan struct{})
 	go func() {
 		g.workers.Wait()
@@ -184,20 +194,16 @@ func (g *Group) Close(disconnect func()) {
 	}()
 	select {
 	case <-stopped:
-	case <-time.After(stallLimit / 5):
+	case <-time.After(minStall / 5):
 	}
 }
 
-func (l *lane) drain(deadline time.Time) {
-	for {
-		patience := min(stallLimit-l.callAge(), time.Until(deadline))
-		if patience <= 0 {
-			return
-		}
-		select {
-		case <-l.done:
-			return
-		case <-time.After(patience):
-		}
+// start runs work on a goroutine that Wait waits for, unless the lane is closing.
+func (l *lane) start(work func()) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closing {
+		l.group.workers.Go(work)
 	}
+	return !l.closing
 }

@@ -5,7 +5,14 @@ import (
 	"strings"
 )
 
-const holderTag = "rf1"
+const (
+	holderTag = "rf1"
+
+	// Blocked is the value of a key that a repair found several possible holders for.
+	Blocked = "rf1 blocked"
+	// Shared is the value of a key that readers hold.
+	Shared = "rf1 shared"
+)
 
 // Holder is what the value of a lock's key says.
 type Holder struct {
@@ -21,8 +28,15 @@ func Origin(pid int, host string) string {
 }
 
 // HolderValue is the value of a lock's key.
-func HolderValue(id, origin, label string) string {
-	return holderTag + " " + id + " " + origin + " " + label
+func (l Layout) HolderValue(id, origin, label string) string {
+	return holderTag + " " + id + l.tag + " " + origin + " " + label
+}
+
+// Tagged reports whether a value says that it is of this prefix. Those of
+// earlier releases do not say.
+func (l Layout) Tagged(value string) bool {
+	holder, _ := ParseHolder(value)
+	return strings.HasSuffix(holder.ID, l.tag)
 }
 
 // ParseHolder reads a value. It reports false for another library's.

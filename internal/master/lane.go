@@ -1,252 +1,253 @@
 package master
 
 import (
-	"context"
-	"fmt"
 	"sync"
 	"time"
-
-	"github.com/redis/go-redis/v9"
-
-	"github.com/redfence/redfence/internal/quorum"
 )
 
-// A failing master is probed after a quarter of the time that it has been
-// failing, within these bounds.
 const (
+	// A failing master is probed after a quarter of the time that it has been
+	// failing, but no sooner than minProbePause.
 	minProbePause = 5 * time.Millisecond
-	maxProbePause = time.Second
+	// heartbeat is the longest that a client goes without asking a master how it stands.
+	heartbeat = time.Second
+	// maxWorkers bounds the goroutines that a frozen master can hold.
+	maxWorkers = 48
 )
 
-// lane is the one ordered path to a master. What arrives while a call is in
-// flight goes out together in the next. Only the lane's goroutine waits inside
-// go-redis, where a context does not end a read.
+// lane is the path to one master. Requests that arrive together go out in one
+// call, and a distant master has several calls in flight; two that have the
+// same claim never are. Only its workers wait inside go-redis, where a context
+// does not end a read.
+//
+// After a call fails or stalls, the lane sends empty calls until one succeeds,
+// so that no claim goes to a dead master.
 type lane struct {
 	group  *Group
 	index  int
-	client redis.UniversalClient
-	wake   chan struct{}
-	done   chan struct{}
-	asides chan struct{} // bounds the calls that go around the lane
+	server *server
+	wake   chan struct{} // for the parked worker
+	steps  chan struct{} // bounds the calls that go around the lane
 
-	mu      sync.Mutex
-	backlog backlog
-	calling time.Time // when the call in flight began
-	closing bool
+	mu       sync.Mutex
+	backlog  backlog
+	known    [counterCount]int64 // the master's counters are at least these
+	distance distance
+	calls    []*call // in flight and not stalled, oldest first
+	spare    []*call
+	workers  int
+	starting bool // a worker is on its way to look for work
+	parked   bool
+	timer    *time.Timer
+	armed    time.Time
+	closing  bool
+	drained  chan struct{}
 
-	// Only the lane's goroutine uses the rest.
-	batch        batch
-	known        [counterSlots]int64 // the master's counters are at least these
+	lastNumber   int64
+	givenUp      int64 // the calls up to this one must not run, and the master has yet to be told
+	refusing     bool  // writes
+	lastStart    time.Time
+	lastHeard    time.Time // how it stands, or that it does not answer; zero until the client watches
 	failingSince time.Time
 	nextProbe    time.Time
 }
 
-func newLane(group *Group, index int, client redis.UniversalClient) *lane {
+func newLane(group *Group, index int, server *server) *lane {
 	l := &lane{
-		group: group, index: index, client: client,
-		wake: make(chan struct{}, 1), done: make(chan struct{}), asides: make(chan struct{}, maxAsides),
+		group: group, index: index, server: server,
+		wake: make(chan struct{}, 1), steps: make(chan struct{}, maxSteps), drained: make(chan struct{}),
 	}
 	l.backlog.master = index
 	return l
 }
 
-// push queues requests, and answers those that will not be sent.
-func (l *lane) push(requests []*Request) {
+// push queues operations, and answers those that will not be sent.
+func (l *lane) push(ops []Op) {
 	type answered struct {
-		request *Request
-		reply   Reply
+		op     Op
+		result result
 	}
 	unsent := make([]answered, 0, 1)
 	l.mu.Lock()
-	idle := l.backlog.empty()
-	for _, r := range requests {
-		if r.Op == Release && r.Token != 0 {
-			l.backlog.raise(r.Claim.slot, r.Token)
+	for _, op := range ops {
+		if release, ok := op.(*Release); ok && release.Token != 0 {
+			l.backlog.raise(release.Claim.counter, release.Token)
 		}
 		switch {
 		case l.closing:
-			unsent = append(unsent, answered{r, failure(errClosed)})
-		case r.needless(l.index):
-			unsent = append(unsent, answered{r, Reply{Answer: quorum.Unsent}})
-		case !l.backlog.push(r):
-			unsent = append(unsent, answered{r, failure(errBacklog)})
+			unsent = append(unsent, answered{op, result{err: errClosed}})
+		case needless(op, l.index):
+			unsent = append(unsent, answered{op, result{unsent: true}})
+		case !l.backlog.push(op):
+			unsent = append(unsent, answered{op, result{err: errBacklog}})
 		}
 	}
-	l.mu.Unlock()
-	if idle {
-		l.signal()
+	if !l.starting {
+		l.schedule(time.Now())
 	}
+	l.mu.Unlock()
 	for _, a := range unsent {
-		a.request.deliver(l.index, a.reply)
+		a.op.deliver(l.index, a.result)
 	}
 }
 
-func (l *lane) signal() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (l *lane) run(ctx context.Context) {
-	defer close(l.done)
-	for l.awaitWork(ctx) {
-		if l.failingSince.IsZero() || l.probe(ctx) {
-			l.sendBatch(ctx)
-		}
-	}
-}
-
-// awaitWork reports false when the lane is closed and has nothing left to send.
-func (l *lane) awaitWork(ctx context.Context) bool {
-	for ctx.Err() == nil {
-		l.mu.Lock()
-		empty, closing := l.backlog.empty(), l.closing
-		l.calling = time.Time{}
-		l.mu.Unlock()
-		if !empty || closing {
-			return !empty
-		}
-		<-l.wake
-	}
-	return false
-}
-
-func (l *lane) sendBatch(ctx context.Context) {
-	defer l.batch.reset()
-	now := time.Now()
+// watch starts the heartbeat.
+func (l *lane) watch() {
 	l.mu.Lock()
-	l.backlog.fill(&l.batch, &l.known, now)
-	l.calling = now
-	l.mu.Unlock()
-	if l.batch.len()+len(l.batch.raises) == 0 {
-		return
-	}
-	results, err := l.call(ctx)
-	if err != nil {
-		l.retryBatch(err)
-		return
-	}
-	l.failingSince = time.Time{}
-	run, _ := results[0].(string)
-	l.group.health.heard(l.index, run, l.standing(results[1:]))
-	for e := range l.batch.entries {
-		results = results[1:]
-		e.deliver(l.index, l.learn(e, decode(e.Op, results[0])))
+	defer l.mu.Unlock()
+	if l.lastHeard.IsZero() {
+		l.lastHeard = time.Now()
+		l.schedule(l.lastHeard)
 	}
 }
 
-// standing is what a batch's results show of the master's membership.
-func (l *lane) standing(results []any) standing {
-	for e := range l.batch.entries {
-		if code, ok := results[0].(int64); ok && code == codeOutsider {
-			return outsider
-		}
-		if !e.Op.endsClaim() {
-			return member
-		}
-		results = results[1:]
+// nextCall is when the next call may start, if one is wanted. The caller holds mu.
+func (l *lane) nextCall() (at time.Time, wanted bool) {
+	window := l.distance.window(l.server.mostCalls())
+	if !l.failingSince.IsZero() {
+		window = 1
 	}
-	return unchanged
-}
-
-// learn notes what a reply shows, and returns what it means to the sender.
-func (l *lane) learn(e entry, reply Reply) Reply {
 	switch {
-	case e.Op == Acquire && reply.Answer == quorum.Held:
-		l.known[e.Claim.slot] = reply.Number
-	case e.Op == Acquire && reply.Answer == quorum.Missing && !e.resent:
-		e.Claim.denied.Or(uint64(quorum.Only(l.index)))
-	case e.Op == Release && reply.Answer == quorum.Missing && e.resent:
-		return Reply{Answer: quorum.Held} // the call that failed may have deleted it
+	case len(l.calls) >= window:
+		return at, false
+	case !l.backlog.ready():
+		return l.lastHeard.Add(heartbeat), len(l.calls) == 0 && !l.lastHeard.IsZero() && !l.closing
+	case !l.failingSince.IsZero() && !l.closing:
+		return l.nextProbe, true
+	case len(l.calls) > window/2:
+		return l.lastStart.Add(l.distance.spacing(window)), true
+	default:
+		return at, true
 	}
-	return reply
 }
 
-func (l *lane) call(ctx context.Context) ([]any, error) {
-	results, err := batchScript.run(ctx, l.client, l.batch.encode(&l.group.layout, l.group.checkedSize))
-	if err == nil && len(results) != 1+l.batch.len() {
-		err = fmt.Errorf("%d results for %d requests", len(results)-1, l.batch.len())
+// schedule has a worker start the next call if it is due, and sets the timer
+// for what is not. The caller holds mu.
+func (l *lane) schedule(now time.Time) {
+	if l.group.ctx.Err() != nil {
+		return
 	}
-	if err != nil {
-		now := time.Now()
-		if l.failingSince.IsZero() {
-			l.failingSince = now // and probe at once: it may be just a stale connection
-		} else {
-			l.nextProbe = now.Add(min(max(now.Sub(l.failingSince)/4, minProbePause), maxProbePause))
-		}
-		if ctx.Err() == nil {
-			l.group.health.failed(l.index, err)
-		}
+	if len(l.calls) > 0 {
+		l.arm(l.calls[0].stallsAt, now)
 	}
-	return results, err
+	switch at, wanted := l.nextCall(); {
+	case !wanted || l.starting:
+	case at.After(now):
+		l.arm(at, now)
+	case l.parked:
+		l.parked, l.starting = false, true
+		l.wake <- struct{}{}
+	case l.workers < maxWorkers:
+		l.workers, l.starting = l.workers+1, true
+		l.group.workers.Go(l.work)
+	}
+	if l.closing && l.drained != nil && len(l.calls) == 0 && !l.backlog.ready() {
+		close(l.drained)
+		l.drained = nil
+	}
 }
 
-// retryBatch gives the requests of a failed call one more try. The end of a
-// claim is tried until it is obsolete, so that no key is stranded.
-func (l *lane) retryBatch(err error) {
-	var again []entry
-	for e := range l.batch.entries {
-		// A second extension would find the key that the first one set, and hide a loss.
-		final := e.resent || e.Op == Extend
-		if final {
-			e.deliver(l.index, failure(err))
-		}
-		if !final || e.Op.endsClaim() {
-			again = append(again, entry{Request: e.Request, resent: true})
-		}
+// arm only moves the timer forward in time, which a busy lane rarely needs.
+func (l *lane) arm(at, now time.Time) {
+	if !l.armed.IsZero() && !at.Before(l.armed) {
+		return
 	}
+	if l.armed = at; l.timer == nil {
+		l.timer = time.AfterFunc(at.Sub(now), l.tick)
+	} else {
+		l.timer.Reset(at.Sub(now))
+	}
+}
+
+func (l *lane) tick() {
 	l.mu.Lock()
-	l.backlog.putBack(again)
-	l.mu.Unlock()
-}
-
-// probe tries a failing master with an empty batch, so that no claim is sent
-// to a dead one. If that fails, so does everything that waits.
-func (l *lane) probe(ctx context.Context) bool {
-	select {
-	case <-time.After(time.Until(l.nextProbe)):
-	case <-l.group.closing:
-	}
-	l.mu.Lock()
-	l.calling = time.Now()
-	l.mu.Unlock()
-	_, err := l.call(ctx)
-	if err == nil {
-		return true
-	}
-	var failed []entry
 	now := time.Now()
-	l.mu.Lock()
-	l.backlog.keep(func(e entry) bool {
-		if e.obsolete(l.index, now) {
-			return false
-		}
-		failed = append(failed, e)
-		return e.Op.endsClaim() && !l.closing
-	})
-	l.backlog.forgetRaises()
-	l.mu.Unlock()
-	for _, e := range failed {
-		e.deliver(l.index, failure(err))
+	l.armed = time.Time{}
+	var stalled, probing bool
+	if len(l.calls) > 0 && !now.Before(l.calls[0].stallsAt) && l.group.ctx.Err() == nil {
+		stalled, probing = true, !l.failingSince.IsZero()
 	}
-	return false
-}
-
-// close lets the lane send what it has and then stop.
-func (l *lane) close() {
-	l.mu.Lock()
-	l.closing = true
 	l.mu.Unlock()
-	l.signal()
+	if stalled {
+		l.server.heal(l.group.ctx, ErrSilent)
+		if probing {
+			l.group.view.failed(l.index, ErrSilent)
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.calls) > 0 && !now.Before(l.calls[0].stallsAt) {
+		l.abandonCalls(now)
+	}
+	l.schedule(time.Now())
 }
 
-// callAge is how long the call in flight has taken so far.
+// work makes calls until there are none to make. One idle worker stays.
+func (l *lane) work() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.starting = false; l.group.ctx.Err() == nil; {
+		now := time.Now()
+		if at, wanted := l.nextCall(); wanted && !at.After(now) {
+			if c := l.begin(now); c != nil {
+				l.schedule(now)
+				l.mu.Unlock()
+				l.run(c)
+				l.mu.Lock()
+				l.spare = append(l.spare, c)
+			}
+			continue
+		}
+		l.schedule(now)
+		if l.parked || l.starting {
+			break
+		}
+		l.parked = true
+		l.mu.Unlock()
+		select {
+		case <-l.wake:
+		case <-l.group.ctx.Done():
+		}
+		l.mu.Lock()
+		l.starting = false
+	}
+	l.workers--
+}
+
+// close lets the lane send what it has, and returns a channel that is closed once it has.
+func (l *lane) close() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	drained := l.drained
+	l.closing = true
+	l.schedule(time.Now())
+	return drained
+}
+
+func (l *lane) stop() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+}
+
+// callAge is how long the master has kept the lane waiting.
 func (l *lane) callAge() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.calling.IsZero() {
+	switch {
+	case !l.failingSince.IsZero():
+		return time.Since(l.failingSince)
+	case len(l.calls) > 0:
+		return time.Since(l.calls[0].start)
+	default:
 		return 0
 	}
-	return time.Since(l.calling)
+}
+
+func (l *lane) measured() distance {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.distance
 }

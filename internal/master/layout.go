@@ -14,15 +14,17 @@ const (
 	ClientIDLength = 16
 
 	recordSuffix = Reserved + "once"
+	stateSuffix  = Reserved + "state"
+	slotInfix    = Reserved + "slot"
 
-	// counterSlots bounds a master's storage, however many names are used.
-	counterSlots = 4096
+	// counterCount bounds a master's storage, however many names are used.
+	counterCount = 4096
 )
 
-// slotFields holds the counters' field names, so that a batch allocates none.
-var slotFields = func() (fields [counterSlots]string) {
-	for slot := range fields {
-		fields[slot] = strconv.Itoa(slot)
+// counterFields holds the counters' field names, so that a batch allocates none.
+var counterFields = func() (fields [counterCount]string) {
+	for counter := range fields {
+		fields[counter] = strconv.Itoa(counter)
 	}
 	return fields
 }()
@@ -32,15 +34,32 @@ type Layout struct {
 	Prefix  string
 	State   string
 	Waiters string
+	tag     string // ends every holder's id, to tell it from those of a longer or shorter prefix
 }
 
 // NewLayout returns the layout under prefix.
 func NewLayout(prefix string) Layout {
-	return Layout{Prefix: prefix, State: prefix + Reserved + "state", Waiters: prefix + Reserved + "waiters"}
+	state := prefix + stateSuffix
+	return Layout{Prefix: prefix, State: state, Waiters: prefix + Reserved + "waiters", tag: "~" + strconv.Itoa(len(state))}
 }
 
 // Key is the key of a lock.
 func (l Layout) Key(name string) string { return l.Prefix + name }
+
+// SlotName is the name of the ordinary lock that is one slot of a limited lock.
+func SlotName(name string, slot int) string {
+	if slot == 0 {
+		return name
+	}
+	return name + slotInfix + strconv.Itoa(slot)
+}
+
+// ParseKey returns the name and slot of a lock's key.
+func (l Layout) ParseKey(key string) (name string, slot int) {
+	name, number, _ := strings.Cut(strings.TrimPrefix(key, l.Prefix), slotInfix)
+	slot, _ = strconv.Atoi(number) // 0 if there is none
+	return name, slot
+}
 
 // RecordKey is the key of a job's history.
 func (l Layout) RecordKey(name string) string { return l.Prefix + name + recordSuffix }
@@ -50,6 +69,14 @@ func (l Layout) Channel(clientID string) string { return l.Prefix + Reserved + "
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
+// Patterns returns the patterns for the keys of the names that match pattern, with their slots.
+func Patterns(pattern string) []string {
+	if strings.HasSuffix(pattern, "*") && !strings.HasSuffix(pattern, `\*`) {
+		return []string{pattern}
+	}
+	return []string{pattern, pattern + slotInfix + "*"}
+}
+
 func (l Layout) match(pattern string) string { return globEscaper.Replace(l.Prefix) + pattern }
 
 // hasHashTag reports whether Redis Cluster puts all keys of the layout in one slot.
@@ -58,7 +85,7 @@ func (l Layout) hasHashTag() bool {
 	return strings.Index(rest, "}") > 0
 }
 
-// slotOf is part of the stored format: a name must keep its counter for ever.
-func slotOf(name string) uint16 {
-	return uint16(crc32.ChecksumIEEE([]byte(name)) % counterSlots)
+// counterOf is part of the stored format: a name must keep its counter for ever.
+func counterOf(name string) uint16 {
+	return uint16(crc32.ChecksumIEEE([]byte(name)) % counterCount)
 }

@@ -3,6 +3,9 @@ package master
 import (
 	"context"
 	"errors"
+	"net"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -11,7 +14,7 @@ import (
 // Pauses before subscribing again: a lost connection may be back soon, a
 // denied channel will not be.
 const (
-	resubscribePause = 500 * time.Millisecond
+	resubscribePause = 100 * time.Millisecond
 	deniedPause      = 10 * time.Second
 )
 
@@ -20,43 +23,64 @@ type Listener interface {
 	// Subscribed says that the subscription on master began or ended. Messages
 	// from before it began are lost.
 	Subscribed(master int, live bool)
-	// Woken says that a key is free on master, and waiter is first in line there.
-	Woken(master int, waiter string)
+	// Woken says that a key, or a slot of it, is free on master, and that it is waiter's turn there.
+	Woken(master int, waiter string, slot int)
 }
 
 // Listen keeps one subscription on each master until ctx ends.
 func (g *Group) Listen(ctx context.Context, listener Listener) {
 	for _, l := range g.lanes {
 		l.start(func() {
-			for ctx.Err() == nil {
-				err := l.listen(ctx, listener)
+			for pause := resubscribePause; ctx.Err() == nil; pause = min(2*pause, heartbeat) {
+				subscribed, err := l.listen(ctx, listener)
 				listener.Subscribed(l.index, false)
-				pause := resubscribePause
-				if refusal := redis.Error(nil); errors.As(err, &refusal) {
+				if subscribed {
+					pause = resubscribePause
+				} else if Answered(err) && strings.Contains(err.Error(), "NOPERM") {
 					pause = deniedPause
 				}
-				_ = g.Sleep(ctx, pause) // the loop checks ctx
+				select {
+				case <-time.After(pause):
+				case <-ctx.Done():
+				}
 			}
 		})
 	}
 }
 
-func (l *lane) listen(ctx context.Context, listener Listener) error {
-	subscription := l.client.Subscribe(ctx, l.group.layout.Channel(l.group.clientID))
+func (l *lane) listen(ctx context.Context, listener Listener) (subscribed bool, err error) {
+	channel := l.group.layout.Channel(l.group.config.ClientID)
+	subscription := l.server.client.Subscribe(ctx, channel)
 	defer subscription.Close()
 	// Only closing the subscription ends a Receive.
 	stop := context.AfterFunc(ctx, func() { _ = subscription.Close() })
 	defer stop()
-	for {
-		message, err := subscription.Receive(ctx)
-		if err != nil {
-			return err
+	for asked := true; ; {
+		patience := heartbeat
+		if asked {
+			patience = l.measured().stall()
 		}
+		message, err := subscription.ReceiveTimeout(ctx, patience)
+		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && !asked {
+			// A dead connection is as quiet as a live one. Subscribing again gets an
+			// answer like PING does, and needs no further right.
+			if err = subscription.Subscribe(ctx, channel); err == nil {
+				asked = true
+				continue
+			}
+		}
+		if err != nil {
+			return subscribed, err
+		}
+		asked = false
 		switch message := message.(type) {
 		case *redis.Subscription:
+			subscribed = true
 			listener.Subscribed(l.index, message.Count > 0)
 		case *redis.Message:
-			listener.Woken(l.index, message.Payload)
+			waiter, number, _ := strings.Cut(message.Payload, " ")
+			slot, _ := strconv.Atoi(number) // 0 if there is none
+			listener.Woken(l.index, waiter, slot)
 		}
 	}
 }

@@ -4,145 +4,165 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redfence/redfence/internal/quorum"
 )
 
-// checked runs a step that does nothing unless the master is still as ref says.
-func (g *Group) checked(ctx context.Context, name string, ref quorum.Ref, keys, args []string) (fields, error) {
-	reply, err := g.aside(ctx, step{name: name, master: ref.Master, expect: &ref, keys: keys, args: args})
-	return reply, g.named(ref.Master, err)
+// PageSize bounds the items of one call, so that none blocks a master for long.
+const PageSize = 500
+
+// Page is a part of a master's keys.
+type Page struct {
+	Locks    []string // their keys
+	Records  []quorum.Record
+	Prefixes []string // of other groups, which start with this one's
 }
 
-// Reserve implements quorum.Masters.
-func (g *Group) Reserve(ctx context.Context, target quorum.Ref) error {
-	_, err := g.checked(ctx, "reserve", target, nil, []string{g.clientID})
-	return err
-}
-
-// Scan implements quorum.Masters.
-func (g *Group) Scan(ctx context.Context, source quorum.Ref, cursor string) (quorum.Page, string, error) {
-	page, next, err := g.scan(ctx, step{master: source.Master, expect: &source}, "*", cursor)
-	return page, next, g.named(source.Master, err)
-}
-
-func (g *Group) scan(ctx context.Context, s step, pattern, cursor string) (page quorum.Page, next string, err error) {
+// Scan visits the keys whose names match pattern, a page at a time.
+func (g *Group) Scan(ctx context.Context, source Ref, pattern string, visit func(Page) error) error {
 	const edge = "0" // where a SCAN starts and ends
-	if cursor == "" {
-		cursor = edge
-	}
-	s.name, s.args = "scan", []string{cursor, g.layout.match(pattern), strconv.Itoa(2 * quorum.PageSize)}
-	reply, err := g.aside(ctx, s)
-	if err != nil {
-		return page, "", err
-	}
-	for item := range slices.Chunk(reply[1:], 5) {
-		if item[0] == "lease" {
-			page.Leases = append(page.Leases, quorum.Lease{Key: item[1], Holder: item[2], Left: item.millis(3)})
-		} else {
-			page.Records = append(page.Records, quorum.Record{Key: item[1], Value: item[2], Ballot: item.number(3), Promised: item.number(4)})
+	for cursor, more := edge, true; more; more = cursor != edge {
+		reply, err := g.ask(ctx, step{Ref: source, name: "scan", args: []string{cursor, g.layout.match(pattern), strconv.Itoa(2 * PageSize)}})
+		if err != nil {
+			return err
 		}
+		var page Page
+		for item := range slices.Chunk(reply[1:], 5) {
+			switch item[0] {
+			case "lock":
+				page.Locks = append(page.Locks, item[1])
+			case "record":
+				page.Records = append(page.Records, quorum.Record{Key: item[1], Value: item[2], Ballot: item.number(3), Promised: item.number(4)})
+			default:
+				page.Prefixes = append(page.Prefixes, strings.TrimSuffix(item[1], stateSuffix))
+			}
+		}
+		if err := visit(page); err != nil {
+			return err
+		}
+		cursor = reply[0]
 	}
-	if reply[0] != edge {
-		next = reply[0]
-	}
-	return page, next, nil
+	return nil
 }
 
-func (f fields) millis(i int) time.Duration { return time.Duration(f.number(i)) * time.Millisecond }
-
-// Leases implements quorum.Masters.
-func (g *Group) Leases(ctx context.Context, source quorum.Ref, keys []string) ([]quorum.Lease, error) {
-	reply, err := g.checked(ctx, "leases", source, keys, nil)
+// Holders reads the holders of a page of keys.
+func (g *Group) Holders(ctx context.Context, source Ref, keys []string) ([][]quorum.Holder, error) {
+	reply, err := g.ask(ctx, step{Ref: source, name: "holders", keys: keys})
 	if err != nil {
 		return nil, err
 	}
-	leases := make([]quorum.Lease, len(keys))
-	for i, key := range keys {
-		leases[i] = quorum.Lease{Key: key, Holder: reply[2*i], Left: reply.millis(2*i + 1)}
+	holders := make([][]quorum.Holder, len(keys))
+	for i := range keys {
+		end := 1 + 2*int(reply.number(0))
+		for item := range slices.Chunk(reply[1:end], 2) {
+			holders[i] = append(holders[i], quorum.Holder{Value: item[0][1:], Reader: item[0][0] == 'r', Left: item.millis(1)})
+		}
+		reply = reply[end:]
 	}
-	return leases, nil
+	return holders, nil
 }
 
-// Counters implements quorum.Masters.
-func (g *Group) Counters(ctx context.Context, source quorum.Ref) ([]quorum.Counter, error) {
-	const pageSlots = counterSlots / 2
-	var counters []quorum.Counter
-	for first := 0; first < counterSlots; first += pageSlots {
-		reply, err := g.checked(ctx, "counters", source, nil, slotFields[first:first+pageSlots])
-		if err != nil {
-			return nil, err
-		}
-		for i := range reply {
-			if value := reply.number(i); value > 0 {
-				counters = append(counters, quorum.Counter{Slot: first + i, Value: value})
-			}
-		}
-	}
-	return counters, nil
+// Action is what an Edit does.
+type Action string
+
+const (
+	// Add makes it a holder, beside any others.
+	Add Action = "add"
+	// Lengthen gives it more time if it is a holder.
+	Lengthen Action = "lengthen"
+	// Remove ends its lease.
+	Remove Action = "remove"
+)
+
+// Edit is a change to one holder of a key.
+type Edit struct {
+	Action Action
+	Key    string
+	Holder quorum.Holder
 }
 
-// Merge implements quorum.Masters.
-func (g *Group) Merge(ctx context.Context, target quorum.Ref, page quorum.Page) error {
-	counters, leases, records := step{name: "merge_counters"}, step{name: "merge_leases"}, step{name: "merge_records"}
-	for _, counter := range page.Counters {
-		counters.args = append(counters.args, slotFields[counter.Slot], itoa(counter.Value))
-	}
-	for _, lease := range page.Leases {
-		leases.keys = append(leases.keys, lease.Key)
-		leases.args = append(leases.args, lease.Holder, itoa(lease.Left.Milliseconds()))
-	}
-	for _, record := range page.Records {
-		records.keys = append(records.keys, record.Key)
-		records.args = append(records.args, record.Value, itoa(record.Ballot), itoa(record.Promised))
-	}
-	for _, s := range []step{counters, leases, records} {
-		if len(s.args) == 0 {
-			continue
+// EditHolders applies edits in order.
+func (g *Group) EditHolders(ctx context.Context, target Ref, edits []Edit) error {
+	return writePages(ctx, g, step{Ref: target, name: "edit_holders"}, edits, func(s *step, edit Edit) {
+		entry := "w" + edit.Holder.Value
+		if edit.Holder.Reader {
+			entry = "r" + edit.Holder.Value
 		}
-		if _, err := g.checked(ctx, s.name, target, s.keys, s.args); err != nil {
+		s.keys, s.args = append(s.keys, edit.Key), append(s.args, string(edit.Action), entry, itoa(edit.Holder.Left.Milliseconds()))
+	})
+}
+
+// MergeRecords lowers no ballot and no promise.
+func (g *Group) MergeRecords(ctx context.Context, target Ref, records []quorum.Record) error {
+	return writePages(ctx, g, step{Ref: target, name: "merge_records"}, records, func(s *step, record quorum.Record) {
+		s.keys, s.args = append(s.keys, record.Key), append(s.args, record.Value, itoa(record.Ballot), itoa(record.Promised))
+	})
+}
+
+// MergeCounters lowers no counter.
+func (g *Group) MergeCounters(ctx context.Context, target Ref, counters []Counter) error {
+	return writePages(ctx, g, step{Ref: target, name: "merge_counters"}, counters, func(s *step, counter Counter) {
+		s.args = append(s.args, counterFields[counter.Index], itoa(counter.Value))
+	})
+}
+
+func writePages[T any](ctx context.Context, g *Group, empty step, items []T, encode func(*step, T)) error {
+	for page := range slices.Chunk(items, PageSize) {
+		s := empty
+		for _, item := range page {
+			encode(&s, item)
+		}
+		if _, err := g.ask(ctx, s); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Keys lists the keys of one master's locks whose names match pattern.
-func (g *Group) Keys(ctx context.Context, master int, pattern string) ([]string, error) {
-	var keys []string
-	for cursor, more := "", true; more; more = cursor != "" {
-		page, next, err := g.scan(ctx, step{master: master}, pattern, cursor)
+// Counters reads every counter that a master has stored.
+func (g *Group) Counters(ctx context.Context, source Ref) ([]Counter, error) {
+	const pageSize = counterCount / 2
+	var counters []Counter
+	for first := 0; first < counterCount; first += pageSize {
+		reply, err := g.ask(ctx, step{Ref: source, name: "counters", args: counterFields[first : first+pageSize]})
 		if err != nil {
 			return nil, err
 		}
-		for _, lease := range page.Leases {
-			keys = append(keys, lease.Key)
+		for i := range reply {
+			if value := reply.number(i); value > 0 {
+				counters = append(counters, Counter{Index: first + i, Value: value})
+			}
 		}
-		cursor = next
 	}
-	return keys, nil
+	return counters, nil
 }
 
-// View is one master's view of a key, whichever library set it.
-type View struct {
+// KeyView is one master's view of a key, whichever library set it.
+type KeyView struct {
 	Holder  string
 	Left    time.Duration // negative if the key has no expiry
 	Waiters int
+	Readers int
 }
 
 // Views reads keys on one master, in pages.
-func (g *Group) Views(ctx context.Context, master int, keys []string) ([]View, error) {
-	views := make([]View, 0, len(keys))
-	args := []string{g.layout.Waiters, strconv.Itoa(g.checkedSize)}
-	for page := range slices.Chunk(keys, quorum.PageSize) {
-		reply, err := g.aside(ctx, step{name: "inspect", master: master, keys: page, args: args})
+func (g *Group) Views(ctx context.Context, master int, keys []string) ([]KeyView, error) {
+	views := make([]KeyView, 0, len(keys))
+	for page := range slices.Chunk(keys, PageSize) {
+		reply, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "inspect", keys: page, args: []string{g.layout.Waiters}})
 		if err != nil {
 			return nil, err
 		}
-		for item := range slices.Chunk(reply, 3) {
-			views = append(views, View{Holder: item[0], Left: item.millis(1), Waiters: int(item.number(2))})
+		for item := range slices.Chunk(reply, 4) {
+			views = append(views, KeyView{Holder: item[0], Left: item.millis(1), Waiters: int(item.number(2)), Readers: int(item.number(3))})
 		}
 	}
 	return views, nil
+}
+
+// TakenSlots returns the keys of the slots from 1 to below limit that one master has for name.
+func (g *Group) TakenSlots(ctx context.Context, master int, name string, limit int) ([]string, error) {
+	return g.ask(ctx, step{Ref: Ref{Master: master}, name: "slots", keys: []string{g.layout.Key(name)}, args: []string{strconv.Itoa(limit)}})
 }

@@ -1,140 +1,131 @@
 package master
 
 import (
-	"errors"
+	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/redfence/redfence/internal/quorum"
 )
 
-var (
-	// ErrOutsider means that the master is not a member, so it does not vote.
-	ErrOutsider = errors.New("catching up")
-	// ErrSilent means that the master has not answered.
-	ErrSilent = errors.New("no answer")
-
-	errBacklog = errors.New("too many requests are waiting for it")
-	errBlocked = errors.New("a repair found two holders and blocked the key")
-	errClosed  = errors.New("the client is closed")
-)
-
-// Claim is something that a client puts on the masters and later takes back:
-// one attempt's hold on a key, or a waiter's place in a queue. It records
-// where it went, so that a lane can drop what no longer needs sending.
-type Claim struct {
-	Key   string
-	Value string // the holder, or the waiter's id
-	slot  uint16
-	born  time.Time
-
-	ended  atomic.Bool
-	sent   atomic.Uint64 // a quorum.Set: may be on these masters
-	denied atomic.Uint64 // a quorum.Set: these refused its only acquire
-}
-
-// Init makes c a claim on name.
-func (c *Claim) Init(layout Layout, name, value string, now time.Time) {
-	c.Key, c.Value, c.slot, c.born = layout.Key(name), value, slotOf(name), now
-}
-
-// Adopt returns a claim for a value that someone else put under key.
-func Adopt(key, value string) *Claim {
-	claim := &Claim{Key: key, Value: value}
-	claim.sent.Store(uint64(quorum.All(quorum.MaxMasters)))
-	return claim
-}
-
-func (c *Claim) sentTo(master int) bool { return quorum.Set(c.sent.Load()).Has(master) }
-
-// Op is the kind of a request.
-type Op uint8
-
-const (
-	// Acquire sets the claim's key if it is free and Waiter is first in line.
-	Acquire Op = iota
-	// Vote moves the name's counter up to Token.
-	Vote
-	// Extend makes the claim last TTL, taking the key over from Previous if that is set.
-	Extend
-	// Release ends the claim, and raises the name's counter to Token.
-	Release
-	// Join puts the claim in the name's queue under the ticket Token, or keeps it there.
-	Join
-	// Leave ends a claim on a place in a queue.
-	Leave
-	// Promise reads the record under the claim's key, and refuses ballots below Token.
-	Promise
-	// Accept writes the claim's value to the record under the ballot Token.
-	Accept
-)
-
-func (op Op) endsClaim() bool { return op == Release || op == Leave }
-
-// Request is one operation, shared by the lanes that it is sent on. It must
-// not change once sent.
-type Request struct {
-	Op       Op
-	Claim    *Claim
-	Start    time.Time
-	TTL      time.Duration // for Release and Leave, how long the claim may linger
-	Token    int64
-	Waiter   *Claim
-	Previous *Claim
-	Sink     Sink // may be nil
-}
-
-// Sink receives replies. Deliver runs on a lane's goroutine and must not block.
-// A request that is no longer worth sending gets no reply.
-type Sink interface {
-	Deliver(master int, request *Request, reply Reply)
-}
-
-// Reply is one master's answer to a request.
-type Reply struct {
-	Answer quorum.Answer // Held stands for every kind of yes
-	Err    error         // with quorum.Unknown
-
-	// Number is the counter after a grant, the counter in the way of a vote, a
-	// ticket after a refusal or Join, or the ballot of a record.
-	Number int64
-	// Text is the holder in the way, empty if that is a waiter, or a record's value.
-	Text string
-	// Left is how long a refusal may last; negative if it has no end.
-	Left time.Duration
-}
-
-func failure(err error) Reply { return Reply{Answer: quorum.Unknown, Err: err} }
-
-func (r *Request) deliver(master int, reply Reply) {
-	if r.Sink != nil {
-		r.Sink.Deliver(master, r, reply)
-	}
-}
+// CopyGap is the time between the two reads of a repair's copy. It keeps no
+// lock that is younger.
+const CopyGap = 250 * time.Millisecond
 
 // longestFreeze is how late a frozen master may run a claim and still get its end.
 const longestFreeze = 5 * time.Minute
 
-// obsolete reports whether sending r to master can no longer matter.
-func (r *Request) obsolete(master int, now time.Time) bool {
+// Mode is the kind of a lock, as the scripts name it.
+type Mode string
+
+const (
+	// Exclusive has one holder.
+	Exclusive Mode = ""
+	// Reader shares the name with other readers.
+	Reader Mode = ":shared"
+)
+
+// Limited has up to limit holders, each in a slot of its own.
+func Limited(limit int) Mode {
+	if limit <= 1 {
+		return Exclusive
+	}
+	return Mode(":" + strconv.Itoa(limit))
+}
+
+// Claim is something that a client puts on the masters and later takes back:
+// one attempt's hold on a key, or a place in a wait queue. It records where it
+// went, so that a lane can keep its requests in order and drop needless ones.
+type Claim struct {
+	Key     string
+	Value   string // the holder, or the waiter's id
+	Mode    Mode
+	counter uint16
+	born    time.Time
+
+	ended  atomic.Bool
+	sent   masterSet // may be on these masters
+	denied masterSet // these refused its only acquire
+	flying masterSet // a call to these has it now
+}
+
+// NewClaim returns a claim on name.
+func (l Layout) NewClaim(name, value string, mode Mode, now time.Time) *Claim {
+	return &Claim{Key: l.Key(name), Value: value, Mode: mode, counter: counterOf(name), born: now}
+}
+
+// ExistingClaim stands for a value that someone else put under key.
+func ExistingClaim(key, value string) *Claim {
+	claim := &Claim{Key: key, Value: value}
+	claim.sent.bits.Store(uint64(quorum.All(quorum.MaxMasters)))
+	return claim
+}
+
+type masterSet struct{ bits atomic.Uint64 }
+
+func (s *masterSet) has(master int) bool { return quorum.Set(s.bits.Load()).Has(master) }
+func (s *masterSet) add(master int)      { s.bits.Or(uint64(quorum.Only(master))) }
+func (s *masterSet) remove(master int)   { s.bits.And(^uint64(quorum.Only(master))) }
+
+// Op is one operation, shared by the lanes that it is sent on. It must not
+// change once sent.
+//
+// Its OnReply runs on a lane's goroutine and must not block. It may be called
+// again for one master, or not at all once the request is obsolete.
+type Op interface {
+	request() *Request
+	// encode adds its name and arguments for operations.lua.
+	encode(*batch)
+	deliver(master int, r result)
+}
+
+// Request is what every operation has.
+type Request struct {
+	Claim *Claim
+	After *Claim // if set, the request also waits for the calls that have this claim
+	Start time.Time
+}
+
+func (r *Request) request() *Request { return r }
+
+// blocked reports whether sending r now could overtake an earlier request.
+func (r *Request) blocked(master int) bool {
+	return r.Claim.flying.has(master) || r.After != nil && r.After.flying.has(master)
+}
+
+// ending is an operation that takes a claim back. It is sent until the master
+// has it, so that no key is stranded.
+type ending interface {
+	// lingers returns how long the claim may last, and whether it was ever won.
+	lingers() (ttl time.Duration, won bool)
+}
+
+// obsolete reports whether sending op to master can no longer matter.
+func obsolete(op Op, master int, now time.Time) bool {
+	r := op.request()
 	age := now.Sub(r.Start)
-	switch {
-	case !r.Op.endsClaim():
+	end, ok := op.(ending)
+	if !ok {
 		return r.Claim.ended.Load() || age > quorum.RoundLimit
-	case r.Token == 0 && quorum.Set(r.Claim.denied.Load()).Has(master):
+	}
+	switch ttl, won := end.lingers(); {
+	case !won && r.Claim.denied.has(master):
 		return true
-	case r.Claim.sentTo(master):
-		return age > r.TTL+longestFreeze
+	case r.Claim.sent.has(master) || won && r.Start.Sub(r.Claim.born) >= CopyGap:
+		return age > ttl+longestFreeze
 	default:
 		return age > quorum.RoundLimit
 	}
 }
 
-// needless reports whether r ends a claim that cannot be on master. An older
+// needless reports whether op ends a claim that cannot be on master. An older
 // lock may have been copied there by a repair.
-func (r *Request) needless(master int) bool {
-	if !r.Op.endsClaim() || r.Claim.sentTo(master) {
+func needless(op Op, master int) bool {
+	r := op.request()
+	end, ok := op.(ending)
+	if !ok || r.Claim.sent.has(master) {
 		return false
 	}
-	return r.Token == 0 || r.Start.Sub(r.Claim.born) < quorum.CopyGap
+	_, won := end.lingers()
+	return !won || r.Start.Sub(r.Claim.born) < CopyGap
 }

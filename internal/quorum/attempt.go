@@ -7,8 +7,7 @@ package quorum
 // below. Any two majorities share a master, which only counts up, so tokens
 // never repeat or fall. No clock enters that argument.
 type Attempt struct {
-	n       int
-	stride  int64
+	config  Config
 	token   int64
 	rounds  int
 	granted Set
@@ -17,12 +16,11 @@ type Attempt struct {
 	failed  Set
 }
 
-// NewAttempt starts an attempt on n masters. The stride is how far it jumps
-// when a counter has passed its token; a random one keeps two attempts that
-// share a counter from chasing each other.
-func NewAttempt(n int, stride int64) Attempt {
-	return Attempt{n: n, stride: max(stride, 1), rounds: 1}
-}
+// NewAttempt starts an attempt.
+func NewAttempt(config Config) Attempt { return Attempt{config: config, rounds: 1} }
+
+// Votes is the masters that have voted for Token.
+func (a *Attempt) Votes() Set { return a.votes }
 
 // Token is the number being voted on, and the lock's token once it is won.
 func (a *Attempt) Token() int64 { return a.token }
@@ -44,7 +42,7 @@ func (a *Attempt) Granted(master int, counter int64) (ask Set) {
 	if counter == a.token {
 		a.votes |= Only(master)
 	}
-	if q := Size(a.n); choosing && a.granted.Len() >= q && a.votes.Len() < q {
+	if choosing && a.config.IsMajority(a.granted) && !a.config.IsMajority(a.votes) {
 		return a.nextRound()
 	}
 	return 0
@@ -67,12 +65,12 @@ func (a *Attempt) Voted(master int, token int64) {
 
 // Passed records that master could not vote for token, because its counter
 // was already at or past it. It returns the masters that must now be asked to
-// vote for a new, higher Token.
-func (a *Attempt) Passed(master int, token, counter int64) (ask Set) {
+// vote for a new Token, which is stride above that counter.
+func (a *Attempt) Passed(master int, token, counter, stride int64) (ask Set) {
 	if token != a.token || a.votes.Has(master) || a.Verdict().Final() {
 		return 0
 	}
-	a.token, a.votes = counter+a.stride*int64(a.rounds), 0
+	a.token, a.votes = counter+max(stride, 1), 0
 	return a.nextRound()
 }
 
@@ -90,25 +88,24 @@ func (a *Attempt) Failed(master int) { a.failed |= Only(master) }
 func (a *Attempt) nextRound() Set {
 	a.rounds++
 	a.refused = 0
-	return All(a.n) &^ a.votes &^ a.failed
+	return a.config.All() &^ a.votes &^ a.failed
 }
 
 // Verdict is the state of the attempt.
 func (a *Attempt) Verdict() Verdict {
-	q := Size(a.n)
 	agreed := a.votes
 	if a.rounds == 1 {
 		agreed = a.granted
 	}
 	switch {
-	case a.votes.Len() >= q:
+	case a.config.IsMajority(a.votes):
 		return Won
-	case (agreed | a.refused).Len() < q:
-		if (a.failed &^ agreed &^ a.refused).Len() >= Blocking(a.n) {
+	case !a.config.IsMajority(agreed | a.refused):
+		if a.config.Hopeless(a.failed &^ agreed &^ a.refused) {
 			return NoQuorum
 		}
 		return Pending
-	case ((a.refused | a.failed) &^ agreed).Len() >= Blocking(a.n):
+	case a.config.Blocks(a.refused&^agreed) || a.config.Hopeless((a.refused|a.failed)&^agreed):
 		return Refused
 	default:
 		return Doubtful

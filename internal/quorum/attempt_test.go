@@ -14,7 +14,7 @@ func granted(master int, counter int64) step {
 }
 
 func passed(master int, token, counter int64) step {
-	return func(a *Attempt) Set { return a.Passed(master, token, counter) }
+	return func(a *Attempt) Set { return a.Passed(master, token, counter, 20) }
 }
 
 func denied(master int) step { return func(a *Attempt) Set { a.Denied(master); return 0 } }
@@ -29,7 +29,6 @@ func notHeld(master int, token int64) step {
 }
 
 func TestAttempt(t *testing.T) {
-	const stride = 10
 	// unequal leaves five masters in the second round, with the vote of master 1 for 7.
 	unequal := func(more ...step) []step {
 		return append([]step{granted(0, 5), granted(1, 7), granted(2, 6)}, more...)
@@ -72,7 +71,7 @@ func TestAttempt(t *testing.T) {
 		"the voters fail":                 {5, unequal(failed(0), failed(3), failed(4)), NoQuorum, 7, 2, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a := NewAttempt(c.n, stride)
+			a := NewAttempt(Of(c.n))
 			var ask Set
 			for _, step := range c.steps {
 				ask = step(&a)
@@ -86,9 +85,9 @@ func TestAttempt(t *testing.T) {
 }
 
 func TestAStrideOfZeroStillRaisesTheToken(t *testing.T) {
-	a := NewAttempt(2, 0)
+	a := NewAttempt(Of(2))
 	a.Granted(0, 1)
 	a.Granted(1, 2)
-	a.Passed(0, 2, 2)
+	a.Passed(0, 2, 2, 0)
 	assert.Greater(t, a.Token(), int64(2))
 }

@@ -57,9 +57,17 @@ func (h History) Claim(run Run) (next History, owned bool) {
 	return next[max(0, len(next)-HistoryLength):], true
 }
 
-// Latest returns the record with the highest ballot, and whether a majority of
-// n masters holds it, which makes it final.
-func Latest(records []Record, n int) (latest Record, chosen bool) {
+// Record is a Paxos register as one master holds it.
+type Record struct {
+	Key      string
+	Promised int64 // the master accepts no lower ballot
+	Ballot   int64 // under which Value was written
+	Value    string
+}
+
+// Latest returns the record with the highest ballot, and whether a majority
+// holds it, which makes it final.
+func Latest(records []Record, config Config) (latest Record, chosen bool) {
 	copies := 0
 	for _, record := range records {
 		if record.Ballot > latest.Ballot {
@@ -69,5 +77,5 @@ func Latest(records []Record, n int) (latest Record, chosen bool) {
 			copies++
 		}
 	}
-	return latest, copies >= Size(n)
+	return latest, copies >= config.Majority()
 }

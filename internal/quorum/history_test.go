@@ -85,7 +85,7 @@ func TestLatest(t *testing.T) {
 		"an older one outnumbers": {[]Record{old, old, old, fresh}, fresh, false},
 		"all of too few masters":  {[]Record{fresh, fresh}, fresh, false},
 	} {
-		latest, chosen := Latest(c.records, 5)
+		latest, chosen := Latest(c.records, Of(5))
 		assert.Equal(t, c.want, latest, name)
 		assert.Equal(t, c.chosen, chosen, name)
 	}

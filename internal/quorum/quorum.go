@@ -1,6 +1,6 @@
-// Package quorum holds the protocol's decisions: when a round is won, which
-// token it carries, and how a master that lost data is repaired. It does no
-// I/O and reads no clock, so the client and the simulation run the same code.
+// Package quorum holds the protocol's decisions: who may vote, when a round is
+// won, which token it carries, and how a master that lost data is repaired. It
+// does no I/O and reads no clock.
 package quorum
 
 import (
@@ -18,11 +18,32 @@ const (
 	RoundLimit = 3 * time.Second
 )
 
-// Size is the number of masters, out of n, that make a majority.
-func Size(n int) int { return n/2 + 1 }
+// Config is the shape of a group, and does its arithmetic.
+type Config struct {
+	Listed int // the masters in the client's list
+	Seats  int // how many of them vote; the rest are spares
+}
 
-// Blocking is the fewest masters, out of n, that meet every majority.
-func Blocking(n int) int { return n - Size(n) + 1 }
+// Of is a group in which each of n masters votes.
+func Of(n int) Config { return Config{Listed: n, Seats: n} }
+
+// Majority is the number of votes that win a round.
+func (c Config) Majority() int { return c.Seats/2 + 1 }
+
+// Blocking is the fewest members that meet every majority.
+func (c Config) Blocking() int { return c.Seats - c.Majority() + 1 }
+
+// All is every listed master.
+func (c Config) All() Set { return All(c.Listed) }
+
+// IsMajority reports whether members win a round.
+func (c Config) IsMajority(members Set) bool { return members.Len() >= c.Majority() }
+
+// Blocks reports whether every majority has one of members in it.
+func (c Config) Blocks(members Set) bool { return members.Len() >= c.Blocking() }
+
+// Hopeless reports whether no majority is left without out, which may include spares.
+func (c Config) Hopeless(out Set) bool { return !c.IsMajority(c.All() &^ out) }
 
 // Drift is how far two clocks may come apart during d, plus the rounding of
 // Redis's expiry.
@@ -74,6 +95,16 @@ func (s Set) Len() int { return bits.OnesCount64(uint64(s)) }
 
 // First is the lowest index in s, which must not be empty.
 func (s Set) First() int { return bits.TrailingZeros64(uint64(s)) }
+
+// Where is the set of the items that match.
+func Where[T any](items []T, match func(T) bool) (set Set) {
+	for i, item := range items {
+		if match(item) {
+			set |= Only(i)
+		}
+	}
+	return set
+}
 
 // Each yields the masters of s in order.
 func (s Set) Each() iter.Seq[int] {

@@ -15,11 +15,11 @@ func setOf(masters ...int) (set Set) {
 	return set
 }
 
-func TestSizeAndBlockingAreTheSmallestThatMeetEveryMajority(t *testing.T) {
+func TestMajorityAndBlockingAreTheSmallestThatMeetEveryMajority(t *testing.T) {
 	for n := 1; n <= MaxMasters; n++ {
-		assert.Greater(t, 2*Size(n), n)
-		assert.LessOrEqual(t, 2*(Size(n)-1), n)
-		assert.Equal(t, n+1, Blocking(n)+Size(n))
+		assert.Greater(t, 2*Of(n).Majority(), n)
+		assert.LessOrEqual(t, 2*(Of(n).Majority()-1), n)
+		assert.Equal(t, n+1, Of(n).Blocking()+Of(n).Majority())
 	}
 }
 

@@ -52,7 +52,7 @@ func (r *race) play(attempts int) {
 
 func (r *race) majority() Set {
 	n := len(r.counters)
-	return setOf(r.random.Perm(n)[:Size(n)+r.random.IntN(Blocking(n))]...)
+	return setOf(r.random.Perm(n)[:Of(n).Majority()+r.random.IntN(Of(n).Blocking())]...)
 }
 
 func (r *race) deliver(i int) {
@@ -76,7 +76,7 @@ func (r *race) send(a *racer, to Set, request func(master int) func() Set) {
 }
 
 func (r *race) start(reached Set) {
-	a := &racer{Attempt: NewAttempt(len(r.counters), r.random.Int64N(3)), reached: reached}
+	a := &racer{Attempt: NewAttempt(Of(len(r.counters))), reached: reached}
 	for _, winner := range r.winners {
 		a.above = max(a.above, winner.Token())
 	}
@@ -98,7 +98,7 @@ func (r *race) askVotes(a *racer, ask Set) {
 		case r.holders[master] != a:
 			return func() Set { a.NotHeld(master, token); return 0 }
 		case counter >= token:
-			return func() Set { return a.Passed(master, token, counter) }
+			return func() Set { return a.Passed(master, token, counter, r.random.Int64N(3)) }
 		}
 		r.counters[master] = token
 		return func() Set { a.Voted(master, token); return 0 }

@@ -1,68 +1,89 @@
--- Runs one batch of a lane. Follows state.lua, queue.lua and operations.lua.
+-- Runs one call of a lane. Follows state.lua, holders.lua, queue.lua and operations.lua.
 --
 -- KEYS  state, waiters, then one key for each release, acquire and operation
--- ARGV  n (0 turns the membership check off), the counts of releases, raises
---       and acquires, the acquires' ttl, then in that order:
+-- ARGV  after those of state.lua:
+--         3  the client's field in the state hash
+--         4  the number of this call
+--         5  '', or a number up to which the client has given its calls up;
+--            '0' only asks whether the master takes writes
+--         6  to 8: the counts of releases, raises and acquires
+--         9  the acquires' ttl
+--       and then in that order:
 --         release    holder
---         raise      slot, token
---         acquire    holder, slot
---         operation  name and four arguments
--- Reply the run_id ('' if it was not read), then one result for each key: an
---       error's text, a code of operations.lua, or what the function returns
+--         raise      counter, token
+--         acquire    holder, counter
+--         operation  name, the count of its arguments, and those
+-- Reply after those of state.lua, which are '' if the state was not read, one
+--       result for each key: an error's text, or what operations.lua describes
 
-local n, releases, raises, acquires = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local reply, key_at, arg_at = { '' }, 3 + releases, 6 + releases
+local given_up, releases, raises, acquires = ARGV[5], tonumber(ARGV[6]), tonumber(ARGV[7]), tonumber(ARGV[8])
+local reply, key_at, arg_at = { '', given_up ~= '' and write_refusal() or '' }, 3 + releases, 10 + releases
 local queues = anyone_waits and open_queues()
 
 -- Releases go first: they free memory, so they pass on a full master.
 if releases > 0 then
-  local holders, doomed, count = call('MGET', unpack(KEYS, 3, 2 + releases)), {}, 0
+  local values, doomed, count = call('MGET', unpack(KEYS, 3, 2 + releases)), {}, 0
   for i = 1, releases do
-    if holders[i] == ARGV[5 + i] then
+    if values[i] == ARGV[9 + i] then
       count = count + 1
-      doomed[count], reply[1 + i] = KEYS[2 + i], HELD
+      doomed[count], reply[2 + i] = KEYS[2 + i], HELD
     else
-      reply[1 + i] = holders[i] == BLOCKED and UNKNOWN or MISSING
+      reply[2 + i] = values[i] == BLOCKED and UNKNOWN or MISSING
     end
   end
   if count > 0 then
     call('DEL', unpack(doomed))
   end
   for i = 1, queues and releases or 0 do
-    queues.wake(KEYS[2 + i], ARGV[5 + i])
+    if reply[2 + i] ~= HELD then
+      queues.remove(KEYS[2 + i], '', ARGV[9 + i])
+    end
+    queues.wake(KEYS[2 + i], '', ARGV[9 + i])
   end
   -- Reading the state is most of what a small call costs.
-  if count == releases and arg_at > #ARGV then
+  if count == releases and arg_at > #ARGV and given_up == '' then
     return reply
   end
 end
 
-local state, refusal = read_state()
+local state, refusal = read_state(ARGV[3])
 if not state then
   return refusal
-elseif n ~= '0' and state.n and state.n ~= n then
-  return redis.error_reply('RFSIZE ' .. state.n)
-elseif n == '0' and state.blank then
+elseif ARGV[2] == '0' and state.blank then
   state.floor = micros()
   call('HSET', STATE, 'v', FORMAT, 'floor', digits(state.floor))
 end
-local member, floor = state.member or n == '0', state.floor
-reply[1] = state.run
+local member, floor = state.standing == 'member' or ARGV[2] == '0', state.floor
+reply[1] = state.presence
 
-if not member then
-  for i = 2, 1 + releases + acquires do
-    reply[i] = reply[i] == HELD and HELD or OUTSIDER
+-- A call that its client gave up may still be in the network. If it ran after
+-- the release, it would strand a key.
+local void = tonumber(state.extra or 0)
+if tonumber(ARGV[4]) <= void then
+  return redis.error_reply('RFVOID the client has given this call up')
+elseif (tonumber(given_up) or 0) > void and not state.blank and reply[2] == '' then
+  local LINGER, MOST = 600, 1000 -- seconds, and clients
+  local now, kept = math.floor(micros() / 1000000), {}
+  for field, since in string.gmatch(call('HGET', STATE, 'voids') or '', '(%S+)=(%d+)') do
+    if field ~= ARGV[3] and (#kept >= MOST or now - tonumber(since) > LINGER) then
+      call('HDEL', STATE, field)
+    elseif field ~= ARGV[3] then
+      kept[#kept + 1] = field .. '=' .. since
+    end
   end
-elseif raises > 0 then
-  local slots, changes = {}, {}
+  call('HSET', STATE, ARGV[3], given_up, 'voids', ARGV[3] .. '=' .. digits(now) .. ' ' .. table.concat(kept, ' '))
+end
+
+if member and raises > 0 then
+  local counters, changes = {}, {}
   for i = 1, raises do
-    slots[i] = ARGV[arg_at + 2 * i - 2]
+    counters[i] = ARGV[arg_at + 2 * i - 2]
   end
-  for i, counter in ipairs(call('HMGET', STATE, unpack(slots))) do
+  for i, count in ipairs(call('HMGET', STATE, unpack(counters))) do
     local token = ARGV[arg_at + 2 * i - 1]
-    if tonumber(token) > tonumber(counter or 0) then
+    if tonumber(token) > tonumber(count or 0) then
       local at = #changes
-      changes[at + 1], changes[at + 2] = slots[i], token
+      changes[at + 1], changes[at + 2] = counters[i], token
     end
   end
   if changes[1] then
@@ -71,7 +92,7 @@ elseif raises > 0 then
 end
 arg_at = arg_at + 2 * raises
 
-local noted_ttl
+local noted_ttl, failed
 
 local function note_ttl(ttl)
   noted_ttl = ttl
@@ -81,56 +102,57 @@ local function note_ttl(ttl)
   end
 end
 
--- Returns the incremented counter, or {who is in the way, for how many
--- milliseconds, a ticket}. One bad key must not fail the rest of the batch.
-local function acquire(key, holder, slot, ttl, waiter)
-  local first, patience
-  if anyone_waits then
-    first, patience = queues.first(key)
-  end
-  local set = (not first or first == waiter) and pcall_redis('SET', key, holder, 'NX', 'PX', ttl)
-  if not set then
-    local current = pcall_redis('GET', key)
-    if type(current) == 'table' then
-      return current.err
-    elseif current ~= holder then
-      queues = queues or open_queues()
-      return { current or '', current and call('PTTL', key) or patience, queues.next_ticket(key) }
-    end
-  elseif set.err then
-    return set.err
-  end
+local function grant(counter, ttl)
   if ttl ~= noted_ttl then
     note_ttl(ttl)
   end
-  local counter = call('HINCRBY', STATE, slot, '1')
-  if counter <= floor then
-    counter = floor + 1
-    call('HSET', STATE, slot, digits(counter))
+  local count = call('HINCRBY', STATE, counter, '1')
+  if count <= floor then
+    count = floor + 1
+    call('HSET', STATE, counter, digits(count))
   end
-  return counter
+  return count
 end
 
-if member then
-  local ttl, at = ARGV[5], arg_at
-  for i = key_at, key_at + acquires - 1 do
-    reply[i - 1] = acquire(KEYS[i], ARGV[at], ARGV[at + 1], ttl)
-    at = at + 2
+local operations, allowed
+
+-- One bad key must not fail the rest of the batch.
+local function operate(name, key, ...)
+  if not operations then
+    queues = queues or open_queues()
+    operations, allowed = open_operations(state, queues, note_ttl, grant)
+  end
+  if not member and not allowed(name) then
+    return OUTSIDER
+  end
+  local ok, result = pcall(operations[name], key, ...)
+  failed = failed or not ok
+  return ok and result or type(result) == 'table' and result.err or tostring(result)
+end
+
+for i = 3, 2 + releases do
+  if reply[i] == UNKNOWN then
+    reply[i] = operate('release', KEYS[i], ARGV[7 + i], '')
   end
 end
-key_at, arg_at = key_at + acquires, arg_at + 2 * acquires
 
-if key_at <= #KEYS then
-  queues = queues or open_queues()
-  local operations = open_operations(floor, note_ttl)
-  operations.acquire, operations.join, operations.leave = acquire, queues.join, queues.leave
-  for i = key_at, #KEYS do
-    local name, ok, result = ARGV[arg_at], true, OUTSIDER
-    if member or name == 'leave' then
-      ok, result = pcall(operations[name], KEYS[i], unpack(ARGV, arg_at + 1, arg_at + 4))
-    end
-    reply[i - 1] = ok and result or type(result) == 'table' and result.err or tostring(result)
-    arg_at = arg_at + 5
-  end
+-- An acquire returns the incremented counter, or {who is in the way, for how
+-- many milliseconds, a ticket, ''}. This loop is its uncontended case.
+local ttl = ARGV[9]
+for i = key_at, key_at + acquires - 1 do
+  local key, holder, counter = KEYS[i], ARGV[arg_at], ARGV[arg_at + 1]
+  local set = member and not (anyone_waits and queues.ahead(key, '', '', '')) and pcall_redis('SET', key, holder, 'NX', 'PX', ttl)
+  reply[i] = set and not set.err and grant(counter, ttl) or operate('acquire', key, holder, counter, ttl, '', '', '')
+  arg_at = arg_at + 2
+end
+
+for i = key_at + acquires, #KEYS do
+  local last = arg_at + 1 + tonumber(ARGV[arg_at + 1])
+  reply[i] = operate(ARGV[arg_at], KEYS[i], unpack(ARGV, arg_at + 2, last))
+  arg_at = last + 1
+end
+
+if failed and reply[2] == '' then
+  reply[2] = write_refusal()
 end
 return reply

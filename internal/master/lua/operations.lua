@@ -1,40 +1,124 @@
--- The rarer requests of batch.lua, made on demand like the queues. Each takes a
--- key and up to four arguments, and returns one of these codes unless it says otherwise.
+-- The requests of batch.lua other than the plain acquire and release. Each
+-- takes a key and its own arguments, and returns one of these codes unless it
+-- says otherwise. Any of them may run twice.
 
-local OUTSIDER, MISSING, HELD, REGAINED, UNKNOWN = -1, 0, 1, 2, 3
+local OUTSIDER, MISSING, HELD, UNKNOWN = -1, 0, 1, 3
 
-local function open_operations(floor, note_ttl)
-  local operations = {}
+local function open_operations(state, queues, note_ttl, grant)
+  local READERS = ':shared'
+  local operations, opened = {}, nil
+
+  local function holders()
+    opened = opened or open_holders(state.nonce)
+    return opened
+  end
+
+  local function entry_of(holder, mode)
+    return (mode == READERS and 'r' or 'w') .. holder
+  end
+
+  -- An acquire that is shared, limited or made by a waiter, who also keeps its
+  -- place by it. Returns what a plain one does; a reader's counter is 0, and
+  -- the refusal of a limited lock shows the slots unless others are ahead.
+  function operations.acquire(key, holder, counter, ttl, mode, waiter, ticket)
+    if ticket ~= '' then
+      queues.join(key, mode, waiter, ticket)
+    end
+    local limited, patience = mode ~= '' and mode ~= READERS, queues.ahead(key, mode, waiter, ticket)
+    local value = call('GET', key)
+    if mode == READERS and (not value or value == SHARED) and (not patience or holders().has(key, value, 'r' .. holder)) then
+      note_ttl(ttl)
+      holders().add(key, value, 'r' .. holder, tonumber(ttl))
+      return 0
+    end
+    local reserved = limited and not find(key, '__redfence__slot', 1, true) and queues.ahead(key, '', '', '')
+    if value == holder or not value and not patience and not reserved and call('SET', key, holder, 'PX', ttl) then
+      return grant(counter, ttl)
+    end
+    local left = value and call('PTTL', key) or patience or reserved
+    return { value or '', left, queues.next_ticket(key, mode), limited and not patience and queues.slots(key, mode) or '' }
+  end
 
   -- Returns HELD for a vote, or {the counter} that is already at or past token.
-  function operations.vote(key, holder, slot, token)
+  function operations.vote(key, holder, counter, token)
     if call('GET', key) ~= holder then
       return MISSING
     end
-    local counter = math.max(tonumber(call('HGET', STATE, slot) or 0), floor)
-    if counter >= tonumber(token) then
-      return { counter }
+    local count = math.max(tonumber(call('HGET', STATE, counter) or 0), state.floor)
+    if count >= tonumber(token) then
+      return { count }
     end
-    call('HSET', STATE, slot, token)
+    call('HSET', STATE, counter, token)
     return HELD
   end
 
-  -- Passes the key from `previous` to `holder`, which differ in a hand-over,
-  -- and never shortens it.
-  function operations.extend(key, holder, previous, ttl)
-    local current = call('GET', key)
-    if current and current ~= previous and current ~= holder then
-      return current == BLOCKED and UNKNOWN or MISSING
-    end
+  local function lengthen(key, ttl)
     note_ttl(ttl)
-    if not current then
-      call('SET', key, holder, 'PX', ttl)
-      return REGAINED
-    elseif current ~= holder then
-      call('SET', key, holder, 'KEEPTTL')
-    end
     if call('PTTL', key) < tonumber(ttl) then
       call('PEXPIRE', key, ttl)
+    end
+    return HELD
+  end
+
+  -- Lengthens a lease that is there, and sets none that is not.
+  function operations.extend(key, holder, ttl, mode)
+    local value = call('GET', key)
+    if value == holder then
+      return lengthen(key, ttl)
+    elseif value ~= SHARED and value ~= BLOCKED then
+      return MISSING
+    elseif not holders().has(key, value, entry_of(holder, mode)) then
+      return holders().may_have(key, value) and UNKNOWN or MISSING
+    end
+    note_ttl(ttl)
+    holders().add(key, value, entry_of(holder, mode), tonumber(ttl))
+    return HELD
+  end
+
+  -- Sets a lease that is missing. If a rival is in the way, the holder goes to
+  -- the front of the queue, so that the key is still free at its next try.
+  function operations.restore(key, holder, ttl, mode)
+    local value, queue = call('GET', key), mode == READERS and '' or mode
+    if value and value ~= holder and not (value == SHARED and mode == READERS) then
+      queues.join(key, queue, holder, '0')
+      return MISSING
+    end
+    note_ttl(ttl)
+    holders().add(key, value, entry_of(holder, mode), tonumber(ttl))
+    queues.remove(key, queue, holder)
+    return HELD
+  end
+
+  -- Passes the key from one holder to the next.
+  function operations.transfer(key, holder, previous, ttl)
+    local value = call('GET', key)
+    if value ~= previous and value ~= holder then
+      return value == BLOCKED and UNKNOWN or MISSING
+    end
+    call('SET', key, holder, 'KEEPTTL')
+    return lengthen(key, ttl)
+  end
+
+  function operations.release(key, holder, mode)
+    local value = holders().value(key)
+    local had = holders().remove(key, value, entry_of(holder, mode))
+    if anyone_waits then
+      queues.remove(key, mode == READERS and '' or mode, holder)
+      queues.wake(key, mode, holder)
+    end
+    return had and HELD or holders().may_have(key, value) and UNKNOWN or MISSING
+  end
+
+  -- Returns a ticket behind the queue.
+  function operations.join(key, waiter, mode, ticket)
+    queues.join(key, mode, waiter, ticket)
+    queues.wake(key, mode, waiter .. '.')
+    return queues.next_ticket(key, mode)
+  end
+
+  function operations.leave(key, waiter, mode)
+    if queues.remove(key, mode, waiter) then
+      queues.wake(key, mode, '')
     end
     return HELD
   end
@@ -59,5 +143,12 @@ local function open_operations(floor, note_ttl)
     return HELD
   end
 
-  return operations
+  -- Whether a master that may not vote runs the operation all the same. One
+  -- that waits out a Recover grants nothing, so it can keep a lease alive.
+  local function allowed(name)
+    local renews = name == 'extend' or name == 'restore'
+    return name == 'release' or name == 'leave' or renews and state.standing == 'marked' and state.past
+  end
+
+  return operations, allowed
 end

@@ -1,40 +1,27 @@
--- The steps of a repair, and of an inspection. Follows state.lua.
+-- The steps of a repair, and of an inspection. Follows state.lua and holders.lua.
 --
 -- KEYS  state, then the keys that the step names
--- ARGV  the step's name; a nonce and a membership ('1' or '0') that the master
---       must still have, or two empty strings; then the step's arguments
--- Reply an array of strings, as described at each step, or the error RFMOVED
+-- ARGV  after those of state.lua: the step's name; the standing, nonce and
+--       seating that the master must still have, or three empty strings; then
+--       the step's arguments
+-- Reply after those of state.lua, the strings that each step describes; or the
+--       error RFMOVED
 
-local OURS = 'rf1 '
-local RECORD = '__redfence__once'
-local QUEUE = '__redfence__queue'
-local RESERVATION = 1000 -- milliseconds
+local RECORD, QUEUE, SLOT = '__redfence__once', '__redfence__queue', '__redfence__slot'
+local FIRST = 7 -- of a step's arguments
 
-local state, refusal = read_state()
+local state, refusal = read_state('marked')
 if not state then
   return refusal
-end
-local run, member = state.run, state.member
-local nonce = state.current and call('HGET', STATE, 'nonce') or ''
-local millis = math.floor(micros() / 1000)
-if ARGV[3] ~= '' and (ARGV[2] ~= nonce or (ARGV[3] == '1') ~= (member == true)) then
+elseif ARGV[4] ~= '' and (ARGV[4] ~= state.standing or ARGV[5] ~= state.nonce or ARGV[6] ~= state.seating) then
   return redis.error_reply('RFMOVED the membership changed')
 end
+local millis, holders = math.floor(micros() / 1000), open_holders(state.nonce)
+local reply, steps = { '', '' }, {}
 
-local function append(list, ...)
+local function append(...)
   for _, value in ipairs({ ... }) do
-    list[#list + 1] = value
-  end
-end
-
--- The holder of key and its milliseconds left, if key is one of our locks.
-local function lease(key)
-  local holder = pcall_redis('GET', key)
-  if type(holder) == 'string' and string.sub(holder, 1, #OURS) == OURS then
-    local left = call('PTTL', key)
-    if left >= 0 then
-      return holder, left
-    end
+    reply[#reply + 1] = type(value) == 'number' and digits(value) or value
   end
 end
 
@@ -45,139 +32,166 @@ local function raise(key, field, value)
   end
 end
 
-local steps = {}
-
--- Reply: run_id, member, n, nonce, mark's age, cohort, floor, longest ttl, clock.
+-- Reply: mark's age, contested, cohort, floor, peak, clock.
 function steps.status()
-  local more = call('HMGET', STATE, 'marked', 'cohort')
-  return {
-    run, member and '1' or '0', state.n or '', nonce, digits(millis - tonumber(more[1] or millis)),
-    more[2] or '', digits(state.floor), digits(state.ttl), digits(millis),
-  }
+  local more = call('HMGET', STATE, 'marked', 'contested', 'cohort', 'peak')
+  reply[2] = write_refusal()
+  append(millis - tonumber(more[1] or millis), more[2] == state.nonce and 1 or 0, more[3] or '', state.floor, more[4] or 0, millis)
 end
 
--- Argument: a new nonce. Reply: as status.
-function steps.mark(new_nonce)
-  if not member and nonce == '' then
-    nonce = new_nonce .. digits(millis) -- so that a replayed mark never revives an old one
-    call('HSET', STATE, 'v', FORMAT, 'run', run, 'member', '0', 'nonce', nonce, 'marked', digits(millis))
-    call('HDEL', STATE, 'cohort', 'copier', 'copying')
-  elseif not member and tonumber(call('HGET', STATE, 'marked')) > millis then
+-- Arguments: a new nonce; '1' if its seat is contested; and the group's size,
+-- longest lease and highest token, if it has a past. Only a master that the
+-- caller has named as it is loses a nonce that it has. Reply: as status.
+function steps.mark(nonce, contested, n, ttl, peak)
+  if state.nonce == '' or ARGV[4] ~= '' then
+    nonce = nonce .. digits(millis) -- so that a replayed mark never revives an old one
+    call('HSET', STATE, 'v', FORMAT, 'run', state.run, 'member', '0', 'nonce', nonce, 'marked', digits(millis))
+    call('HDEL', STATE, 'cohort', 'copier', 'copying', 'contested')
+    if state.past and not tonumber(state.past) then
+      call('HSET', STATE, 'n', ARGV[2]) -- no longer sealed, or a spare
+    end
+    if contested == '1' then
+      call('HSET', STATE, 'contested', nonce)
+    end
+  elseif state.standing ~= 'marked' then
+    n = '0'
+  elseif tonumber(state.extra) > millis then
     call('HSET', STATE, 'marked', digits(millis))
   end
-  return steps.status()
+  if n ~= '0' then
+    call('HSET', STATE, 'n', n)
+    raise(STATE, 'ttl', ttl)
+    raise(STATE, 'peak', peak)
+  end
+  state = read_state('marked')
+  steps.status()
 end
 
-function steps.admit(n, new_floor, ttl, cohort)
-  raise(STATE, 'floor', new_floor)
-  raise(STATE, 'ttl', ttl)
-  call('HSET', STATE, 'member', '1', 'n', n, 'cohort', cohort)
-  call('HDEL', STATE, 'marked', 'copier', 'copying')
-  return {}
+-- Gives the master a new standing and seating. In place of the group's size, a
+-- sealed master or a spare has a word, which earlier releases refuse.
+function steps.change(standing, seating, n, floor, ttl, cohort)
+  call('HSET', STATE, 'seating', seating)
+  if standing == 'member' then
+    raise(STATE, 'floor', floor)
+    raise(STATE, 'ttl', ttl)
+    call('HSET', STATE, 'member', '1', 'n', n)
+    if state.standing ~= 'member' then
+      call('HSET', STATE, 'cohort', cohort)
+      call('HDEL', STATE, 'marked', 'copier', 'copying', 'contested', 'peak')
+    end
+  elseif standing ~= 'marked' then
+    call('HSET', STATE, 'member', standing == 'sealed' and '1' or '0', 'n', standing)
+  end
+  state = read_state('marked')
 end
 
-function steps.reserve(client)
+-- Keeps other repairers away for some milliseconds. It only saves work.
+function steps.reserve(client, time)
+  local LONGEST = 5000
   local copier = call('HMGET', STATE, 'copier', 'copying')
   local left = tonumber(copier[2] or 0) - millis
-  if copier[1] ~= client and left > 0 and left <= RESERVATION then
+  if copier[1] ~= client and left > 0 and left <= LONGEST then
     return redis.error_reply('RFBUSY another client is copying')
   end
-  call('HSET', STATE, 'copier', client, 'copying', digits(millis + RESERVATION))
-  return {}
+  call('HSET', STATE, 'copier', client, 'copying', digits(millis + tonumber(time)))
 end
 
--- Reply: the next cursor, then for each lock 'lease', key, holder, left, ''
--- and for each job 'record', key, value, ballot, promised.
+-- Reply: the next cursor, then kind, key, value, ballot, promised for each
+-- 'lock', each 'record' and the state of each 'group' under a longer prefix.
 function steps.scan(cursor, pattern, count)
   local page = call('SCAN', cursor, 'MATCH', pattern, 'COUNT', count)
-  local found = { page[1] }
+  append(page[1])
   for _, key in ipairs(page[2]) do
-    if string.sub(key, -#RECORD) == RECORD then
+    if sub(key, -#RECORD) == RECORD then
       local record = call('HMGET', key, 'value', 'ballot', 'promised')
-      append(found, 'record', key, record[1] or '', record[2] or '0', record[3] or '0')
-    else
-      local holder, left = lease(key)
-      if holder then
-        append(found, 'lease', key, holder, digits(left), '')
-      end
+      append('record', key, record[1] or '', record[2] or '0', record[3] or '0')
+    elseif sub(key, -#'__redfence__state') == '__redfence__state' and key ~= STATE then
+      append('group', key, '', '', '')
+    elseif holders.is_ours(key, holders.value(key)) then
+      append('lock', key, '', '', '')
     end
   end
-  return found
 end
 
--- Reply: for each key its holder ('' for none) and milliseconds left.
-function steps.leases()
-  local found = {}
+-- Reply: for each key the count of its holders, and each one's entry and milliseconds left.
+function steps.holders()
   for i = 2, #KEYS do
-    local holder, left = lease(KEYS[i])
-    append(found, holder or '', digits(left or 0))
+    local found = holders.list(KEYS[i])
+    append(#found / 2)
+    for _, field in ipairs(found) do
+      append(field)
+    end
   end
-  return found
 end
 
--- Reply: for each key any client's value ('' for none), milliseconds left, and live waiters.
-function steps.inspect(waiters_key, n)
-  if n ~= '0' and state.n and state.n ~= n then
-    return redis.error_reply('RFSIZE ' .. state.n)
-  end
-  local found = {}
+-- Arguments: 'add', 'lengthen' or 'remove', entry and milliseconds left, for each key.
+function steps.edit_holders()
   for i = 2, #KEYS do
-    local holder, waiting = pcall_redis('GET', KEYS[i]), 0
-    for _, waiter in ipairs(call('ZRANGE', KEYS[i] .. QUEUE, '0', '-1')) do
-      if tonumber(call('ZSCORE', waiters_key, waiter) or 0) > millis then
-        waiting = waiting + 1
+    local key, at = KEYS[i], FIRST + 3 * (i - 2)
+    local edit, entry, value = ARGV[at], ARGV[at + 1], holders.value(key)
+    if edit == 'remove' then
+      holders.remove(key, value, entry)
+    elseif edit == 'add' or holders.has(key, value, entry) then
+      holders.add(key, value, entry, tonumber(ARGV[at + 2]))
+    end
+  end
+end
+
+-- Reply: for each key any client's value ('' for none), milliseconds left,
+-- live waiters and readers.
+function steps.inspect(waiters_key)
+  for i = 2, #KEYS do
+    local key, value, waiting = KEYS[i], holders.value(KEYS[i]), 0
+    for _, queue in ipairs({ key .. QUEUE, key .. QUEUE .. ':shared' }) do
+      local places = call('ZRANGE', queue, '0', '-1', 'WITHSCORES')
+      for at = 1, #places, 2 do
+        if places[at + 1] ~= '0' and tonumber(call('ZSCORE', waiters_key, places[at]) or 0) > millis then
+          waiting = waiting + 1
+        end
       end
     end
-    append(found, type(holder) == 'string' and holder or '', digits(call('PTTL', KEYS[i])), digits(waiting))
+    append(type(value) == 'string' and value or '', call('PTTL', key), waiting, value == SHARED and #holders.list(key) / 2 or 0)
   end
-  return found
 end
 
--- Arguments: slots. Reply: their counters, '0' for one that was never written.
+-- Argument: a count. Reply: the keys of the key's slots that are taken, after the first.
+function steps.slots(count)
+  local keys = {}
+  for slot = 1, tonumber(count) - 1 do
+    keys[slot] = KEYS[2] .. SLOT .. slot
+  end
+  for slot, value in ipairs(call('MGET', unpack(keys))) do
+    if value then
+      append(keys[slot])
+    end
+  end
+end
+
+-- Arguments: counters. Reply: their values, '0' for one that was never written.
 function steps.counters(...)
-  local values = call('HMGET', STATE, ...)
-  for i = 1, select('#', ...) do
-    values[i] = values[i] or '0'
+  for _, value in ipairs(call('HMGET', STATE, ...)) do
+    append(value or '0')
   end
-  return values
 end
 
--- Arguments: slot, value for each counter.
+-- Arguments: counter, value for each.
 function steps.merge_counters()
-  for at = 4, #ARGV, 2 do
+  for at = FIRST, #ARGV, 2 do
     raise(STATE, ARGV[at], ARGV[at + 1])
   end
-  return {}
-end
-
--- Arguments: holder, milliseconds left for each key.
-function steps.merge_leases()
-  for i = 2, #KEYS do
-    local key, holder, left = KEYS[i], ARGV[2 * i], tonumber(ARGV[2 * i + 1])
-    local current, current_left = lease(key)
-    if current then
-      call('SET', key, current == holder and holder or BLOCKED, 'PX', digits(math.max(left, current_left, 1)))
-    elseif not call('SET', key, holder, 'NX', 'PX', digits(math.max(left, 1))) then
-      -- Another library's lock, if it expires. Its release must not free ours.
-      current_left = call('PTTL', key)
-      if current_left >= 0 and call('TYPE', key).ok == 'string' then
-        call('SET', key, BLOCKED, 'PX', digits(math.max(left, current_left, 1)))
-      end
-    end
-  end
-  return {}
 end
 
 -- Arguments: value, ballot, promised for each key.
 function steps.merge_records()
   for i = 2, #KEYS do
-    local at = 3 * i - 2
+    local at = FIRST + 3 * (i - 2)
     raise(KEYS[i], 'promised', ARGV[at + 2])
     if raise(KEYS[i], 'ballot', ARGV[at + 1]) then
       call('HSET', KEYS[i], 'value', ARGV[at])
     end
   end
-  return {}
 end
 
-return steps[ARGV[1]](unpack(ARGV, 4))
+local failure = steps[ARGV[3]](unpack(ARGV, FIRST))
+reply[1] = state.presence
+return failure or reply

@@ -1,26 +1,20 @@
--- Reads the state hash, KEYS[1]. Every script starts with this text.
+-- Reads the state hash, whose fields docs/format.md lists. Every script starts
+-- with this text, and with these:
 --
--- Fields of the hash:
---   v       format version
---   run     the run_id that the master was marked or admitted under
---   nonce   names this stay in the group, from the mark on
---   marked  when it was marked, in Unix milliseconds
---   member  '1' once admitted
---   n       the number of masters; its presence shows past membership
---   cohort  the nonces that were founded or recovered together
---   ttl     the longest lease granted, in milliseconds
---   floor   lies under every counter
---   copier, copying   which client is repairing the master, and until when
---   0..4095 the counters
+-- KEYS[1]  the state hash
+-- ARGV[1]  the text of INFO, where a script may not call it; else ''
+-- ARGV[2]  the length of the client's list; '0' turns the membership check off
+-- Reply[1] the presence: run, standing, n, ttl, nonce and seating, with spaces between
+-- Reply[2] why the master refuses writes, or ''
 --
 -- Lua prints numbers of 1e14 and more inexactly, so tokens are never joined to
 -- strings: they go to Redis as arguments of their own, or through digits().
 
-local call, pcall_redis, tonumber, KEYS, ARGV = redis.call, redis.pcall, tonumber, KEYS, ARGV
+local call, pcall_redis, tonumber, find, sub, KEYS, ARGV = redis.call, redis.pcall, tonumber, string.find, string.sub, KEYS, ARGV
 local STATE = KEYS[1]
 local FORMAT = '1'
 local NO_RUN = '-' -- stands for the run_id where INFO is denied or missing
-local BLOCKED = 'rf1 blocked'
+local BLOCKED, SHARED = 'rf1 blocked', 'rf1 shared'
 
 local function digits(number)
   return string.format('%d', number)
@@ -31,24 +25,63 @@ local function micros()
   return tonumber(time[1]) * 1000000 + tonumber(time[2])
 end
 
--- Returns the state, or nil and the error to reply with. `run` is the server's
--- own, and `current` says that the hash was written under it.
-local function read_state()
-  local stored = call('HMGET', STATE, 'v', 'run', 'member', 'n', 'floor', 'ttl')
-  local version, stored_run = stored[1], stored[2]
+local function info(section)
+  local text = ARGV[1] ~= '' and ARGV[1] or pcall_redis('INFO', section)
+  return type(text) == 'string' and text or ''
+end
+
+local function id_in(text, label)
+  local _, last = find(text, label, 1, true)
+  return last and sub(text, last + 1, last + 40)
+end
+
+-- Returns the state, or nil and the error to reply with. `current` says that
+-- the server has lost nothing since the hash was written, and `extra` is the
+-- value of one more field.
+local function read_state(extra)
+  local stored = call('HMGET', STATE, 'v', 'run', 'member', 'n', 'floor', 'ttl', 'nonce', 'lineage', 'seating', extra)
+  local version, run, n, nonce, lineage = stored[1], stored[2], stored[4], stored[7], stored[8]
   if version and version ~= FORMAT then
     return nil, redis.error_reply('RFFORMAT ' .. version)
+  elseif ARGV[2] ~= '0' and (tonumber(n or 0) or 0) > tonumber(ARGV[2]) then
+    return nil, redis.error_reply('RFSIZE ' .. n)
   end
-  local info = pcall_redis('INFO', 'server')
-  local at = type(info) == 'string' and string.find(info, 'run_id:', 1, true)
-  local run = at and string.sub(info, at + 7, at + 46) or NO_RUN
-  if stored_run == NO_RUN and run ~= NO_RUN then
-    -- Written by a client that may not call INFO; watch for restarts from now on.
-    pcall_redis('HSET', STATE, 'run', run)
+  local replication = info('replication')
+  if find(replication, 'role:slave', 1, true) then
+    return nil, redis.error_reply('READONLY it is a replica')
   end
-  local current = stored_run == run or stored_run == NO_RUN or (stored_run and run == NO_RUN)
+  -- A restart and a promotion both change the replication id, and it is much
+  -- cheaper to read than the run_id.
+  local replid, current = id_in(replication, 'master_replid:'), true
+  if not (replid and nonce and lineage == nonce .. ' ' .. replid) then
+    local stored_run = run
+    run = id_in(info('server'), 'run_id:') or NO_RUN
+    current = stored_run == run or stored_run == NO_RUN or (stored_run and run == NO_RUN)
+    if current and replid and nonce and lineage and sub(lineage, 1, #nonce + 1) == nonce .. ' ' then
+      -- A first replica changes the id too, but only a promotion leaves the old one behind.
+      current = run ~= NO_RUN and not find(id_in(replication, 'master_replid2:') or '', '[^0]')
+    end
+    if current and nonce and replid then
+      pcall_redis('HSET', STATE, 'lineage', nonce .. ' ' .. replid)
+    end
+    if stored_run == NO_RUN and run ~= NO_RUN then
+      -- Written by a client that may not call INFO; watch for restarts from now on.
+      pcall_redis('HSET', STATE, 'run', run)
+    end
+  end
+  nonce = current and nonce or ''
+  local admitted = current and stored[3] == '1'
+  local standing = nonce == '' and 'unmarked' or (n == 'spare' or n == 'sealed') and n or admitted and 'member' or 'marked'
+  local seating, ttl = stored[9] or '', stored[6] or '0'
   return {
-    blank = not version, run = run, current = current, member = current and stored[3] == '1',
-    n = stored[4], floor = tonumber(stored[5] or 0), ttl = tonumber(stored[6] or 0),
+    blank = not version, run = run, replid = replid, nonce = nonce, standing = standing, past = n,
+    floor = tonumber(stored[5] or 0), ttl = tonumber(ttl), seating = seating, extra = stored[10],
+    presence = (run ~= NO_RUN and run or replid or '') .. ' ' .. standing .. ' ' .. (n or '') .. ' ' .. ttl .. ' ' .. nonce .. ' ' .. seating,
   }
+end
+
+-- A write that changes nothing, and is refused for whatever reason a lock's would be.
+local function write_refusal()
+  local result = pcall_redis('SET', STATE .. ':probe', '', 'XX')
+  return type(result) == 'table' and result.err or ''
 end

@@ -11,7 +11,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redfence/redfence/internal/master"
-	"github.com/redfence/redfence/internal/quorum"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -61,7 +60,7 @@ func Diagnose(facts Facts) []Finding {
 	r.group(facts)
 	for _, m := range facts.Masters {
 		r.about = []string{m.Addr}
-		r.membership(m, facts)
+		r.membership(m)
 		r.failure(m)
 		r.server(m)
 		r.rights(m, facts.prefix)
@@ -77,12 +76,12 @@ func Duplicate(err error) Finding {
 }
 
 func (r *report) group(facts Facts) {
-	n := len(facts.Masters)
+	n := facts.Config().Seats
 	if facts.Twins != nil {
 		r.findings = append(r.findings, Duplicate(facts.Twins))
 	}
-	if voters := facts.Voters(); voters < quorum.Size(n) {
-		r.add(Problem, "quorum", fmt.Sprintf("%d of %d masters can vote, and a lock needs %d", voters, n, quorum.Size(n)),
+	if voters := facts.Voters(); voters < facts.Config().Majority() {
+		r.add(Problem, "quorum", fmt.Sprintf("%d of %d masters can vote, and a lock needs %d", voters, n, facts.Config().Majority()),
 			"Fix the masters named here, then run `redfence status --wait`. If members are gone for good, see `redfence recover`.")
 	}
 	const resize = "Use 3 or 5 masters. A change of their number needs a stop of all clients."
@@ -94,18 +93,12 @@ func (r *report) group(facts Facts) {
 	}
 }
 
-// unreachable tells a master that said nothing from one that refused.
-func unreachable(err error) bool {
-	_, replied := errors.AsType[redis.Error](err)
-	return !replied && !errors.Is(err, master.ErrSize) && !errors.Is(err, master.ErrFormat)
-}
-
-func (r *report) membership(m Master, facts Facts) {
+func (r *report) membership(m Master) {
 	if m.State != redlock.CatchingUp {
 		return
 	}
 	fix := "Run `redfence status --wait`, which repairs it."
-	if facts.Outage() != nil {
+	if m.Stuck {
 		fix = "Too few members answer to copy from. Bring them back, or see `redfence recover`."
 	}
 	r.add(Warning, "membership", "it lost its data or is new, and does not vote yet", fix)
@@ -117,19 +110,21 @@ func (r *report) failure(m Master) {
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](m.Err)
 	switch cause := m.Err.Error(); {
-	case errors.Is(m.Err, master.ErrSize):
+	case errors.Is(m.Err, master.ErrSize) || errors.Is(m.Err, master.ErrStranger):
 		r.add(Problem, "list", cause, "List the same masters, with the same prefix and db, as the group's other clients.")
 	case errors.Is(m.Err, master.ErrFormat):
 		r.add(Problem, "format", cause, "Upgrade this command to the release that the other clients use.")
-	case errors.Is(m.Err, errFull):
+	case errors.Is(m.Err, master.ErrRefusesWrites) && strings.Contains(cause, "OOM"):
 		r.add(Problem, "memory", cause, "Raise maxmemory, or move other data off the server.")
+	case errors.Is(m.Err, master.ErrRefusesWrites) && len(m.denied.commands) == 0 && !m.denied.keys:
+		r.add(Problem, "writes", cause, "See the server's log. A failed snapshot needs a working disk, and min-replicas-to-write needs its replicas.")
 	case redis.IsAuthError(m.Err):
 		r.add(Problem, "login", cause, "Set username and password in the config file, or REDFENCE_USERNAME and REDFENCE_PASSWORD.")
 	case untrusted:
 		r.add(Problem, "tls", cause, "Set ca_file or server_name under tls in the config file.")
-	case unreachable(m.Err):
+	case !master.Answered(m.Err):
 		r.add(Problem, "reachable", "cannot reach it: "+cause, "Start it, or check its address, the firewall and whether it expects TLS.")
-	case m.denied.keys || len(m.denied.commands) > 0 || m.wrongMode != "": // another check says it better
+	case m.denied.keys || len(m.denied.commands) > 0 || m.wrongMode != "" || m.info["role"] == "slave": // another check says it better
 	default:
 		r.add(Problem, "refusal", "it refuses the lock's script: "+cause, "See the server's log. It must be Redis 6.2 or later, or Valkey, with scripting allowed.")
 	}

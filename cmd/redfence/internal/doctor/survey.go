@@ -6,24 +6,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redfence/redfence/internal/master"
 	"github.com/redfence/redfence/internal/quorum"
 	"github.com/redfence/redfence/redlock"
 )
 
 // probeLimit bounds the questions to a master that has only just answered.
 const probeLimit = 5 * time.Second
-
-var (
-	errFull  = errors.New("out of memory: it has reached maxmemory, and refuses new locks")
-	errStuck = errors.New("it lost its data, and too few members answer to copy from: bring them back, or see `redfence recover`")
-)
 
 // Group is the masters to look at. Addrs and Clients are in the order that Locks has them.
 type Group struct {
@@ -60,32 +55,31 @@ type Facts struct {
 	prefix string
 }
 
+// Config is the shape of the group.
+func (f Facts) Config() quorum.Config {
+	return quorum.Config{Listed: len(f.Masters), Seats: f.Masters[0].Seats}
+}
+
 // Voters counts the masters that vote, or will as soon as a lock is asked for.
-func (f Facts) Voters() (count int) {
-	for _, m := range f.Masters {
-		if m.State == redlock.Member || m.State == redlock.Unused {
-			count++
-		}
-	}
-	return count
+func (f Facts) Voters() int {
+	return quorum.Where(f.Masters, func(m Master) bool { return m.State == redlock.Member || m.State == redlock.Unused && !m.Stuck }).Len()
 }
 
 // Outage is a quorum error if no repair can give the group a quorum, and else nil.
 func (f Facts) Outage() error {
-	n := len(f.Masters)
-	outage := &redlock.QuorumError{Needed: quorum.Size(n), Total: n}
-	blank := 0
-	for _, m := range f.Masters {
-		cause := m.Err
-		if m.State == redlock.CatchingUp {
-			blank, cause = blank+1, errStuck
-		}
-		if cause != nil {
-			outage.Failures = append(outage.Failures, redlock.Failure{Master: m.Addr, Err: cause})
+	outage := &redlock.QuorumError{Needed: f.Config().Majority(), Total: f.Config().Seats}
+	var hopeful quorum.Set
+	for i, m := range f.Masters {
+		switch {
+		case m.Err != nil:
+			outage.Failures = append(outage.Failures, redlock.Failure{Master: m.Addr, Err: m.Err})
+		case m.Stuck:
+			outage.Failures = append(outage.Failures, redlock.Failure{Master: m.Addr, Err: errors.New(m.Detail)})
+		case m.State != redlock.Spare:
+			hopeful |= quorum.Only(i)
 		}
 	}
-	voters := f.Voters()
-	if blank >= outage.Needed || voters >= quorum.Blocking(n) && voters+blank >= outage.Needed {
+	if f.Config().IsMajority(hopeful) {
 		return nil
 	}
 	return outage
@@ -122,7 +116,7 @@ func (f Facts) probe(ctx context.Context, ask func(ctx context.Context, i int)) 
 	defer cancel()
 	var probes sync.WaitGroup
 	for i, m := range f.Masters {
-		if m.Err == nil || !unreachable(m.Err) {
+		if m.Err == nil || master.Answered(m.Err) {
 			probes.Go(func() { ask(ctx, i) })
 		}
 	}
@@ -147,16 +141,4 @@ func (m *Master) readInfo(ctx context.Context, client redis.UniversalClient, pre
 	if mode := cmp.Or(m.info["redis_mode"], m.info["server_mode"]); mode != "standalone" && !sharded {
 		m.wrongMode = mode
 	}
-	if m.Err == nil && m.isFull() {
-		m.State, m.Err = redlock.Failing, errFull
-	}
-}
-
-func (m Master) isFull() bool {
-	bytes := func(field string) int64 {
-		number, _ := strconv.ParseInt(m.info[field], 10, 64) // 0 if INFO is denied
-		return number
-	}
-	limit := bytes("maxmemory")
-	return m.info["maxmemory_policy"] == "noeviction" && limit > 0 && bytes("used_memory")-bytes("mem_not_counted_for_evict") > limit
 }

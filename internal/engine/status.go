@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redfence/redfence/internal/master"
+	"github.com/redfence/redfence/internal/quorum"
+	"github.com/redfence/redfence/internal/repair"
+	"github.com/redfence/redfence/internal/round"
+)
+
+// Status is the health of one master.
+type Status struct {
+	master.Report
+	Addr    string
+	Cause   error // why it does not vote
+	Unused  bool
+	Seat    int // quorum.NoSeat if it has none
+	Seats   int
+	CatchUp time.Duration
+	Stuck   bool
+}
+
+// Status asks every master how it stands, and says what a repair would do. It changes nothing.
+func (g *Group) Status(ctx context.Context) (statuses []Status, err error) {
+	if ctx.Err() != nil {
+		return nil, round.Interrupted(ctx, nil)
+	}
+	err = g.untilClosed(ctx, func(ctx context.Context) error {
+		survey, reports := repair.Survey(ctx, g.masters, g.masters.Electorate().All(), true)
+		if g.rounds.IsClosed() {
+			return round.ErrClosed
+		}
+		plan := survey.Forecast(time.Now().UnixMicro())
+		for i, report := range reports {
+			s := Status{Report: report, Addr: g.masters.Name(i), Cause: repair.Cause(survey, i), Seat: quorum.NoSeat, Seats: survey.Config.Seats}
+			if survey.Voters.Has(i) {
+				s.Seat = survey.SeatOf(report.Presence)
+			}
+			if errors.Is(s.Cause, master.ErrOutsider) {
+				s.Cause = repair.Explain(repair.Progress{Survey: survey, Plan: plan}, i, plan.Wait)
+				s.Unused, s.CatchUp, s.Stuck = !survey.Used(), plan.Wait, plan.Case == quorum.Stuck
+			}
+			statuses = append(statuses, s)
+		}
+		return g.rounds.Twins()
+	})
+	return statuses, err
+}
+
+// Repair returns once the group is whole.
+func (g *Group) Repair(ctx context.Context) error { return g.untilClosed(ctx, g.repairer.UntilWhole) }
+
+// ForceRecover recovers the group from whatever answers.
+func (g *Group) ForceRecover(ctx context.Context) error { return g.untilClosed(ctx, g.repairer.Force) }
+
+// Names is the address of each master.
+func (g *Group) Names() []string { return g.masters.Names() }
+
+// Resize makes the masters with these names the ones that vote.
+func (g *Group) Resize(ctx context.Context, names []string) error {
+	var next quorum.Set
+	for _, name := range names {
+		found := quorum.Where(g.Names(), func(listed string) bool { return listed == name })
+		switch {
+		case found == 0:
+			return fmt.Errorf("redlock: %s is not one of the client's masters, which must include the old ones and the new", name)
+		case next&found != 0:
+			return fmt.Errorf("redlock: master %s is listed twice", name)
+		}
+		next |= found
+	}
+	if next == 0 {
+		return errors.New("redlock: no masters: give at least one")
+	}
+	return g.untilClosed(ctx, func(ctx context.Context) error { return g.repairer.Resize(ctx, next) })
+}

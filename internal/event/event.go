@@ -1,0 +1,160 @@
+// Package event takes what a client does to its observers. Users' code runs on
+// the caller's goroutine or on this package's, and never on one that keeps time
+// or talks to a master.
+package event
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxQueued bounds the renewals and changes of health that wait for a stuck
+	// observer. Losses are bounded by the locks that are held, and never dropped.
+	maxQueued = 1 << 16
+	// patience is how long anyone waits for an observer's other work.
+	patience = 100 * time.Millisecond
+)
+
+// Kind says what an Event is about.
+type Kind string
+
+// The kinds, which package redlock documents.
+const (
+	Acquire Kind = "acquire"
+	Renew   Kind = "renew"
+	Release Kind = "release"
+	Loss    Kind = "loss"
+	Master  Kind = "master"
+)
+
+// Event is something that a client did or saw.
+type Event struct {
+	Kind     Kind
+	Start    time.Time
+	Duration time.Duration
+	Err      error
+
+	Name   string
+	Token  int64
+	Rounds int
+
+	Master string
+	Blind  bool
+}
+
+// Bus delivers events. A nil Bus has no observers.
+type Bus struct {
+	observe    func(context.Context, Event)
+	lastHealth atomic.Pointer[Pending]
+
+	mu    sync.Mutex
+	queue []*Pending
+	idle  chan struct{} // nil unless the goroutine runs; closed when it ends
+}
+
+// NewBus returns a bus that calls observe.
+func NewBus(observe func(context.Context, Event)) *Bus { return &Bus{observe: observe} }
+
+// Now reads the clock only if someone is observing.
+func (b *Bus) Now() time.Time {
+	if b == nil {
+		return time.Time{}
+	}
+	return time.Now()
+}
+
+// Report delivers an event of the caller's own call.
+func (b *Bus) Report(ctx context.Context, e Event) {
+	if b == nil {
+		return
+	}
+	e.Duration = time.Since(e.Start)
+	// What the call learnt of the masters comes first, if the observer keeps up.
+	if health := b.lastHealth.Load(); health != nil {
+		select {
+		case <-health.done:
+		case <-time.After(time.Until(health.event.Start.Add(patience))):
+		}
+		b.lastHealth.CompareAndSwap(health, nil)
+	}
+	b.observe(ctx, e)
+}
+
+// Pending is an event that waits for the bus's goroutine.
+type Pending struct {
+	bus   *Bus
+	ctx   context.Context
+	event Event
+	taken atomic.Bool
+	done  chan struct{}
+}
+
+// Deliver returns once the observers have had the event, and delivers it if no one has begun to.
+func (p *Pending) Deliver() {
+	if p != nil {
+		p.take()
+		<-p.done
+	}
+}
+
+func (p *Pending) take() {
+	if !p.taken.Swap(true) {
+		defer close(p.done)
+		p.bus.observe(p.ctx, p.event)
+	}
+}
+
+// Post queues an event, and never blocks. It returns nil if no one will get it.
+func (b *Bus) Post(ctx context.Context, e Event) *Pending {
+	if b == nil {
+		return nil
+	}
+	e.Duration = time.Since(e.Start)
+	p := &Pending{bus: b, ctx: ctx, event: e, done: make(chan struct{})}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.queue) >= maxQueued && e.Kind != Loss {
+		return nil
+	}
+	if b.queue = append(b.queue, p); e.Kind == Master {
+		b.lastHealth.Store(p)
+	}
+	if b.idle == nil {
+		b.idle = make(chan struct{})
+		go b.run()
+	}
+	return p
+}
+
+func (b *Bus) run() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for len(b.queue) > 0 {
+		next := b.queue[0]
+		b.queue[0], b.queue = nil, b.queue[1:]
+		b.mu.Unlock()
+		next.take()
+		b.mu.Lock()
+	}
+	close(b.idle)
+	b.idle, b.queue = nil, nil
+}
+
+// Flush waits up to limit for what is queued.
+func (b *Bus) Flush(limit time.Duration) {
+	if b == nil {
+		return
+	}
+	b.mu.Lock()
+	idle := b.idle
+	b.mu.Unlock()
+	if idle != nil {
+		select {
+		case <-idle:
+		case <-time.After(limit):
+		}
+	}
+}

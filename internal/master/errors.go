@@ -1,0 +1,75 @@
+package master
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Why a master does not vote.
+var (
+	// ErrOutsider means that it is not a member, or not yet.
+	ErrOutsider = errors.New("catching up")
+	// ErrSpare means that it belongs to the group and has no seat.
+	ErrSpare = errors.New("it is a spare")
+	// ErrStranger means that it belongs to another group with the same prefix.
+	ErrStranger = errors.New("it belongs to another group: check the list for a wrong address")
+	// ErrSilent means that it has not answered.
+	ErrSilent = errors.New("no answer")
+	// ErrRefusesWrites means that it answers, but could not store a lock.
+	ErrRefusesWrites = errors.New("it refuses writes")
+	// ErrFormat means that a newer release wrote its state.
+	ErrFormat = errors.New("its state has a newer format than this release reads")
+	// ErrSize means that the client lists fewer masters than the group has.
+	ErrSize = errors.New("the list of masters differs from the group's")
+)
+
+// Why a step of a repair does nothing.
+var (
+	// ErrMoved means that a master is no longer as a survey showed it.
+	ErrMoved = errors.New("its membership changed during the repair")
+	// ErrBusy means that another client has reserved the master.
+	ErrBusy = errors.New("another client is repairing it")
+)
+
+var (
+	errBacklog = errors.New("too many requests are waiting for it")
+	errBlocked = errors.New("a repair found two holders and blocked the key")
+	errClosed  = errors.New("the client is closed")
+)
+
+// translate turns the scripts' own error replies into errors that explain themselves.
+func translate(err error) error {
+	code, detail, _ := strings.Cut(strings.TrimPrefix(err.Error(), "ERR "), " ")
+	switch code {
+	case "RFFORMAT":
+		return fmt.Errorf("%w (format version %q): upgrade redfence", ErrFormat, detail)
+	case "RFSIZE":
+		return sizeError(detail)
+	case "RFMOVED":
+		return ErrMoved
+	case "RFBUSY":
+		return ErrBusy
+	default:
+		return err
+	}
+}
+
+func sizeError(groupSize string) error {
+	return fmt.Errorf("%w: it belongs to a group of %s, and every client must list them all", ErrSize, groupSize)
+}
+
+// Answered reports whether err is a master's reply, and not the lack of one.
+func Answered(err error) bool {
+	if _, replied := errors.AsType[redis.Error](err); replied {
+		return true
+	}
+	for _, reply := range []error{ErrFormat, ErrSize, ErrRefusesWrites, ErrStranger, ErrMoved, ErrBusy} {
+		if errors.Is(err, reply) {
+			return true
+		}
+	}
+	return false
+}
