@@ -76,6 +76,22 @@ func (w *Worker) blackout(master int) {
 	w.keepFrom([]int{master}, history.Partition, "silence from ", (*link.Link).Cut)
 }
 
+// dropConnections makes all the worker's connections to the masters vanish
+// without a reset. The one to master, which must be up, shows that it landed.
+func (w *Worker) dropConnections(master int) {
+	witness := w.links[master-1]
+	_, before := witness.Bytes()
+	w.stage.await(w.name+" to be connected", func() bool {
+		_, now := witness.Bytes()
+		return now > before
+	})
+	w.disturb(history.SilentDrop, "connections vanish", []*link.Link{witness}, func(*link.Link) {
+		for _, l := range w.links {
+			l.Forget()
+		}
+	})
+}
+
 func (w *Worker) holdReplies() {
 	w.disturb(history.Delay, "grants in flight", w.links, (*link.Link).HoldReplies)
 }

@@ -12,6 +12,8 @@ const (
 	serviceLimit = 8 * time.Second
 	// healingLimit also allows for masters to be repaired.
 	healingLimit = 30 * time.Second
+	// repairAllowance is the time given to a repair that may rightly be refused.
+	repairAllowance = 10 * time.Second
 )
 
 // steady is a load light enough to follow on a timeline.

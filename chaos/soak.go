@@ -18,9 +18,9 @@ const (
 )
 
 // Soak returns a scenario that mixes every kind of fault for d, which must be
-// from a second to MaxSoak, and finishes the round it is in. The seed fixes the
-// kinds, order and lengths of the faults; how they meet the workers is up to
-// the scheduler.
+// from a second to MaxSoak, and then finishes its round and adds a closing one.
+// The seed fixes the kinds, order and lengths of the faults; how they meet the
+// workers is up to the scheduler.
 func Soak(d time.Duration, seed uint64) (Scenario, error) {
 	if d < time.Second || d > MaxSoak {
 		return Scenario{}, fmt.Errorf("chaos: a soak lasts from 1s to %v, not %v", MaxSoak, d)
@@ -60,13 +60,14 @@ type nemesis struct {
 
 func newNemesis(s *Stage, length time.Duration, seed uint64) *nemesis {
 	n := &nemesis{Stage: s, random: rand.New(rand.NewPCG(seed, 0)), traffic: newTraffic(s, length, seed)}
-	n.rounds.cards = append(slices.Repeat([]func(){n.strikeMinority}, 5), n.strikeMajority)
+	n.rounds.cards = append(slices.Repeat([]func(){n.strikeMinority}, 5), n.strikeMajority, n.rollUngated, n.splitAFailover)
 	n.masterFaults.cards = []func(*Master) func(){pauseMaster, wipeMaster, crashMaster, crashMaster, failOverMaster, n.jumpMaster}
 	n.linkFaults.cards = []func(*Worker, int){
 		func(w *Worker, master int) { w.Partition(master) },
 		func(w *Worker, master int) { w.Delay(n.between(10*time.Millisecond, 400*time.Millisecond), master) },
 		func(w *Worker, _ int) { w.holdStoreTraffic() },
 		(*Worker).blackout,
+		(*Worker).dropConnections,
 	}
 	n.workerFaults.cards = []func() func(){n.pauseBusyHolder, n.pauseAnyWorker, n.killAnyWorker}
 	return n
@@ -85,6 +86,9 @@ func (n *nemesis) run(length time.Duration) {
 			said = n.now()
 			n.sayCounts(round)
 		}
+	}
+	if n.Defended() { // the control has shown what it must
+		n.rollUnderLongLeases(min(masterCount, 1+int(length/(10*time.Second))))
 	}
 }
 

@@ -20,8 +20,9 @@ const (
 // traffic is what the workers of a soak do. Every worker runs every load, and a
 // new kind of lock is one more load.
 type traffic struct {
-	loads []worker.Load
-	names []string // those that are asked for often enough to be due after each round
+	loads   []worker.Load
+	lasting worker.Load // for the end, with leases that outlast the soak
+	names   []string    // those that are asked for often enough to be due after each round
 }
 
 // crowdFor keeps a soak of a few seconds light enough to run beside other
@@ -45,7 +46,10 @@ func newTraffic(s *Stage, length time.Duration, seed uint64) traffic {
 		Seed: seed, Goroutines: 4, Choices: numbered("job-", 8*soakWorkers),
 		TTL: 4 * time.Second, MustKeep: true, Hold: 4 * time.Second,
 	}
-	return traffic{loads: []worker.Load{contended, counters, jobs}, names: namesOf(contended, counters)}
+	lasting := worker.Load{
+		Seed: seed, Goroutines: crowd, Choices: numbered("order-", 12*crowd), TTL: longLease, Hold: 500 * time.Millisecond,
+	}
+	return traffic{loads: []worker.Load{contended, counters, jobs}, lasting: lasting, names: namesOf(contended, counters)}
 }
 
 func (t traffic) start(w *Worker) {

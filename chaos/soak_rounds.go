@@ -45,3 +45,48 @@ func (n *nemesis) strikeMajority() {
 		heal()
 	}
 }
+
+// rollUngated restarts every master empty, and waits for no repair in between.
+func (n *nemesis) rollUngated() {
+	gap := n.between(300*time.Millisecond, 2*time.Second)
+	for _, index := range n.random.Perm(masterCount) {
+		n.masters[index].Restart(false)
+		n.sleep(gap)
+	}
+}
+
+// splitAFailover leaves two workers with the old server, and then gives each
+// side a majority that shares no server with the other's.
+func (n *nemesis) splitAFailover() {
+	order := n.random.Perm(masterCount)
+	staying, moving := n.workers[:2], n.workers[2:]
+	for _, w := range staying {
+		w.Partition(order[1]+1, order[2]+1)
+	}
+	end := n.masters[order[0]].SplitFailover(staying...)
+	n.allVote(n.addrs(), repairAllowance)
+	for _, w := range moving {
+		w.Partition(order[3]+1, order[4]+1)
+	}
+	n.sleep(n.between(time.Second, 3*time.Second))
+	end()
+	for _, w := range n.workers {
+		w.Heal()
+	}
+}
+
+// rollUnderLongLeases looks for released locks that a repair brings back, which
+// under a short lease would expire unseen. It must come last: a killed worker
+// would now block its names, and a lost majority would cost a minute.
+func (n *nemesis) rollUnderLongLeases(masters int) {
+	for _, w := range n.workers {
+		w.work(n.traffic.lasting)
+	}
+	names := namesOf(n.traffic.lasting)
+	n.demand(0, healingLimit, names...)
+	for _, index := range n.random.Perm(masterCount)[:masters] {
+		n.masterFaults.draw(n.random)(n.masters[index])()
+		n.AwaitMembers()
+	}
+	n.demand(0, healingLimit, names...)
+}
