@@ -21,6 +21,7 @@ var (
 func Scenarios() []Scenario {
 	return []Scenario{
 		pausedHolder(), delayedWrite(), clockJump(), emptyRestart(), pausedAcquire(), failover(),
+		splitFailover(), ungatedRoll(), wrongList(),
 		mastersDie(), holderCrash(), tokenOrder(), writeOnlyFence(), transfers(), jepsen(),
 	}
 }

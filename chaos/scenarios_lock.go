@@ -14,7 +14,7 @@ func emptyRestart() Scenario {
 		Title: "A master crashes and restarts without its data",
 		Story: "A holds the lock on M1, M2 and M3. M3 restarts empty, and B asks. If M3 may vote, B wins M3, M4 and M5. " +
 			"Redfence keeps M3 out until A's lock has been copied back to it, so B is refused both before and after.",
-		Control:  Setup{Label: "redfence WithoutMembership", Lock: WithoutMembership, Fence: Unfenced},
+		Control:  withoutMembership,
 		Defended: lockAlone, Expect: []Violation{TwoHolders, LostUpdate},
 		Script: func(s *Stage) {
 			a, b := holdBareMajority(s)
@@ -49,15 +49,12 @@ func failover() Scenario {
 // challenge has b ask for the lock that a holds, while a master lacks its data
 // and once it is a member again. Then a finishes, and b has its turn.
 func challenge(s *Stage, a, b *Worker) {
-	const tries = 3 // the first may go to a connection that the fault has broken
 	intrudes := func() bool {
-		for range tries {
-			if b.TryAcquire(stock, longLease) {
-				b.update()
-				return true
-			}
+		got := b.insist(stock, longLease)
+		if got {
+			b.update()
 		}
-		return false
+		return got
 	}
 	if !intrudes() {
 		s.AwaitMembers()

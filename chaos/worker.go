@@ -76,6 +76,26 @@ func (w *Worker) Kill() {
 	w.stage.lookAtMasters()
 }
 
+// insist is TryAcquire a few times, since the first may go to a connection that a fault has broken.
+func (w *Worker) insist(name string, ttl time.Duration) bool {
+	for range 3 {
+		if w.TryAcquire(name, ttl) {
+			return true
+		}
+	}
+	return false
+}
+
+// allowRepair waits until all the servers that the worker reaches vote, or the time for that is up.
+func (w *Worker) allowRepair() { w.stage.allVote(w.addrs(), repairAllowance) }
+
+func (w *Worker) addrs() (addrs []string) {
+	for _, l := range w.links {
+		addrs = append(addrs, l.Addr())
+	}
+	return addrs
+}
+
 // update makes one whole update under a lock that the worker holds, and releases it.
 func (w *Worker) update() {
 	w.stage.require(w.Read() && w.Write(), "the store rejected %s, the latest holder", w.name)
@@ -124,11 +144,8 @@ func (w *Worker) start() {
 	s := w.stage
 	s.processes++
 	config := worker.Config{
-		Name: w.name, Serial: s.processes, Clock: s.recorder.clock, Store: w.storeLink.Addr(),
+		Name: w.name, Serial: s.processes, Clock: s.recorder.clock, Masters: w.addrs(), Store: w.storeLink.Addr(),
 		Lock: worker.Lock(s.setup.Lock), Fence: worker.Fence(s.setup.Fence), KeepSet: s.scenario.keepSet,
-	}
-	for _, l := range w.links {
-		config.Masters = append(config.Masters, l.Addr())
 	}
 	var err error
 	w.process, err = startProcess(w.note, func(err error) { s.abort(fmt.Errorf("worker %s failed: %w", w.name, err)) })
