@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -17,15 +18,8 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
-
-// switchedOff lists the checks that the engine does not pass yet. Their
-// violations are counted, and fail a test only with -all-checks.
-var switchedOff = []Check{
-	DropSurvived, WakeUpsResume, FailoverFollowed, LossReported, NothingStranded, ObserverHarmless,
-	SplitFailover, WrongAddress, FailoverAndBack, NoSecondFounding, RestartNoticed,
-	RepairKeepsLocks, RepairRevivesNo, RepairFinishes,
-}
 
 const defaultSchedules = 320
 
@@ -33,7 +27,8 @@ var (
 	schedules = flag.Int("schedules", defaultSchedules, "about how many schedules to play, if every scenario runs")
 	seedList  = flag.String("seeds", "", "seeds to play first in each scenario, with commas between")
 	repeats   = flag.Int("repeat", 1, "how often to play each of -seeds")
-	allChecks = flag.Bool("all-checks", false, "fail on the checks that are switched off too")
+	firstSeed = flag.Uint64("from", 1, "the first seed of each scenario")
+	traceDir  = flag.String("save", "", "a directory for the traces of violations; the run then goes on after one")
 	showTrace = flag.Bool("trace", false, "print the trace of schedules that pass too")
 	wire      = flag.Bool("wire", false, "trace every command and reply")
 	replays   = flag.Int("replays", 0, "how many seeds of each scenario TestReplay plays twice")
@@ -74,7 +69,7 @@ func seedsOf(t *testing.T, s Scenario) (seeds []uint64) {
 		weights += other.Weight
 	}
 	for i := range (*schedules*s.Weight + weights - 1) / weights {
-		seeds = append(seeds, uint64(i+1))
+		seeds = append(seeds, *firstSeed+uint64(i))
 	}
 	return seeds
 }
@@ -101,19 +96,21 @@ func TestSchedules(t *testing.T) {
 	for _, s := range Scenarios {
 		t.Run(s.Name, func(t *testing.T) {
 			t.Parallel()
-			seeds, onTarget, excused := seedsOf(t, s), 0, map[Check][]uint64{}
-			for _, seed := range seeds {
+			onTarget := 0
+			for _, seed := range seedsOf(t, s) {
 				if failed.Load() {
 					t.Skip("another scenario has failed")
 				}
 				result := play(t, s, seed)
-				for _, v := range result.Violations {
-					if *allChecks || !slices.Contains(switchedOff, v.Check) {
-						failed.Store(true)
-						t.Fatalf("\n%s\n\nseed %d violates %v\nreplay: go test ./internal/simulation -run 'Schedules/^%s$' -schedules 0 -seeds %d -repeat 20",
-							strings.Join(result.Trace, "\n"), seed, v, s.Name, seed)
-					}
-					excused[v.Check] = slices.Compact(append(excused[v.Check], seed))
+				switch trace := strings.Join(result.Trace, "\n"); {
+				case len(result.Violations) == 0:
+				case *traceDir != "":
+					t.Errorf("seed %d violates %v", seed, result.Violations[0])
+					require.NoError(t, os.WriteFile(filepath.Join(*traceDir, fmt.Sprintf("%s-%d.txt", s.Name, seed)), []byte(trace), 0o600))
+				default:
+					failed.Store(true)
+					t.Fatalf("\n%s\n\nseed %d violates %v\nreplay: go test ./internal/simulation -run 'Schedules/^%s$' -schedules 0 -seeds %d -repeat 20",
+						trace, seed, result.Violations[0], s.Name, seed)
 				}
 				if *showTrace {
 					t.Logf("seed %d\n%s", seed, strings.Join(result.Trace, "\n"))
@@ -125,9 +122,6 @@ func TestSchedules(t *testing.T) {
 				}
 				played++
 				mu.Unlock()
-			}
-			for check, violating := range excused {
-				t.Logf("%s is switched off, and fails in %d of %d schedules, first with seed %d", check, len(violating), len(seeds), violating[0])
 			}
 			if *schedules >= defaultSchedules {
 				assert.Positive(t, onTarget, "no schedule brought about what the scenario is for")
