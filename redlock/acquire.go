@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -15,22 +16,22 @@ import (
 // If ctx derives from the Context of this client's lock of the same name,
 // Acquire re-enters that lock. It stays held until each Lock is released.
 func (c *Client) Acquire(ctx context.Context, name string, opts ...LockOption) (*Lock, error) {
-	o, err := resolve(name, opts)
+	g, o, err := c.resolve(name, opts)
 	if err != nil {
 		return nil, err
 	}
-	return c.acquire(ctx, name, o)
+	return lockOf(g.Acquire(ctx, name, o))
 }
 
 // TryAcquire is Acquire without the wait: it fails with ErrHeld or ErrNoQuorum.
 // Of several clients that try a free name at once, one gets it.
 func (c *Client) TryAcquire(ctx context.Context, name string, opts ...LockOption) (*Lock, error) {
-	o, err := resolve(name, opts)
+	g, o, err := c.resolve(name, opts)
 	if err != nil {
 		return nil, err
 	}
 	o.Wait, o.LimitWait = 0, true
-	return c.acquire(ctx, name, o)
+	return lockOf(g.Acquire(ctx, name, o))
 }
 
 // Do acquires name as Acquire does, runs fn, and releases the lock, also when
@@ -61,13 +62,11 @@ func (l *Lock) run(ctx context.Context, fn func(context.Context, fencing.Token) 
 	return fn(l.handle.ContextUnder(ctx), l.Token())
 }
 
-func resolve(name string, opts []LockOption) (lockopt.Options, error) {
-	if err := checkName(name); err != nil {
-		return lockopt.Options{}, err
+func (c *Client) resolve(name string, opts []LockOption) (*engine.Group, lockopt.Options, error) {
+	g, err := c.engine().Group(name)
+	if err != nil {
+		return nil, lockopt.Options{}, err
 	}
-	return lockopt.Resolve(opts)
-}
-
-func (c *Client) acquire(ctx context.Context, name string, o lockopt.Options) (*Lock, error) {
-	return lockOf(c.group.Acquire(ctx, name, o))
+	o, err := lockopt.Resolve(opts)
+	return g, o, err
 }

@@ -4,37 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"sync"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redfence/redfence/internal/address"
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/event"
-	"github.com/redfence/redfence/internal/master"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // MaxNameLength is the longest name of a lock, in bytes.
-const MaxNameLength = 1024
+const MaxNameLength = lockopt.MaxNameLength
 
 // Client takes locks on one group of masters. It is safe for concurrent use,
 // and fastest when a process shares one.
-type Client struct {
-	group   *engine.Group
-	prefix  string
-	events  *event.Bus
-	owned   []redis.UniversalClient // made by Dial
-	dialled []string                // their addresses
-	closing sync.Once
-}
+type Client engine.Client
+
+func (c *Client) engine() *engine.Client { return (*engine.Client)(c) }
 
 // New returns a client for independent masters, each given as a go-redis
 // client. The caller keeps those clients, and closes them after Close. New
 // sends nothing, so the masters need not be up. From its first lock on, the
 // client asks each idle master about once a second whether it has restarted.
 func New(masters []redis.UniversalClient, opts ...Option) (*Client, error) {
+	return newClient(masters, nil, opts)
+}
+
+func newClient(masters []redis.UniversalClient, dialled []string, opts []Option) (*Client, error) {
 	s := settings{prefix: "lock:", membership: true}
 	for _, apply := range opts {
 		if apply == nil {
@@ -45,16 +40,13 @@ func New(masters []redis.UniversalClient, opts ...Option) (*Client, error) {
 	if s.existing && !s.membership {
 		return nil, errors.New("redlock: WithExistingGroup needs the membership that WithoutMembership turns off")
 	}
-	if err := checkKeyPart("prefix", s.prefix); err != nil {
+	if err := lockopt.CheckKeyPart("prefix", s.prefix); err != nil {
 		return nil, err
 	}
-	c := &Client{prefix: s.prefix, events: newBus(s.observers)}
-	var err error
-	c.group, err = engine.Open(masters, engine.Config{Prefix: s.prefix, Membership: s.membership, Existing: s.existing, Events: c.events})
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+	c, err := engine.New(masters, engine.Config{
+		Prefix: s.prefix, Membership: s.membership, Existing: s.existing, Events: newBus(s.observers), Dialled: dialled,
+	})
+	return (*Client)(c), err
 }
 
 // Dial connects to independent masters, each given as host:port or as a URL:
@@ -68,17 +60,17 @@ func Dial(ctx context.Context, addrs []string, opts ...Option) (*Client, error) 
 	for i, addr := range addrs {
 		name, client, err := address.Open(addr)
 		if err != nil {
-			_ = closeAll(clients) // none has connected
+			closeAll(clients)
 			return nil, fmt.Errorf("redlock: master %d of %d: %w", i+1, len(addrs), err)
 		}
 		clients, names = append(clients, client), append(names, name)
 	}
-	c, err := New(clients, opts...)
+	c, err := newClient(clients, names, opts)
 	if err != nil {
-		return nil, errors.Join(err, closeAll(clients))
+		closeAll(clients)
+		return nil, err
 	}
-	c.owned, c.dialled = clients, names
-	if err := c.group.Greet(ctx); err != nil {
+	if err := c.engine().Greet(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
@@ -88,39 +80,16 @@ func Dial(ctx context.Context, addrs []string, opts ...Option) (*Client, error) 
 // still held, and releases those locks. It sends what is queued and finishes a
 // repair whose wait is over, which takes a few seconds at most. A second call
 // does nothing.
-func (c *Client) Close() error {
-	var err error
-	c.closing.Do(func() {
-		c.group.Close()
-		err = closeAll(c.owned)
-		c.group.Wait()
-		c.events.Flush(time.Second)
-	})
-	return err
-}
+func (c *Client) Close() error { return c.engine().Close() }
 
-func closeAll(clients []redis.UniversalClient) error {
-	var errs []error
+// Shutdown is Close for a process that lets its work finish. It ends all waits
+// and refuses new locks with ErrClosed, while those that are held go on being
+// renewed and can be re-entered. It closes once they are all released. If ctx
+// ends first they are lost, and the error matches ctx.Err().
+func (c *Client) Shutdown(ctx context.Context) error { return c.engine().Shutdown(ctx) }
+
+func closeAll(clients []redis.UniversalClient) {
 	for _, client := range clients {
-		errs = append(errs, client.Close())
-	}
-	return errors.Join(errs...)
-}
-
-func checkName(name string) error {
-	if name == "" {
-		return errors.New("redlock: the name is empty")
-	}
-	return checkKeyPart("name", name)
-}
-
-func checkKeyPart(what, text string) error {
-	switch {
-	case len(text) > MaxNameLength:
-		return fmt.Errorf("redlock: the %s is too long: it has %d bytes, and the limit is %d", what, len(text), MaxNameLength)
-	case strings.Contains(text, master.Reserved):
-		return fmt.Errorf("redlock: the %s %q contains %q, which is reserved", what, text, master.Reserved)
-	default:
-		return nil
+		_ = client.Close() // none has connected
 	}
 }

@@ -24,16 +24,7 @@ func (c *Client) TryEach(ctx context.Context, names []string, opts ...LockOption
 	if len(names) > MaxNames {
 		return nil, fmt.Errorf("redlock: too many names: there are %d, and the limit is %d", len(names), MaxNames)
 	}
-	for _, name := range names {
-		if err := checkName(name); err != nil {
-			return nil, err
-		}
-	}
-	tries, err := c.group.TryEach(ctx, names, o)
-	if err != nil {
-		return nil, err
-	}
-	handles, err := tries.Await(ctx)
+	handles, err := c.engine().TryEach(ctx, names, o)
 	locks := make([]*Lock, len(names))
 	for i, handle := range handles {
 		locks[i], _ = lockOf(handle, nil)

@@ -1,6 +1,9 @@
 package redlock
 
-import "github.com/redfence/redfence/internal/round"
+import (
+	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/round"
+)
 
 var (
 	// ErrHeld means that someone else holds the lock, or is next in line for it.
@@ -11,6 +14,9 @@ var (
 	ErrLost = round.ErrLost
 	// ErrClosed means that the client was closed.
 	ErrClosed = round.ErrClosed
+	// ErrSlotsAhead means that a slot cannot run because the job's record is full
+	// of later ones, some from the future. ForgetSlots puts that right.
+	ErrSlotsAhead = engine.ErrSlotsAhead
 )
 
 // QuorumError says why each master did not take part. It matches ErrNoQuorum,

@@ -1,7 +1,13 @@
 package redlock
 
 // Waiting is the number of this client's goroutines in line for name.
-func (c *Client) Waiting(name string) int { return c.group.Waiting(name) }
+func (c *Client) Waiting(name string) int {
+	g, _ := c.engine().Group(name)
+	return g.Waiting(name)
+}
 
-// Idle reports whether every master has answered the client's last call to it.
-func (c *Client) Idle() bool { return c.group.Idle() }
+// Idle reports whether every master has answered the last call of a client that has one group.
+func (c *Client) Idle() bool {
+	g, _ := c.engine().Group("any")
+	return g.Idle()
+}

@@ -41,17 +41,17 @@ func (c *Client) Resume(ctx context.Context, text string, opts ...LockOption) (*
 	if err != nil {
 		return nil, err
 	}
-	o, err := resolve(from.name, opts)
+	g, o, err := c.resolve(from.name, opts)
 	if err != nil {
 		return nil, err
 	}
-	if from.prefix != c.prefix {
-		return nil, fmt.Errorf("redlock: the lock was taken under the prefix %q, and this client has %q", from.prefix, c.prefix)
+	if from.prefix != g.Prefix() {
+		return nil, fmt.Errorf("redlock: the lock was taken under the prefix %q, and this client has %q", from.prefix, g.Prefix())
 	}
 	if !o.Exclusive() {
 		return nil, errNotExclusive("Resume")
 	}
-	return lockOf(c.group.Resume(ctx, from.name, from.holder, int64(from.token), o))
+	return lockOf(g.Resume(ctx, from.name, from.holder, int64(from.token), o))
 }
 
 // handover is written as rf1.token.prefix.name.holder.checksum, which is safe

@@ -3,9 +3,11 @@ package redlock
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/internal/master"
 )
 
@@ -34,10 +36,11 @@ type Holder struct {
 // Inspect returns who holds name, without acquiring it. Of a limited lock it
 // shows slot 0; List shows every slot.
 func (c *Client) Inspect(ctx context.Context, name string) (Info, error) {
-	if err := checkName(name); err != nil {
+	g, err := c.engine().Group(name)
+	if err != nil {
 		return Info{}, err
 	}
-	info, err := c.group.Inspect(ctx, name)
+	info, err := g.Inspect(ctx, name)
 	return infoOf(info), err
 }
 
@@ -45,13 +48,14 @@ func (c *Client) Inspect(ctx context.Context, name string) (Info, error) {
 // pattern, in order of name. An empty pattern matches all. It scans the masters
 // in pages, so it takes time but blocks none of them.
 func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
-	if err := checkKeyPart("pattern", pattern); err != nil {
+	if err := lockopt.CheckKeyPart("pattern", pattern); err != nil {
 		return nil, err
 	}
-	found, err := c.group.List(ctx, cmp.Or(pattern, "*"))
+	found, err := engine.Gather(c.engine(), func(g *engine.Group) ([]engine.Info, error) { return g.List(ctx, cmp.Or(pattern, "*")) })
 	if err != nil {
 		return nil, err
 	}
+	slices.SortFunc(found, func(a, b engine.Info) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Slot-b.Slot) })
 	var held []Info
 	for _, info := range found {
 		held = append(held, infoOf(info))
@@ -64,10 +68,11 @@ func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
 // renewal, so until then its work may overlap with the next holder's, whose
 // token is higher.
 func (c *Client) ForceRelease(ctx context.Context, name string) (Info, error) {
-	if err := checkName(name); err != nil {
+	g, err := c.engine().Group(name)
+	if err != nil {
 		return Info{}, err
 	}
-	info, err := c.group.ForceRelease(ctx, name)
+	info, err := g.ForceRelease(ctx, name)
 	return infoOf(info), err
 }
 

@@ -45,6 +45,7 @@ type Event struct {
 
 	// For EventMaster.
 	Master string
+	Group  string // as in MasterStatus
 	State  MasterState
 	// RestartsUnseen says that the master cannot show that it has restarted. A
 	// restart from an old snapshot, or a failover, can then give a lock two holders.
@@ -58,7 +59,7 @@ func newBus(observers []func(context.Context, Event)) *event.Bus {
 	return event.NewBus(func(ctx context.Context, e event.Event) {
 		public := Event{
 			Kind: EventKind(e.Kind), Start: e.Start, Duration: e.Duration, Err: e.Err,
-			Name: e.Name, Token: fencing.Token(e.Token), Rounds: e.Rounds, Master: e.Master, RestartsUnseen: e.Blind,
+			Name: e.Name, Token: fencing.Token(e.Token), Rounds: e.Rounds, Master: e.Master, Group: e.Group, RestartsUnseen: e.Blind,
 		}
 		if e.Kind == event.Master {
 			if public.State = stateOf(e.Err); public.State == Spare {
@@ -97,6 +98,9 @@ func logEvent(ctx context.Context, logger *slog.Logger, e Event) {
 	}
 	if e.Kind == EventMaster {
 		attrs = []slog.Attr{slog.String("master", e.Master), slog.String("state", string(e.State))}
+	}
+	if e.Group != "" {
+		attrs = append(attrs, slog.String("group", e.Group))
 	}
 	if e.RestartsUnseen {
 		attrs = append(attrs, slog.String("warning", "it does not allow INFO, so a restart or failover can go unseen and give a lock two holders"))

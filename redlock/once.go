@@ -21,25 +21,50 @@ import (
 //
 // The slot is recorded before fn starts. If fn fails, or its process dies, or
 // ctx ends while the record is being written, the slot is not run again. A job
-// remembers its latest 64 slots, and treats anything older as taken.
+// remembers its latest 64 slots, and treats anything older as taken; but if
+// some of those are ahead of the clock, the error is ErrSlotsAhead.
 func (c *Client) Once(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts ...LockOption) (ran bool, err error) {
-	o, err := resolve(name, opts)
+	taken, err := c.takeSlot(ctx, name, slot, fn, opts, true)
+	if taken.Handle == nil {
+		return false, err
+	}
+	return true, (&Lock{taken.Handle}).run(ctx, fn)
+}
+
+// Ensure is Once with the slot recorded after fn succeeds: if fn fails or its
+// process dies, another caller runs it. Callers of a slot that is being run
+// therefore wait for the outcome.
+//
+// A slot runs twice if fn succeeds and the record is not written: the process
+// dies just then, or the lock is lost first. So fn should be safe to repeat.
+func (c *Client) Ensure(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts ...LockOption) (ran bool, err error) {
+	taken, err := c.takeSlot(ctx, name, slot, fn, opts, false)
+	if taken.Handle == nil {
+		return false, err
+	}
+	return true, (&Lock{taken.Handle}).run(ctx, func(work context.Context, token fencing.Token) error {
+		if err := fn(work, token); err != nil {
+			return err
+		}
+		return taken.Record(ctx)
+	})
+}
+
+// takeSlot returns no lock and no error if another call has the slot.
+func (c *Client) takeSlot(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts []LockOption, record bool) (taken engine.Slot, err error) {
+	g, o, err := c.resolve(name, opts)
 	switch {
 	case err != nil:
-		return false, err
+		return taken, err
 	case fn == nil:
-		return false, errNoFunction
+		return taken, errNoFunction
 	case !time.Unix(0, slot.UnixNano()).Equal(slot):
-		return false, fmt.Errorf("redlock: the slot %v is not between the years 1678 and 2262", slot)
+		return taken, fmt.Errorf("redlock: the slot %v is not between the years 1678 and 2262", slot)
 	case !o.Exclusive():
-		return false, errNotExclusive("Once")
+		return taken, errNotExclusive("a job")
 	}
-	lock, err := lockOf(c.group.TakeSlot(ctx, name, slot, o))
-	if errors.Is(err, engine.ErrSlotTaken) {
-		return false, nil
+	if taken, err = g.TakeSlot(ctx, name, slot, o, record); errors.Is(err, engine.ErrSlotTaken) {
+		err = nil
 	}
-	if err != nil {
-		return false, err
-	}
-	return true, lock.run(ctx, fn)
+	return taken, err
 }

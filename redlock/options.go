@@ -19,8 +19,8 @@ type settings struct {
 }
 
 // WithPrefix puts every key and channel under prefix. The default is "lock:".
-// Each prefix is a group of its own. A Cluster client needs a hash tag in it,
-// as in "{lock}:".
+// Each prefix is a group of its own. On a Redis Cluster, names are spread over
+// 16 groups in different slots, unless the prefix has a hash tag as in "{lock}:".
 func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = prefix } }
 
 // WithoutMembership lets a master vote even when it has lost its data. A

@@ -2,23 +2,25 @@ package redlock
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
-	"github.com/redfence/redfence/internal/address"
+	"github.com/redfence/redfence/internal/engine"
 )
 
 // Repair returns once every master is a member or a spare, and drives their
 // repair meanwhile. Call it between the steps of a rolling restart. Locks do not need
 // it: any client that meets a non-member repairs it in the background.
-func (c *Client) Repair(ctx context.Context) error { return c.group.Repair(ctx) }
+func (c *Client) Repair(ctx context.Context) error {
+	return c.engine().Each(func(g *engine.Group) error { return g.Repair(ctx) })
+}
 
 // ForceRecover readmits masters that cannot be repaired because too few members
 // are left to copy from, and returns once every master that answers is a member
 // and they are a majority. It first waits for the longest lease known, at most
 // a minute. A lock with a longer lease can get a second holder, a job can
 // repeat a slot, and tokens rise only if this machine's clock is right.
-func (c *Client) ForceRecover(ctx context.Context) error { return c.group.ForceRecover(ctx) }
+func (c *Client) ForceRecover(ctx context.Context) error {
+	return c.engine().Each(func(g *engine.Group) error { return g.ForceRecover(ctx) })
+}
 
 // Resize makes those of the client's masters that addrs names the ones that
 // vote, and the rest spares. Every client must list the old masters and the new
@@ -27,19 +29,5 @@ func (c *Client) ForceRecover(ctx context.Context) error { return c.group.ForceR
 // It is refused, with nothing changed, unless every new master and a majority
 // of the old ones answer. If it is cut short, any client finishes it.
 func (c *Client) Resize(ctx context.Context, addrs []string) error {
-	names := slices.Clone(addrs)
-	for i, addr := range addrs {
-		if slices.Contains(c.group.Names(), addr) {
-			continue
-		}
-		master, err := address.Read(addr, address.Defaults{})
-		if err != nil {
-			return fmt.Errorf("redlock: master %d of %d: %w", i+1, len(addrs), err)
-		}
-		names[i] = master.Addr
-		if at := slices.Index(c.dialled, master.Addr); at >= 0 {
-			names[i] = c.group.Names()[at]
-		}
-	}
-	return c.group.Resize(ctx, names)
+	return c.engine().Resize(ctx, addrs)
 }

@@ -3,6 +3,8 @@ package redlock
 import (
 	"context"
 	"time"
+
+	"github.com/redfence/redfence/internal/engine"
 )
 
 // MasterState says whether a master votes.
@@ -26,6 +28,7 @@ const (
 // MasterStatus is the health of one master.
 type MasterStatus struct {
 	Addr  string
+	Group string // the prefix of one of a Cluster's groups, each of which has a status; else empty
 	State MasterState
 	Err   error // why it is Failing; the other fields but Seats are then zero
 
@@ -48,16 +51,16 @@ type MasterStatus struct {
 // takes about a second at most, and repairs nothing. The error says that two of the
 // masters are the same server, or that the client is closed or ctx has ended.
 func (c *Client) Status(ctx context.Context) ([]MasterStatus, error) {
-	found, err := c.group.Status(ctx)
+	found, err := engine.Gather(c.engine(), func(g *engine.Group) ([]engine.Status, error) { return g.Status(ctx) })
 	var statuses []MasterStatus
 	for _, s := range found {
 		status := MasterStatus{
-			Addr: s.Addr, State: stateOf(s.Cause), Latency: s.Latency, ClockSkew: s.Skew, SeesRestarts: s.Run != "",
+			Addr: s.Addr, Group: s.Group, State: stateOf(s.Cause), Latency: s.Latency, ClockSkew: s.Skew, SeesRestarts: s.Run != "",
 			Seats: s.Seats, Seat: s.Seat + 1, CatchUp: s.CatchUp, Stuck: s.Stuck,
 		}
 		switch status.State {
 		case Failing:
-			status = MasterStatus{Addr: s.Addr, State: Failing, Err: s.Cause, Seats: s.Seats}
+			status = MasterStatus{Addr: s.Addr, Group: s.Group, State: Failing, Err: s.Cause, Seats: s.Seats}
 		case CatchingUp:
 			if status.Detail = s.Cause.Error(); s.Unused {
 				status.State = Unused

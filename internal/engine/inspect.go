@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -42,7 +41,7 @@ func (g *Group) Inspect(ctx context.Context, name string) (info Info, err error)
 	return info, err
 }
 
-// List returns the held locks whose names match pattern, in order of name and slot.
+// List returns the held locks whose names match pattern.
 func (g *Group) List(ctx context.Context, pattern string) (held []Info, err error) {
 	err = g.untilClosed(ctx, func(ctx context.Context) error {
 		found, err := askAll(ctx, g, func(ctx context.Context, i int) (keys []string, err error) {
@@ -66,13 +65,7 @@ func (g *Group) List(ctx context.Context, pattern string) (held []Info, err erro
 		}
 		return err
 	})
-	slices.SortFunc(held, Info.Compare)
 	return held, err
-}
-
-// Compare orders by name and slot.
-func (i Info) Compare(other Info) int {
-	return cmp.Or(cmp.Compare(i.Name, other.Name), i.Slot-other.Slot)
 }
 
 func union(lists [][]string) []string {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,15 @@ const (
 	recordPause = 50 * time.Millisecond
 )
 
-// ErrSlotTaken means that another call has the slot.
-var ErrSlotTaken = errors.New("the slot is taken")
+// clockLead is how far a slot may be ahead of this machine's clock and not count as a mistake.
+const clockLead = time.Minute
+
+var (
+	// ErrSlotTaken means that another call has the slot.
+	ErrSlotTaken = errors.New("the slot is taken")
+	// ErrSlotsAhead is documented by package redlock.
+	ErrSlotsAhead = errors.New("redlock: the job's record has run ahead of the clock")
+)
 
 // job is one call's bid for a slot.
 type job struct {
@@ -31,13 +39,21 @@ type job struct {
 	run   quorum.Run
 }
 
-// TakeSlot returns the job's lock with the slot recorded as the caller's, or ErrSlotTaken.
-func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o lockopt.Options) (*lease.Handle, error) {
-	if g.leases.Held(ctx, name) != nil {
-		// The token is the record's ballot, and a re-entry would use it twice.
-		return nil, fmt.Errorf("redlock: Once cannot run under the lock %q, which it takes itself", name)
+// Slot is a job's lock, and the right to run one slot under it.
+type Slot struct {
+	*lease.Handle
+	job     job
+	history quorum.History // with the slot in it
+}
+
+// TakeSlot returns the job's lock if the slot is free, and else ErrSlotTaken.
+// With record it also records the slot as the caller's.
+func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o lockopt.Options, record bool) (Slot, error) {
+	j, err := g.newJob(ctx, name)
+	if err != nil {
+		return Slot{}, err
 	}
-	j := job{group: g, name: name, run: quorum.Run{Slot: slot.UnixNano(), Owner: g.NewID("")}}
+	j.run = quorum.Run{Slot: slot.UnixNano(), Owner: g.NewID("")}
 	if o.Wait > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, o.Wait)
@@ -46,20 +62,44 @@ func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o loc
 	for {
 		lock, err := j.lock(ctx, o)
 		if err != nil {
-			return nil, err
+			return Slot{}, err
 		}
-		if err = j.record(ctx, lock.Token()); err == nil {
+		history, err := j.claim(ctx, lock.Token(), record)
+		if err == nil {
 			if _, err = lock.Check(); err == nil {
-				return lock, nil
+				return Slot{Handle: lock, job: j, history: history}, nil
 			}
 		}
 		_ = lock.Release(ctx) // nothing was done under it
 		// The slot may be ours by now, so giving up here could leave it unrun.
 		if retry := errors.Is(err, round.ErrLost) || round.MayPass(err) && !o.NoWait(); !retry || errors.Is(err, ctx.Err()) {
-			return nil, err
+			return Slot{}, err
 		}
 		if err := g.rounds.Sleep(ctx, recordPause, err); err != nil {
-			return nil, err
+			return Slot{}, err
+		}
+	}
+}
+
+func (g *Group) newJob(ctx context.Context, name string) (job, error) {
+	if g.leases.Held(ctx, name) != nil {
+		// The token is the record's ballot, and a re-entry would use it twice.
+		return job{}, fmt.Errorf("redlock: the job %q cannot run under the lock of that name, which it takes itself", name)
+	}
+	return job{group: g, name: name}, nil
+}
+
+// Record records the slot after its run. It tries once even if ctx has ended,
+// and fails if a later holder has read the record.
+func (s Slot) Record(ctx context.Context) error {
+	for {
+		err := s.job.write(context.WithoutCancel(ctx), s.Token(), s.history)
+		if err == nil {
+			return nil
+		}
+		_, lost := s.Check()
+		if lost != nil || !round.MayPass(err) || s.job.group.rounds.Sleep(ctx, recordPause, nil) != nil {
+			return fmt.Errorf("redlock: %q succeeded, but its slot may not be recorded, and may run again: %w", s.job.name, err)
 		}
 	}
 }
@@ -95,7 +135,7 @@ func (j job) watch(ctx context.Context, limit time.Duration) bool {
 			return false
 		}
 		if history, chosen, err := j.read(ctx, 0); err == nil && chosen {
-			if _, owned := history.Claim(j.run); !owned {
+			if _, owned := history.Claim(j.run); !owned && j.ahead(history) == nil {
 				return true
 			}
 		}
@@ -114,23 +154,36 @@ func (j job) read(ctx context.Context, ballot int64) (history quorum.History, ch
 	return history, chosen, nil
 }
 
-// record makes the slot ours, or returns ErrSlotTaken. It is one round of
-// Paxos, so it holds even if the lock has two holders for a moment.
-func (j job) record(ctx context.Context, ballot int64) error {
+func (j job) write(ctx context.Context, ballot int64, history quorum.History) error {
+	return j.group.rounds.WriteRecord(ctx, j.group.masters.Layout().RecordKey(j.name), ballot, history.String())
+}
+
+// claim returns the history with our slot in it, or ErrSlotTaken. With the write
+// it is one round of Paxos, so it holds even if the lock has two holders for a moment.
+func (j job) claim(ctx context.Context, ballot int64, record bool) (quorum.History, error) {
 	history, chosen, err := j.read(ctx, ballot)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	history, owned := history.Claim(j.run)
 	// Another call's half-written claim is completed before we yield to it, so
 	// that its owner finds it and runs the slot.
-	if owned || !chosen {
-		if err := j.group.rounds.WriteRecord(ctx, j.group.masters.Layout().RecordKey(j.name), ballot, history.String()); err != nil {
-			return err
+	if owned && record || !owned && !chosen {
+		if err := j.write(ctx, ballot, history); err != nil {
+			return nil, err
 		}
 	}
 	if !owned {
-		return ErrSlotTaken
+		return nil, cmp.Or(j.ahead(history), ErrSlotTaken)
 	}
-	return nil
+	return history, nil
+}
+
+// ahead is an error if our slot counts as taken only because slots from the future crowd it out.
+func (j job) ahead(history quorum.History) error {
+	latest := time.Unix(0, history[len(history)-1].Slot)
+	if j.run.Slot >= history[0].Slot || time.Until(latest) < clockLead {
+		return nil
+	}
+	return fmt.Errorf("%w: %q has slots up to %s; put the clock right that wrote them, and reset the job's slots", ErrSlotsAhead, j.name, latest.UTC().Format(time.RFC3339))
 }

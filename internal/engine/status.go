@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/redfence/redfence/internal/address"
 	"github.com/redfence/redfence/internal/master"
 	"github.com/redfence/redfence/internal/quorum"
 	"github.com/redfence/redfence/internal/repair"
@@ -16,6 +18,7 @@ import (
 type Status struct {
 	master.Report
 	Addr    string
+	Group   string
 	Cause   error // why it does not vote
 	Unused  bool
 	Seat    int // quorum.NoSeat if it has none
@@ -36,7 +39,7 @@ func (g *Group) Status(ctx context.Context) (statuses []Status, err error) {
 		}
 		plan := survey.Forecast(time.Now().UnixMicro())
 		for i, report := range reports {
-			s := Status{Report: report, Addr: g.masters.Name(i), Cause: repair.Cause(survey, i), Seat: quorum.NoSeat, Seats: survey.Config.Seats}
+			s := Status{Report: report, Addr: g.masters.Name(i), Group: g.shard, Cause: repair.Cause(survey, i), Seat: quorum.NoSeat, Seats: survey.Config.Seats}
 			if survey.Voters.Has(i) {
 				s.Seat = survey.SeatOf(report.Presence)
 			}
@@ -57,14 +60,19 @@ func (g *Group) Repair(ctx context.Context) error { return g.untilClosed(ctx, g.
 // ForceRecover recovers the group from whatever answers.
 func (g *Group) ForceRecover(ctx context.Context) error { return g.untilClosed(ctx, g.repairer.Force) }
 
-// Names is the address of each master.
-func (g *Group) Names() []string { return g.masters.Names() }
-
-// Resize makes the masters with these names the ones that vote.
-func (g *Group) Resize(ctx context.Context, names []string) error {
+// Resize makes the masters at addrs the ones that vote.
+func (c *Client) Resize(ctx context.Context, addrs []string) error {
 	var next quorum.Set
-	for _, name := range names {
-		found := quorum.Where(g.Names(), func(listed string) bool { return listed == name })
+	for i, name := range addrs {
+		if !slices.Contains(c.names, name) {
+			parsed, err := address.Read(name, address.Defaults{})
+			if err != nil {
+				return fmt.Errorf("redlock: master %d of %d: %w", i+1, len(addrs), err)
+			}
+			name = parsed.Addr
+		}
+		is := func(listed string) bool { return listed == name }
+		found := quorum.Where(c.names, is) | quorum.Where(c.config.Dialled, is)
 		switch {
 		case found == 0:
 			return fmt.Errorf("redlock: %s is not one of the client's masters, which must include the old ones and the new", name)
@@ -73,8 +81,13 @@ func (g *Group) Resize(ctx context.Context, names []string) error {
 		}
 		next |= found
 	}
-	if next == 0 {
+	switch {
+	case next == 0:
 		return errors.New("redlock: no masters: give at least one")
+	case !c.config.Membership:
+		return errors.New("redlock: Resize needs the membership that WithoutMembership turns off")
 	}
-	return g.untilClosed(ctx, func(ctx context.Context) error { return g.repairer.Resize(ctx, next) })
+	return c.Each(func(g *Group) error {
+		return g.untilClosed(ctx, func(ctx context.Context) error { return g.repairer.Resize(ctx, next) })
+	})
 }

@@ -42,6 +42,7 @@ type Event struct {
 	Rounds int
 
 	Master string
+	Group  string
 	Blind  bool
 }
 

@@ -84,7 +84,7 @@ func (h *Handle) Release(ctx context.Context) error {
 		}
 		return err
 	}
-	h.lease.keeper.release(&release.Op)
+	h.lease.keeper.send(&release.Op)
 	ctx, cancel := releaseContext(ctx)
 	defer cancel()
 	return h.lease.awaitRelease(ctx, release)
@@ -102,7 +102,7 @@ func ReleaseAll(ctx context.Context, handles []*Handle) error {
 		}
 	}
 	for keeper, together := range ops {
-		keeper.release(together...)
+		keeper.send(together...)
 	}
 	ctx, cancel := releaseContext(ctx)
 	defer cancel()
@@ -157,6 +157,7 @@ func (h *Handle) exit() (*round.Release, error) {
 
 func (l *lease) awaitRelease(ctx context.Context, release *round.Release) error {
 	err, kind := release.Await(ctx), event.Release
+	l.keeper.unreleased.Done()
 	if errors.Is(err, round.ErrGone) {
 		kind = event.Loss
 	}

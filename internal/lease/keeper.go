@@ -31,7 +31,7 @@ type Keeper struct {
 
 	rearm      chan struct{}
 	stopped    chan struct{}
-	unreleased sync.WaitGroup // the leases whose release has yet to be queued
+	unreleased sync.WaitGroup // the leases whose release has yet to be queued, and answered if a caller waits
 
 	mu     sync.Mutex
 	alarms alarms
@@ -51,23 +51,17 @@ func NewKeeper(id string, rounds *round.Group, events *event.Bus, send func(...*
 	return k
 }
 
-func (k *Keeper) release(ops ...*master.Release) {
-	k.send(ops...)
-	k.unreleased.Add(-len(ops))
-}
-
 func (k *Keeper) leases() []*lease {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return slices.Clone(k.alarms)
 }
 
-// Count is the number of leases that have not ended.
-func (k *Keeper) Count() int {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return len(k.alarms)
-}
+// Any reports whether a lease is live.
+func (k *Keeper) Any() bool { return len(k.leases()) > 0 }
+
+// Wait returns once every lease has been released or lost. No new one may begin.
+func (k *Keeper) Wait() { k.unreleased.Wait() }
 
 // Stop gives up every lease, and returns once each release is queued, whoever
 // ended it. The client is closed, so no new lease can begin.
@@ -76,7 +70,7 @@ func (k *Keeper) Stop() {
 	for _, l := range k.leases() {
 		_ = l.lose(errAbandoned) // its Handle reports it
 	}
-	k.unreleased.Wait()
+	k.Wait()
 }
 
 // RenewAll puts every lease on the masters now, whether or not it is due. A

@@ -118,7 +118,8 @@ func (l *lease) lose(cause error) error {
 	l.end(cause)
 	release := l.releaseOp(time.Now())
 	l.mu.Unlock()
-	l.keeper.release(&release)
+	l.keeper.send(&release)
+	l.keeper.unreleased.Done()
 	return cause
 }
 

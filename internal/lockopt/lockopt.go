@@ -33,6 +33,7 @@ type Options struct {
 	Shared    bool
 	Limit     int
 	Limited   bool
+	Leads     bool // it shows its token and its changes to observers
 }
 
 // Resolve applies opts to the defaults and checks the result.

@@ -46,12 +46,8 @@ type Group struct {
 	workers sync.WaitGroup
 }
 
-// Open checks the list of masters. It sends nothing.
-func Open(clients []redis.UniversalClient, config Config) (*Group, error) {
-	names, err := nameAll(clients, config.Layout)
-	if err != nil {
-		return nil, err
-	}
+// Open takes the names that NameAll gave the clients. It sends nothing.
+func Open(clients []redis.UniversalClient, names []string, config Config) *Group {
 	g := &Group{config: config, layout: config.Layout, listed: "0", voidField: "void:" + config.ClientID}
 	if config.Membership {
 		g.listed = strconv.Itoa(len(clients))
@@ -61,7 +57,7 @@ func Open(clients []redis.UniversalClient, config Config) (*Group, error) {
 	for i, client := range clients {
 		g.lanes = append(g.lanes, newLane(g, i, newServer(client, &g.layout)))
 	}
-	return g, nil
+	return g
 }
 
 // Layout names the group's keys.
@@ -69,9 +65,6 @@ func (g *Group) Layout() *Layout { return &g.layout }
 
 // Name is a master's address, without credentials.
 func (g *Group) Name(master int) string { return g.view.names[master] }
-
-// Names is the name of each master.
-func (g *Group) Names() []string { return g.view.names }
 
 // Electorate is the group as it stands now.
 func (g *Group) Electorate() Electorate { return *g.view.electorate.Load() }

@@ -39,6 +39,17 @@ func (l Layout) Tagged(value string) bool {
 	return strings.HasSuffix(holder.ID, l.tag)
 }
 
+// LeaderID is the id of a holder that shows its token.
+func LeaderID(id string, token int64) string { return id + "=" + itoa(token) }
+
+// Term is the token that the holder shows, or 0.
+func (h Holder) Term() int64 {
+	_, rest, _ := strings.Cut(h.ID, "=")
+	number, _, _ := strings.Cut(rest, "~")
+	term, _ := strconv.ParseInt(number, 10, 64)
+	return term
+}
+
 // ParseHolder reads a value. It reports false for another library's.
 func ParseHolder(value string) (Holder, bool) {
 	fields := strings.SplitN(value, " ", 5)

@@ -64,6 +64,17 @@ func (l Layout) ParseKey(key string) (name string, slot int) {
 // RecordKey is the key of a job's history.
 func (l Layout) RecordKey(name string) string { return l.Prefix + name + recordSuffix }
 
+// ParseRecordKey returns the job that a record is of.
+func (l Layout) ParseRecordKey(key string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(key, l.Prefix), recordSuffix)
+}
+
+// RecordPattern matches the records of the jobs that match pattern.
+func RecordPattern(pattern string) string { return pattern + recordSuffix }
+
+// LeaderChannel is where the observers of an election are woken.
+func (l Layout) LeaderChannel(name string) string { return l.Channel("@" + name) }
+
 // Channel is where a client's waiters are woken.
 func (l Layout) Channel(clientID string) string { return l.Prefix + Reserved + "wake:" + clientID }
 
@@ -78,12 +89,6 @@ func Patterns(pattern string) []string {
 }
 
 func (l Layout) match(pattern string) string { return globEscaper.Replace(l.Prefix) + pattern }
-
-// hasHashTag reports whether Redis Cluster puts all keys of the layout in one slot.
-func (l Layout) hasHashTag() bool {
-	_, rest, _ := strings.Cut(l.Prefix, "{")
-	return strings.Index(rest, "}") > 0
-}
 
 // counterOf is part of the stored format: a name must keep its counter for ever.
 func counterOf(name string) uint16 {

@@ -18,7 +18,7 @@ const (
 	deniedPause      = 10 * time.Second
 )
 
-// Listener hears of a client's channel. Its methods must not block.
+// Listener hears of a channel. Its methods must not block.
 type Listener interface {
 	// Subscribed says that the subscription on master began or ended. Messages
 	// from before it began are lost.
@@ -27,12 +27,15 @@ type Listener interface {
 	Woken(master int, waiter string, slot int)
 }
 
+// WakeChannel is where this client's waiters are woken.
+func (g *Group) WakeChannel() string { return g.layout.Channel(g.config.ClientID) }
+
 // Listen keeps one subscription on each master until ctx ends.
-func (g *Group) Listen(ctx context.Context, listener Listener) {
+func (g *Group) Listen(ctx context.Context, channel string, listener Listener) {
 	for _, l := range g.lanes {
 		l.start(func() {
 			for pause := resubscribePause; ctx.Err() == nil; pause = min(2*pause, heartbeat) {
-				subscribed, err := l.listen(ctx, listener)
+				subscribed, err := l.listen(ctx, channel, listener)
 				listener.Subscribed(l.index, false)
 				if subscribed {
 					pause = resubscribePause
@@ -48,8 +51,7 @@ func (g *Group) Listen(ctx context.Context, listener Listener) {
 	}
 }
 
-func (l *lane) listen(ctx context.Context, listener Listener) (subscribed bool, err error) {
-	channel := l.group.layout.Channel(l.group.config.ClientID)
+func (l *lane) listen(ctx context.Context, channel string, listener Listener) (subscribed bool, err error) {
 	subscription := l.server.client.Subscribe(ctx, channel)
 	defer subscription.Close()
 	// Only closing the subscription ends a Receive.

@@ -231,6 +231,20 @@ func (*Leave) lingers() (time.Duration, bool) { return 0, false }
 func (l *Leave) encode(b *batch)              { b.operation("leave", &l.Claim.Value, l.Claim.mode()) }
 func (*Leave) deliver(int, result)            {}
 
+// announce wakes the observers of a claim.
+type announce struct{ Request }
+
+// WithAnnouncement adds to ops, which begin or end claim, what tells its observers.
+func WithAnnouncement(ops []Op, claim *Claim) []Op {
+	if claim.Channel == "" {
+		return ops
+	}
+	return append(ops, &announce{Request{Claim: ExistingClaim(claim.Key, claim.Channel), After: claim, Start: time.Now()}})
+}
+
+func (a *announce) encode(b *batch)   { b.operation("announce", &a.Claim.Value) }
+func (*announce) deliver(int, result) {}
+
 // Promise reads the record under the claim's key, and has lower ballots refused. Ballot 0 only reads.
 type Promise struct {
 	Request

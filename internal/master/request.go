@@ -40,6 +40,7 @@ type Claim struct {
 	Key     string
 	Value   string // the holder, or the waiter's id
 	Mode    Mode
+	Channel string // where observers are told that it has begun or ended, if anywhere
 	counter uint16
 	born    time.Time
 

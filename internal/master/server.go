@@ -163,7 +163,8 @@ func (s *server) mostCalls() int {
 	return most / 2
 }
 
-func nameAll(clients []redis.UniversalClient, layout Layout) ([]string, error) {
+// NameAll checks a list of masters, and returns their addresses without credentials.
+func NameAll(clients []redis.UniversalClient) ([]string, error) {
 	if len(clients) == 0 {
 		return nil, errors.New("no masters: give at least one")
 	}
@@ -184,9 +185,7 @@ func nameAll(clients []redis.UniversalClient, layout Layout) ([]string, error) {
 				name = addr
 			}
 		case *redis.ClusterClient:
-			if name = strings.Join(client.Options().Addrs, "+"); !layout.hasHashTag() {
-				return nil, fmt.Errorf(`%s is a Cluster client, so the prefix needs a hash tag: use WithPrefix("{lock}:")`, name)
-			}
+			name = strings.Join(client.Options().Addrs, "+")
 		case *redis.Ring, *redis.MultiDBClient:
 			return nil, fmt.Errorf("%s is a %T, which moves keys between servers and so can give a lock two holders: list each server as a master of its own", name, client)
 		}

@@ -26,9 +26,12 @@ type Group struct {
 }
 
 // IsClosed reports whether the client is closed.
-func (g *Group) IsClosed() bool {
+func (g *Group) IsClosed() bool { return IsDone(g.Closed) }
+
+// IsDone reports whether ch is closed.
+func IsDone(ch <-chan struct{}) bool {
 	select {
-	case <-g.Closed:
+	case <-ch:
 		return true
 	default:
 		return false

@@ -96,10 +96,11 @@ func (r *Release) Await(ctx context.Context) error {
 }
 
 // Transfer swaps a holder's id for that of claim, which only one client can do on a majority.
-func (g *Group) Transfer(ctx context.Context, claim *master.Claim, previous string, ttl time.Duration) (Grant, error) {
+func (g *Group) Transfer(ctx context.Context, claim, previous *master.Claim, ttl time.Duration) (Grant, error) {
 	var t tallied
 	t.begin(g, time.Now())
-	g.Masters.Send(&master.Transfer{Request: master.Request{Claim: claim, Start: t.start}, Previous: previous, TTL: ttl, OnReply: t.onReply})
+	swap := &master.Transfer{Request: master.Request{Claim: claim, After: previous, Start: t.start}, Previous: previous.Value, TTL: ttl, OnReply: t.onReply}
+	g.Masters.Send(master.WithAnnouncement([]master.Op{swap}, claim)...)
 	err := t.win(ctx, ttl, quorum.RoundLimit/3)
 	now := time.Now()
 	if err != nil {
@@ -107,6 +108,6 @@ func (g *Group) Transfer(ctx context.Context, claim *master.Claim, previous stri
 		return Grant{}, err
 	}
 	// A master that misses the swap must not keep the old id.
-	g.Masters.Send(&master.Release{Request: master.Request{Claim: master.ExistingClaim(claim.Key, previous), After: claim, Start: now}, TTL: ttl})
+	g.Masters.Send(&master.Release{Request: master.Request{Claim: previous, After: claim, Start: now}, TTL: ttl})
 	return Grant{Claim: claim, Rounds: 1, At: now, Validity: quorum.Validity(ttl, now.Sub(t.start))}, nil
 }

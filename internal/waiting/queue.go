@@ -18,6 +18,7 @@ import (
 type Queue struct {
 	rounds *round.Group
 	group  Group
+	ended  <-chan struct{}
 	turn   atomic.Uint32
 	count  atomic.Int32 // of places, so that a cycle with no one waiting takes no mutex
 
@@ -32,9 +33,9 @@ type placeKey struct {
 	mode master.Mode
 }
 
-// NewQueue returns an empty queue.
-func NewQueue(rounds *round.Group, group Group) *Queue {
-	q := &Queue{rounds: rounds, group: group, byKey: map[placeKey]*place{}, byID: map[string]*place{}}
+// NewQueue returns an empty queue, whose waits fail once ended is closed.
+func NewQueue(rounds *round.Group, group Group, ended <-chan struct{}) *Queue {
+	q := &Queue{rounds: rounds, group: group, ended: ended, byKey: map[placeKey]*place{}, byID: map[string]*place{}}
 	q.turn.Store(rand.Uint32())
 	return q
 }
@@ -147,7 +148,7 @@ func (q *Queue) leave(w *waiter, won *master.Claim) {
 func (q *Queue) Release(releases ...*master.Release) {
 	ops := make([]master.Op, 0, 2)
 	for _, release := range releases {
-		ops = append(ops, release)
+		ops = master.WithAnnouncement(append(ops, release), release.Claim)
 	}
 	if q.count.Load() == 0 {
 		q.rounds.Masters.Send(ops...)

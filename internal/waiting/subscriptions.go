@@ -26,7 +26,7 @@ func (q *Queue) subscribe() {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	q.subscriptions = &subscriptions{queue: q, stop: stop}
-	q.rounds.Masters.Listen(ctx, q.subscriptions)
+	q.rounds.Masters.Listen(ctx, q.rounds.Masters.WakeChannel(), q.subscriptions)
 }
 
 // unsubscribeSoon is called when a place ends. The caller holds mu.

@@ -61,7 +61,7 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 	select {
 	case nap = <-w.turn:
 	case <-ctx.Done():
-	case <-q.rounds.Closed:
+	case <-q.ended:
 	}
 	for pause := round.MinGrace; ; pause = min(2*pause, heartbeat) {
 		if nap > 0 && w.sleep(ctx, nap) {
@@ -71,7 +71,7 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 		switch {
 		case ctx.Err() != nil:
 			return round.Grant{}, round.Interrupted(ctx, reason)
-		case q.rounds.IsClosed():
+		case round.IsDone(q.ended):
 			return round.Grant{}, round.ErrClosed
 		}
 		grant, err := q.attempt(ctx, &w.want, w, min(pause, round.MaxGrace))
@@ -168,7 +168,7 @@ func (w *waiter) sleep(ctx context.Context, nap time.Duration) (woken bool) {
 			return woken
 		case <-ctx.Done():
 			return false
-		case <-q.rounds.Closed:
+		case <-q.ended:
 			return false
 		}
 	}

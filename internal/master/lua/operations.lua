@@ -123,6 +123,11 @@ local function open_operations(state, queues, note_ttl, grant)
     return HELD
   end
 
+  function operations.announce(_, channel)
+    pcall_redis('PUBLISH', channel, '') -- observers also look by themselves
+    return HELD
+  end
+
   -- Returns {ballot, value}, and from now on refuses lower ballots. Ballot 0 only reads.
   function operations.promise(key, ballot)
     local record = call('HMGET', key, 'promised', 'ballot', 'value')

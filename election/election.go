@@ -1,0 +1,98 @@
+// Package election chooses one leader among processes that share a group of
+// masters. A leader is the holder of a lock, and its term is that lock's token:
+// pass the term to a guard from package fencing, which then refuses a leader
+// that was paused or cut off.
+package election
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/lockopt"
+	"github.com/redfence/redfence/internal/master"
+	"github.com/redfence/redfence/redlock"
+)
+
+// defaultLease is how long the others wait for a leader that has crashed.
+const defaultLease = 10 * time.Second
+
+// Leader is who leads, or zero if no one does.
+type Leader struct {
+	ID   string
+	Term fencing.Token
+}
+
+// Run campaigns for name as id, calls lead while this process leads, and
+// campaigns again after a loss. It returns ctx's error when ctx ends, or lead's
+// result if lead returns while it still leads.
+//
+// lead's context ends when ctx does or the lease is lost. After ctx has ended
+// the lease is kept until lead returns, so the next leader starts only then.
+// The lease is 10 seconds unless opts has redlock.WithTTL. The lock's label is
+// id, which has up to 256 bytes.
+func Run(ctx context.Context, c *redlock.Client, name, id string, lead func(context.Context, fencing.Token) error, opts ...redlock.LockOption) error {
+	opts = append(append([]redlock.LockOption{redlock.WithTTL(defaultLease)}, opts...), func(o *lockopt.Options) { o.Label, o.Leads = id, true })
+	switch o, err := lockopt.Resolve(opts); {
+	case err != nil:
+		return err
+	case !o.Exclusive():
+		return errors.New("election: there is one leader, so its lock cannot be shared or limited")
+	case id == "":
+		return errors.New("election: the id is empty")
+	case lead == nil:
+		return errors.New("election: the function is nil")
+	}
+	for {
+		var result error // kept apart, since it may tell of the loss of some other lock
+		err := c.Do(ctx, name, func(ctx context.Context, term fencing.Token) error {
+			result = lead(ctx, term)
+			return nil
+		}, opts...)
+		switch {
+		case err == nil:
+			return cmp.Or(result, ctx.Err())
+		case !errors.Is(err, redlock.ErrLost) || errors.Is(err, redlock.ErrClosed):
+			return err
+		}
+	}
+}
+
+// Observe sends the leader of name now and at each change, and the zero Leader
+// while there is none or the masters cannot say. The term never goes back, but
+// a very short one can be missed. The channel is closed when ctx ends or c is
+// closed, and at once if name cannot name a lock.
+//
+// What it sends may be out of date on arrival. Use it to route or to display,
+// and never to decide that a process may act.
+func Observe(ctx context.Context, c *redlock.Client, name string) <-chan Leader {
+	leaders := make(chan Leader, 1)
+	group, err := (*engine.Client)(c).Group(name)
+	if err != nil {
+		close(leaders)
+		return leaders
+	}
+	go func() {
+		defer close(leaders)
+		var sent *Leader
+		var highest fencing.Token
+		group.Observe(ctx, name, func(ctx context.Context, holder master.Holder) {
+			var leader Leader
+			// A master that lags can still show an earlier leader.
+			if term := fencing.Token(holder.Term()); term >= max(highest, 1) {
+				leader, highest = Leader{ID: holder.Label, Term: term}, term
+			}
+			if sent == nil || *sent != leader {
+				sent = &leader
+				select {
+				case leaders <- leader:
+				case <-ctx.Done():
+				}
+			}
+		})
+	}()
+	return leaders
+}

@@ -1,0 +1,83 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redfence/redfence/internal/lockopt"
+	"github.com/redfence/redfence/internal/master"
+	"github.com/redfence/redfence/internal/round"
+)
+
+// lookInterval is how often an observer looks by itself, for a change that was
+// not announced or whose announcement was lost.
+const lookInterval = time.Second
+
+// takeLead takes a lock, and then writes its token into its value: no master
+// knows which token won.
+func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (round.Grant, error) {
+	layout := g.masters.Layout()
+	for {
+		won, err := g.queue.Take(ctx, name, o)
+		if err != nil {
+			return won, err
+		}
+		value := layout.HolderValue(master.LeaderID(g.NewID(""), won.Token), g.origin, o.Label)
+		claim := layout.NewClaim(name, value, master.Exclusive, time.Now())
+		claim.Channel = layout.LeaderChannel(name)
+		grant, err := g.rounds.Transfer(ctx, claim, won.Claim, o.TTL)
+		if err == nil {
+			grant.Token, grant.Rounds = won.Token, won.Rounds+1
+			return grant, nil
+		}
+		g.masters.Send(&master.Release{Request: master.Request{Claim: won.Claim, After: claim, Start: time.Now()}, TTL: o.TTL, Won: true})
+		if ctx.Err() != nil || errors.Is(err, round.ErrClosed) {
+			return grant, err
+		}
+	}
+}
+
+// Observe calls see with the holder of name, now and whenever it may have
+// changed, until ctx ends or the client is closed. While the masters cannot
+// say, the last holder stands until its lease would have ended.
+func (g *Group) Observe(ctx context.Context, name string, see func(context.Context, master.Holder)) {
+	_ = g.untilClosed(ctx, func(ctx context.Context) error {
+		changed := make(changeListener, 1)
+		g.masters.Listen(ctx, g.masters.Layout().LeaderChannel(name), changed)
+		var holder master.Holder
+		var until time.Time
+		for {
+			info, err := g.Inspect(ctx, name)
+			switch {
+			case ctx.Err() != nil || errors.Is(err, round.ErrClosed):
+				return nil
+			case err == nil:
+				holder, _ = master.ParseHolder(info.Holder)
+				until = time.Now().Add(info.Left)
+			case time.Now().After(until):
+				holder = master.Holder{}
+			}
+			see(ctx, holder)
+			pause := lookInterval
+			if left := time.Until(until); holder.ID != "" && left > -time.Millisecond {
+				pause = min(pause, left+2*time.Millisecond)
+			}
+			select {
+			case <-changed:
+			case <-time.After(pause):
+			case <-ctx.Done():
+			}
+		}
+	})
+}
+
+type changeListener chan struct{}
+
+func (l changeListener) Woken(int, string, int) { round.Signal(l) }
+
+func (l changeListener) Subscribed(_ int, live bool) {
+	if live {
+		round.Signal(l)
+	}
+}
