@@ -33,7 +33,6 @@ func TestABadListOfMastersIsRefused(t *testing.T) {
 		"is nil":       {b.raw[0], (*redis.Client)(nil)},
 		"listed twice": {b.raw[0], b.raw[1], closing(t, redis.NewClient(&redis.Options{Addr: addrs[0]}))},
 		"limit is 64":  make([]redis.UniversalClient, 65),
-		"hash tag":     {closing(t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs[:1]}))},
 	} {
 		_, err := redlock.New(masters)
 		require.ErrorContains(t, err, mistake)

@@ -26,7 +26,7 @@ const (
 	// EventLoss ends a hold that was lost, for the reason Err, which also
 	// matches ErrClosed if Close ended it. Duration is the hold.
 	EventLoss EventKind = "loss"
-	// EventMaster gives a master's first State and every change of it.
+	// EventMaster gives a master's first State and every change of it or of Seats.
 	EventMaster EventKind = "master"
 )
 
@@ -46,6 +46,7 @@ type Event struct {
 	// For EventMaster.
 	Master string
 	Group  string // as in MasterStatus
+	Seats  int    // as in MasterStatus
 	State  MasterState
 	// RestartsUnseen says that the master cannot show that it has restarted. A
 	// restart from an old snapshot, or a failover, can then give a lock two holders.
@@ -59,7 +60,7 @@ func newBus(observers []func(context.Context, Event)) *event.Bus {
 	return event.NewBus(func(ctx context.Context, e event.Event) {
 		public := Event{
 			Kind: EventKind(e.Kind), Start: e.Start, Duration: e.Duration, Err: e.Err,
-			Name: e.Name, Token: fencing.Token(e.Token), Rounds: e.Rounds, Master: e.Master, Group: e.Group, RestartsUnseen: e.Blind,
+			Name: e.Name, Token: fencing.Token(e.Token), Rounds: e.Rounds, Master: e.Master, Group: e.Group, Seats: e.Seats, RestartsUnseen: e.Blind,
 		}
 		if e.Kind == event.Master {
 			if public.State = stateOf(e.Err); public.State == Spare {

@@ -67,7 +67,7 @@ func (g *Group) Prefix() string { return g.masters.Layout().Prefix }
 
 func (g *Group) reportHealth(addr string, health master.Health) {
 	g.events.Post(context.Background(), event.Event{
-		Kind: event.Master, Start: time.Now(), Master: addr, Group: g.shard, Err: health.Cause, Blind: health.Blind,
+		Kind: event.Master, Start: time.Now(), Master: addr, Group: g.shard, Seats: health.Seats, Err: health.Cause, Blind: health.Blind,
 	})
 }
 

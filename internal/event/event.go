@@ -43,6 +43,7 @@ type Event struct {
 
 	Master string
 	Group  string
+	Seats  int
 	Blind  bool
 }
 

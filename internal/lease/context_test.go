@@ -20,8 +20,7 @@ func withLease(t *testing.T, test func(*Handle)) {
 	synctest.Test(t, func(t *testing.T) {
 		layout := master.NewLayout("")
 		unused := struct{ redis.UniversalClient }{}
-		masters, err := master.Open([]redis.UniversalClient{unused}, master.Config{Layout: layout})
-		require.NoError(t, err)
+		masters := master.Open([]redis.UniversalClient{unused}, []string{"unused"}, master.Config{Layout: layout})
 		closed := make(chan struct{})
 		close(closed)
 		keeper := NewKeeper("id", &round.Group{Masters: masters, Closed: closed}, nil, func(...*master.Release) {})

@@ -22,6 +22,7 @@ var standingNames = [...]string{
 type Health struct {
 	Cause error // why it does not vote; nil if it does
 	Blind bool  // it cannot show that it has restarted
+	Seats int   // of the group
 }
 
 // Electorate is the group as a round finds it when it begins.
@@ -150,8 +151,9 @@ func (v *view) update(master int) {
 		if now.Cause == nil {
 			now = Health{Cause: v.standing(i), Blind: v.memory.Last[i].Run == ""}
 		}
+		now.Seats = v.memory.Membership.Config.Seats
 		v.told[i] = now
-		if first && i == master || now.Blind != before.Blind || kindOf(now.Cause) != kindOf(before.Cause) {
+		if first && i == master || now.Blind != before.Blind || now.Seats != before.Seats || kindOf(now.Cause) != kindOf(before.Cause) {
 			v.config.OnHealth(v.names[i], now)
 		}
 	}
