@@ -11,7 +11,7 @@ trap 'rm -rf "$root"' EXIT
 chmod 755 "$root"
 mkdir "$root/bin" "$root/data"
 
-for program in redis-server redis-cli sh cat rm; do
+for program in redis-server redis-cli sh cat rm chown; do
 	path=$(type -P "$program") || {
 		echo "$program is not installed (apt-get install redis-server)" >&2
 		exit 1
