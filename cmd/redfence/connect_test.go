@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/redfence/redfence/cmd/redfence/internal/config"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
+	"github.com/redfence/redfence/internal/testbed/link"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -173,4 +175,16 @@ func TestSentinelAcrossAFailover(t *testing.T) {
 	require.NoError(t, failover.Master.Kill())
 	c.ok(job("job")...)
 	assert.Contains(t, c.ok("status", "--wait"), "Healthy")
+}
+
+func TestAMasterThatIsSlowToConnectGetsASecondLook(t *testing.T) {
+	t.Parallel()
+	far, err := link.New(bedtest.Real(t, 1).Addrs()[0])
+	require.NoError(t, err)
+	defer far.Close()
+	far.HoldReplies()
+	status := on(t, far.Addr()).start("status")
+	require.Eventually(t, func() bool { return far.Hindered() > 1 }, patience, time.Millisecond, "a second connection")
+	far.Heal()
+	assert.Contains(t, status.exits(0).stdout.String(), "Healthy")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/internal/testbed/link"
+	"github.com/redfence/redfence/redlock"
 )
 
 // findings runs doctor, and returns each finding's message and fix by "severity check".
@@ -57,13 +58,16 @@ func TestDoctorFindsBadLists(t *testing.T) {
 	t.Parallel()
 	group := bedtest.Real(t, 3)
 	addrs := group.Addrs()
-	dial(t, group)
+	on(t, addrs...).ok("status", "--wait")
 	alias, err := link.New(addrs[0])
 	require.NoError(t, err)
 	defer alias.Close()
 	assert.Contains(t, on(t, addrs[0], addrs[1], addrs[0]).findings(exitFailure)["problem duplicate"], "twice")
 	assert.Contains(t, on(t, addrs[0], addrs[1], alias.Addr()).findings(exitFailure)["problem duplicate"], "same server")
 	assert.Contains(t, on(t, addrs[0]).findings(exitFailure)["problem list"], "group of 3")
+	stranger := bedtest.Real(t, 3).Addrs()
+	on(t, stranger...).ok("status", "--wait")
+	assert.Contains(t, on(t, addrs[0], addrs[1], stranger[0]).findings(exitFailure)["problem list"], "another group")
 	require.NoError(t, group.Masters[0].Restart(false))
 	assert.Contains(t, on(t, addrs...).findings(0)["warning membership"], "status --wait")
 }
@@ -78,15 +82,36 @@ func TestDoctorFindsClockSkew(t *testing.T) {
 	assert.Contains(t, on(t, group.Addrs()...).findings(exitFailure)["problem clock"], "behind")
 }
 
-func TestFullMastersAreNotHealthy(t *testing.T) {
+func TestMastersThatRefuseWritesAreFailing(t *testing.T) {
 	t.Parallel()
-	group := bedtest.Real(t, 3)
-	dial(t, group)
-	for _, admin := range bedtest.Clients(t, group)[:2] {
-		require.NoError(t, admin.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	for setting, want := range map[string]struct{ check, cause string }{
+		"maxmemory":             {"memory", "OOM"},
+		"min-replicas-to-write": {"writes", "NOREPLICAS"},
+	} {
+		t.Run(setting, func(t *testing.T) {
+			t.Parallel()
+			group := bedtest.Real(t, 3)
+			c := on(t, group.Addrs()...)
+			c.ok("status", "--wait")
+			for _, admin := range bedtest.Clients(t, group)[:2] {
+				require.NoError(t, admin.ConfigSet(t.Context(), setting, "1").Err())
+			}
+			found := c.findings(exitFailure)
+			assert.Contains(t, found["problem "+want.check], want.cause)
+			assert.Len(t, found, 2, "that and the quorum")
+			assert.Equal(t, []redlock.MasterState{redlock.Failing, redlock.Failing, redlock.Member},
+				states(decode[statusJSON](c, exitNoQuorum, "status", "--json")))
+			assert.Contains(t, c.fails(exitNoQuorum, "status", "--ready", group.Addrs()[0]), want.cause)
+			assert.Contains(t, c.fails(exitNoQuorum, job("job")...), want.cause)
+		})
 	}
-	c := on(t, group.Addrs()...)
-	assert.Contains(t, c.findings(exitFailure)["problem memory"], "maxmemory")
-	assert.Equal(t, 1, decode[statusJSON](c, exitNoQuorum, "status", "--json").Voters)
-	assert.Contains(t, c.fails(exitNoQuorum, job("job")...), "out of memory")
+}
+
+func TestDoctorTriesWhatScriptsCall(t *testing.T) {
+	t.Parallel()
+	// Status needs neither, so only a repair or a wait would show the lack.
+	group := bedtest.Real(t, 1, "--rename-command", "SCAN", "", "--rename-command", "ZADD", "")
+	assert.Contains(t, on(t, group.Addrs()...).findings(exitFailure)["problem scripts"], "cannot call scan, zadd: ")
+	group = bedtest.Real(t, 1, "--rename-command", "TIME", "")
+	assert.Contains(t, on(t, group.Addrs()...).findings(exitFailure)["problem scripts"], "cannot call time: ")
 }

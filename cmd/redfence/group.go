@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -20,8 +21,9 @@ var looksLikeMaster = regexp.MustCompile(`://|,$|:\d{4,5}$|^[\d.]{7,15}$`)
 func addGroupFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringArray("masters", nil, "comma-separated `list` of host:port or URLs (or REDFENCE_MASTERS)")
-	flags.String("config", "", "YAML `file` with masters, username, password, db, tls and prefix")
+	flags.String("config", "", "YAML `file` with masters, username, password, db, tls, prefix and existing_group")
 	flags.String("prefix", "", "`prefix` of the group's keys (or REDFENCE_PREFIX; default \"lock:\")")
+	flags.Bool("existing-group", false, "take blank masters for a group that lost its data, never a new one (or REDFENCE_EXISTING_GROUP)")
 }
 
 func loadConfig(cmd *cobra.Command) (config.Config, error) {
@@ -33,6 +35,9 @@ func loadConfig(cmd *cobra.Command) (config.Config, error) {
 		return new(flags.Lookup(name).Value.String())
 	}
 	sources := config.Flags{File: given("config"), Prefix: given("prefix")}
+	if existing, _ := flags.GetBool("existing-group"); flags.Changed("existing-group") {
+		sources.ExistingGroup = &existing
+	}
 	// Repeats add up: keeping only the last would quietly shrink the group.
 	if lists, _ := flags.GetStringArray("masters"); flags.Changed("masters") {
 		sources.Masters = new(strings.Join(lists, "\n"))
@@ -56,17 +61,40 @@ func withGroup(work func(cmd *cobra.Command, args []string, g doctor.Group) erro
 		if err != nil {
 			return err
 		}
-		g := doctor.Group{Prefix: settings.Prefix}
-		defer func() { closeAll(g.Clients) }()
-		for _, master := range settings.Masters {
-			g.Addrs, g.Clients = append(g.Addrs, master.Addr), append(g.Clients, master.NewClient())
-		}
-		if g.Locks, err = redlock.New(g.Clients, redlock.WithPrefix(g.Prefix)); err != nil {
-			return errors.New(strings.Replace(err.Error(), `WithPrefix("{lock}:")`, `--prefix '{lock}:'`, 1))
-		}
-		defer g.Locks.Close()
-		return work(cmd, args, g)
+		return connect(settings, func(g doctor.Group) error { return work(cmd, args, g) })
 	}
+}
+
+func connect(settings config.Config, work func(doctor.Group) error, opts ...redlock.Option) (err error) {
+	g := doctor.Group{Prefix: settings.Prefix}
+	defer func() { closeAll(g.Clients) }()
+	for _, master := range settings.Masters {
+		g.Addrs, g.Clients = append(g.Addrs, master.Addr), append(g.Clients, master.NewClient())
+	}
+	if opts = append(opts, redlock.WithPrefix(g.Prefix)); settings.ExistingGroup {
+		opts = append(opts, redlock.WithExistingGroup())
+	}
+	if g.Locks, err = redlock.New(g.Clients, opts...); err != nil {
+		return errors.New(strings.Replace(err.Error(), `WithPrefix("{lock}:")`, `--prefix '{lock}:'`, 1))
+	}
+	defer g.Locks.Close()
+	return work(g)
+}
+
+// confirmEmpty follows a search that found nothing. Blank masters have nothing
+// to find, whatever the masters that did not answer hold.
+func confirmEmpty(cmd *cobra.Command, g doctor.Group) error {
+	facts, err := doctor.Look(cmd.Context(), g)
+	if err != nil || !facts.Blank() {
+		return err
+	}
+	for _, m := range facts.Masters {
+		if m.Err != nil {
+			return exitError{status: exitNoQuorum, cause: fmt.Errorf("only blank masters answer, and the group may be on %s: %w", m.Addr, m.Err)}
+		}
+	}
+	notify(cmd.ErrOrStderr(), "every master is blank: the prefix %q is new, or its group has lost all its data", g.Prefix)
+	return nil
 }
 
 func closeAll(clients []redis.UniversalClient) {

@@ -64,8 +64,13 @@ func TestStatusFollowsARestart(t *testing.T) {
 	assert.Contains(t, c.ok("status"), "Degraded: 2 of 3")
 	assert.Contains(t, c.fails(exitNoQuorum, "status", "--wait", "--timeout", "1s"), group.Addrs()[0])
 	require.NoError(t, group.Masters[0].Restart(false))
-	assert.Equal(t, []redlock.MasterState{redlock.CatchingUp, member, member}, states(decode[statusJSON](c, 0, "status", "--json")))
-	assert.Equal(t, []redlock.MasterState{member, member, member}, states(decode[statusJSON](c, 0, "status", "--wait", "--json")))
+	status = decode[statusJSON](c, 0, "status", "--json")
+	assert.Equal(t, []redlock.MasterState{redlock.CatchingUp, member, member}, states(status))
+	assert.InDelta(t, 3000, status.Masters[0].CatchUpMS, 100)
+	assert.Regexp(t, `catching up for another 3\.\ds`, c.ok("status"))
+	status = decode[statusJSON](c, 0, "status", "--wait", "--json")
+	assert.Equal(t, []redlock.MasterState{member, member, member}, states(status))
+	assert.ElementsMatch(t, []int{1, 2, 3}, []int{status.Masters[0].Seat, status.Masters[1].Seat, status.Masters[2].Seat})
 
 	require.NoError(t, group.Masters[1].Freeze())
 	require.NoError(t, group.Masters[2].Kill())
@@ -94,17 +99,47 @@ func TestRecoverRestoresAStuckGroup(t *testing.T) {
 	assert.Greater(t, hold(t, client, "job").Token(), before)
 }
 
-func TestANewPrefixChangesTheNumberOfMastersAndTokensStillRise(t *testing.T) {
+func TestListDoesNotTakeBlankMastersForAGroupWithNoLocks(t *testing.T) {
 	t.Parallel()
 	group := bedtest.Real(t, 3)
-	before := hold(t, dial(t, group), "job").Token()
-	larger := append(group.Addrs(), bedtest.Real(t, 2).Addrs()...)
-	assert.Contains(t, on(t, larger...).fails(exitNoQuorum, job("job")...), "group of 3")
-	on(t, larger...).ok("status", "--wait", "--prefix", "lock2:")
-	client, err := redlock.Dial(t.Context(), larger, redlock.WithPrefix("lock2:"))
-	require.NoError(t, err)
-	defer client.Close()
-	assert.Greater(t, hold(t, client, "job").Token(), before)
+	c := on(t, group.Addrs()...)
+	assert.Equal(t, "[]\n", c.ok("list", "--json"), "all answer, so the group is new")
+	c.fails(exitNoQuorum, "list", "--existing-group")
+
+	c.ok("status", "--wait")
+	require.NoError(t, group.Masters[0].Restart(false))
+	require.NoError(t, group.Masters[1].Restart(false))
+	assert.Contains(t, c.fails(exitNoQuorum, "list"), "catching up")
+	require.NoError(t, group.Masters[2].Kill())
+	for _, args := range [][]string{{"list"}, {"release", "--force", "job"}} {
+		assert.Contains(t, c.fails(exitNoQuorum, args...), "only blank masters answer")
+	}
+}
+
+func TestAnExistingGroupIsNeverFoundedAgain(t *testing.T) {
+	t.Parallel()
+	c := on(t, bedtest.Real(t, 3).Addrs()...)
+	refused := job("--wait", "0", "job")
+	assert.Contains(t, c.with("REDFENCE_EXISTING_GROUP=1").fails(exitNoQuorum, refused...), "catching up")
+	for _, args := range [][]string{{"--existing-group"}, {"--config", writeFile(t, "existing_group: yes")}} {
+		m := decode[statusJSON](c, exitNoQuorum, append(args, "status", "--json", "--prefix", "other:")...).Masters[0]
+		assert.Equal(t, redlock.CatchingUp, m.State)
+		assert.GreaterOrEqual(t, m.CatchUpMS, time.Minute.Milliseconds())
+	}
+	c.with("REDFENCE_EXISTING_GROUP=1").ok(job("--existing-group=false", "--prefix", "other:", "job")...)
+}
+
+func TestAMasterThatCannotShowARestartIsReported(t *testing.T) {
+	t.Parallel()
+	blind := bedtest.Real(t, 1, "--rename-command", "INFO", "").Addrs()[0]
+	c := on(t, append(bedtest.Real(t, 2).Addrs(), blind)...)
+	c.ok(job("job")...)
+	assert.Regexp(t, "Warning: on "+blind+", .* restart .* two holders", c.ok("status"))
+	masters := decode[statusJSON](c, 0, "status", "--json").Masters
+	assert.Equal(t, []bool{false, true}, []bool{masters[0].RestartsUnseen, masters[2].RestartsUnseen})
+	found := c.findings(0)
+	assert.Contains(t, found["warning restarts"], "two holders")
+	assert.Contains(t, found["warning eviction"], "does not show")
 }
 
 func TestAPartOfTheListCannotReleaseOrListALock(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -24,6 +25,8 @@ type lockJSON struct {
 	LeftMS    int64    `json:"left_ms"`
 	Masters   []string `json:"masters"`
 	Waiters   int      `json:"waiters"`
+	Slot      int      `json:"slot"`
+	Readers   int      `json:"readers"`
 }
 
 func newListCommand() *cobra.Command {
@@ -37,6 +40,9 @@ func newListCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: withGroup(func(cmd *cobra.Command, _ []string, g doctor.Group) error {
 			locks, err := g.Locks.List(cmd.Context(), cmd.Flags().Arg(0))
+			if err == nil && len(locks) == 0 {
+				err = confirmEmpty(cmd, g)
+			}
 			switch {
 			case err != nil:
 				return err
@@ -56,7 +62,7 @@ func locksJSON(locks []redlock.Info) []lockJSON {
 	for i, lock := range locks {
 		all[i] = lockJSON{
 			Name: lock.Name, Host: lock.Holder.Host, PID: lock.Holder.PID, Label: lock.Holder.Label,
-			LeftMS: lock.Left.Milliseconds(), Masters: lock.Masters, Waiters: lock.Waiters,
+			LeftMS: lock.Left.Milliseconds(), Masters: lock.Masters, Waiters: lock.Waiters, Slot: lock.Slot, Readers: lock.Readers,
 		}
 		if !utf8.ValidString(lock.Name) {
 			all[i].NameBytes = []byte(lock.Name)
@@ -70,17 +76,38 @@ func printLocks(out io.Writer, locks []redlock.Info, masters int) error {
 		_, err := fmt.Fprintln(out, "No held locks found.")
 		return err
 	}
-	rows := [][]string{{"NAME", "HOST", "PID", "LEFT", "MASTERS", "WAITERS", "LABEL"}}
+	rows := [][]string{{"NAME", "SLOT", "HOST", "PID", "LEFT", "MASTERS", "WAITERS", "LABEL"}}
 	for _, lock := range locks {
+		slot, host, pid := strconv.Itoa(lock.Slot), lock.Holder.Host, strconv.Itoa(lock.Holder.PID)
+		if lock.Readers > 0 {
+			slot, host, pid = "", count(lock.Readers, "reader"), ""
+		}
 		rows = append(rows, []string{
-			lock.Name, lock.Holder.Host, strconv.Itoa(lock.Holder.PID), lock.Left.Round(100 * time.Millisecond).String(),
+			lock.Name, slot, host, pid, lock.Left.Round(100 * time.Millisecond).String(),
 			fmt.Sprintf("%d/%d", len(lock.Masters), masters), strconv.Itoa(lock.Waiters), lock.Holder.Label,
 		})
+	}
+	// Plain locks keep the columns that scripts may have counted.
+	if !slices.ContainsFunc(locks, func(lock redlock.Info) bool { return lock.Slot > 0 }) {
+		for i, row := range rows {
+			rows[i] = slices.Delete(row, 1, 2)
+		}
 	}
 	return display.Table(out, rows)
 }
 
-func describeHolder(holder redlock.Holder) string {
+func count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+func describeHolder(info redlock.Info) string {
+	holder := info.Holder
+	if info.Readers > 0 {
+		return count(info.Readers, "reader")
+	}
 	if holder == (redlock.Holder{}) {
 		return "a client of another library"
 	}

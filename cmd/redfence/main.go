@@ -40,7 +40,7 @@ their masters. Name the masters with --masters, --config or REDFENCE_MASTERS.`,
 	root.SetFlagErrorFunc(usageError)
 	addGroupFlags(root)
 	root.AddCommand(newDemoCommand(), newRunCommand(), newListCommand(), newReleaseCommand(),
-		newStatusCommand(), newRecoverCommand(), newDoctorCommand(), newConfigCommand())
+		newStatusCommand(), newResizeCommand(), newRecoverCommand(), newDoctorCommand(), newConfigCommand())
 	return root
 }
 

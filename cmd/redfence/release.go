@@ -16,7 +16,7 @@ func newReleaseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "release --force NAME",
 		Short:   "Take a lock away from its holder",
-		Long:    "Free a lock, whoever holds it. The next token is higher.\n" + overlapRisk,
+		Long:    "Free a lock and all its slots, whoever holds them. The next token is higher.\n" + overlapRisk,
 		Example: "  redfence release --force backup",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -29,12 +29,15 @@ func newReleaseCommand() *cobra.Command {
 				return fmt.Errorf("add --force to take %q from its holder\n%s", args[0], overlapRisk)
 			}
 			info, err := g.Locks.ForceRelease(cmd.Context(), args[0])
+			if err == nil && !info.Held {
+				err = confirmEmpty(cmd, g)
+			}
 			if err != nil {
 				return err
 			}
 			outcome := fmt.Sprintf("%q was not held.", info.Name)
 			if info.Held {
-				outcome = fmt.Sprintf("Released %q, held by %s.\n%s", info.Name, describeHolder(info.Holder), overlapRisk)
+				outcome = fmt.Sprintf("Released %q, held by %s.\n%s", info.Name, describeHolder(info), overlapRisk)
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
 			return err

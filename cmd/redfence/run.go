@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,10 +30,14 @@ const minTTL = 100 * time.Millisecond
 // pastedFlag is a flag whose hyphens an editor has turned into a dash.
 var pastedFlag = regexp.MustCompile(`^[\x{2010}-\x{2015}\x{2212}]`)
 
+var tokenVariable = regexp.MustCompile(`^REDFENCE_TOKENS?=`)
+
 // run is one call of the run command.
 type run struct {
 	ttl, wait, grace, oncePer time.Duration
 	label                     string
+	shared                    bool
+	limit                     int
 
 	limitWait bool
 	names     []string
@@ -56,6 +61,7 @@ quorum, 70 if the lock was lost, and 0 if --once-per finds the slot taken.`,
 		Example: `  redfence run migrate -- ./migrate up
   redfence run --wait 0 backup -- ./backup.sh
   redfence run account:7 account:9 -- ./transfer 7 9
+  redfence run --limit 4 encode -- ./encode.sh
   redfence run --once-per 1h report -- ./report.sh`,
 		Args: r.readArgs,
 		RunE: withGroup(r.execute),
@@ -65,6 +71,8 @@ quorum, 70 if the lock was lost, and 0 if --once-per finds the slot taken.`,
 	flags.Var((*duration)(&r.wait), "wait", "give up on the lock after this long; 0 does not wait (default: no limit)")
 	flags.Var((*duration)(&r.oncePer), "once-per", "run on only one host in each slot of this length")
 	flags.Var((*duration)(&r.grace), "grace", "time from TERM to KILL, if the lease lasts that long")
+	flags.BoolVar(&r.shared, "shared", false, "share the lock with other --shared runs; there is no token")
+	flags.IntVar(&r.limit, "limit", 0, "let up to `K` runs hold the lock, each with its own REDFENCE_SLOT from 0")
 	flags.StringVar(&r.label, "label", "", "`text` that list shows beside the holder")
 	return cmd
 }
@@ -82,6 +90,12 @@ func (r *run) readArgs(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--ttl %v is too short to stop a command in; the least is %v", r.ttl, minTTL)
 	case cmd.Flags().Changed("once-per") && r.oncePer == 0:
 		return errors.New("--once-per must be more than 0")
+	case cmd.Flags().Changed("limit") && (r.limit < 1 || r.limit > lockopt.MaxLimit):
+		return fmt.Errorf("--limit must be from 1 to %d", lockopt.MaxLimit)
+	case r.shared && r.limit > 0:
+		return errors.New("give --shared or --limit, not both")
+	case r.oncePer > 0 && (r.shared || r.limit > 1):
+		return errors.New("--once-per runs a job on one host, so it cannot go with --shared or --limit")
 	}
 	r.names = args[:dash]
 	r.limitWait, r.began = cmd.Flags().Changed("wait"), time.Now()
@@ -147,6 +161,12 @@ func (r *run) options() []redlock.LockOption {
 	if r.limitWait {
 		opts = append(opts, redlock.WithWait(max(0, r.wait-time.Since(r.began))))
 	}
+	if r.shared {
+		opts = append(opts, redlock.Shared())
+	}
+	if r.limit > 0 {
+		opts = append(opts, redlock.WithLimit(r.limit))
+	}
 	return opts
 }
 
@@ -156,8 +176,10 @@ func (r *run) underLock(ctx context.Context, names []string) error {
 	if err != nil {
 		return waitError(ctx, err)
 	}
-	r.command.Env = append(r.command.Environ(), r.tokenVariables(lock)...)
-	result, err := child.Run(ctx, r.command, lock, child.Limits{TTL: r.ttl, Grace: r.grace})
+	var result child.Result
+	if err = r.setEnvironment(lock); err == nil {
+		result, err = child.Run(ctx, r.command, lock, child.Limits{TTL: r.ttl, Grace: r.grace})
+	}
 	// A release that finds no quorum changes nothing about the work, and the lease ends by itself.
 	released := lock.Release(context.WithoutCancel(ctx))
 	switch {
@@ -176,12 +198,23 @@ func (r *run) underLock(ctx context.Context, names []string) error {
 	}
 }
 
-func (r *run) tokenVariables(lock *multilock.Lock) []string {
-	tokens := make([]string, len(r.names))
-	for i, name := range r.names {
-		tokens[i] = lock.Token(name).String()
+// setEnvironment leaves nothing of an outer run's lock, which the command would take for this one's.
+func (r *run) setEnvironment(lock *multilock.Lock) error {
+	var tokens, slots []string
+	for _, name := range r.names {
+		inner, err := r.client.Acquire(lock.Context(), name, r.options()...) // a re-entry, which shows the slot
+		if err != nil {
+			return err
+		}
+		tokens, slots = append(tokens, inner.Token().String()), append(slots, strconv.Itoa(inner.Slot()))
+		_ = inner.Release(lock.Context()) // the outer lock stays held
 	}
-	return []string{"REDFENCE_TOKEN=" + tokens[0], "REDFENCE_TOKENS=" + strings.Join(tokens, " ")}
+	env := slices.DeleteFunc(r.command.Environ(), tokenVariable.MatchString)
+	if !r.shared {
+		env = append(env, "REDFENCE_TOKEN="+tokens[0], "REDFENCE_TOKENS="+strings.Join(tokens, " "))
+	}
+	r.command.Env = append(env, "REDFENCE_SLOT="+slots[0], "REDFENCE_SLOTS="+strings.Join(slots, " "))
+	return nil
 }
 
 func lostError(cause error) error { return exitError{status: exitLost, cause: cause} }

@@ -4,9 +4,11 @@ package main
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -202,4 +204,61 @@ func TestTooManyNamesAreCountedAsTyped(t *testing.T) {
 	assert.Contains(t, c.fails(exitUsage, shell("--once-per 1h"+names(1025), "true")...), "there are 1025")
 	assert.Contains(t, c.fails(exitUsage, shell("--once-per 1h"+names(300), "true")...), "these 300")
 	c.ok(shell("--once-per 1h"+strings.Repeat(" a b", 512), "true")...)
+}
+
+// enter starts a run that prints its variables, and holds the lock until leave.
+func (c cli) enter(flagsAndNames string) *call {
+	return c.start(shell(flagsAndNames, `echo "$REDFENCE_SLOT ${REDFENCE_TOKEN:-none}"; read -r _`)...)
+}
+
+func (c *call) leave() {
+	_, err := c.stdin.WriteString("\n")
+	require.NoError(c.t, err)
+	c.exits(0)
+}
+
+func TestSharedRunsHoldTogetherAndKeepAWriterOut(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 3)
+	c, client := on(t, group.Addrs()...).with("REDFENCE_TOKEN=7"), dial(t, group)
+	readers := []*call{c.enter("--shared data"), c.enter("--shared data other")}
+	for _, reader := range readers {
+		reader.stdout.await(t, "0 none\n")
+	}
+	assert.Regexp(t, `data +2 readers`, c.ok("list"))
+	assert.Equal(t, 2, decode[[]lockJSON](c, 0, "list", "--json")[0].Readers)
+	c.fails(exitHeld, shell("--wait 0 data", "true")...)
+
+	writer := c.enter("data")
+	awaitWaiter(t, client, "data")
+	for _, reader := range readers {
+		assert.Empty(t, writer.stdout.String())
+		reader.leave()
+	}
+	writer.stdout.await(t, "\n")
+	c.fails(exitHeld, shell("--wait 0 --shared data", "true")...)
+	writer.leave()
+}
+
+func TestLimitedRunsEachHaveASlot(t *testing.T) {
+	t.Parallel()
+	c := on(t, bedtest.Real(t, 3).Addrs()...)
+	bySlot := map[string]*call{}
+	for range 2 {
+		holder := c.enter("--limit 2 pool")
+		holder.stdout.await(t, "\n")
+		bySlot[strings.Fields(holder.stdout.String())[0]] = holder
+	}
+	require.ElementsMatch(t, []string{"0", "1"}, slices.Collect(maps.Keys(bySlot)))
+	assert.Regexp(t, `^NAME +SLOT .*\npool +0 .*\npool +1 .*\n$`, c.ok("list", "pool"))
+	assert.Equal(t, 1, decode[[]lockJSON](c, 0, "list", "--json")[1].Slot)
+	c.fails(exitHeld, shell("--wait 0 --limit 2 pool", "true")...)
+
+	third := c.enter("--limit 2 pool")
+	bySlot["1"].leave()
+	third.stdout.await(t, "\n")
+	assert.Regexp(t, `^1 \d+`, third.stdout.String())
+	assert.Greater(t, third.stdout.String(), bySlot["1"].stdout.String(), "the slot's token rises")
+	third.leave()
+	bySlot["0"].leave()
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
-	"github.com/redfence/redfence/internal/quorum"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -29,27 +28,28 @@ func watchWait(parent context.Context, g doctor.Group, names []string, giveUp bo
 	watching, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		told, lastAnswer := false, time.Now()
+		told, lastHope := false, time.Now()
 		for i := 0; ; i++ {
 			select {
 			case <-watching.Done():
 				return
 			case <-time.After(lookPause):
 			}
-			info, err := g.Locks.Inspect(watching, names[i%len(names)])
-			if err == nil && giveUp && len(info.Masters) < quorum.Of(len(g.Addrs)).Majority() {
-				err = outageOf(watching, g) // masters can answer and still be unable to grant
+			if giveUp {
+				switch outage := outageOf(watching, g); {
+				case watching.Err() != nil:
+				case outage == nil:
+					lastHope = time.Now()
+				case time.Since(lastHope) >= outageLimit:
+					abort(outage)
+				}
 			}
-			switch {
-			case watching.Err() != nil:
-			case err == nil:
-				lastAnswer = time.Now()
-			case giveUp && time.Since(lastAnswer) >= outageLimit:
-				abort(err)
+			if told || !display.IsTerminal(stderr) {
+				continue
 			}
-			if err == nil && info.Held && !told {
+			if info, err := g.Locks.Inspect(watching, names[i%len(names)]); err == nil && info.Held {
 				told = true
-				notify(stderr, "waiting for %q, held by %s", info.Name, describeHolder(info.Holder))
+				notify(stderr, "waiting for %q, held by %s", info.Name, describeHolder(info))
 			}
 		}
 	})
@@ -60,7 +60,7 @@ func watchWait(parent context.Context, g doctor.Group, names []string, giveUp bo
 }
 
 func outageOf(ctx context.Context, g doctor.Group) error {
-	facts, err := doctor.Survey(ctx, g)
+	facts, err := doctor.Look(ctx, g)
 	if err != nil {
 		return err
 	}

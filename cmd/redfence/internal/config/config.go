@@ -24,18 +24,22 @@ To try redfence without masters of your own, run: redfence demo`)
 // Flags are the settings given on the command line. A nil one was not given.
 type Flags struct {
 	Masters, File, Prefix *string
+	ExistingGroup         *bool
 }
 
 // Config is a group of masters.
 type Config struct {
 	Masters []address.Master `json:"masters"`
 	Prefix  string           `json:"prefix"`
+	// ExistingGroup is redlock.WithExistingGroup.
+	ExistingGroup bool `json:"existing_group"`
 }
 
 // settings is what one source says.
 type settings struct {
-	masters []entry
-	prefix  *string
+	masters  []entry
+	prefix   *string
+	existing *bool
 	address.Defaults
 }
 
@@ -71,7 +75,25 @@ func Load(flags Flags, getenv func(string) string) (Config, error) {
 	// An empty variable is more often a slip than a wish for no prefix.
 	fallback := cmp.Or(env("REDFENCE_PREFIX"), defaultPrefix)
 	s.prefix = cmp.Or(flags.Prefix, s.prefix, &fallback)
+	if s.existing = cmp.Or(flags.ExistingGroup, s.existing); s.existing == nil {
+		s.existing = new(bool)
+		if *s.existing, err = parseSwitch(cmp.Or(env("REDFENCE_EXISTING_GROUP"), "false")); err != nil {
+			return Config{}, fmt.Errorf("REDFENCE_EXISTING_GROUP %w", err)
+		}
+	}
 	return s.resolve()
+}
+
+// parseSwitch reads the words that YAML and shells have for on and off.
+func parseSwitch(text string) (bool, error) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "yes", "y", "on", "1":
+		return true, nil
+	case "false", "no", "n", "off", "0":
+		return false, nil
+	default:
+		return false, errors.New("must be true or false")
+	}
 }
 
 func (s settings) resolve() (Config, error) {
@@ -88,7 +110,7 @@ func (s settings) resolve() (Config, error) {
 	if strings.TrimFunc(*s.prefix, func(r rune) bool { return !strconv.IsPrint(r) }) != *s.prefix {
 		return Config{}, fmt.Errorf("the prefix %q starts or ends with an invisible character, such as a script's CRLF leaves; remove it", *s.prefix)
 	}
-	config := Config{Prefix: *s.prefix}
+	config := Config{Prefix: *s.prefix, ExistingGroup: *s.existing}
 	s.ContextTimeouts = true
 	for _, e := range s.masters {
 		master, err := address.Read(e.text, s.Defaults)

@@ -118,6 +118,8 @@ func TestBadFilesAreRefusedWithTheirLine(t *testing.T) {
 		"password: #secret":               "line 3: password: YAML takes a value that starts with #",
 		"username: #secret\ndb: 1":        "line 3: username: YAML takes",
 		"db: secret":                      "line 3: db: must be a whole number",
+		"existing_group: secret":          "line 3: existing_group: must be true or false",
+		"existing_group:":                 "line 3: existing_group: must be true or false",
 		"db: -1":                          "line 3: db",
 		"tls:\n\tserver_name: a":          "not tabs",
 		"db:\u00a01\ntls: true":           "non-breaking",

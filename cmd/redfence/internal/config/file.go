@@ -66,6 +66,10 @@ func (f file) parse(content []byte) (s settings, err error) {
 		"password": f.text(&s.Password),
 		"db":       func(node *yaml.Node) (err error) { s.DB, err = f.database(node); return err },
 		"tls":      func(node *yaml.Node) (err error) { s.TLS, err = f.tls(node); return err },
+		"existing_group": func(node *yaml.Node) error {
+			s.existing = new(bool)
+			return f.onOff(s.existing)(node)
+		},
 		"prefix": func(node *yaml.Node) error {
 			if isNull(node) {
 				return errors.New(`has no value; write "" for no prefix, or remove the line`)
@@ -160,6 +164,15 @@ func (file) text(into *string) reader {
 			*into = strings.TrimSuffix(*into, "\n")
 		}
 		return nil
+	}
+}
+
+func (f file) onOff(into *bool) reader {
+	return func(node *yaml.Node) (err error) {
+		var text string
+		_ = f.text(&text)(node) // what is not text is not a switch either
+		*into, err = parseSwitch(text)
+		return err
 	}
 }
 

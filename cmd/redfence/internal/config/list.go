@@ -3,8 +3,11 @@ package config
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/redfence/redfence/internal/address"
 )
 
 const byteOrderMark = '\uFEFF'
@@ -52,6 +55,36 @@ func splitList(list, where string) ([]entry, error) {
 		}
 	}
 	return entries, nil
+}
+
+// Find returns the places of the masters in list, which is written like --masters.
+func (c Config) Find(list, where string) ([]int, error) {
+	entries, err := splitList(list, where)
+	if err != nil {
+		return nil, err
+	}
+	if len(entries) == 0 {
+		return nil, fmt.Errorf("%s: the address is empty", where)
+	}
+	var places []int
+	for _, e := range entries {
+		// As status prints it, which for Sentinel is no address.
+		place := slices.IndexFunc(c.Masters, func(m address.Master) bool { return m.Addr == e.text })
+		if place < 0 {
+			named, err := address.Read(e.text, address.Defaults{})
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", e.where, err)
+			}
+			if place = slices.IndexFunc(c.Masters, named.Same); place < 0 {
+				return nil, fmt.Errorf("%s: %s is not in the list of masters; add it there, or write it as it is written there", where, named.Addr)
+			}
+		}
+		if slices.Contains(places, place) {
+			return nil, fmt.Errorf("%s: %s is listed twice", where, c.Masters[place].Addr)
+		}
+		places = append(places, place)
+	}
+	return places, nil
 }
 
 // continues says why text, which has no scheme, may be the rest of head. Taken

@@ -13,9 +13,8 @@ import (
 func (f file) tls(node *yaml.Node) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if node.Kind != yaml.MappingNode {
-		var text string
 		var enabled bool
-		if isNull(node) || f.text(&text)(node) != nil || yaml.Unmarshal([]byte(text), &enabled) != nil {
+		if f.onOff(&enabled)(node) != nil {
 			return nil, errors.New("must be true, false, or a section with ca_file, cert_file, key_file or server_name")
 		}
 		if !enabled {

@@ -20,6 +20,10 @@ const (
 	skewProblem = 10 * time.Second
 )
 
+// UnseenRestarts is the warning for a master that does not see restarts.
+const UnseenRestarts = "INFO does not show which run of the server this is, so a restart from an old snapshot, " +
+	"or a failover, can go unseen and give a lock two holders"
+
 // Severity says whether a finding fails the check.
 type Severity string
 
@@ -42,7 +46,7 @@ type Finding struct {
 // report collects findings, and folds those that several masters share into one.
 type report struct {
 	findings []Finding
-	about    []string // the master being looked at, if any
+	about    string // the master being looked at, if any
 }
 
 func (r *report) add(severity Severity, check, message, fix string) {
@@ -51,7 +55,9 @@ func (r *report) add(severity Severity, check, message, fix string) {
 		i = len(r.findings)
 		r.findings = append(r.findings, Finding{Severity: severity, Check: check, Masters: []string{}, Message: message, Fix: fix})
 	}
-	r.findings[i].Masters = append(r.findings[i].Masters, r.about...)
+	if r.about != "" && !slices.Contains(r.findings[i].Masters, r.about) {
+		r.findings[i].Masters = append(r.findings[i].Masters, r.about)
+	}
 }
 
 // Diagnose returns the findings, problems first.
@@ -59,11 +65,12 @@ func Diagnose(facts Facts) []Finding {
 	r := report{findings: []Finding{}}
 	r.group(facts)
 	for _, m := range facts.Masters {
-		r.about = []string{m.Addr}
+		r.about = m.Addr
 		r.membership(m)
 		r.failure(m)
 		r.server(m)
 		r.rights(m, facts.prefix)
+		r.scripts(m)
 		r.clock(m)
 	}
 	slices.SortStableFunc(r.findings, func(a, b Finding) int { return strings.Compare(string(a.Severity), string(b.Severity)) })
@@ -76,32 +83,34 @@ func Duplicate(err error) Finding {
 }
 
 func (r *report) group(facts Facts) {
-	n := facts.Config().Seats
 	if facts.Twins != nil {
 		r.findings = append(r.findings, Duplicate(facts.Twins))
 	}
-	if voters := facts.Voters(); voters < facts.Config().Majority() {
-		r.add(Problem, "quorum", fmt.Sprintf("%d of %d masters can vote, and a lock needs %d", voters, n, facts.Config().Majority()),
+	votes := facts.Votes()
+	if votes.Voters < votes.Needed() {
+		r.add(Problem, "quorum", fmt.Sprintf("%d of %d masters can vote, and a lock needs %d", votes.Voters, votes.Seats, votes.Needed()),
 			"Fix the masters named here, then run `redfence status --wait`. If members are gone for good, see `redfence recover`.")
 	}
-	const resize = "Use 3 or 5 masters. A change of their number needs a stop of all clients."
-	switch {
+	const resize = "Use 3 or 5 independent masters. `redfence resize` changes their number while clients run."
+	switch n := votes.Seats; {
 	case n == 1:
-		r.add(Warning, "count", "there is one master, so locking stops when it does", resize)
+		r.add(Warning, "count", "there is one master, so locking pauses when it stops or fails over", resize)
 	case n%2 == 0:
 		r.add(Warning, "count", fmt.Sprintf("an even number of masters: %d survive no more failures than %d", n, n-1), resize)
 	}
 }
 
 func (r *report) membership(m Master) {
-	if m.State != redlock.CatchingUp {
-		return
+	switch {
+	case m.Stuck:
+		r.add(Warning, "membership", m.Detail, "Bring the other masters back. If they are gone for good, see `redfence recover`.")
+	case m.State == redlock.CatchingUp:
+		r.add(Warning, "membership", m.Detail,
+			fmt.Sprintf("Run `redfence status --wait`, which repairs it in %v plus the copy.", m.CatchUp.Round(time.Second)))
+	case m.State == redlock.Member && m.Seat == 0:
+		r.add(Warning, "seat", "an earlier release admitted it, so a server that takes its place could vote beside it",
+			"Upgrade every client, then run `redfence status --wait` while all masters answer.")
 	}
-	fix := "Run `redfence status --wait`, which repairs it."
-	if m.Stuck {
-		fix = "Too few members answer to copy from. Bring them back, or see `redfence recover`."
-	}
-	r.add(Warning, "membership", "it lost its data or is new, and does not vote yet", fix)
 }
 
 func (r *report) failure(m Master) {
@@ -111,55 +120,72 @@ func (r *report) failure(m Master) {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](m.Err)
 	switch cause := m.Err.Error(); {
 	case errors.Is(m.Err, master.ErrSize) || errors.Is(m.Err, master.ErrStranger):
-		r.add(Problem, "list", cause, "List the same masters, with the same prefix and db, as the group's other clients.")
+		r.add(Problem, "list", cause, "List the same masters, with the same prefix and db, as the group's other clients. `redfence config` shows them.")
 	case errors.Is(m.Err, master.ErrFormat):
 		r.add(Problem, "format", cause, "Upgrade this command to the release that the other clients use.")
 	case errors.Is(m.Err, master.ErrRefusesWrites) && strings.Contains(cause, "OOM"):
-		r.add(Problem, "memory", cause, "Raise maxmemory, or move other data off the server.")
-	case errors.Is(m.Err, master.ErrRefusesWrites) && len(m.denied.commands) == 0 && !m.denied.keys:
-		r.add(Problem, "writes", cause, "See the server's log. A failed snapshot needs a working disk, and min-replicas-to-write needs its replicas.")
+		r.add(Problem, "memory", cause, "Move other data off the server, or raise maxmemory: on hosted Redis, with a larger plan.")
+	case errors.Is(m.Err, master.ErrRefusesWrites) && !m.needs.denied():
+		r.add(Problem, "writes", cause, "See the server's log, or the provider's events. A failed snapshot needs a working disk, and min-replicas-to-write needs its replicas.")
 	case redis.IsAuthError(m.Err):
 		r.add(Problem, "login", cause, "Set username and password in the config file, or REDFENCE_USERNAME and REDFENCE_PASSWORD.")
 	case untrusted:
 		r.add(Problem, "tls", cause, "Set ca_file or server_name under tls in the config file.")
 	case !master.Answered(m.Err):
 		r.add(Problem, "reachable", "cannot reach it: "+cause, "Start it, or check its address, the firewall and whether it expects TLS.")
-	case m.denied.keys || len(m.denied.commands) > 0 || m.wrongMode != "" || m.info["role"] == "slave": // another check says it better
+	case m.needs.denied() || len(m.needs.inScripts) > 0 || m.wrongMode != "" || m.info["role"] == "slave": // another check says it better
 	default:
-		r.add(Problem, "refusal", "it refuses the lock's script: "+cause, "See the server's log. It must be Redis 6.2 or later, or Valkey, with scripting allowed.")
+		r.add(Problem, "refusal", "it refuses the lock's script: "+cause, "Use Redis 6.2 or later, or Valkey, on a plan that allows Lua scripts.")
 	}
 }
 
 func (r *report) server(m Master) {
 	if m.wrongMode != "" {
 		r.add(Problem, "mode", "it runs in "+m.wrongMode+" mode, but is listed as a plain server",
-			`Give it as redis+sentinel://HOST:PORT?master_name=NAME, or as redis+cluster://HOST:PORT with a prefix such as "{lock}:".`)
+			`Give it as redis+sentinel://HOST:PORT?master_name=NAME, or as redis+cluster://HOST:PORT.`)
 	}
-	if policy := m.info["maxmemory_policy"]; policy != "" && policy != "noeviction" {
-		r.add(Problem, "eviction", "maxmemory-policy is "+policy+", which drops held locks once maxmemory is reached",
-			"Run CONFIG SET maxmemory-policy noeviction, and put the same in its configuration file.")
+	const noEviction = "Set maxmemory-policy to noeviction. On hosted Redis that is in the provider's console or parameter group; " +
+		"on your own, use CONFIG SET and the configuration file."
+	switch policy := m.info["maxmemory_policy"]; {
+	case policy == "" && m.Err == nil:
+		r.add(Warning, "eviction", "it does not show its maxmemory-policy, and any but noeviction drops held locks", noEviction)
+	case policy != "" && policy != "noeviction":
+		r.add(Problem, "eviction", "maxmemory-policy is "+policy+", which drops held locks once maxmemory is reached", noEviction)
 	}
 	if role := m.info["role"]; role != "" && role != "master" {
 		r.add(Problem, "replica", fmt.Sprintf("it is a replica of %s:%s, not an independent master", m.info["master_host"], m.info["master_port"]),
-			"Run REPLICAOF NO ONE on it, or list an independent server in its place.")
+			"List the primary's endpoint and not a reader's, once for each primary and its replicas.")
 	}
 }
 
 func (r *report) rights(m Master, prefix string) {
-	const grant = "Run ACL SETUSER with the user's name and: "
-	if len(m.denied.commands) > 0 {
-		r.add(Problem, "acl", "the ACL denies commands that locks need: "+strings.Join(m.denied.commands, ", "),
-			grant+"+"+strings.Join(m.denied.commands, " +"))
+	const grant = "Add to the user's rules, with ACL SETUSER or in the provider's access settings: "
+	if len(m.needs.commands) > 0 {
+		r.add(Problem, "acl", "the ACL denies commands that locks need: "+strings.Join(m.needs.commands, ", "),
+			grant+"+"+strings.Join(m.needs.commands, " +"))
 	}
-	if m.denied.keys {
+	if m.needs.keys {
 		r.add(Problem, "acl", fmt.Sprintf("the ACL denies the keys under the prefix %q", prefix), grant+"~"+prefix+"*")
 	}
-	if m.denied.wakeUps {
-		r.add(Warning, "acl", "the ACL denies wake-up messages, so waiters poll and get the lock later", grant+"+publish +subscribe &"+prefix+"*")
+	if m.needs.wakeUps {
+		r.add(Warning, "acl", "wake-up messages are refused, so waiters poll and get the lock later", grant+"+publish +subscribe &"+prefix+"*")
 	}
-	if m.Err == nil && !m.SeesRestarts {
-		r.add(Warning, "acl", "INFO is denied, so a restart from an old snapshot or a failover goes unnoticed and can break exclusion; "+
-			"eviction, replicas and duplicates were not checked", grant+"+info")
+	switch {
+	case m.Err != nil || m.SeesRestarts:
+	case m.needs.info:
+		r.add(Warning, "acl", UnseenRestarts+"; the ACL denies it", grant+"+info")
+	default:
+		r.add(Warning, "restarts", UnseenRestarts,
+			"Use a server that offers INFO. Failing that, turn replicas and persistence off: a master that comes back empty is noticed.")
+	}
+}
+
+func (r *report) scripts(m Master) {
+	writeless := errors.Is(m.Err, master.ErrRefusesWrites) || m.info["role"] == "slave" // which has a finding of its own
+	if len(m.needs.inScripts) > 0 && !writeless && !m.needs.denied() && m.wrongMode == "" {
+		r.add(Problem, "scripts", fmt.Sprintf("its scripts cannot call %s: %s", strings.Join(m.needs.inScripts, ", "), m.needs.reply),
+			"Undo any rename-command, and let scripts use keys that they do not declare. "+
+				"If the provider allows neither, use a plan with Redis or Valkey nodes of your own.")
 	}
 }
 
@@ -177,5 +203,5 @@ func (r *report) clock(m Master) {
 		direction = "behind"
 	}
 	r.add(severity, "clock", fmt.Sprintf("its clock is %v %s this machine's; a step that corrects it can end leases early",
-		m.ClockSkew.Abs().Round(time.Second), direction), "Run NTP on both, set to slew the clock and not to step it.")
+		m.ClockSkew.Abs().Round(time.Second), direction), "Run NTP here, and on the server if it is yours, set to slew the clock and not to step it.")
 }

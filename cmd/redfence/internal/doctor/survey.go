@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -17,8 +19,12 @@ import (
 	"github.com/redfence/redfence/redlock"
 )
 
-// probeLimit bounds the questions to a master that has only just answered.
-const probeLimit = 5 * time.Second
+const (
+	// probeLimit bounds the questions to a master that has only just answered.
+	probeLimit = 5 * time.Second
+	// connectLimit is the further time that a silent master gets to connect.
+	connectLimit = 3 * time.Second
+)
 
 // Group is the masters to look at. Addrs and Clients are in the order that Locks has them.
 type Group struct {
@@ -31,8 +37,12 @@ type Group struct {
 // Master is what one master showed.
 type Master struct {
 	redlock.MasterStatus
+	// Index is its place in the list.
+	Index int
+
+	prefix string            // of its keys
 	info   map[string]string // empty if INFO is denied
-	denied rights
+	needs  needs
 	// wrongMode is "cluster" or "sentinel" for such a server behind a plain client.
 	wrongMode string
 }
@@ -47,7 +57,7 @@ func (m Master) Version() string {
 	return ""
 }
 
-// Facts is what a group showed.
+// Facts is what the masters showed.
 type Facts struct {
 	Masters []Master
 	// Twins says that two addresses lead to one server.
@@ -55,78 +65,81 @@ type Facts struct {
 	prefix string
 }
 
-// Config is the shape of the group.
-func (f Facts) Config() quorum.Config {
-	return quorum.Config{Listed: len(f.Masters), Seats: f.Masters[0].Seats}
-}
-
-// Voters counts the masters that vote, or will as soon as a lock is asked for.
-func (f Facts) Voters() int {
-	return quorum.Where(f.Masters, func(m Master) bool { return m.State == redlock.Member || m.State == redlock.Unused && !m.Stuck }).Len()
-}
-
-// Outage is a quorum error if no repair can give the group a quorum, and else nil.
-func (f Facts) Outage() error {
-	outage := &redlock.QuorumError{Needed: f.Config().Majority(), Total: f.Config().Seats}
-	var hopeful quorum.Set
-	for i, m := range f.Masters {
-		switch {
-		case m.Err != nil:
-			outage.Failures = append(outage.Failures, redlock.Failure{Master: m.Addr, Err: m.Err})
-		case m.Stuck:
-			outage.Failures = append(outage.Failures, redlock.Failure{Master: m.Addr, Err: errors.New(m.Detail)})
-		case m.State != redlock.Spare:
-			hopeful |= quorum.Only(i)
-		}
-	}
-	if f.Config().IsMajority(hopeful) {
-		return nil
-	}
-	return outage
-}
-
-// Survey reads every master's status and INFO. It changes nothing.
-func Survey(ctx context.Context, g Group) (Facts, error) {
+// Look reads every master's status. Like Survey and Examine, it changes nothing.
+func Look(ctx context.Context, g Group) (Facts, error) {
 	statuses, err := g.Locks.Status(ctx)
 	if statuses == nil {
 		return Facts{}, err
 	}
-	facts := Facts{Masters: make([]Master, len(statuses)), Twins: err, prefix: g.Prefix}
+	facts := Facts{Twins: err, prefix: g.Prefix}
 	for i, status := range statuses {
 		status.Addr = g.Addrs[i]
-		facts.Masters[i].MasterStatus = status
+		facts.Masters = append(facts.Masters, Master{MasterStatus: status, Index: i, prefix: g.Prefix})
 	}
-	facts.probe(ctx, func(ctx context.Context, i int) { facts.Masters[i].readInfo(ctx, g.Clients[i], g.Prefix) })
 	return facts, ctx.Err()
 }
 
-// Examine is Survey with a test of each master's ACL. It changes nothing.
+// LookPatiently is Look with more time for the masters in await. A first call
+// to a distant one takes five round trips or more, and can pass for silence.
+func LookPatiently(ctx context.Context, g Group, await quorum.Set) (Facts, error) {
+	facts, err := Look(ctx, g)
+	connecting, cancel := context.WithTimeout(ctx, connectLimit)
+	defer cancel()
+	var calls sync.WaitGroup
+	var heard atomic.Bool
+	for _, m := range facts.Masters {
+		if await.Has(m.Index) && errors.Is(m.Err, master.ErrSilent) {
+			calls.Go(func() {
+				err := g.Clients[m.Index].Exists(connecting, master.NewLayout(m.prefix).State).Err()
+				if failure, ok := errors.AsType[net.Error](err); !ok || !failure.Timeout() {
+					heard.Store(true)
+				}
+			})
+		}
+	}
+	if calls.Wait(); heard.Load() {
+		return Look(ctx, g)
+	}
+	return facts, err
+}
+
+// Survey is LookPatiently with each master's INFO.
+func Survey(ctx context.Context, g Group) (Facts, error) {
+	facts, err := LookPatiently(ctx, g, quorum.All(len(g.Addrs)))
+	if err != nil {
+		return facts, err
+	}
+	facts.probe(ctx, g, (*Master).readInfo)
+	return facts, ctx.Err()
+}
+
+// Examine is Survey with a try of all that locking needs of each master.
 func Examine(ctx context.Context, g Group) (Facts, error) {
 	facts, err := Survey(ctx, g)
 	if err != nil {
 		return facts, err
 	}
-	facts.probe(ctx, func(ctx context.Context, i int) { facts.Masters[i].denied = probeRights(ctx, g.Clients[i], g.Prefix) })
+	facts.probe(ctx, g, (*Master).tryNeeds)
 	return facts, ctx.Err()
 }
 
 // probe asks the masters that answered, if only with a refusal, all at once.
-func (f Facts) probe(ctx context.Context, ask func(ctx context.Context, i int)) {
+func (f Facts) probe(ctx context.Context, g Group, ask func(*Master, context.Context, redis.UniversalClient)) {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
 	var probes sync.WaitGroup
 	for i, m := range f.Masters {
 		if m.Err == nil || master.Answered(m.Err) {
-			probes.Go(func() { ask(ctx, i) })
+			probes.Go(func() { ask(&f.Masters[i], ctx, g.Clients[m.Index]) })
 		}
 	}
 	probes.Wait()
 }
 
-func (m *Master) readInfo(ctx context.Context, client redis.UniversalClient, prefix string) {
+func (m *Master) readInfo(ctx context.Context, client redis.UniversalClient) {
 	cluster, sharded := client.(*redis.ClusterClient)
 	if sharded {
-		node, err := cluster.MasterForKey(ctx, prefix)
+		node, err := cluster.MasterForKey(ctx, m.prefix)
 		if err != nil {
 			return
 		}

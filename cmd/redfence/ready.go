@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redfence/redfence/cmd/redfence/internal/display"
+	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/internal/quorum"
+	"github.com/redfence/redfence/redlock"
+)
+
+const (
+	// readyLimit leaves time for a large copy, which a later probe would have to start over.
+	readyLimit = 20 * time.Second
+	readyPause = 100 * time.Millisecond
+)
+
+// probe is status --ready.
+func probe(cmd *cobra.Command, addr string, limit time.Duration, asJSON bool) error {
+	settings, err := loadConfig(cmd)
+	if err != nil {
+		return err
+	}
+	places, err := settings.Find(addr, "--ready")
+	if err != nil {
+		return err
+	}
+	if len(places) > 1 {
+		return errors.New("--ready takes one master; --wait is for them all")
+	}
+	return connect(settings, func(g doctor.Group) error {
+		facts, err := awaitVote(cmd.Context(), g, places[0], time.Now().Add(limit))
+		switch {
+		case asJSON && facts.Masters != nil:
+			return errors.Join(err, display.JSON(cmd.OutOrStdout(), summarize(facts)))
+		case err == nil:
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s votes.\n", display.Text(g.Addrs[places[0]]))
+		}
+		return err
+	})
+}
+
+// awaitVote repairs until one master votes, and returns what it saw last. The
+// masters keep the time of a repair's wait, so a later call goes on with it.
+func awaitVote(ctx context.Context, g doctor.Group, place int, deadline time.Time) (doctor.Facts, error) {
+	var repairer sync.WaitGroup
+	defer repairer.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	startRepair := sync.OnceFunc(func() {
+		repairer.Go(func() { _ = g.Locks.Repair(ctx) }) // which would wait for all masters
+	})
+	for lastWait := time.Duration(0); ; time.Sleep(readyPause) {
+		facts, err := doctor.LookPatiently(ctx, g, quorum.Only(place))
+		if err != nil || facts.Twins != nil {
+			return facts, errors.Join(err, facts.Twins)
+		}
+		m, left := facts.Masters[place], time.Until(deadline)
+		obstacle := m.Obstacle()
+		// A wait that has grown shorter has begun, and runs on without this process.
+		if obstacle == nil && (left <= 0 || left < m.CatchUp && m.CatchUp < lastWait) {
+			obstacle = errors.New(m.Detail)
+		}
+		switch {
+		case m.State == redlock.Member:
+			return facts, nil
+		case obstacle != nil:
+			return facts, exitError{status: exitNoQuorum, cause: fmt.Errorf("%s does not vote: %w", m.Addr, obstacle)}
+		}
+		startRepair()
+		lastWait = m.CatchUp
+	}
+}

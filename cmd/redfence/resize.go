@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redfence/redfence/cmd/redfence/internal/display"
+	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/redlock"
+)
+
+func newResizeCommand() *cobra.Command {
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "resize ADDR...",
+		Short: "Change which masters vote, while clients run",
+		Long: `Make the masters at these addresses the ones that vote, and the rest of --masters
+spares. Every client must list the old masters and the new first. Locks stay
+held, while grants pause for the copy.
+
+It exits 69, with nothing changed, unless every new master and a majority of the
+old ones answer. If it is cut short, run it again; any client also finishes it.`,
+		Example: `  export REDFENCE_MASTERS=a,b,c,d,e
+  redfence status --wait       # makes d and e spares; now give all clients this list
+  redfence resize a b c d e`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return usageError(cmd, errors.New("give every master that is to vote, as in: redfence resize a:6379 b:6379 c:6379"))
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			settings, err := loadConfig(cmd)
+			if err != nil {
+				return err
+			}
+			places, err := settings.Find(strings.Join(args, "\n"), "resize")
+			if err != nil {
+				return err
+			}
+			progress := &progress{out: cmd.ErrOrStderr()}
+			return connect(settings, func(g doctor.Group) error {
+				err := repairWithin(cmd.Context(), timeout, func(ctx context.Context) error { return resize(ctx, g, places, progress) })
+				if err != nil && cmd.Context().Err() == nil {
+					return exitError{status: exitNoQuorum, cause: err}
+				}
+				return errors.Join(err, showStatus(cmd, g, false))
+			}, redlock.WithObserver(progress.observe))
+		},
+	}
+	addTimeoutFlag(cmd, &timeout)
+	return cmd
+}
+
+func resize(ctx context.Context, g doctor.Group, places []int, progress *progress) error {
+	// The library has its own name for a master behind Sentinel.
+	statuses, err := g.Locks.Status(ctx)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, place := range places {
+		names = append(names, statuses[place].Addr)
+	}
+	progress.begin(statuses, g.Addrs, len(places))
+	return g.Locks.Resize(ctx, names)
+}
+
+// progress tells of each master that changes its state during a resize.
+type progress struct {
+	out io.Writer
+
+	mu     sync.Mutex
+	start  time.Time
+	addrs  map[string]string // by the library's names
+	states map[string]redlock.MasterState
+}
+
+func (p *progress) begin(statuses []redlock.MasterStatus, addrs []string, seats int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.start, p.addrs, p.states = time.Now(), map[string]string{}, map[string]redlock.MasterState{}
+	for i, addr := range addrs {
+		p.addrs[statuses[i].Addr], p.states[statuses[i].Addr] = addr, statuses[i].State
+	}
+	fmt.Fprintf(p.out, "Resizing from %s to %d.\n", count(statuses[0].Seats, "seat"), seats)
+}
+
+func (p *progress) observe(_ context.Context, event redlock.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if event.Kind != redlock.EventMaster || p.states == nil || event.Start.Before(p.start) || p.states[event.Master] == event.State {
+		return
+	}
+	step := map[redlock.MasterState]string{
+		redlock.Member: "votes", redlock.CatchingUp: "has paused for the copy", redlock.Spare: "is a spare",
+		redlock.Failing: fmt.Sprint("is failing: ", event.Err),
+	}[event.State]
+	p.states[event.Master] = event.State
+	fmt.Fprintf(p.out, "%6.2fs  %s\n", event.Start.Sub(p.start).Seconds(), display.Message(p.addrs[event.Master]+" "+step))
+}
