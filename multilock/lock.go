@@ -30,6 +30,14 @@ func (l *Lock) Token(name string) fencing.Token {
 	return 0
 }
 
+// Slot is the slot of one of the names, under redlock.WithLimit. For any other name it is 0.
+func (l *Lock) Slot(name string) int {
+	if member := l.member(name); member != nil {
+		return member.Slot()
+	}
+	return 0
+}
+
 func (l *Lock) member(name string) *redlock.Lock {
 	if i, found := slices.BinarySearch(l.names, name); found {
 		return l.members[i]

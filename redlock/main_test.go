@@ -2,6 +2,7 @@ package redlock_test
 
 import (
 	"context"
+	"flag"
 	"strconv"
 	"strings"
 	"testing"
@@ -33,6 +34,7 @@ var (
 
 func TestMain(m *testing.M) {
 	logging.Disable()
+	_ = flag.Set("test.parallel", "8") // most tests wait; the command line still overrides it
 	goleak.VerifyTestMain(m)
 }
 

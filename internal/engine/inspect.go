@@ -45,9 +45,14 @@ func (g *Group) Inspect(ctx context.Context, name string) (info Info, err error)
 func (g *Group) List(ctx context.Context, pattern string) (held []Info, err error) {
 	err = g.untilClosed(ctx, func(ctx context.Context) error {
 		found, err := askAll(ctx, g, func(ctx context.Context, i int) (keys []string, err error) {
-			for _, pattern := range master.Patterns(pattern) {
+			patterns := master.Patterns(pattern)
+			for at, pattern := range patterns {
 				err = errors.Join(err, g.masters.Scan(ctx, master.Ref{Master: i}, pattern, func(page master.Page) error {
-					keys = append(keys, page.Locks...)
+					for _, key := range page.Locks {
+						if _, slot := g.masters.Layout().ParseKey(key); slot == 0 || at == len(patterns)-1 {
+							keys = append(keys, key)
+						}
+					}
 					return nil
 				}))
 			}

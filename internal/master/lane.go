@@ -159,14 +159,16 @@ func (l *lane) arm(at, now time.Time) {
 	}
 }
 
+// stalled is false once the group has stopped, when calls are left in the list. The caller holds mu.
+func (l *lane) stalled(now time.Time) bool {
+	return len(l.calls) > 0 && !now.Before(l.calls[0].stallsAt) && l.group.ctx.Err() == nil
+}
+
 func (l *lane) tick() {
 	l.mu.Lock()
 	now := time.Now()
 	l.armed = time.Time{}
-	var stalled, probing bool
-	if len(l.calls) > 0 && !now.Before(l.calls[0].stallsAt) && l.group.ctx.Err() == nil {
-		stalled, probing = true, !l.failingSince.IsZero()
-	}
+	stalled, probing := l.stalled(now), !l.failingSince.IsZero()
 	l.mu.Unlock()
 	if stalled {
 		l.server.heal(l.group.ctx, ErrSilent)
@@ -176,7 +178,7 @@ func (l *lane) tick() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.calls) > 0 && !now.Before(l.calls[0].stallsAt) {
+	if l.stalled(now) {
 		l.abandonCalls(now)
 	}
 	l.schedule(time.Now())

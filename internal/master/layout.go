@@ -80,9 +80,10 @@ func (l Layout) Channel(clientID string) string { return l.Prefix + Reserved + "
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
-// Patterns returns the patterns for the keys of the names that match pattern, with their slots.
+// Patterns returns the patterns for the keys of the names that match pattern.
+// If there is a second, only that one counts for their slots after the first.
 func Patterns(pattern string) []string {
-	if strings.HasSuffix(pattern, "*") && !strings.HasSuffix(pattern, `\*`) {
+	if pattern == "*" {
 		return []string{pattern}
 	}
 	return []string{pattern, pattern + slotInfix + "*"}

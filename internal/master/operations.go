@@ -86,7 +86,7 @@ func (a *Acquire) encode(b *batch) {
 	if a.Place != nil {
 		waiter = &a.Place.Value
 	}
-	if a.Ticket != 0 {
+	if a.Ticket != 0 && !a.Place.ended.Load() { // a lane may send it after the place's Leave
 		ticket = &a.Ticket
 	}
 	b.operation("acquire", &a.Claim.Value, &counterFields[a.Claim.counter], b.millis(a.TTL), a.Claim.mode(), waiter, ticket)

@@ -91,16 +91,19 @@ func mark(ctx context.Context, masters *master.Group, survey quorum.Survey, mark
 }
 
 func carryOut(ctx context.Context, masters *master.Group, plan quorum.Plan, survey quorum.Survey) error {
-	ctx, cancel := context.WithCancel(ctx)
+	reserving, cancel := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
-	defer renewing.Wait()
-	defer cancel()
+	stopRenewing := func() {
+		cancel()
+		renewing.Wait()
+	}
+	defer stopRenewing()
 	for i, target := range reserved(plan, survey) {
 		if err := masters.Reserve(ctx, target, reservation); err != nil {
 			return err
 		}
 		if i == 0 {
-			renewing.Go(func() { keepReserved(ctx, masters, target) })
+			renewing.Go(func() { keepReserved(reserving, masters, target) })
 		}
 	}
 	refs := make([]master.Ref, len(survey.Statuses))
@@ -130,6 +133,11 @@ func carryOut(ctx context.Context, masters *master.Group, plan quorum.Plan, surv
 			c.members = plan.Sources
 		}
 		if err := c.run(ctx); err != nil {
+			// The next try may fail too, and must not keep out a client that can copy.
+			stopRenewing()
+			for _, target := range reserved(plan, survey) {
+				_ = masters.Reserve(ctx, target, 0) // or it ends by itself
+			}
 			return err
 		}
 	}

@@ -27,6 +27,9 @@ if releases > 0 then
     if values[i] == ARGV[9 + i] then
       count = count + 1
       doomed[count], reply[2 + i] = KEYS[2 + i], HELD
+      if values[i] == SHARED or values[i] == BLOCKED then -- by ForceRelease
+        call('DEL', KEYS[2 + i] .. '__redfence__holders')
+      end
     else
       reply[2 + i] = values[i] == BLOCKED and UNKNOWN or MISSING
     end

@@ -12,7 +12,10 @@
 local function open_holders(nonce)
   local SET = '__redfence__holders'
   local TAG = tostring(#STATE) -- tells this prefix from one that it is the start of
-  local COMPLETE = '@' .. TAG .. ' ' .. nonce
+  -- An earlier release copies a placeholder without its set, so if one admitted
+  -- this master, the sets from before that admission are not complete.
+  local admission = call('HMGET', STATE, 'member', 'copied')
+  local COMPLETE = '@' .. TAG .. ' ' .. nonce .. (admission[1] == '1' and admission[2] ~= nonce and '!' or '')
   local millis = math.floor(micros() / 1000)
   local holders = {}
 

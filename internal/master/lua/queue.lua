@@ -3,6 +3,7 @@
 --
 --   KEYS[2]                sorted set: every waiter, scored by when it counts as dead
 --   key .. QUEUE .. mode   sorted set: the waiters for one name, scored by ticket
+--   key .. LIMITS          sorted set: the modes of the limited locks that wait for one name
 --   WAKE .. client         channel: a waiter whose turn has come, and for a limited lock a free slot
 --
 -- A mode is '' for an exclusive lock, ':shared', or ':' and the limit.
@@ -12,6 +13,7 @@ local anyone_waits = call('EXISTS', WAITERS) == 1
 
 local function open_queues()
   local QUEUE, SLOT, READERS = '__redfence__queue', '__redfence__slot', ':shared'
+  local LIMITS = '__redfence__limits'
   local PATIENCE = 2500 -- milliseconds that a silent waiter keeps its place
   local CLIENT_ID_LENGTH = 16
   local now = micros()
@@ -87,9 +89,9 @@ local function open_queues()
   -- Tells those whose turn has come, after a holder or a waiter in mode has gone.
   function queues.wake(key, mode, released)
     local base = base_of(key)
-    if mode ~= '' and mode ~= READERS then
-      local waiter = first(base, mode)
-      local free = waiter and find(queues.slots(base, mode), '0', 1, true)
+    for _, limit in ipairs(call('ZRANGE', base .. LIMITS, '0', '-1')) do
+      local waiter = first(base, limit)
+      local free = waiter and find(queues.slots(base, limit), '0', 1, true)
       if free then
         publish(waiter, released, ' ' .. (free - 1))
       end
@@ -116,6 +118,10 @@ local function open_queues()
     local queue = base_of(key) .. QUEUE .. mode
     call('ZADD', queue, 'GT', ticket, waiter)
     call('PEXPIRE', queue, PATIENCE)
+    if mode ~= '' and mode ~= READERS then
+      call('ZADD', base_of(key) .. LIMITS, '0', mode)
+      call('PEXPIRE', base_of(key) .. LIMITS, PATIENCE)
+    end
     call('ZADD', WAITERS, digits(millis + PATIENCE), waiter)
     call('ZREMRANGEBYSCORE', WAITERS, '-inf', digits(millis))
     call('PEXPIRE', WAITERS, PATIENCE)

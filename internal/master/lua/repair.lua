@@ -76,7 +76,7 @@ function steps.change(standing, seating, n, floor, ttl, cohort)
     raise(STATE, 'ttl', ttl)
     call('HSET', STATE, 'member', '1', 'n', n)
     if state.standing ~= 'member' then
-      call('HSET', STATE, 'cohort', cohort)
+      call('HSET', STATE, 'cohort', cohort, 'copied', seating ~= '' and state.nonce or '')
       call('HDEL', STATE, 'marked', 'copier', 'copying', 'contested', 'peak')
     end
   elseif standing ~= 'marked' then
@@ -142,8 +142,8 @@ end
 function steps.inspect(waiters_key)
   for i = 2, #KEYS do
     local key, value, waiting = KEYS[i], holders.value(KEYS[i]), 0
-    for _, queue in ipairs({ key .. QUEUE, key .. QUEUE .. ':shared' }) do
-      local places = call('ZRANGE', queue, '0', '-1', 'WITHSCORES')
+    for _, mode in ipairs({ '', ':shared', unpack(call('ZRANGE', key .. '__redfence__limits', '0', '-1')) }) do
+      local places = call('ZRANGE', key .. QUEUE .. mode, '0', '-1', 'WITHSCORES')
       for at = 1, #places, 2 do
         if places[at + 1] ~= '0' and tonumber(call('ZSCORE', waiters_key, places[at]) or 0) > millis then
           waiting = waiting + 1

@@ -43,8 +43,6 @@ local function read_state(extra)
   local version, run, n, nonce, lineage = stored[1], stored[2], stored[4], stored[7], stored[8]
   if version and version ~= FORMAT then
     return nil, redis.error_reply('RFFORMAT ' .. version)
-  elseif ARGV[2] ~= '0' and (tonumber(n or 0) or 0) > tonumber(ARGV[2]) then
-    return nil, redis.error_reply('RFSIZE ' .. n)
   end
   local replication = info('replication')
   if find(replication, 'role:slave', 1, true) then
@@ -68,6 +66,10 @@ local function read_state(extra)
       -- Written by a client that may not call INFO; watch for restarts from now on.
       pcall_redis('HSET', STATE, 'run', run)
     end
+  end
+  -- A snapshot may be from before the group was made smaller.
+  if current and ARGV[2] ~= '0' and (tonumber(n or 0) or 0) > tonumber(ARGV[2]) then
+    return nil, redis.error_reply('RFSIZE ' .. n)
   end
   nonce = current and nonce or ''
   local admitted = current and stored[3] == '1'
