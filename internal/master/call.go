@@ -12,7 +12,7 @@ type call struct {
 	batch
 	number   int64
 	givenUp  int64
-	argument string // the fifth of batch.lua
+	argument string // the fifth of release.lua
 	probe    bool   // of a failing master
 	start    time.Time
 	stallsAt time.Time

@@ -8,7 +8,7 @@ import (
 	"github.com/redfence/redfence/internal/quorum"
 )
 
-// The codes of operations.lua.
+// The codes of release.lua.
 const (
 	codeOutsider int64 = -1
 	codeMissing  int64 = 0

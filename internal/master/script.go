@@ -1,31 +1,29 @@
 package master
 
 import (
-	_ "embed"
+	"embed"
 
 	"github.com/redis/go-redis/v9"
 )
 
-var (
-	//go:embed lua/state.lua
-	stateLua string
-	//go:embed lua/holders.lua
-	holdersLua string
-	//go:embed lua/queue.lua
-	queueLua string
-	//go:embed lua/operations.lua
-	operationsLua string
-	//go:embed lua/batch.lua
-	batchLua string
-	//go:embed lua/repair.lua
-	repairLua string
+//go:embed lua
+var luaFiles embed.FS
 
-	batchScript  = newScript(stateLua + holdersLua + queueLua + operationsLua + batchLua)
-	repairScript = newScript(stateLua + holdersLua + repairLua)
+var (
+	batchScript  = newScript("common", "release", "state", "holders", "queue", "operations", "batch")
+	repairScript = newScript("common", "state", "holders", "repair")
 )
 
 type script struct{ source, hash string }
 
-func newScript(source string) *script {
-	return &script{source: source, hash: redis.NewScript(source).Hash()}
+func newScript(parts ...string) *script {
+	var source []byte
+	for _, part := range parts {
+		text, err := luaFiles.ReadFile("lua/" + part + ".lua")
+		if err != nil {
+			panic(err)
+		}
+		source = append(source, text...)
+	}
+	return &script{source: string(source), hash: redis.NewScript(string(source)).Hash()}
 }

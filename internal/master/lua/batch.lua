@@ -1,52 +1,18 @@
--- Runs one call of a lane. Follows state.lua, holders.lua, queue.lua and operations.lua.
---
--- KEYS  state, waiters, then one key for each release, acquire and operation
--- ARGV  after those of state.lua:
---         3  the client's field in the state hash
---         4  the number of this call
---         5  '', or a number up to which the client has given its calls up;
---            '0' only asks whether the master takes writes
---         6  to 8: the counts of releases, raises and acquires
---         9  the acquires' ttl
---       and then in that order:
---         release    holder
---         raise      counter, token
---         acquire    holder, counter
---         operation  name, the count of its arguments, and those
--- Reply after those of state.lua, which are '' if the state was not read, one
---       result for each key: an error's text, or what operations.lua describes
+-- The rest of a lane's call, whose keys, arguments and reply release.lua
+-- describes. Follows that, state.lua, holders.lua, queue.lua and operations.lua.
 
-local given_up, releases, raises, acquires = ARGV[5], tonumber(ARGV[6]), tonumber(ARGV[7]), tonumber(ARGV[8])
-local reply, key_at, arg_at = { '', given_up ~= '' and write_refusal() or '' }, 3 + releases, 10 + releases
+local raises, acquires, key_at, arg_at = tonumber(ARGV[7]), tonumber(ARGV[8]), 3 + releases, 10 + releases
 local queues = anyone_waits and open_queues()
+reply[2] = given_up ~= '' and write_refusal() or ''
 
--- Releases go first: they free memory, so they pass on a full master.
-if releases > 0 then
-  local values, doomed, count = call('MGET', unpack(KEYS, 3, 2 + releases)), {}, 0
-  for i = 1, releases do
-    if values[i] == ARGV[9 + i] then
-      count = count + 1
-      doomed[count], reply[2 + i] = KEYS[2 + i], HELD
-      if values[i] == SHARED or values[i] == BLOCKED then -- by ForceRelease
-        call('DEL', KEYS[2 + i] .. '__redfence__holders')
-      end
-    else
-      reply[2 + i] = values[i] == BLOCKED and UNKNOWN or MISSING
-    end
+for i = 1, queues and releases or 0 do
+  if reply[2 + i] ~= HELD then
+    queues.remove(KEYS[2 + i], '', ARGV[9 + i])
   end
-  if count > 0 then
-    call('DEL', unpack(doomed))
-  end
-  for i = 1, queues and releases or 0 do
-    if reply[2 + i] ~= HELD then
-      queues.remove(KEYS[2 + i], '', ARGV[9 + i])
-    end
-    queues.wake(KEYS[2 + i], '', ARGV[9 + i])
-  end
-  -- Reading the state is most of what a small call costs.
-  if count == releases and arg_at > #ARGV and given_up == '' then
-    return reply
-  end
+  queues.wake(KEYS[2 + i], '', ARGV[9 + i])
+end
+if only_releases then
+  return reply
 end
 
 local state, refusal = read_state(ARGV[3])

@@ -1,8 +1,6 @@
 -- The requests of batch.lua other than the plain acquire and release. Each
--- takes a key and its own arguments, and returns one of these codes unless it
+-- takes a key and its own arguments, and returns one of release.lua's codes unless it
 -- says otherwise. Any of them may run twice.
-
-local OUTSIDER, MISSING, HELD, UNKNOWN = -1, 0, 1, 3
 
 local function open_operations(state, queues, note_ttl, grant)
   local READERS = ':shared'

@@ -8,10 +8,8 @@
 --
 -- A mode is '' for an exclusive lock, ':shared', or ':' and the limit.
 
-local WAITERS = KEYS[2]
-local anyone_waits = call('EXISTS', WAITERS) == 1
-
 local function open_queues()
+  local WAITERS = KEYS[2]
   local QUEUE, SLOT, READERS = '__redfence__queue', '__redfence__slot', ':shared'
   local LIMITS = '__redfence__limits'
   local PATIENCE = 2500 -- milliseconds that a silent waiter keeps its place

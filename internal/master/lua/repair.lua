@@ -1,10 +1,10 @@
 -- The steps of a repair, and of an inspection. Follows state.lua and holders.lua.
 --
 -- KEYS  state, then the keys that the step names
--- ARGV  after those of state.lua: the step's name; the standing, nonce and
+-- ARGV  after those of common.lua: the step's name; the standing, nonce and
 --       seating that the master must still have, or three empty strings; then
 --       the step's arguments
--- Reply after those of state.lua, the strings that each step describes; or the
+-- Reply after those of common.lua, the strings that each step describes; or the
 --       error RFMOVED
 
 local RECORD, QUEUE, SLOT = '__redfence__once', '__redfence__queue', '__redfence__slot'

@@ -1,20 +1,7 @@
--- Reads the state hash, whose fields docs/format.md lists. Every script starts
--- with this text, and with these:
---
--- KEYS[1]  the state hash
--- ARGV[1]  the text of INFO, where a script may not call it; else ''
--- ARGV[2]  the length of the client's list; '0' turns the membership check off
--- Reply[1] the presence: run, standing, n, ttl, nonce and seating, with spaces between
--- Reply[2] why the master refuses writes, or ''
---
--- Lua prints numbers of 1e14 and more inexactly, so tokens are never joined to
--- strings: they go to Redis as arguments of their own, or through digits().
+-- Reads the state hash, whose fields docs/format.md lists.
 
-local call, pcall_redis, tonumber, find, sub, KEYS, ARGV = redis.call, redis.pcall, tonumber, string.find, string.sub, KEYS, ARGV
-local STATE = KEYS[1]
 local FORMAT = '1'
 local NO_RUN = '-' -- stands for the run_id where INFO is denied or missing
-local BLOCKED, SHARED = 'rf1 blocked', 'rf1 shared'
 
 local function digits(number)
   return string.format('%d', number)

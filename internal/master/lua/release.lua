@@ -1,0 +1,48 @@
+-- Begins one call of a lane, which batch.lua ends. It comes before the other
+-- files, so that a plain release does not pay for making their functions.
+--
+-- KEYS  state, waiters, then one key for each release, acquire and operation
+-- ARGV  after those of common.lua:
+--         3  the client's field in the state hash
+--         4  the number of this call
+--         5  '', or a number up to which the client has given its calls up;
+--            '0' only asks whether the master takes writes
+--         6  to 8: the counts of releases, raises and acquires
+--         9  the acquires' ttl
+--       and then in that order:
+--         release    holder
+--         raise      counter, token
+--         acquire    holder, counter
+--         operation  name, the count of its arguments, and those
+-- Reply after those of common.lua, which are '' if the state was not read, one
+--       result for each key: an error's text, or what operations.lua describes
+
+local OUTSIDER, MISSING, HELD, UNKNOWN = -1, 0, 1, 3
+local given_up, releases, reply, released = ARGV[5], tonumber(ARGV[6]), { '', '' }, 0
+local anyone_waits = call('EXISTS', KEYS[2]) == 1
+
+-- Releases go first: they free memory, so they pass on a full master.
+if releases > 0 then
+  local keys = call('MGET', unpack(KEYS, 3, 2 + releases)) -- each value gives way to a key to delete
+  for i = 1, releases do
+    local value = keys[i]
+    if value == ARGV[9 + i] then
+      released = released + 1
+      keys[released], reply[2 + i] = KEYS[2 + i], HELD
+      if value == SHARED or value == BLOCKED then -- by ForceRelease
+        call('DEL', KEYS[2 + i] .. '__redfence__holders')
+      end
+    else
+      reply[2 + i] = value == BLOCKED and UNKNOWN or MISSING
+    end
+  end
+  if released > 0 then
+    call('DEL', unpack(keys, 1, released))
+  end
+end
+
+-- Reading the state is most of what a small call costs.
+local only_releases = releases > 0 and released == releases and #ARGV == 9 + releases and given_up == ''
+if only_releases and not anyone_waits then
+  return reply
+end
