@@ -45,6 +45,10 @@ func (c cli) useEveryCommand(args ...string) {
 	nested := append(append([]string{"run"}, args...), "held", "--", binary, "list")
 	assert.Contains(c.t, c.ok(append(nested, args...)...), "held ")
 	assert.Regexp(c.t, `member .* (redis|valkey) \d`, c.ok(append(args, "status", "--wait")...))
+	assert.Contains(c.t, c.ok(job(append(args, "--shared", "a", "b")...)...), "version")
+	assert.Contains(c.t, c.ok(job(append(args, "--limit", "2", "a")...)...), "version")
+	assert.Contains(c.t, c.ok(append(args, "slots")...), "job ")
+	assert.Contains(c.t, c.ok(append(args, "slots", "--reset", "job", "--from", "all")...), "1 slot")
 	c.ok(append(args, "release", "--force", "a")...)
 	assert.NotContains(c.t, c.findings(0, args...), "warning acl")
 }
@@ -160,8 +164,41 @@ func TestCluster(t *testing.T) {
 		return node.ACLSetUser(ctx, "redfence", rules...).Err()
 	}))
 	on(t, "redis+cluster://"+addr).with(login...).useEveryCommand("--prefix", "{lock}:")
+	on(t, "redis+cluster://"+addr).with(login...).useEveryCommand()
 	assert.Contains(t, on(t, addr).findings(exitFailure)["problem mode"], "redis+cluster://")
 	dialled(t, []string{"valkey+cluster://" + addr}, "{dial}:")
+}
+
+func TestAClusterNodeThatFailsStopsOnlyItsOwnNames(t *testing.T) {
+	t.Parallel()
+	addr := bedtest.Cluster(t)
+	c := on(t, "redis+cluster://"+addr)
+	c.ok("status", "--ready", addr)
+	assert.Regexp(t, `(?s)^MASTER +GROUP .* lock:\{\d+\} +member .*Healthy: .* 16 groups`, c.ok("status"))
+	c.ok("resize", addr)
+	client, err := redlock.Dial(t.Context(), []string{"redis+cluster://" + addr})
+	require.NoError(t, err)
+	defer client.Close()
+	node := redis.NewClient(&redis.Options{Addr: addr})
+	defer node.Close()
+	names := map[bool]string{} // by whether node has the lock
+	for i := 0; len(names) < 2; i++ {
+		name := fmt.Sprint("name", i)
+		lock := hold(t, client, name)
+		names[len(node.Keys(t.Context(), "*}"+name).Val()) > 0] = name
+		require.NoError(t, lock.Release(t.Context()))
+	}
+
+	lock := hold(t, client, names[false])
+	require.NoError(t, node.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
+	patient := c.start(job(names[false])...)
+	awaitWaiter(t, client, names[false])
+	assert.Contains(t, c.fails(exitNoQuorum, job(names[true])...), "NOREPLICAS")
+	assert.Subset(t, states(decode[statusJSON](c, exitNoQuorum, "status", "--json")), []redlock.MasterState{redlock.Member, redlock.Failing})
+	assert.Contains(t, c.findings(exitFailure), "problem writes")
+	c.fails(exitNoQuorum, "status", "--ready", addr)
+	require.NoError(t, lock.Release(t.Context()))
+	patient.exits(0)
 }
 
 func TestSentinelAcrossAFailover(t *testing.T) {
@@ -172,6 +209,8 @@ func TestSentinelAcrossAFailover(t *testing.T) {
 	c.useEveryCommand()
 	assert.Contains(t, on(t, failover.SentinelAddrs...).findings(exitFailure)["problem mode"], "redis+sentinel://")
 	dialled(t, []string{watched}, "dial:")
+	c.ok("status", "--ready", watched)
+	assert.Contains(t, c.start("resize", failover.SentinelAddrs[0]+"/"+failover.MasterName, "--prefix", "unused:").exits(exitNoQuorum).stderr.String(), "no group yet")
 	require.NoError(t, failover.Master.Kill())
 	c.ok(job("job")...)
 	assert.Contains(t, c.ok("status", "--wait"), "Healthy")

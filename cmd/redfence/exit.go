@@ -19,6 +19,7 @@ import (
 const (
 	exitFailure       = 1
 	exitUsage         = 64
+	exitSlotsAhead    = 65
 	exitNoQuorum      = 69
 	exitLost          = 70
 	exitOutput        = 74

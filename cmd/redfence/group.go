@@ -75,7 +75,7 @@ func connect(settings config.Config, work func(doctor.Group) error, opts ...redl
 		opts = append(opts, redlock.WithExistingGroup())
 	}
 	if g.Locks, err = redlock.New(g.Clients, opts...); err != nil {
-		return errors.New(strings.Replace(err.Error(), `WithPrefix("{lock}:")`, `--prefix '{lock}:'`, 1))
+		return err
 	}
 	defer g.Locks.Close()
 	return work(g)
@@ -85,13 +85,17 @@ func connect(settings config.Config, work func(doctor.Group) error, opts ...redl
 // to find, whatever the masters that did not answer hold.
 func confirmEmpty(cmd *cobra.Command, g doctor.Group) error {
 	facts, err := doctor.Look(cmd.Context(), g)
-	if err != nil || !facts.Blank() {
+	if err != nil {
 		return err
 	}
-	for _, m := range facts.Masters {
+	blank := slices.DeleteFunc(facts.Groups(), func(group doctor.Votes) bool { return !group.Blank() })
+	for _, m := range slices.Concat(blank...) {
 		if m.Err != nil {
 			return exitError{status: exitNoQuorum, cause: fmt.Errorf("only blank masters answer, and the group may be on %s: %w", m.Addr, m.Err)}
 		}
+	}
+	if len(blank) < len(facts.Groups()) {
+		return nil
 	}
 	notify(cmd.ErrOrStderr(), "every master is blank: the prefix %q is new, or its group has lost all its data", g.Prefix)
 	return nil

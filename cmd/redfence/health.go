@@ -19,11 +19,13 @@ type statusJSON struct {
 	Needed  int          `json:"needed"`
 	Seats   int          `json:"seats"`
 	Spares  int          `json:"spares"`
+	Groups  int          `json:"groups"`
 	Masters []masterJSON `json:"masters"`
 }
 
 type masterJSON struct {
 	Addr           string              `json:"addr"`
+	Group          string              `json:"group,omitempty"`
 	State          redlock.MasterState `json:"state"`
 	Seat           int                 `json:"seat"`
 	Version        string              `json:"version"`
@@ -37,12 +39,12 @@ type masterJSON struct {
 }
 
 func summarize(facts doctor.Facts) statusJSON {
-	votes := facts.Votes()
-	status := statusJSON{Voters: votes.Voters, Needed: votes.Needed(), Seats: votes.Seats, Spares: votes.Spares}
-	status.Quorum = status.Voters >= status.Needed && facts.Twins == nil
+	votes := facts.Worst()
+	status := statusJSON{Voters: votes.Voters(), Needed: votes.Needed(), Seats: votes.Seats(), Spares: votes.Spares(), Groups: len(facts.Groups())}
+	status.Quorum = votes.Quorum() && facts.Twins == nil
 	for _, m := range facts.Masters {
 		master := masterJSON{
-			Addr: m.Addr, State: m.State, Seat: m.Seat, Version: m.Version(),
+			Addr: m.Addr, Group: m.Group, State: m.State, Seat: m.Seat, Version: m.Version(),
 			LatencyMS: float64(m.Latency.Microseconds()) / 1000, ClockSkewMS: m.ClockSkew.Milliseconds(),
 			CatchUpMS: m.CatchUp.Milliseconds(), Stuck: m.Stuck, RestartsUnseen: m.Err == nil && !m.SeesRestarts,
 		}
@@ -58,7 +60,7 @@ func summarize(facts doctor.Facts) statusJSON {
 }
 
 func printStatus(out io.Writer, status statusJSON) error {
-	rows := [][]string{{"MASTER", "STATE", "SEAT", "LATENCY", "VERSION", "DETAIL"}}
+	rows := [][]string{{"MASTER", "GROUP", "STATE", "SEAT", "LATENCY", "VERSION", "DETAIL"}}
 	var unseen []string
 	for _, m := range status.Masters {
 		var seat, latency string
@@ -71,7 +73,10 @@ func printStatus(out io.Writer, status statusJSON) error {
 		if m.RestartsUnseen && !slices.Contains(unseen, m.Addr) {
 			unseen = append(unseen, m.Addr)
 		}
-		rows = append(rows, []string{m.Addr, string(m.State), seat, latency, m.Version, cmp.Or(m.Error, m.Detail)})
+		rows = append(rows, []string{m.Addr, m.Group, string(m.State), seat, latency, m.Version, cmp.Or(m.Error, m.Detail)})
+	}
+	if status.Groups == 1 {
+		display.DropColumn(rows, "GROUP")
 	}
 	if err := display.Table(out, rows); err != nil {
 		return err
@@ -98,6 +103,9 @@ func verdict(out io.Writer, status statusJSON) string {
 	text := fmt.Sprintf("%s: %d of %d masters can vote, and a lock needs %d.", word, status.Voters, status.Seats, status.Needed)
 	if status.Spares > 0 {
 		text += " The list also has " + count(status.Spares, "spare") + "."
+	}
+	if status.Groups > 1 {
+		text += fmt.Sprintf(" That is the worst of %d groups.", status.Groups)
 	}
 	return text
 }

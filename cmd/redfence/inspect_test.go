@@ -111,7 +111,7 @@ func TestListDoesNotTakeBlankMastersForAGroupWithNoLocks(t *testing.T) {
 	require.NoError(t, group.Masters[1].Restart(false))
 	assert.Contains(t, c.fails(exitNoQuorum, "list"), "catching up")
 	require.NoError(t, group.Masters[2].Kill())
-	for _, args := range [][]string{{"list"}, {"release", "--force", "job"}} {
+	for _, args := range [][]string{{"list"}, {"slots"}, {"release", "--force", "job"}} {
 		assert.Contains(t, c.fails(exitNoQuorum, args...), "only blank masters answer")
 	}
 }

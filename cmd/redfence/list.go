@@ -15,18 +15,29 @@ import (
 	"github.com/redfence/redfence/redlock"
 )
 
-type lockJSON struct {
+type nameJSON struct {
 	Name string `json:"name"`
 	// NameBytes is set if the name is not UTF-8, which a JSON string cannot hold.
-	NameBytes []byte   `json:"name_base64,omitempty"`
-	Host      string   `json:"host"`
-	PID       int      `json:"pid"`
-	Label     string   `json:"label"`
-	LeftMS    int64    `json:"left_ms"`
-	Masters   []string `json:"masters"`
-	Waiters   int      `json:"waiters"`
-	Slot      int      `json:"slot"`
-	Readers   int      `json:"readers"`
+	NameBytes []byte `json:"name_base64,omitempty"`
+}
+
+func nameOf(name string) nameJSON {
+	if utf8.ValidString(name) {
+		return nameJSON{Name: name}
+	}
+	return nameJSON{Name: name, NameBytes: []byte(name)}
+}
+
+type lockJSON struct {
+	nameJSON
+	Host    string   `json:"host"`
+	PID     int      `json:"pid"`
+	Label   string   `json:"label"`
+	LeftMS  int64    `json:"left_ms"`
+	Masters []string `json:"masters"`
+	Waiters int      `json:"waiters"`
+	Slot    int      `json:"slot"`
+	Readers int      `json:"readers"`
 }
 
 func newListCommand() *cobra.Command {
@@ -61,11 +72,8 @@ func locksJSON(locks []redlock.Info) []lockJSON {
 	all := make([]lockJSON, len(locks))
 	for i, lock := range locks {
 		all[i] = lockJSON{
-			Name: lock.Name, Host: lock.Holder.Host, PID: lock.Holder.PID, Label: lock.Holder.Label,
+			nameJSON: nameOf(lock.Name), Host: lock.Holder.Host, PID: lock.Holder.PID, Label: lock.Holder.Label,
 			LeftMS: lock.Left.Milliseconds(), Masters: lock.Masters, Waiters: lock.Waiters, Slot: lock.Slot, Readers: lock.Readers,
-		}
-		if !utf8.ValidString(lock.Name) {
-			all[i].NameBytes = []byte(lock.Name)
 		}
 	}
 	return all
@@ -89,9 +97,7 @@ func printLocks(out io.Writer, locks []redlock.Info, masters int) error {
 	}
 	// Plain locks keep the columns that scripts may have counted.
 	if !slices.ContainsFunc(locks, func(lock redlock.Info) bool { return lock.Slot > 0 }) {
-		for i, row := range rows {
-			rows[i] = slices.Delete(row, 1, 2)
-		}
+		display.DropColumn(rows, "SLOT")
 	}
 	return display.Table(out, rows)
 }

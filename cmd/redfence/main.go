@@ -39,7 +39,7 @@ their masters. Name the masters with --masters, --config or REDFENCE_MASTERS.`,
 	}
 	root.SetFlagErrorFunc(usageError)
 	addGroupFlags(root)
-	root.AddCommand(newDemoCommand(), newRunCommand(), newListCommand(), newReleaseCommand(),
+	root.AddCommand(newDemoCommand(), newRunCommand(), newListCommand(), newReleaseCommand(), newSlotsCommand(),
 		newStatusCommand(), newResizeCommand(), newRecoverCommand(), newDoctorCommand(), newConfigCommand())
 	return root
 }

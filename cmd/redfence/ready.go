@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -61,16 +62,18 @@ func awaitVote(ctx context.Context, g doctor.Group, place int, deadline time.Tim
 		if err != nil || facts.Twins != nil {
 			return facts, errors.Join(err, facts.Twins)
 		}
-		m, left := facts.Masters[place], time.Until(deadline)
+		groups := facts.Groups()
+		out := slices.IndexFunc(groups, func(group doctor.Votes) bool { return group[place].State != redlock.Member })
+		if out < 0 {
+			return facts, nil
+		}
+		m, left := groups[out][place], time.Until(deadline)
 		obstacle := m.Obstacle()
 		// A wait that has grown shorter has begun, and runs on without this process.
 		if obstacle == nil && (left <= 0 || left < m.CatchUp && m.CatchUp < lastWait) {
 			obstacle = errors.New(m.Detail)
 		}
-		switch {
-		case m.State == redlock.Member:
-			return facts, nil
-		case obstacle != nil:
+		if obstacle != nil {
 			return facts, exitError{status: exitNoQuorum, cause: fmt.Errorf("%s does not vote: %w", m.Addr, obstacle)}
 		}
 		startRepair()

@@ -80,15 +80,17 @@ type progress struct {
 	mu     sync.Mutex
 	start  time.Time
 	addrs  map[string]string // by the library's names
-	states map[string]redlock.MasterState
+	states map[placed]redlock.MasterState
 }
+
+type placed struct{ master, group string }
 
 func (p *progress) begin(statuses []redlock.MasterStatus, addrs []string, seats int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.start, p.addrs, p.states = time.Now(), map[string]string{}, map[string]redlock.MasterState{}
-	for i, addr := range addrs {
-		p.addrs[statuses[i].Addr], p.states[statuses[i].Addr] = addr, statuses[i].State
+	p.start, p.addrs, p.states = time.Now(), map[string]string{}, map[placed]redlock.MasterState{}
+	for i, status := range statuses {
+		p.addrs[status.Addr], p.states[placed{status.Addr, status.Group}] = addrs[i%len(addrs)], status.State
 	}
 	fmt.Fprintf(p.out, "Resizing from %s to %d.\n", count(statuses[0].Seats, "seat"), seats)
 }
@@ -96,13 +98,16 @@ func (p *progress) begin(statuses []redlock.MasterStatus, addrs []string, seats 
 func (p *progress) observe(_ context.Context, event redlock.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if event.Kind != redlock.EventMaster || p.states == nil || event.Start.Before(p.start) || p.states[event.Master] == event.State {
+	key := placed{event.Master, event.Group}
+	if event.Kind != redlock.EventMaster || p.states == nil || event.Start.Before(p.start) || p.states[key] == event.State {
 		return
 	}
 	step := map[redlock.MasterState]string{
 		redlock.Member: "votes", redlock.CatchingUp: "has paused for the copy", redlock.Spare: "is a spare",
 		redlock.Failing: fmt.Sprint("is failing: ", event.Err),
 	}[event.State]
-	p.states[event.Master] = event.State
+	if p.states[key] = event.State; event.Group != "" {
+		step = "in " + event.Group + " " + step
+	}
 	fmt.Fprintf(p.out, "%6.2fs  %s\n", event.Start.Sub(p.start).Seconds(), display.Message(p.addrs[event.Master]+" "+step))
 }

@@ -36,7 +36,7 @@ var tokenVariable = regexp.MustCompile(`^REDFENCE_TOKENS?=`)
 type run struct {
 	ttl, wait, grace, oncePer time.Duration
 	label                     string
-	shared                    bool
+	shared, untilDone         bool
 	limit                     int
 
 	limitWait bool
@@ -70,6 +70,7 @@ quorum, 70 if the lock was lost, and 0 if --once-per finds the slot taken.`,
 	flags.Var((*duration)(&r.ttl), "ttl", "length of the lease, which is renewed while the command runs")
 	flags.Var((*duration)(&r.wait), "wait", "give up on the lock after this long; 0 does not wait (default: no limit)")
 	flags.Var((*duration)(&r.oncePer), "once-per", "run on only one host in each slot of this length")
+	flags.BoolVar(&r.untilDone, "until-done", false, "with --once-per, count the slot only when the command exits 0")
 	flags.Var((*duration)(&r.grace), "grace", "time from TERM to KILL, if the lease lasts that long")
 	flags.BoolVar(&r.shared, "shared", false, "share the lock with other --shared runs; there is no token")
 	flags.IntVar(&r.limit, "limit", 0, "let up to `K` runs hold the lock, each with its own REDFENCE_SLOT from 0")
@@ -92,6 +93,8 @@ func (r *run) readArgs(cmd *cobra.Command, args []string) error {
 		return errors.New("--once-per must be more than 0")
 	case cmd.Flags().Changed("limit") && (r.limit < 1 || r.limit > lockopt.MaxLimit):
 		return fmt.Errorf("--limit must be from 1 to %d", lockopt.MaxLimit)
+	case r.untilDone && r.oncePer == 0:
+		return errors.New("--until-done goes with --once-per")
 	case r.shared && r.limit > 0:
 		return errors.New("give --shared or --limit, not both")
 	case r.oncePer > 0 && (r.shared || r.limit > 1):
@@ -127,27 +130,37 @@ func (r *run) execute(cmd *cobra.Command, args []string, g doctor.Group) (err er
 	}
 	r.client = g.Locks
 	var ctx context.Context
-	ctx, r.stopWatch = watchWait(cmd.Context(), g, r.names, !r.limitWait, cmd.ErrOrStderr())
+	names := r.names
+	if r.oncePer > 0 {
+		names = append(distinct(r.names), jobName(r.names))
+	}
+	ctx, r.stopWatch = watchWait(cmd.Context(), g, names, !r.limitWait, cmd.ErrOrStderr())
 	defer r.stopWatch()
 	if r.oncePer == 0 {
 		return r.underLock(ctx, r.names)
 	}
-	return r.once(ctx, cmd.ErrOrStderr())
+	return r.once(ctx, names, cmd.ErrOrStderr())
 }
 
-func (r *run) once(ctx context.Context, stderr io.Writer) error {
+func (r *run) once(ctx context.Context, names []string, stderr io.Writer) error {
 	job, slot := jobName(r.names), slotOf(r.began, r.oncePer)
 	var outcome error
-	ran, err := r.client.Once(ctx, job, slot, func(ctx context.Context, _ fencing.Token) error {
+	take := r.client.Once
+	if r.untilDone {
+		take = r.client.Ensure
+	}
+	ran, err := take(ctx, job, slot, func(ctx context.Context, _ fencing.Token) error {
 		// This re-enters the job's lock, whose validity Once does not show.
-		outcome = r.underLock(ctx, append(distinct(r.names), job))
-		return nil
+		outcome = r.underLock(ctx, names)
+		return outcome
 	}, r.options()...)
 	switch exit, _ := errors.AsType[exitError](outcome); {
-	case ran && err != nil && exit.status != exitLost:
+	case ran && err != nil && outcome == nil, ran && errors.Is(err, redlock.ErrLost) && exit.status != exitLost:
 		return lostError(err)
 	case ran:
 		return outcome
+	case errors.Is(err, redlock.ErrSlotsAhead):
+		return exitError{status: exitSlotsAhead, cause: fmt.Errorf("%w with `%s`", err, doctor.ResetCommand(job))}
 	case err != nil:
 		return waitError(ctx, err)
 	default:

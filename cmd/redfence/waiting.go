@@ -11,6 +11,7 @@ import (
 
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -36,7 +37,7 @@ func watchWait(parent context.Context, g doctor.Group, names []string, giveUp bo
 			case <-time.After(lookPause):
 			}
 			if giveUp {
-				switch outage := outageOf(watching, g); {
+				switch outage := outageOf(watching, g, names); {
 				case watching.Err() != nil:
 				case outage == nil:
 					lastHope = time.Now()
@@ -59,12 +60,22 @@ func watchWait(parent context.Context, g doctor.Group, names []string, giveUp bo
 	}
 }
 
-func outageOf(ctx context.Context, g doctor.Group) error {
+// outageOf looks only at the groups that have names.
+func outageOf(ctx context.Context, g doctor.Group, names []string) error {
 	facts, err := doctor.Look(ctx, g)
 	if err != nil {
 		return err
 	}
-	return facts.Outage()
+	outages := map[string]error{}
+	for _, group := range facts.Groups() {
+		outages[group.Prefix()] = group.Outage()
+	}
+	for _, name := range names {
+		if group, err := (*engine.Client)(g.Locks).Group(name); err == nil && outages[group.Prefix()] != nil {
+			return outages[group.Prefix()]
+		}
+	}
+	return nil
 }
 
 // waitError puts the reason for a wait that ended in a person's words.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -70,6 +71,14 @@ func Table(out io.Writer, rows [][]string) error {
 		}
 	}
 	return table.Flush()
+}
+
+// DropColumn takes the column with a heading out of rows.
+func DropColumn(rows [][]string, heading string) {
+	column := slices.Index(rows[0], heading)
+	for i, row := range rows {
+		rows[i] = slices.Delete(row, column, column+1)
+	}
 }
 
 // JSON writes value. It also escapes the control characters that JSON allows.

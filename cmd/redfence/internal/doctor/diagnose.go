@@ -64,6 +64,7 @@ func (r *report) add(severity Severity, check, message, fix string) {
 func Diagnose(facts Facts) []Finding {
 	r := report{findings: []Finding{}}
 	r.group(facts)
+	r.jobs(facts)
 	for _, m := range facts.Masters {
 		r.about = m.Addr
 		r.membership(m)
@@ -86,13 +87,13 @@ func (r *report) group(facts Facts) {
 	if facts.Twins != nil {
 		r.findings = append(r.findings, Duplicate(facts.Twins))
 	}
-	votes := facts.Votes()
-	if votes.Voters < votes.Needed() {
-		r.add(Problem, "quorum", fmt.Sprintf("%d of %d masters can vote, and a lock needs %d", votes.Voters, votes.Seats, votes.Needed()),
+	votes := facts.Worst()
+	if !votes.Quorum() {
+		r.add(Problem, "quorum", fmt.Sprintf("%d of %d masters can vote, and a lock needs %d", votes.Voters(), votes.Seats(), votes.Needed()),
 			"Fix the masters named here, then run `redfence status --wait`. If members are gone for good, see `redfence recover`.")
 	}
 	const resize = "Use 3 or 5 independent masters. `redfence resize` changes their number while clients run."
-	switch n := votes.Seats; {
+	switch n := votes.Seats(); {
 	case n == 1:
 		r.add(Warning, "count", "there is one master, so locking pauses when it stops or fails over", resize)
 	case n%2 == 0:

@@ -59,10 +59,16 @@ func (m Master) Version() string {
 
 // Facts is what the masters showed.
 type Facts struct {
+	// Masters has the whole list once for each group, of which a Cluster may have several.
 	Masters []Master
 	// Twins says that two addresses lead to one server.
-	Twins  error
-	prefix string
+	Twins error
+
+	prefix   string
+	listed   int
+	jobs     []redlock.Job
+	jobsErr  error
+	jobsRead time.Time
 }
 
 // Look reads every master's status. Like Survey and Examine, it changes nothing.
@@ -71,10 +77,11 @@ func Look(ctx context.Context, g Group) (Facts, error) {
 	if statuses == nil {
 		return Facts{}, err
 	}
-	facts := Facts{Twins: err, prefix: g.Prefix}
+	facts := Facts{Twins: err, prefix: g.Prefix, listed: len(g.Addrs)}
 	for i, status := range statuses {
-		status.Addr = g.Addrs[i]
-		facts.Masters = append(facts.Masters, Master{MasterStatus: status, Index: i, prefix: g.Prefix})
+		index := i % len(g.Addrs)
+		status.Addr = g.Addrs[index]
+		facts.Masters = append(facts.Masters, Master{MasterStatus: status, Index: index, prefix: cmp.Or(status.Group, g.Prefix)})
 	}
 	return facts, ctx.Err()
 }
@@ -113,13 +120,17 @@ func Survey(ctx context.Context, g Group) (Facts, error) {
 	return facts, ctx.Err()
 }
 
-// Examine is Survey with a try of all that locking needs of each master.
+// Examine is Survey with a try of all that locking needs of each master, and the jobs' records.
 func Examine(ctx context.Context, g Group) (Facts, error) {
 	facts, err := Survey(ctx, g)
 	if err != nil {
 		return facts, err
 	}
 	facts.probe(ctx, g, (*Master).tryNeeds)
+	if facts.Worst().Quorum() {
+		facts.jobs, facts.jobsErr = g.Locks.Jobs(ctx, "")
+		facts.jobsRead = time.Now()
+	}
 	return facts, ctx.Err()
 }
 

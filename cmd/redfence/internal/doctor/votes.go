@@ -8,41 +8,53 @@ import (
 	"github.com/redfence/redfence/redlock"
 )
 
-// Votes is how a group stands.
-type Votes struct {
-	// Voters counts the masters that vote, or will as soon as a lock is asked for.
-	Voters, Seats, Spares int
+// Votes is the masters of one group.
+type Votes []Master
+
+// Groups returns each group's masters.
+func (f Facts) Groups() []Votes { return slices.Collect(slices.Chunk(Votes(f.Masters), f.listed)) }
+
+// Worst is the group that is nearest to having no quorum.
+func (f Facts) Worst() Votes {
+	return slices.MinFunc(f.Groups(), func(a, b Votes) int { return (a.Voters() - a.Needed()) - (b.Voters() - b.Needed()) })
 }
+
+// Prefix is that of the group's keys.
+func (v Votes) Prefix() string { return v[0].prefix }
+
+// Seats is how many masters vote when the group is whole.
+func (v Votes) Seats() int { return v[0].Seats }
 
 // Needed is how many votes a lock takes.
-func (v Votes) Needed() int { return quorum.Of(v.Seats).Majority() }
+func (v Votes) Needed() int { return quorum.Of(v.Seats()).Majority() }
 
-// Votes counts the votes.
-func (f Facts) Votes() Votes {
-	votes := Votes{Seats: f.Masters[0].Seats}
-	for _, m := range f.Masters {
-		switch {
-		case m.State == redlock.Member, m.State == redlock.Unused && !m.Stuck:
-			votes.Voters++
-		case m.State == redlock.Spare:
-			votes.Spares++
-		}
-	}
-	return votes
+// Voters counts the masters that vote, or will as soon as a lock is asked for.
+func (v Votes) Voters() int {
+	return v.count(func(m Master) bool { return m.State == redlock.Member || m.State == redlock.Unused && !m.Stuck })
 }
 
+// Quorum reports whether a lock can be had.
+func (v Votes) Quorum() bool { return v.Voters() >= v.Needed() }
+
+// Spares counts the masters that have no seat.
+func (v Votes) Spares() int { return v.count(func(m Master) bool { return m.State == redlock.Spare }) }
+
+// Blank reports whether no master that answered has been in a group.
+func (v Votes) Blank() bool {
+	return v.count(func(m Master) bool { return m.Err == nil && m.State != redlock.Unused }) == 0
+}
+
+func (v Votes) count(match func(Master) bool) int { return quorum.Where(v, match).Len() }
+
 // Outage is a quorum error if no repair can give the group a quorum, and else nil.
-func (f Facts) Outage() error {
-	votes, hopeful := f.Votes(), 0
-	outage := &redlock.QuorumError{Needed: votes.Needed(), Total: votes.Seats}
-	for _, m := range f.Masters {
+func (v Votes) Outage() error {
+	outage := &redlock.QuorumError{Needed: v.Needed(), Total: v.Seats()}
+	for _, m := range v {
 		if err := m.Obstacle(); err != nil {
 			outage.Failures = append(outage.Failures, redlock.Failure{Master: m.Addr, Err: err})
-		} else {
-			hopeful++
 		}
 	}
-	if hopeful >= outage.Needed {
+	if len(v)-len(outage.Failures) >= outage.Needed {
 		return nil
 	}
 	return outage
@@ -58,9 +70,4 @@ func (m Master) Obstacle() error {
 	default:
 		return m.Err
 	}
-}
-
-// Blank reports whether no master that answered has been in a group.
-func (f Facts) Blank() bool {
-	return !slices.ContainsFunc(f.Masters, func(m Master) bool { return m.Err == nil && m.State != redlock.Unused })
 }
