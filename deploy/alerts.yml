@@ -35,13 +35,22 @@ groups:
       - alert: RedfenceMasterNotVoting
         expr: |
           count by (job, redlock_master) (
-            redlock_master_state{redlock_state="member"} == 0 and on (job, instance) redlock_quorum_margin
+            redlock_master_state{redlock_state=~"failing|catching_up"} == 1 and on (job, instance) redlock_quorum_margin
           )
         for: 2m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.redlock_master }} does not vote, as seen from {{ $value }} instance(s)."
+
+      - alert: RedfenceRestartsUnseen
+        expr: max by (job, redlock_master) (redlock_master_restarts_unseen) == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A restart or failover of {{ $labels.redlock_master }} can go unseen and give a lock two holders."
+          description: Allow the clients' user the INFO command there. `redfence doctor` says more.
 
       - alert: RedfenceSlowAcquires
         expr: histogram_quantile(0.99, sum by (job, le) (rate(redlock_acquire_duration_seconds_bucket{redlock_outcome="ok"}[5m]))) > 1

@@ -46,21 +46,39 @@ tests:
             exp_annotations: {summary: "A holder on a lost its lock, so its work may have overlapped with another's."}
       - {eval_time: 8m, alertname: RedfenceLockLost}
 
-  - name: a master that stays out fires once, and a restart or an unused group does not
+  - name: a master that stays out fires once, and a restart, a spare or an unused group does not
     interval: 1m
     input_series:
       - {series: 'redlock_quorum_margin{job="shop", instance="a"}', values: 0x5}
       - {series: 'redlock_quorum_margin{job="shop", instance="b"}', values: 0x5}
-      - {series: 'redlock_master_state{job="shop", instance="a", redlock_master="out", redlock_state="member"}', values: 1 0x4}
-      - {series: 'redlock_master_state{job="shop", instance="b", redlock_master="out", redlock_state="member"}', values: 1 0x4}
-      - {series: 'redlock_master_state{job="shop", instance="a", redlock_master="restarted", redlock_state="member"}', values: 1 1 1 0 1 1}
-      - {series: 'redlock_master_state{job="new", instance="c", redlock_master="unused", redlock_state="member"}', values: 0x5}
+      - {series: 'redlock_master_state{job="shop", instance="a", redlock_master="out", redlock_state="failing"}', values: 0 1x4}
+      - {series: 'redlock_master_state{job="shop", instance="b", redlock_master="out", redlock_state="catching_up"}', values: 0 1x4}
+      - {series: 'redlock_master_state{job="shop", instance="a", redlock_master="restarted", redlock_state="catching_up"}', values: 0 0 0 1 0 0}
+      - {series: 'redlock_master_state{job="shop", instance="a", redlock_master="spare", redlock_state="member"}', values: 0x5}
+      - {series: 'redlock_master_state{job="shop", instance="a", redlock_master="spare", redlock_state="spare"}', values: 1x5}
+      - {series: 'redlock_master_state{job="new", instance="c", redlock_master="unused", redlock_state="catching_up"}', values: 1x5}
     alert_rule_test:
       - eval_time: 3m
         alertname: RedfenceMasterNotVoting
         exp_alerts:
           - exp_labels: {job: shop, redlock_master: out, severity: warning}
             exp_annotations: {summary: "out does not vote, as seen from 2 instance(s)."}
+
+  - name: a master that cannot show a restart fires once, until it can
+    interval: 1m
+    input_series:
+      - {series: 'redlock_master_restarts_unseen{job="shop", instance="a", redlock_master="blind"}', values: 1 1 1 0}
+      - {series: 'redlock_master_restarts_unseen{job="shop", instance="b", redlock_master="blind"}', values: 1 1 1 0}
+      - {series: 'redlock_master_restarts_unseen{job="shop", instance="a", redlock_master="sound"}', values: 0x3}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: RedfenceRestartsUnseen
+        exp_alerts:
+          - exp_labels: {job: shop, redlock_master: blind, severity: warning}
+            exp_annotations:
+              summary: A restart or failover of blind can go unseen and give a lock two holders.
+              description: Allow the clients' user the INFO command there. `redfence doctor` says more.
+      - {eval_time: 3m, alertname: RedfenceRestartsUnseen}
 
   - name: two slow waits in a hundred fire, and one in a thousand does not
     interval: 1m

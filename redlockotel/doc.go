@@ -12,7 +12,8 @@
 //   - redlock.held: the locks that are held now.
 //   - redlock.losses: the locks that were lost.
 //   - redlock.master.state: for each redlock.master, 1 in its redlock.state and 0 in the others.
-//   - redlock.quorum.margin: voting masters beyond a majority; below 0 there are no locks.
+//   - redlock.master.restarts_unseen: 1 for each redlock.master that cannot show that it has restarted.
+//   - redlock.quorum.margin: voting masters beyond a majority of the seats; below 0 there are no locks.
 //
 // Lock names are never attributes of a metric, so the number of series does not
 // grow with them.

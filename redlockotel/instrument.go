@@ -36,8 +36,8 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 // Call it once and give the result to every client: it stays registered with
 // the meter provider for as long as that lives.
 //
-// Spans end on the client's own goroutines, so export them in batches. A
-// synchronous exporter would hold up renewals.
+// The span of a call ends before that call returns, so export in batches. A
+// synchronous exporter would slow every acquire.
 func Instrument(opts ...Option) (redlock.Option, error) {
 	p := providers{tracers: otel.GetTracerProvider(), meters: otel.GetMeterProvider()}
 	for _, apply := range opts {
@@ -57,11 +57,10 @@ func Instrument(opts ...Option) (redlock.Option, error) {
 		return nil, fmt.Errorf("redlockotel: %w", err)
 	}
 	return forEachClient(func() redlock.Option {
-		group := margins.addClient()
+		view := margins.addClient()
 		return redlock.WithObserver(func(ctx context.Context, event redlock.Event) {
 			if event.Kind == redlock.EventMaster {
-				masters.set(event.Master, event.State)
-				group.set(event.Master, event.State)
+				masters.set(view.set(event))
 				return
 			}
 			result := outcomeOf(event)

@@ -2,6 +2,7 @@ package redlockotel
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"weak"
@@ -19,20 +20,25 @@ type quorumMargins struct {
 
 	mu sync.Mutex
 	// A client does not tell when it closes, so its view goes when it is collected.
-	views []weak.Pointer[groupView]
+	views []weak.Pointer[clientView]
 }
 
-// groupView is what one client last saw of its masters.
+// clientView is what one client last saw of its groups, of which a Cluster has several.
+type clientView struct {
+	mu     sync.Mutex
+	groups map[string]*groupView
+}
+
 type groupView struct {
-	mu    sync.Mutex
-	votes map[string]bool
+	last  map[string]redlock.Event // by master
+	seats int
 	// known is false while all masters are blank: the first lock will found such a group.
 	known bool
 }
 
 func newQuorumMargins(meter metric.Meter) (*quorumMargins, error) {
 	gauge, err := meter.Int64ObservableGauge("redlock.quorum.margin", metric.WithUnit("{master}"),
-		metric.WithDescription("Voting masters beyond a majority, for the client that has fewest. Below 0 it gets no locks."))
+		metric.WithDescription("Voting masters beyond a majority of the seats, in the group that has fewest. Below 0 it grants no locks."))
 	if err != nil {
 		return nil, err
 	}
@@ -42,11 +48,11 @@ func newQuorumMargins(meter metric.Meter) (*quorumMargins, error) {
 }
 
 // addClient returns a view that counts for as long as the caller keeps it.
-func (m *quorumMargins) addClient() *groupView {
-	view := &groupView{votes: map[string]bool{}}
+func (m *quorumMargins) addClient() *clientView {
+	view := &clientView{groups: map[string]*groupView{}}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.views = slices.DeleteFunc(m.views, func(old weak.Pointer[groupView]) bool { return old.Value() == nil })
+	m.views = slices.DeleteFunc(m.views, func(old weak.Pointer[clientView]) bool { return old.Value() == nil })
 	m.views = append(m.views, weak.Make(view))
 	return view
 }
@@ -57,9 +63,7 @@ func (m *quorumMargins) observe(_ context.Context, observer metric.Observer) err
 	var margins []int
 	for _, pointer := range m.views {
 		if view := pointer.Value(); view != nil {
-			if margin, known := view.margin(); known {
-				margins = append(margins, margin)
-			}
+			margins = append(margins, view.margins()...)
 		}
 	}
 	if len(margins) > 0 {
@@ -68,21 +72,41 @@ func (m *quorumMargins) observe(_ context.Context, observer metric.Observer) err
 	return nil
 }
 
-func (v *groupView) set(master string, state redlock.MasterState) {
+// set returns the events that say how the masters stand. Those of a Cluster's
+// unused group are kept back, or they would hide the state of the used ones.
+func (v *clientView) set(event redlock.Event) []redlock.Event {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.votes[master] = state == redlock.Member
-	v.known = v.known || state != redlock.CatchingUp
+	group := v.groups[event.Group]
+	if group == nil {
+		group = &groupView{last: map[string]redlock.Event{}}
+		v.groups[event.Group] = group
+	}
+	group.last[event.Master], group.seats = event, event.Seats
+	switch {
+	case group.known:
+	case event.State != redlock.CatchingUp:
+		group.known = true
+		return slices.Collect(maps.Values(group.last))
+	case event.Group != "":
+		return nil
+	}
+	return []redlock.Event{event}
 }
 
-// margin counts the masters that have answered or failed, as all soon do.
-func (v *groupView) margin() (margin int, known bool) {
+func (v *clientView) margins() (margins []int) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, votes := range v.votes {
-		if votes {
-			margin++
+	for _, group := range v.groups {
+		votes := max(0, group.seats-len(group.last)) // those yet to answer or fail, as all soon do
+		for _, event := range group.last {
+			if event.State == redlock.Member {
+				votes++
+			}
+		}
+		if group.known {
+			margins = append(margins, votes-quorum.Of(group.seats).Majority())
 		}
 	}
-	return margin - quorum.Of(len(v.votes)).Majority(), v.known
+	return margins
 }

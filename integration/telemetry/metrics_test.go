@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/multilock"
 	"github.com/redfence/redfence/redlock"
 	"github.com/redfence/redfence/redlockotel"
@@ -98,19 +98,14 @@ func TestLockNamesAddNoSeries(t *testing.T) {
 	require.NotContains(t, fmt.Sprint(r.collect()), "order")
 }
 
-func TestAMastersStateFollowsItsCrashAndRepair(t *testing.T) {
+func TestAnIdleClientFollowsAMastersCrashAndRepair(t *testing.T) {
 	r := newRig(t)
 	awaitState := func(current string) {
 		t.Helper()
 		prefix := "redlock.master.state " + r.Addrs[0]
 		want := series{prefix + " member": 0, prefix + " catching_up": 0, prefix + " failing": 0}
 		want[prefix+" "+current] = 1
-		require.EventuallyWithT(t, func(c *assert.CollectT) {
-			lock, err := r.client.Acquire(t.Context(), "traffic") // an idle client learns nothing
-			require.NoError(c, err)
-			require.NoError(c, lock.Release(t.Context()))
-			assert.Subset(c, r.collect(), want)
-		}, 30*time.Second, 20*time.Millisecond)
+		r.await(want)
 	}
 	awaitState("member")
 	r.Masters[0].Kill()
@@ -121,13 +116,12 @@ func TestAMastersStateFollowsItsCrashAndRepair(t *testing.T) {
 	awaitState("member")
 }
 
-func TestStatusRefreshesAnIdleClientsMasters(t *testing.T) {
-	r := newRig(t)
-	r.await(series{"redlock.master.state " + r.Addrs[0] + " member": 1})
-	r.Masters[0].Kill()
-	_, err := r.client.Status(t.Context())
-	require.NoError(t, err)
-	r.await(series{"redlock.master.state " + r.Addrs[0] + " failing": 1})
+func TestAMasterThatCannotShowARestartHasAMetric(t *testing.T) {
+	r := newTelemetry(t)
+	sound, blind := bedtest.Real(t, 2).Addrs(), bedtest.Real(t, 1, "--rename-command", "INFO", "").Addrs()[0]
+	r.dial(append(sound, blind)...)
+	acquire(t.Context(), t, r.client, "job")
+	r.await(series{"redlock.master.restarts_unseen " + blind: 1, "redlock.master.restarts_unseen " + sound[0]: 0})
 }
 
 func TestNilIsRefused(t *testing.T) {

@@ -5,9 +5,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
 	"github.com/redfence/redfence/redlocktest"
 )
@@ -67,4 +69,50 @@ func TestAGroupThatWasNeverUsedIsNoOutage(t *testing.T) {
 	_, err = client.Status(t.Context()) // every master has been heard
 	require.NoError(t, err)
 	r.await(series{margin: 1})
+}
+
+func TestTheMarginCountsSeatsAndNotSpares(t *testing.T) {
+	r := newTelemetry(t)
+	group := bedtest.Real(t, 5)
+	addrs := group.Addrs()
+	founder, err := redlock.Dial(t.Context(), addrs[:3])
+	require.NoError(t, err)
+	require.NoError(t, founder.Repair(t.Context()))
+	require.NoError(t, founder.Close())
+	r.dial(addrs...)
+	require.NoError(t, r.client.Repair(t.Context()))
+	r.await(series{margin: 1, "redlock.master.state " + addrs[4] + " spare": 1})
+
+	require.NoError(t, r.client.Resize(t.Context(), addrs))
+	r.await(series{margin: 2})
+	require.NoError(t, r.client.Resize(t.Context(), addrs[:3]))
+	require.NoError(t, group.Masters[4].Kill())
+	r.await(series{margin: 1, "redlock.master.state " + addrs[4] + " failing": 1})
+	require.NoError(t, group.Masters[0].Kill())
+	r.await(series{margin: 0})
+}
+
+func TestAClusterIsAsWellAsTheWorstGroupInUse(t *testing.T) {
+	r := newTelemetry(t)
+	addr := bedtest.Cluster(t)
+	r.dial("redis+cluster://" + addr)
+	state := "redlock.master.state " + addr
+	acquire(t.Context(), t, r.client, "job")
+	_, err := r.client.Status(t.Context()) // which hears from the unused groups
+	require.NoError(t, err)
+	r.await(series{margin: 0, state + " member": 1})
+
+	require.NoError(t, r.client.Repair(t.Context()))
+	node := redis.NewClient(&redis.Options{Addr: addr})
+	defer node.Close()
+	for _, step := range []struct {
+		replicas string
+		want     series
+	}{
+		{"1", series{margin: -1, state + " failing": 1, state + " member": 0}},
+		{"0", series{margin: 0, state + " failing": 0, state + " member": 1}},
+	} {
+		require.NoError(t, node.ConfigSet(t.Context(), "min-replicas-to-write", step.replicas).Err())
+		r.await(step.want)
+	}
 }

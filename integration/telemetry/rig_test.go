@@ -38,15 +38,30 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
+	r := newTelemetry(t)
+	r.Group = redlocktest.New(t, 3)
+	r.client = r.NewClient(r.telemetry)
+	return r
+}
+
+// newTelemetry is a rig that has no masters until the test dials some.
+func newTelemetry(t *testing.T) *rig {
 	t.Parallel()
-	r := &rig{Group: redlocktest.New(t, 3), t: t, reader: sdkmetric.NewManualReader(), spans: tracetest.NewSpanRecorder()}
+	r := &rig{t: t, reader: sdkmetric.NewManualReader(), spans: tracetest.NewSpanRecorder()}
 	r.tracers = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(r.spans))
 	telemetry, err := redlockotel.Instrument(
 		redlockotel.WithTracerProvider(r.tracers),
 		redlockotel.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(r.reader))))
 	require.NoError(t, err)
-	r.client, r.telemetry = r.NewClient(telemetry), telemetry
+	r.telemetry = telemetry
 	return r
+}
+
+func (r *rig) dial(addrs ...string) {
+	client, err := redlock.Dial(r.t.Context(), addrs, r.telemetry)
+	require.NoError(r.t, err)
+	r.t.Cleanup(func() { client.Close() })
+	r.client = client
 }
 
 func acquire(ctx context.Context, t *testing.T, client *redlock.Client, name string) *redlock.Lock {
