@@ -15,7 +15,7 @@ type recorder struct {
 
 	mu      sync.Mutex
 	history history.History
-	latest  map[int64]int // where the leases with an ID start
+	latest  map[int64]int // where the job call with an ID is, or where its leases start
 }
 
 const untilTheEnd = time.Duration(1<<63 - 1)
@@ -39,6 +39,16 @@ func (r *recorder) note(message worker.Message) {
 				r.latest[leases[0].ID], h.Leases = len(h.Leases), append(h.Leases, leases...)
 			}
 		}
+		if job := message.Job; job != nil {
+			if at, known := r.latest[job.ID]; known {
+				h.Jobs[at] = *job
+			} else {
+				r.latest[job.ID], h.Jobs = len(h.Jobs), append(h.Jobs, *job)
+			}
+		}
+		if message.Term != nil {
+			h.Terms = append(h.Terms, *message.Term)
+		}
 		if message.Refusal != nil {
 			h.Refusals = append(h.Refusals, *message.Refusal)
 		}
@@ -59,7 +69,7 @@ func (r *recorder) since() func() []history.Access {
 	}
 }
 
-// ungranted returns a function that counts the names not yet granted at or after a time.
+// ungranted returns a function that counts the names that only readers, if any, were granted from a time on.
 func (r *recorder) ungranted(names []string, from time.Duration) func() int {
 	left, next := map[string]bool{}, 0
 	for _, name := range names {
@@ -69,7 +79,7 @@ func (r *recorder) ungranted(names []string, from time.Duration) func() int {
 	return func() int {
 		r.with(func(h *history.History) {
 			for ; next < len(h.Leases); next++ {
-				if h.Leases[next].From >= from {
+				if h.Leases[next].From >= from && h.Leases[next].Kind != history.Shared {
 					delete(left, h.Leases[next].Name)
 				}
 			}

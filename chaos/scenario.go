@@ -30,6 +30,7 @@ type Scenario struct {
 	printCounts bool
 	keepSet     bool
 	withAOF     []int // masters, by number
+	spares      int   // how many of the last masters begin without a vote
 }
 
 // Setup is how the workers of one run protect their updates.
@@ -52,6 +53,7 @@ const (
 	noClockCheck = Lock(worker.NoClockCheck)
 	noExpiry     = Lock(worker.NoExpiry)
 	unordered    = Lock(worker.Unordered)
+	countOnEach  = Lock(worker.CountOnEach)
 )
 
 // Fence says where the resource checks tokens.
@@ -81,8 +83,9 @@ const (
 	// NotLinearizable means that no order of atomic updates explains what workers saw.
 	NotLinearizable = Violation(check.NotLinearizable)
 
-	wrongTotal = Violation(check.WrongTotal)
-	noProgress = Violation(check.NoProgress)
+	tooManyHolders = Violation(check.TooManyHolders)
+	wrongTotal     = Violation(check.WrongTotal)
+	noProgress     = Violation(check.NoProgress)
 )
 
 var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`)
@@ -108,7 +111,7 @@ func (sc Scenario) validate() error {
 
 func (s Setup) validate() error {
 	switch {
-	case s.Lock < Redfence || s.Lock > unordered:
+	case s.Lock < Redfence || s.Lock > countOnEach:
 		return fmt.Errorf("%d is not a Lock", s.Lock)
 	case s.Fence < Fenced || s.Fence > Unfenced:
 		return fmt.Errorf("%d is not a Fence", s.Fence)

@@ -21,7 +21,7 @@ var (
 func Scenarios() []Scenario {
 	return []Scenario{
 		pausedHolder(), delayedWrite(), clockJump(), emptyRestart(), pausedAcquire(), failover(),
-		splitFailover(), ungatedRoll(), wrongList(),
+		splitFailover(), ungatedRoll(), wrongList(), resize(), pausedLeader(), countedSemaphore(),
 		mastersDie(), holderCrash(), tokenOrder(), writeOnlyFence(), transfers(), jepsen(),
 	}
 }

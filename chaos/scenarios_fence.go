@@ -15,17 +15,34 @@ func pausedHolder() Scenario {
 		Story: "A reads the stock and is stopped, as by a long garbage collection. Its lease runs out, and B updates the stock. " +
 			"A wakes and writes. No lock can keep both from being in the critical section; the store can refuse A's token.",
 		Control: unfenced, Defended: fenced, Expect: []Violation{LostUpdate, NotLinearizable},
-		Script: func(s *Stage) {
-			a, b := s.Worker("A"), s.Worker("B")
-			a.Acquire(stock, shortLease)
-			a.Read()
-			a.Pause()
-			b.Acquire(stock, longLease)
-			b.update()
-			a.Resume()
-			a.Write()
-			a.Release()
-		},
+		Script: overtakeWhilePaused((*Worker).Acquire),
+	}
+}
+
+func pausedLeader() Scenario {
+	return Scenario{
+		Name:  "paused-leader",
+		Title: "The leader is paused past its lease, then writes",
+		Story: "A wins an election, reads the stock and is stopped. B is elected and updates the stock. " +
+			"A wakes in the middle of its work, and writes. An election cannot prevent that; the store can refuse A's term.",
+		Control:  Setup{Label: "election, term not checked", Lock: Redfence, Fence: Unfenced},
+		Defended: Setup{Label: "election, term checked by the store", Lock: Redfence, Fence: Fenced},
+		Expect:   []Violation{LostUpdate, NotLinearizable},
+		Script:   overtakeWhilePaused((*Worker).lead),
+	}
+}
+
+func overtakeWhilePaused(take func(w *Worker, name string, ttl time.Duration)) func(*Stage) {
+	return func(s *Stage) {
+		a, b := s.Worker("A"), s.Worker("B")
+		take(a, stock, shortLease)
+		a.Read()
+		a.Pause()
+		take(b, stock, longLease)
+		b.update()
+		a.Resume()
+		a.Write()
+		a.Release()
 	}
 }
 

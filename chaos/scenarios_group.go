@@ -1,6 +1,10 @@
 package chaos
 
-import "time"
+import (
+	"time"
+
+	"github.com/redfence/redfence/chaos/internal/worker"
+)
 
 // The scenarios here make a group lose track of who its members are. None has a
 // fence, which could not help: two halves of a group can issue the same token.
@@ -89,6 +93,51 @@ func ungatedRoll() Scenario {
 				m.Restart(false)
 			}
 			challenge(s, a, s.Worker("B"))
+		},
+	}
+}
+
+func resize() Scenario {
+	return Scenario{
+		Name:  "resize",
+		Title: "The group goes from one master to three, five and three, under load",
+		Story: "A takes the lock while M1 is the only master, and C and D keep updating. Where lists are just edited, A still lists M1 alone, " +
+			"and B wins the new masters. With Resize, A's lock is copied to each new set, and outlives M1.",
+		Control:  Setup{Label: "redfence WithoutMembership, lists edited in turn", Lock: WithoutMembership, Fence: Unfenced},
+		Defended: Setup{Label: "redfence with Resize, token not checked", Lock: Redfence, Fence: Unfenced},
+		Expect:   []Violation{TwoHolders, LostUpdate}, spares: 4,
+		Script: func(s *Stage) {
+			listed := 1
+			if s.Defended() {
+				listed = masterCount
+			}
+			a, b := s.workerListing("A", listed), s.Worker("B")
+			a.do(worker.Order{Verb: worker.Acquire, Names: []string{stock}, TTL: longLease, MustKeep: true})
+			a.Read()
+			// With leases this long, a release that a resize drops blocks its name.
+			load := worker.Load{Goroutines: 4, Choices: numbered("order-", 6), TTL: longLease, MustKeep: true, Hold: 20 * time.Millisecond}
+			s.Worker("C").work(load)
+			s.Worker("D").work(load)
+			challenge := func() {
+				s.demand(10, healingLimit, namesOf(load)...)
+				if b.insist(stock, longLease) {
+					b.update()
+				}
+			}
+			challenge()
+			for _, masters := range [][]int{{1, 2, 3}, {1, 2, 3, 4, 5}, {3, 4, 5}} {
+				s.Resize(masters...)
+				challenge()
+			}
+			s.Master(1).Kill()
+			s.Master(2).Kill()
+			challenge()
+			a.Write()
+			if s.Defended() { // the control's A has no master left
+				a.Release()
+				b.Acquire(stock, longLease)
+				b.update()
+			}
 		},
 	}
 }

@@ -3,6 +3,7 @@ package chaos
 import (
 	"fmt"
 
+	"github.com/redfence/redfence/chaos/internal/history"
 	"github.com/redfence/redfence/chaos/internal/worker"
 )
 
@@ -113,6 +114,36 @@ func tokenOrder() Scenario {
 				w.Acquire(stock, longLease)
 				w.update()
 			}
+		},
+	}
+}
+
+func countedSemaphore() Scenario {
+	return Scenario{
+		Name:  "counted-semaphore",
+		Title: "A count on each master admits too many holders",
+		Story: "The limit is two, and three workers ask on the majorities 123, 345 and 124. No master sees more than two of them, " +
+			"so a count on each admits all three. WithLimit has a majority vote for each slot, and C gets one only when A leaves.",
+		Control:  Setup{Label: "Redlock with a count on each master", Lock: countOnEach, Fence: Unfenced},
+		Defended: Setup{Label: "redfence WithLimit, token not checked", Lock: Redfence, Fence: Unfenced},
+		Expect:   []Violation{tooManyHolders},
+		Script: func(s *Stage) {
+			ask := func(w *Worker, verb worker.Verb) bool {
+				return w.do(worker.Order{Verb: verb, Kind: history.Limited, Limit: 2, Names: []string{"licence"}, TTL: longLease})
+			}
+			a, b, c := s.Worker("A"), s.Worker("B"), s.Worker("C")
+			a.Partition(4, 5)
+			b.Partition(1, 2)
+			c.Partition(3, 5)
+			ask(a, worker.Acquire)
+			ask(b, worker.Acquire)
+			admitted := ask(c, worker.Try)
+			a.update()
+			if !admitted {
+				ask(c, worker.Acquire)
+			}
+			b.update()
+			c.update()
 		},
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redfence/redfence/chaos/internal/history"
@@ -28,7 +29,7 @@ func Soak(d time.Duration, seed uint64) (Scenario, error) {
 	return Scenario{
 		Name:  "soak",
 		Title: "All faults, mixed by a seed",
-		Story: "Five workers update counters, move money between accounts and hold jobs. Each round strikes masters, links and workers at once, " +
+		Story: "Five workers update counters, move money between accounts, hold jobs and use every other kind of lock. Each round strikes masters, links and workers at once, " +
 			"heals them, and demands that every name be granted again. The control stops after 20 s.",
 		Control:  Setup{Label: "redfence WithoutMembership, token not checked", Lock: WithoutMembership, Fence: Unfenced},
 		Defended: fenced, Expect: []Violation{LostUpdate},
@@ -60,7 +61,7 @@ type nemesis struct {
 
 func newNemesis(s *Stage, length time.Duration, seed uint64) *nemesis {
 	n := &nemesis{Stage: s, random: rand.New(rand.NewPCG(seed, 0)), traffic: newTraffic(s, length, seed)}
-	n.rounds.cards = append(slices.Repeat([]func(){n.strikeMinority}, 5), n.strikeMajority, n.rollUngated, n.splitAFailover)
+	n.rounds.cards = append(slices.Repeat([]func(){n.strikeMinority}, 5), n.strikeMajority, n.rollUngated, n.splitAFailover, n.shrinkAndGrow)
 	n.masterFaults.cards = []func(*Master) func(){pauseMaster, wipeMaster, crashMaster, crashMaster, failOverMaster, n.jumpMaster}
 	n.linkFaults.cards = []func(*Worker, int){
 		func(w *Worker, master int) { w.Partition(master) },
@@ -90,6 +91,25 @@ func (n *nemesis) run(length time.Duration) {
 	if n.Defended() { // the control has shown what it must
 		n.rollUnderLongLeases(min(masterCount, 1+int(length/(10*time.Second))))
 	}
+	n.measureKinds()
+}
+
+// measureKinds shows what the checkers of each kind had to judge, and fails if that is nothing.
+func (n *nemesis) measureKinds() {
+	leases, terms := map[history.LockKind]int{}, 0
+	n.recorder.with(func(h *history.History) {
+		for _, lease := range h.Leases {
+			leases[lease.Kind]++
+		}
+		terms = len(h.Terms)
+	})
+	var counts []string
+	for _, kind := range []history.LockKind{history.Plain, history.Multi, history.Shared, history.Limited, history.Once, history.Ensure, history.Election} {
+		n.require(leases[kind] > 0, "no lock of the kind %s was granted", kind)
+		counts = append(counts, fmt.Sprintf("%s %d", kind, leases[kind]))
+	}
+	n.require(terms > 0, "no observer saw a leader")
+	n.measure("leases", "%s; terms observed %d", strings.Join(counts, ", "), terms)
 }
 
 // overtakeAHolder opens with what the control is sure to fail.

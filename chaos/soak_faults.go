@@ -53,7 +53,7 @@ func (n *nemesis) jumpMaster(m *Master) func() {
 	return func() { m.JumpClock(-jump) }
 }
 
-func (n *nemesis) pauseBusyHolder() func() { return n.pauseAHolder(n.traffic.names...) }
+func (n *nemesis) pauseBusyHolder() func() { return n.pauseAHolder(n.traffic.busy...) }
 
 func (n *nemesis) pauseAnyWorker() func() {
 	w := n.workers[n.random.IntN(len(n.workers))]

@@ -64,7 +64,7 @@ func (n *nemesis) splitAFailover() {
 		w.Partition(order[1]+1, order[2]+1)
 	}
 	end := n.masters[order[0]].SplitFailover(staying...)
-	n.allVote(n.addrs(), repairAllowance)
+	n.awaitVotes(n.addrs(), repairAllowance)
 	for _, w := range moving {
 		w.Partition(order[3]+1, order[4]+1)
 	}
@@ -72,6 +72,20 @@ func (n *nemesis) splitAFailover() {
 	end()
 	for _, w := range n.workers {
 		w.Heal()
+	}
+}
+
+// shrinkAndGrow moves the votes to three masters, to another three, and back to
+// all five. Each resize is first cut short, with a worker and a link struck.
+func (n *nemesis) shrinkAndGrow() {
+	order := n.random.Perm(masterCount)
+	for i := range order {
+		order[i]++
+	}
+	for _, voters := range [][]int{order[:3], order[2:], order} {
+		cutAfter := n.between(time.Millisecond, 100*time.Millisecond)
+		n.strikeClients(order[2], func() { n.resize(voters, cutAfter, patience) })
+		n.AwaitMembers()
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -65,11 +66,14 @@ func (s *Stage) Master(number int) *Master {
 }
 
 // Worker returns the worker of that name, and starts its process if none is running.
-func (s *Stage) Worker(name string) *Worker {
+func (s *Stage) Worker(name string) *Worker { return s.workerListing(name, masterCount) }
+
+// workerListing is Worker with only the first so many masters in the list of a new one.
+func (s *Stage) workerListing(name string, listed int) *Worker {
 	at := slices.IndexFunc(s.workers, func(w *Worker) bool { return w.name == name })
 	if at < 0 {
 		s.require(plainName.MatchString(name), "%q cannot name a worker: %s", name, plainNameRule)
-		at, s.workers = len(s.workers), append(s.workers, &Worker{stage: s, name: name})
+		at, s.workers = len(s.workers), append(s.workers, &Worker{stage: s, name: name, listed: listed})
 		s.recorder.with(func(h *history.History) { h.Workers = append(h.Workers, name) })
 		s.workers[at].connect()
 	}
@@ -79,30 +83,51 @@ func (s *Stage) Worker(name string) *Worker {
 	return s.workers[at]
 }
 
-// AwaitMembers returns once all five masters vote. It repairs nothing: a master
+// AwaitMembers returns once all five masters vote, or are spares after a Resize. It repairs nothing: a master
 // that lost its data is repaired by the first worker to meet it. With a lock
 // that has no membership it returns at once.
 func (s *Stage) AwaitMembers() {
-	s.require(s.allVote(s.addrs(), patience), "waited %v for every master to be a member", patience)
+	missing := s.awaitVotes(s.addrs(), patience)
+	s.require(missing == "", "waited %v for every master to be a member: %s", patience, missing)
 	s.recorder.with(func(h *history.History) { h.Whole = append(h.Whole, s.now()) })
 	s.lookAtMasters()
 }
 
-// allVote waits for the servers of a list to be members, and reports whether they were in time.
-func (s *Stage) allVote(addrs []string, within time.Duration) bool {
+// awaitVotes waits for the servers of a list to be whole, and says what is missing if the time runs out.
+func (s *Stage) awaitVotes(addrs []string, within time.Duration) (missing string) {
 	if !s.setup.hasMembership() {
-		return true
+		return ""
 	}
 	client := s.dial(addrs)
 	defer client.Close()
-	for deadline := s.now() + within; s.now() < deadline; s.sleep(10 * pollEvery) {
+	for deadline := s.now() + within; ; s.sleep(10 * pollEvery) {
 		statuses, err := client.Status(s.ctx)
 		s.must(err)
-		if !slices.ContainsFunc(statuses, func(m redlock.MasterStatus) bool { return m.State != redlock.Member }) {
-			return true
+		if missing = missingVotes(statuses); missing == "" || s.now() >= deadline {
+			return missing
 		}
 	}
-	return false
+}
+
+// missingVotes is empty if every seat is filled, and every other master is a spare.
+func missingVotes(statuses []redlock.MasterStatus) string {
+	var missing []string
+	members := 0
+	for i, status := range statuses {
+		switch status.State {
+		case redlock.Member:
+			members++
+		case redlock.Spare:
+		case redlock.Failing:
+			missing = append(missing, fmt.Sprintf("M%d is failing: %v", i+1, status.Err))
+		default:
+			missing = append(missing, fmt.Sprintf("M%d: %s", i+1, status.Detail))
+		}
+	}
+	if seats := statuses[0].Seats; members != seats {
+		missing = append(missing, fmt.Sprintf("%d of %d seats are filled", members, seats))
+	}
+	return strings.Join(missing, "; ")
 }
 
 func (s *Stage) addrs() []string {
@@ -117,6 +142,15 @@ func (s *Stage) dial(addrs []string) *redlock.Client {
 	client, err := redlock.Dial(s.ctx, addrs)
 	s.must(err)
 	return client
+}
+
+// administer makes one call through a new client, as an operator's command does.
+func (s *Stage) administer(addrs []string, within time.Duration, call func(*redlock.Client, context.Context) error) error {
+	client := s.dial(addrs)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(s.ctx, within)
+	defer cancel()
+	return call(client, ctx)
 }
 
 func (s *Stage) require(ok bool, format string, args ...any) {
@@ -215,11 +249,10 @@ func (s *Stage) build() {
 	}
 	s.must(starts.Wait())
 	if s.setup.hasMembership() {
-		client := s.dial(s.addrs())
-		defer client.Close()
-		ctx, cancel := context.WithTimeout(s.ctx, patience)
-		defer cancel()
-		s.must(client.Repair(ctx)) // founds the group while it is whole
+		// The first founds the group while it is whole, and the second marks any spares.
+		for _, listed := range []int{masterCount - s.scenario.spares, masterCount} {
+			s.must(s.administer(s.addrs()[:listed], patience, (*redlock.Client).Repair))
+		}
 	}
 	s.recorder.clock = history.NewClock()
 	var err error

@@ -17,6 +17,7 @@ import (
 type Worker struct {
 	stage     *Stage
 	name      string
+	listed    int      // how many of the masters it knows of
 	process   *process // nil after Kill
 	links     []*link.Link
 	storeLink *link.Link
@@ -32,6 +33,11 @@ func (w *Worker) Acquire(name string, ttl time.Duration) {
 // TryAcquire asks for the lock name without waiting, and reports whether it got it.
 func (w *Worker) TryAcquire(name string, ttl time.Duration) bool {
 	return w.do(worker.Order{Verb: worker.Try, Names: []string{name}, TTL: ttl})
+}
+
+// lead waits to win the election name. Release steps down.
+func (w *Worker) lead(name string, ttl time.Duration) {
+	w.do(worker.Order{Verb: worker.Acquire, Kind: history.Election, Names: []string{name}, TTL: ttl})
 }
 
 // Read reads the resource, and reports whether the store allowed it.
@@ -87,10 +93,10 @@ func (w *Worker) insist(name string, ttl time.Duration) bool {
 }
 
 // allowRepair waits until all the servers that the worker reaches vote, or the time for that is up.
-func (w *Worker) allowRepair() { w.stage.allVote(w.addrs(), repairAllowance) }
+func (w *Worker) allowRepair() { w.stage.awaitVotes(w.addrs(), repairAllowance) }
 
 func (w *Worker) addrs() (addrs []string) {
-	for _, l := range w.links {
+	for _, l := range w.links[:w.listed] {
 		addrs = append(addrs, l.Addr())
 	}
 	return addrs

@@ -51,13 +51,18 @@ func disabled(h history.History, f history.Fault, worker string) (masters []stri
 	case f.Target == worker:
 		return f.Masters, f.Until
 	case f.Kind.StopsVoting():
-		if next, _ := slices.BinarySearch(h.Whole, f.Until); next < len(h.Whole) {
-			return []string{f.Target}, h.Whole[next]
-		}
-		return []string{f.Target}, h.End
+		return []string{f.Target}, wholeAfter(h, f.Until)
 	default:
 		return nil, f.Until
 	}
+}
+
+// wholeAfter is the first time, from at on, that the group was seen to be whole.
+func wholeAfter(h history.History, at time.Duration) time.Duration {
+	if next, _ := slices.BinarySearch(h.Whole, at); next < len(h.Whole) {
+		return h.Whole[next]
+	}
+	return h.End
 }
 
 func mostAtOnce(outages []outage) (most int) {

@@ -5,6 +5,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +18,10 @@ type Kind string
 // The kinds of finding.
 const (
 	TwoHolders      Kind = "two holders"
+	TooManyHolders  Kind = "too many holders"
+	SlotRepeated    Kind = "job repeated"
+	SlotSkipped     Kind = "job skipped"
+	TermWentBack    Kind = "term went back"
 	TokenOrder      Kind = "token out of order"
 	TokenReused     Kind = "token reused"
 	LostUpdate      Kind = "lost update"
@@ -37,7 +42,10 @@ const (
 func (k Kind) IsViolation() bool { return slices.Contains(Violations, k) }
 
 // Violations lists the kinds that count against a run.
-var Violations = []Kind{TwoHolders, TokenOrder, TokenReused, LostUpdate, NotLinearizable, WrongTotal, NoProgress, NeedlessLoss, Blocked}
+var Violations = []Kind{
+	TwoHolders, TooManyHolders, TokenOrder, TokenReused, LostUpdate, NotLinearizable, WrongTotal,
+	SlotRepeated, SlotSkipped, TermWentBack, NoProgress, NeedlessLoss, Blocked,
+}
 
 // Finding is one thing that went wrong.
 type Finding struct {
@@ -80,16 +88,26 @@ func (v Verdict) Count(kind Kind) (count int) {
 func Judge(h history.History, minUpdates int) Verdict {
 	v := Verdict{Counts: count(h)}
 	leasesOf := byName(h.Leases, func(l history.Lease) string { return l.Name })
-	for _, leases := range leasesOf {
+	writersOf := map[string][]history.Lease{} // by resource
+	for name, leases := range leasesOf {
 		sortByGrant(leases)
 		v.overlaps(leases, h.Faults)
+		// A reader has no token, and its grant does not show that a name is free.
+		leasesOf[name] = slices.DeleteFunc(leases, func(l history.Lease) bool { return l.Kind == history.Shared })
+		maps.Copy(writersOf, byName(leasesOf[name], history.Lease.Resource))
+	}
+	for _, leases := range writersOf {
 		v.tokens(leases)
 	}
 	for name, accesses := range byName(h.Accesses, func(a history.Access) string { return a.Name }) {
-		v.overstays(accesses, leasesOf[name])
+		v.overstays(accesses, writersOf[name])
 		v.lostUpdates(accesses, h.Final[name])
 		v.linearizable(accesses, searchLimit)
 	}
+	for _, calls := range byName(h.Jobs, func(j history.JobCall) string { return j.Name }) {
+		v.jobs(calls, h)
+	}
+	v.terms(h.Terms)
 	v.total(h)
 	v.progress(h)
 	v.blocked(h, leasesOf)
@@ -141,6 +159,11 @@ func count(h history.History) Counts {
 		requests[access.ID] = true
 	}
 	c.Grants, c.Operations = len(grants), len(grants)+len(h.Refusals)+len(requests)
+	for _, call := range h.Jobs {
+		if call.Outcome == history.Skipped {
+			c.Operations++
+		}
+	}
 	return c
 }
 

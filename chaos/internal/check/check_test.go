@@ -101,6 +101,51 @@ func TestFindings(t *testing.T) {
 	}
 }
 
+func TestWhoMayHoldANameTogether(t *testing.T) {
+	// All leases are valid until the end, and are granted in the order listed.
+	reader := history.Lease{Kind: history.Shared}
+	writer := history.Lease{Kind: history.Plain, Token: 5}
+	slot := func(slot int, token fencing.Token) history.Lease {
+		return history.Lease{Kind: history.Limited, Limit: 2, Slot: slot, Token: token}
+	}
+	type leases = []history.Lease
+	for name, c := range map[string]struct {
+		leases leases
+		faults []history.Fault
+		want   []Kind
+	}{
+		"readers, with no token":           {leases{reader, reader, reader}, nil, nil},
+		"a writer among readers":           {leases{reader, reader, writer}, nil, []Kind{TwoHolders, TwoHolders}},
+		"a reader under a writer":          {leases{writer, reader}, nil, []Kind{TwoHolders}},
+		"slots, whose tokens are separate": {leases{slot(0, 9), slot(1, 3)}, nil, nil},
+		"one slot twice":                   {leases{slot(1, 9), slot(1, 3)}, nil, []Kind{TwoHolders, TokenOrder}},
+		"more slots than the limit":        {leases{slot(0, 1), slot(1, 1), slot(2, 1)}, nil, []Kind{TooManyHolders}},
+		"one too many after a jump":        {leases{slot(0, 1), slot(1, 1), slot(0, 2)}, []history.Fault{jumpAt(5)}, []Kind{ClockOverlap}},
+	} {
+		h := history.History{Leases: c.leases, Faults: c.faults}
+		for i := range h.Leases {
+			l := &h.Leases[i]
+			l.Name, l.Asked, l.From, l.Until = "x", time.Duration(10*i), time.Duration(10*i+1), 100
+		}
+		require.ElementsMatch(t, c.want, kinds(Judge(h, 0)), name)
+	}
+}
+
+func TestReadersThatKeepOutEveryWriterBlockAName(t *testing.T) {
+	h := history.History{
+		Leases:  []history.Lease{{Name: "x", Kind: history.Shared, From: 10, Until: 20}},
+		Demands: []history.Demand{{Names: []string{"x"}, Until: 100}}, End: 100,
+	}
+	require.Equal(t, []Kind{Blocked}, kinds(Judge(h, 0)))
+}
+
+func TestEachObserversTermsMustRise(t *testing.T) {
+	h := history.History{Terms: []history.Term{{Observer: 1, Term: 7}, {Observer: 2, Term: 5}, {Observer: 1, Term: 7}}}
+	require.Empty(t, kinds(Judge(h, 0)))
+	h.Terms = append(h.Terms, history.Term{Observer: 1, Term: 6})
+	require.Equal(t, []Kind{TermWentBack}, kinds(Judge(h, 0)))
+}
+
 func TestALossNeedsACause(t *testing.T) {
 	on := func(target string, kind history.FaultKind, from, until time.Duration, masters ...string) history.Fault {
 		return history.Fault{Kind: kind, Target: target, Masters: masters, Landed: true, From: from, Until: until}

@@ -9,6 +9,8 @@ func (h History) Excerpt(from, until time.Duration) History {
 	h.Keys = filter(h.Keys, func(k Key) bool { return touches(k.From, k.Until) })
 	h.Refusals = filter(h.Refusals, func(r Refusal) bool { return touches(r.At, r.At) })
 	h.Losses = filter(h.Losses, func(l Loss) bool { return touches(l.At, l.At) })
+	h.Jobs = filter(h.Jobs, func(j JobCall) bool { return touches(j.Asked, j.At) })
+	h.Terms = filter(h.Terms, func(t Term) bool { return touches(t.At, t.At) })
 	h.Whole = filter(h.Whole, func(at time.Duration) bool { return touches(at, at) })
 	h.Accesses = filter(h.Accesses, func(a Access) bool { return touches(a.Call, a.Return) })
 	h.Faults = filter(h.Faults, func(f Fault) bool { return touches(f.From, f.Until) })

@@ -7,6 +7,7 @@ package history
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/redfence/redfence/fencing"
@@ -20,6 +21,8 @@ type History struct {
 	Keys     []Key            `json:"keys"`
 	Refusals []Refusal        `json:"refusals"`
 	Losses   []Loss           `json:"losses"`
+	Jobs     []JobCall        `json:"jobs"`
+	Terms    []Term           `json:"terms"`
 	Accesses []Access         `json:"accesses"`
 	Faults   []Fault          `json:"faults"`
 	Demands  []Demand         `json:"demands"`
@@ -29,15 +32,73 @@ type History struct {
 	End      time.Duration    `json:"end_ns"`
 }
 
+// LockKind is the call that a lock is taken with.
+type LockKind string
+
+// The kinds of lock.
+const (
+	Plain    LockKind = "plain"
+	Multi    LockKind = "MultiLock"
+	Shared   LockKind = "Shared"
+	Limited  LockKind = "WithLimit"
+	Once     LockKind = "Once"
+	Ensure   LockKind = "Ensure"
+	Election LockKind = "election"
+)
+
 // Lease is the time for which a worker was told that it held a name.
 type Lease struct {
 	ID     int64         `json:"id"` // shared by names that were taken together
 	Worker string        `json:"worker"`
 	Name   string        `json:"name"`
+	Kind   LockKind      `json:"kind"`
+	Limit  int           `json:"limit,omitempty"` // of a Limited lock
+	Slot   int           `json:"slot,omitempty"`
 	Token  fencing.Token `json:"token"`
 	Asked  time.Duration `json:"asked_ns"`
 	From   time.Duration `json:"from_ns"`
 	Until  time.Duration `json:"until_ns"`
+}
+
+// Resource names what the lease guards. Each slot of a limited lock has its own.
+func (l Lease) Resource() string {
+	if l.Kind == Limited {
+		return l.Name + "/" + strconv.Itoa(l.Slot)
+	}
+	return l.Name
+}
+
+// JobCall is one call of Once or Ensure, as far as it got.
+type JobCall struct {
+	ID      int64         `json:"id"`
+	Worker  string        `json:"worker"`
+	Name    string        `json:"name"`
+	Kind    LockKind      `json:"kind"`
+	Slot    int64         `json:"slot"` // counts periods of the schedule
+	Token   fencing.Token `json:"token"`
+	Outcome JobOutcome    `json:"outcome"`
+	Asked   time.Duration `json:"asked_ns"`
+	At      time.Duration `json:"at_ns"` // when the job started, or the call returned without it
+}
+
+// JobOutcome is the last that was heard of a JobCall.
+type JobOutcome string
+
+// The outcomes.
+const (
+	Skipped   JobOutcome = "skipped"   // the call said that the slot was taken
+	Started   JobOutcome = "started"   // and the job failed, or its worker died
+	Succeeded JobOutcome = "succeeded" // the job did
+	Finished  JobOutcome = "finished"  // and so did the call
+)
+
+// Term is a leader that an observer of an election was shown.
+type Term struct {
+	Observer int64         `json:"observer"`
+	Worker   string        `json:"worker"`
+	Name     string        `json:"name"`
+	Term     fencing.Token `json:"term"`
+	At       time.Duration `json:"at_ns"`
 }
 
 // Key is the time for which a master was seen to hold a worker's lock. It is drawn, and not judged.
@@ -64,7 +125,7 @@ type Loss struct {
 	At     time.Duration `json:"at_ns"`
 }
 
-// Access is a read or a write of the resource that has the name of its lock.
+// Access is a read or a write of the resource of a lease.
 type Access struct {
 	ID       int64         `json:"id"` // shared by the parts of one atomic write
 	Worker   string        `json:"worker"`
@@ -100,7 +161,7 @@ type Ledger struct {
 }
 
 // Demand says that so many updates must be acknowledged within a span, and
-// that each of some names must be granted in it.
+// that each of some names must be granted in it, and not only to readers.
 type Demand struct {
 	Updates int           `json:"updates"`
 	Names   []string      `json:"names,omitempty"`
@@ -143,12 +204,18 @@ const (
 	SilentDrop      FaultKind = "silent drop"
 	SplitFailover   FaultKind = "split failover"
 	WrongAddress    FaultKind = "wrong address"
+	Resize          FaultKind = "resize"
 )
 
 // StopsVoting reports whether a fault of this kind keeps the master that it
 // targets from voting, possibly until it has been repaired.
 func (k FaultKind) StopsVoting() bool {
-	return slices.Contains([]FaultKind{MasterPaused, MasterKilled, RestartEmpty, RestartSnapshot, RestartAOF, Failover, SplitFailover}, k)
+	return k == MasterPaused || k == MasterKilled || k.EndsMembership()
+}
+
+// EndsMembership reports whether the master may have lost data, and so needs a repair.
+func (k FaultKind) EndsMembership() bool {
+	return slices.Contains([]FaultKind{RestartEmpty, RestartSnapshot, RestartAOF, Failover, SplitFailover}, k)
 }
 
 // Fault is something that the harness did to a worker or a master.

@@ -28,7 +28,7 @@ const (
 func (c *canvas) leases(leases []history.Lease) {
 	for _, lease := range leases {
 		y := c.workers[lease.Worker].top + leaseRow
-		hint := fmt.Sprintf("%s holds %q with token %d, %.3f to %.3f s", lease.Worker, lease.Name, lease.Token, lease.From.Seconds(), lease.Until.Seconds())
+		hint := fmt.Sprintf("%s holds %q with token %d, %.3f to %.3f s", lease.Worker, lease.Resource(), lease.Token, lease.From.Seconds(), lease.Until.Seconds())
 		left, right := c.box("lease", hint, lease.From, lease.Until, y, rowHeight)
 		token := shortToken(lease.Token)
 		c.labelWithin("token", y+baseline, left, right, "token "+token, token)
@@ -136,7 +136,7 @@ func (c *canvas) findings(findings []check.Finding, height float64) {
 		}
 		text, y := string(finding.Kind), c.workers[finding.Worker].top
 		switch finding.Kind {
-		case check.TwoHolders, check.ClockOverlap, check.NoProgress:
+		case check.TwoHolders, check.TooManyHolders, check.ClockOverlap, check.NoProgress:
 			left, _ := c.box("violation", finding.Detail, finding.From, finding.Until, 1, height-2)
 			if finding.Kind == check.NoProgress {
 				y = height - workerHeight

@@ -27,6 +27,8 @@ func (h *holder) obey(ctx context.Context, order Order) (bool, error) {
 	case order.Verb == Work:
 		h.start(ctx, order.Load)
 		return true, nil
+	case order.Verb == Observe:
+		return true, h.observe(ctx, order.Names[0])
 	case h.tenure == nil:
 		return false, fmt.Errorf("cannot %s: it has acquired nothing", order.Verb)
 	case order.Verb == Read:
@@ -43,8 +45,16 @@ func (h *holder) acquire(ctx context.Context, order Order) (bool, error) {
 	if h.tenure != nil {
 		return false, errors.New("cannot acquire: it has not released its last lock")
 	}
+	if order.Kind == "" {
+		if order.Kind = history.Plain; len(order.Names) > 1 {
+			order.Kind = history.Multi
+		}
+	}
 	asked := h.Clock.Now()
 	lock, err := h.locker.acquire(ctx, order)
+	if errors.Is(err, errNotRun) {
+		return false, nil
+	}
 	if errors.Is(err, redlock.ErrHeld) || errors.Is(err, redlock.ErrNoQuorum) {
 		h.send(Message{Refusal: &history.Refusal{Worker: h.Name, Reason: err.Error(), At: h.Clock.Now()}})
 		return false, nil
@@ -52,7 +62,7 @@ func (h *holder) acquire(ctx context.Context, order Order) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	h.order, h.tenure, h.seen = order, h.beginTenure(lock, order.Names, asked), map[string]history.Value{}
+	h.order, h.tenure, h.seen = order, h.beginTenure(lock, order, asked), map[string]history.Value{}
 	return true, nil
 }
 
@@ -70,9 +80,10 @@ func (h *holder) release(ctx context.Context) {
 // read and write never ask whether the lock is still held: a pause can come
 // straight after any such check.
 func (h *holder) read() (bool, error) {
-	for _, name := range h.tenure.names {
+	for _, lease := range h.tenure.leases {
+		name := lease.Resource()
 		response, err := h.call(store.Request{
-			ID: h.nextID(), Fenced: h.Fence == Fenced, Parts: []store.Part{{Name: name, Token: h.tenure.lock.Token(name)}},
+			ID: h.nextID(), Fenced: h.Fence == Fenced && lease.Kind != history.Shared, Parts: []store.Part{{Name: name, Token: lease.Token}},
 		})
 		if err != nil || response.Accesses[0].Rejected {
 			return false, err
@@ -85,19 +96,20 @@ func (h *holder) read() (bool, error) {
 // write adds one to a single resource. Of several, the first pays one to each of the others.
 func (h *holder) write() (bool, error) {
 	request := store.Request{ID: h.nextID(), Write: true, Fenced: h.Fence != Unfenced}
-	for i, name := range h.tenure.names {
+	for i, lease := range h.tenure.leases {
+		name := lease.Resource()
 		old, ok := h.seen[name]
 		if !ok {
 			return false, fmt.Errorf("cannot write %q: it has no read of it to start from", name)
 		}
 		value := history.Value{Version: request.ID, Amount: old.Amount + 1}
-		if payees := len(h.tenure.names) - 1; i == 0 && payees > 0 {
+		if payees := len(h.tenure.leases) - 1; i == 0 && payees > 0 {
 			value.Amount = old.Amount - int64(payees)
 		}
 		if h.KeepSet {
 			value.Set = append(slices.Clone(old.Set), request.ID)
 		}
-		request.Parts = append(request.Parts, store.Part{Name: name, Token: h.tenure.lock.Token(name), Base: old.Version, Value: value})
+		request.Parts = append(request.Parts, store.Part{Name: name, Token: lease.Token, Base: old.Version, Value: value})
 	}
 	clear(h.seen)
 	response, err := h.call(request)

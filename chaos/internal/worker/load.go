@@ -5,6 +5,15 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
+
+	"github.com/redfence/redfence/chaos/internal/history"
+)
+
+const (
+	// slotSpread keeps each slot of a job asked for long enough to span a repair.
+	slotSpread = 16
+	// failingShare is how many runs of a job fail.
+	failingShare = 0.25
 )
 
 // start runs a load in the background, beside any that already run.
@@ -26,7 +35,8 @@ func (h *holder) work(ctx context.Context, load Load, next func() []string, rand
 	around := func(mean time.Duration) time.Duration { return time.Duration(2 * random.Float64() * float64(mean)) }
 	for {
 		order := Order{
-			Verb: Acquire, Names: next(),
+			Verb: Acquire, Names: next(), Kind: load.Kind, Limit: load.Limit,
+			JobSlot: int64(h.Clock.Now()/JobPeriod) + random.Int64N(slotSpread), Fails: random.Float64() < failingShare,
 			TTL: load.TTL, Fixed: random.Float64() < load.FixedShare, MustKeep: load.MustKeep,
 		}
 		if err := h.update(ctx, order, around(load.Hold)); err != nil {
@@ -45,6 +55,9 @@ func (h *holder) update(ctx context.Context, order Order, hold time.Duration) er
 		return err
 	}
 	time.Sleep(hold)
+	if order.Kind == history.Shared {
+		return nil
+	}
 	_, err := h.write()
 	return err
 }

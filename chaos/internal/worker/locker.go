@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/redfence/redfence/chaos/internal/history"
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/multilock"
 	"github.com/redfence/redfence/redlock"
@@ -19,42 +20,53 @@ type locker interface {
 
 type held interface {
 	Token(name string) fencing.Token
+	Slot(name string) int
 	Validity() time.Duration
 	Release(ctx context.Context) error
 }
 
-func newLocker(ctx context.Context, kind Lock, masters []string, label string) (locker, error) {
+func (w *worker) newLocker(ctx context.Context) (locker, error) {
 	var opts []redlock.Option
-	switch kind {
+	switch w.Lock {
 	case Redfence, Unordered:
 	case NoMembership:
 		opts = append(opts, redlock.WithoutMembership())
 	case SingleNode:
-		return newNaive(ctx, kind, masters[:1], label), nil
+		return newNaive(ctx, w, w.Masters[:1]), nil
 	default:
-		return newNaive(ctx, kind, masters, label), nil
+		return newNaive(ctx, w, w.Masters), nil
 	}
-	client, err := redlock.Dial(ctx, masters, opts...)
-	return product{client: client, label: label, unordered: kind == Unordered}, err
+	client, err := redlock.Dial(ctx, w.Masters, opts...)
+	return product{worker: w, client: client}, err
 }
 
 // product locks with redfence.
 type product struct {
-	client    *redlock.Client
-	label     string
-	unordered bool
+	*worker
+	client *redlock.Client
 }
 
 func (p product) acquire(ctx context.Context, order Order) (held, error) {
-	opts := []redlock.LockOption{redlock.WithTTL(order.TTL), redlock.WithLabel(p.label)}
+	opts := []redlock.LockOption{redlock.WithTTL(order.TTL), redlock.WithLabel(p.label())}
 	if order.Fixed {
 		opts = append(opts, redlock.WithoutRenewal())
 	}
 	if order.Verb == Try {
 		opts = append(opts, redlock.WithWait(0))
 	}
-	if len(order.Names) > 1 && !p.unordered {
-		return multilock.Acquire(ctx, p.client, order.Names, opts...)
+	switch order.Kind {
+	case history.Shared:
+		opts = append(opts, redlock.Shared())
+	case history.Limited:
+		opts = append(opts, redlock.WithLimit(order.Limit))
+	case history.Once, history.Ensure:
+		return p.startJob(ctx, order, opts)
+	case history.Election:
+		return p.campaign(ctx, order.Names[0], opts)
+	case history.Multi:
+		if p.Lock != Unordered {
+			return multilock.Acquire(ctx, p.client, order.Names, opts...)
+		}
 	}
 	locks := oneByOne{}
 	for i, name := range order.Names {
@@ -74,6 +86,8 @@ func (p product) acquire(ctx context.Context, order Order) (held, error) {
 const workBetweenNames = 20 * time.Millisecond
 
 type oneByOne map[string]*redlock.Lock
+
+func (o oneByOne) Slot(name string) int { return o[name].Slot() }
 
 func (o oneByOne) Token(name string) fencing.Token { return o[name].Token() }
 

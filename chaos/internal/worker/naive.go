@@ -21,6 +21,8 @@ var (
 	naiveAcquire string
 	//go:embed naive_release.lua
 	naiveRelease string
+	//go:embed naive_count.lua
+	naiveCount string
 )
 
 const (
@@ -33,13 +35,12 @@ const (
 // naive is the lock that the controls use: Redlock as it is usually written,
 // or on one master the plain SET NX lock. It never renews.
 type naive struct {
-	kind    Lock
-	label   string
+	*worker
 	masters []*redis.Client
 }
 
-func newNaive(ctx context.Context, kind Lock, addrs []string, label string) naive {
-	n := naive{kind: kind, label: label}
+func newNaive(ctx context.Context, w *worker, addrs []string) naive {
+	n := naive{worker: w}
 	for _, addr := range addrs {
 		client := redis.NewClient(&redis.Options{Addr: addr, MaxRetries: -1, DialerRetries: 1, ReadTimeout: naivePatience})
 		client.Ping(ctx) // connects, so that a fault meets the lock's traffic and not a handshake
@@ -53,7 +54,7 @@ func (n naive) acquire(ctx context.Context, order Order) (held, error) {
 		return nil, errors.New("a naive lock takes one name at a time")
 	}
 	for {
-		lock := n.attempt(ctx, naivePrefix+order.Names[0], order.TTL)
+		lock := n.attempt(ctx, order)
 		if lock != nil {
 			return lock, nil
 		}
@@ -64,15 +65,19 @@ func (n naive) acquire(ctx context.Context, order Order) (held, error) {
 	}
 }
 
-func (n naive) attempt(ctx context.Context, key string, ttl time.Duration) *naiveLock {
-	lock, start, expiry := &naiveLock{locker: n, key: key, id: rand.Text() + " " + n.label}, time.Now(), ttl
-	if n.kind == NoExpiry {
+func (n naive) attempt(ctx context.Context, order Order) *naiveLock {
+	key, ttl, script := naivePrefix+order.Names[0], order.TTL, naiveAcquire
+	if n.Lock == CountOnEach {
+		script = naiveCount
+	}
+	lock, start, expiry := &naiveLock{locker: n, key: key, id: rand.Text() + " " + n.label()}, time.Now(), ttl
+	if n.Lock == NoExpiry {
 		ttl, expiry = forever, 0
 	}
 	counters := n.onAll(func(c *redis.Client) *redis.Cmd {
-		return c.Eval(ctx, naiveAcquire, []string{key, key + ":counter"}, lock.id, expiry.Milliseconds())
+		return c.Eval(ctx, script, []string{key, key + ":counter"}, lock.id, expiry.Milliseconds(), order.Limit)
 	})
-	if n.kind == NoClockCheck {
+	if n.Lock == NoClockCheck {
 		start = time.Now()
 	}
 	lock.deadline = start.Add(ttl - ttl/100)
@@ -105,7 +110,20 @@ type naiveLock struct {
 func (l *naiveLock) Token(string) fencing.Token { return l.token }
 func (l *naiveLock) Validity() time.Duration    { return max(0, time.Until(l.deadline)) }
 
+// Slot gives each worker a resource of its own, since a count has no slots.
+func (l *naiveLock) Slot(string) int {
+	if l.locker.Lock == CountOnEach {
+		return int(l.locker.Serial)
+	}
+	return 0
+}
+
 func (l *naiveLock) Release(ctx context.Context) error {
-	l.locker.onAll(func(c *redis.Client) *redis.Cmd { return c.Eval(ctx, naiveRelease, []string{l.key}, l.id) })
+	l.locker.onAll(func(c *redis.Client) *redis.Cmd {
+		if l.locker.Lock == CountOnEach {
+			return c.Do(ctx, "SREM", l.key, l.id)
+		}
+		return c.Eval(ctx, naiveRelease, []string{l.key}, l.id)
+	})
 	return nil
 }

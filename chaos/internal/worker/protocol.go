@@ -27,6 +27,7 @@ const (
 	NoClockCheck      // HighestIncr that counts the lease from the arrival of the grants
 	NoExpiry          // HighestIncr whose keys stay until they are released
 	Unordered         // redfence, taking several names one by one in the order given
+	CountOnEach       // a semaphore that each master counts by itself
 )
 
 // Fence says which accesses carry the token to the guard.
@@ -61,24 +62,34 @@ const (
 	Read    Verb = "read"
 	Write   Verb = "write"
 	Release Verb = "release"
-	Work    Verb = "work" // starts Load, which runs until the process ends
+	Work    Verb = "work"    // starts Load, which runs until the process ends
+	Observe Verb = "observe" // reports the terms of an election, until the process ends
 )
 
 // Order is one step. Read, Write and Release are about the names last acquired.
 type Order struct {
 	Verb     Verb
 	Names    []string
+	Kind     history.LockKind // plain or MultiLock if empty
+	Limit    int              // of a Limited lock
+	JobSlot  int64            // of Once and Ensure, in units of JobPeriod
+	Fails    bool             // the job reports a failure
 	TTL      time.Duration
 	Fixed    bool // the lease is not renewed
 	MustKeep bool // a loss is recorded, and needs a fault to explain it
 	Load     Load
 }
 
+// JobPeriod is the time between the slots of a job.
+const JobPeriod = 500 * time.Millisecond
+
 // Load is an endless series of updates: acquire, read, hold, write, release, rest.
 type Load struct {
 	Seed       uint64
 	Goroutines int        // each makes a series of its own; one if 0
 	Choices    [][]string // each update takes one of these sets of names
+	Kind       history.LockKind
+	Limit      int
 	TTL        time.Duration
 	FixedShare float64 // of the leases, which are not renewed
 	MustKeep   bool
@@ -91,6 +102,8 @@ type Message struct {
 	Accesses []history.Access `json:",omitempty"`
 	Refusal  *history.Refusal `json:",omitempty"`
 	Loss     *history.Loss    `json:",omitempty"`
+	Job      *history.JobCall `json:",omitempty"` // replaces an earlier one with its ID
+	Term     *history.Term    `json:",omitempty"`
 	Reply    *Reply           `json:",omitempty"`
 }
 

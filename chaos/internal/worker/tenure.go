@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"slices"
 	"time"
 
 	"github.com/redfence/redfence/chaos/internal/history"
@@ -20,19 +21,21 @@ const (
 type tenure struct {
 	worker *worker
 	lock   held
-	names  []string
-	lease  history.Lease
+	leases []history.Lease // one for each name, without its end
 
+	until      time.Duration // as last reported
 	lastValid  time.Duration
 	lostAt     time.Duration // when it was first seen to be invalid
 	stop, done chan struct{}
 }
 
-func (w *worker) beginTenure(lock held, names []string, asked time.Duration) *tenure {
-	now := w.Clock.Now()
-	t := &tenure{
-		worker: w, lock: lock, names: names, lastValid: now, stop: make(chan struct{}), done: make(chan struct{}),
-		lease: history.Lease{ID: w.nextID(), Worker: w.Name, Asked: asked, From: now},
+func (w *worker) beginTenure(lock held, order Order, asked time.Duration) *tenure {
+	id, now := w.nextID(), w.Clock.Now()
+	t := &tenure{worker: w, lock: lock, lastValid: now, stop: make(chan struct{}), done: make(chan struct{})}
+	for _, name := range order.Names {
+		t.leases = append(t.leases, history.Lease{
+			ID: id, Worker: w.Name, Name: name, Kind: order.Kind, Limit: order.Limit, Slot: lock.Slot(name), Token: lock.Token(name), Asked: asked, From: now,
+		})
 	}
 	t.report(now + lock.Validity())
 	go t.watch()
@@ -64,13 +67,13 @@ func (t *tenure) sample() bool {
 	left := t.lock.Validity()
 	if left > 0 {
 		t.lastValid = now
-		if now+left > t.lease.Until+renewalStep {
+		if now+left > t.until+renewalStep {
 			t.report(now + left)
 		}
 		return true
 	}
 	t.lostAt = t.worker.Clock.Now()
-	if now < t.lease.Until {
+	if now < t.until {
 		t.report(t.lastValid) // lost before its deadline, at some time since then
 	}
 	return false
@@ -83,11 +86,10 @@ func (t *tenure) end() {
 }
 
 func (t *tenure) report(until time.Duration) {
-	t.lease.Until = until
-	leases := make([]history.Lease, len(t.names))
-	for i, name := range t.names {
-		leases[i] = t.lease
-		leases[i].Name, leases[i].Token = name, t.lock.Token(name)
+	t.until = until
+	leases := slices.Clone(t.leases)
+	for i := range leases {
+		leases[i].Until = until
 	}
 	t.worker.send(Message{Leases: leases})
 }

@@ -48,7 +48,7 @@ func Serve(in io.Reader, out io.Writer) error {
 }
 
 func (w *worker) obeyAll(ctx context.Context, orders <-chan Order) (err error) {
-	if w.locker, err = newLocker(ctx, w.Lock, w.Masters, LabelPrefix+w.Name); err != nil {
+	if w.locker, err = w.newLocker(ctx); err != nil {
 		return err
 	}
 	if w.store, err = rpc.Dial("tcp", w.Store); err != nil {
@@ -61,6 +61,8 @@ func (w *worker) obeyAll(ctx context.Context, orders <-chan Order) (err error) {
 	}
 	return err
 }
+
+func (w *worker) label() string { return LabelPrefix + w.Name }
 
 func (w *worker) send(message Message) {
 	w.mu.Lock()
