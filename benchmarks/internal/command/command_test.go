@@ -48,7 +48,7 @@ func TestRunWritesEveryReportAndSkipsAMissingServer(t *testing.T) {
 	require.Zero(t, o.status, o.stderr)
 	assert.Contains(t, o.stderr, "5/5")
 	assert.Contains(t, o.stdout, "Skipped missing: not installed")
-	assert.Contains(t, o.stdout, "against the plain lock on one node")
+	assert.Contains(t, o.stdout, "against the plain lock")
 	assert.Equal(t, o.stdout, o.file(t, "results.md"))
 	assert.Contains(t, o.file(t, "bench-throughput.svg"), "plain-autopipeline")
 	assert.FileExists(t, profile)
@@ -68,8 +68,8 @@ func TestChosenTargetsAloneAreMeasuredAndJudged(t *testing.T) {
 	require.Len(t, run.Results, 1)
 	assert.GreaterOrEqual(t, run.Results[0].Figures[measure.RoundTrip], 0.02)
 	assert.GreaterOrEqual(t, run.Results[0].Figures[measure.AcquireP50], 0.02)
-	assert.Contains(t, o.stdout, "acquire-p50")
-	assert.Contains(t, o.stdout, "acquire-p95")
+	assert.Contains(t, o.stdout, "Acquire p50, against")
+	assert.Contains(t, o.stdout, "Acquire p95, against")
 }
 
 // guardedMasters have a key of the application, and a user who may touch only

@@ -43,7 +43,7 @@ func parse(args []string, contenders []contender.Contender, stderr io.Writer) (s
 		func(list string) error { targetList = list; return nil })
 	flags.IntVar(&s.plan.Rounds, "rounds", fullRounds, "how often to repeat each measurement")
 	flags.DurationVar(&s.plan.Duration, "duration", 500*time.Millisecond, "length of one measurement")
-	flags.DurationVar(&s.plan.Lease, "held-lease", 0, "lease of the held-* workloads, which wait it out (default 5s and 30s)")
+	flags.DurationVar(&s.plan.Lease, "held-lease", 0, "lease of the held-*, resize-* and election-crash workloads (default 5s to 30s)")
 	flags.StringVar(&s.out, "out", "bench-report", "`directory` for results.md, results.json and the charts")
 	flags.StringVar(&s.cpuProfile, "cpuprofile", "", "write a CPU profile, labelled by contender and workload, to `file`")
 	if err := flags.Parse(args); err != nil {
@@ -139,7 +139,7 @@ func usage(flags *flag.FlagSet, contenders []contender.Contender) {
 	out := flags.Output()
 	fmt.Fprint(out, "Measures locks side by side, and prints the figures as Markdown.\n\nFlags:\n")
 	flags.PrintDefaults()
-	fmt.Fprintf(out, "\nTargets:\n  %s\n", strings.Join(report.TargetNames(), ", "))
+	fmt.Fprintf(out, "\nTargets:\n  %s\n", strings.Join(report.DescribeTargets(), "\n  "))
 	fmt.Fprintf(out, "\nContenders:\n  %s\n\nWorkloads:\n", listNames(contenders, contenderName))
 	for _, w := range measure.Workloads() {
 		fmt.Fprintf(out, "  %-14s %s\n", w.Name, w.Title)

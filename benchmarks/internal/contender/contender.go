@@ -21,6 +21,7 @@ const (
 	RedsyncAutoPipeline = "redsync-autopipeline"
 	Rueidislock         = "rueidislock"
 	Redislock           = "redislock"
+	Etcd                = "etcd"
 )
 
 // Contender is one lock in one configuration. It has either Masters and Open,
@@ -70,6 +71,23 @@ type MultiLocker interface {
 	AcquireAll(ctx context.Context, names []string) (Lock, error)
 }
 
+// SharingLocker has locks with several holders.
+type SharingLocker interface {
+	AcquireShared(ctx context.Context, name string) (Lock, error)
+	AcquireSlot(ctx context.Context, name string, limit int) (Lock, error)
+}
+
+// Candidate takes part in elections.
+type Candidate interface {
+	// Campaign waits to be elected. The term may end with ctx, and Release resigns.
+	Campaign(ctx context.Context, name string) (Lock, error)
+}
+
+// Resizer changes which of its masters vote.
+type Resizer interface {
+	Resize(ctx context.Context, addrs []string) error
+}
+
 // Preparer is a Locker whose names need a row or a node. It is told them
 // before the clock starts, and is then given the same ones again and again.
 type Preparer interface {
@@ -99,6 +117,12 @@ func OneByOne(ctx context.Context, locker Locker, names []string) (Lock, error) 
 	}
 	return held, nil
 }
+
+// ReleaseFunc is a Lock.
+type ReleaseFunc func(context.Context) error
+
+// Release calls f.
+func (f ReleaseFunc) Release(ctx context.Context) error { return f(ctx) }
 
 type lockList []Lock
 

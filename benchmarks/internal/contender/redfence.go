@@ -1,11 +1,16 @@
 package contender
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
+	"github.com/redfence/redfence/election"
+	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/multilock"
 	"github.com/redfence/redfence/redlock"
 )
@@ -57,6 +62,39 @@ func (l *redfenceLocker) Acquire(ctx context.Context, name string) (Lock, error)
 
 func (l *redfenceLocker) AcquireAll(ctx context.Context, names []string) (Lock, error) {
 	return multilock.Acquire(ctx, l.client, names, l.options...)
+}
+
+func (l *redfenceLocker) AcquireShared(ctx context.Context, name string) (Lock, error) {
+	return l.client.Acquire(ctx, name, append(slices.Clip(l.options), redlock.Shared())...)
+}
+
+func (l *redfenceLocker) AcquireSlot(ctx context.Context, name string, limit int) (Lock, error) {
+	return l.client.Acquire(ctx, name, append(slices.Clip(l.options), redlock.WithLimit(limit))...)
+}
+
+func (l *redfenceLocker) Campaign(ctx context.Context, name string) (Lock, error) {
+	elected, resign, ended := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	announce := sync.OnceFunc(func() { close(elected) })
+	go func() {
+		ended <- election.Run(ctx, l.client, name, "candidate", func(term context.Context, _ fencing.Token) error {
+			announce()
+			select {
+			case <-resign:
+			case <-term.Done():
+			}
+			return nil
+		}, l.options...)
+	}()
+	select {
+	case <-elected:
+		return ReleaseFunc(func(context.Context) error { close(resign); return <-ended }), nil
+	case err := <-ended:
+		return nil, cmp.Or(err, ctx.Err())
+	}
+}
+
+func (l *redfenceLocker) Resize(ctx context.Context, addrs []string) error {
+	return l.client.Resize(ctx, addrs)
 }
 
 func (l *redfenceLocker) Close() error { return l.client.Close() }

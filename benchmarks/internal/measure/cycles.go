@@ -10,7 +10,7 @@ import (
 	"github.com/redfence/redfence/benchmarks/internal/contender"
 )
 
-// cycles measures goroutines that never want the same name.
+// cycles measures goroutines that never wait for each other.
 func (t *trial) cycles(ctx context.Context) (Figures, error) {
 	cycles, err := t.startDistinct(ctx)
 	if err != nil {
@@ -33,8 +33,14 @@ func (t *trial) cycles(ctx context.Context) (Figures, error) {
 		f[Allocations] = allocated / count
 	}
 	if knownBefore && knownAfter {
-		f[RedisCPU] = (usageAfter.cpuSeconds - usageBefore.cpuSeconds) / count
-		f[RedisCalls] = (usageAfter.commands - usageBefore.commands) / count
+		for i, before := range usageBefore {
+			cpu := (usageAfter[i].cpuSeconds - before.cpuSeconds) / count
+			f[RedisCPU] += cpu
+			f[RedisCalls] += (usageAfter[i].commands - before.commands) / count
+			if t.primaries > 0 {
+				f[BusiestCPU] = max(f[BusiestCPU], cpu)
+			}
+		}
 	}
 	if acquires, inOne := t.trips(); acquires > acquiresBefore {
 		f[OneTrip] = float64(inOne-inOneBefore) / float64(acquires-acquiresBefore)
@@ -109,10 +115,18 @@ func (t *trial) distinct(locker contender.Locker, stems []string) cycle {
 }
 
 func (t *trial) acquire(ctx context.Context, locker contender.Locker, names []string) (contender.Lock, error) {
-	if t.together > 0 {
+	switch {
+	case t.together > 0:
 		return locker.(contender.MultiLocker).AcquireAll(ctx, names)
+	case t.limit > 0:
+		return locker.(contender.SharingLocker).AcquireSlot(ctx, names[0], t.limit)
+	case t.readers:
+		return locker.(contender.SharingLocker).AcquireShared(ctx, hotName)
+	case t.election:
+		return locker.(contender.Candidate).Campaign(ctx, names[0])
+	default:
+		return locker.Acquire(ctx, names[0])
 	}
-	return locker.Acquire(ctx, names[0])
 }
 
 func (t *trial) trips() (acquires, inOne int64) {

@@ -15,48 +15,69 @@ import (
 // held measures what it costs to keep many locks for longer than their lease,
 // which only renewal can do.
 func (t *trial) held(ctx context.Context) (Figures, error) {
-	names, locks := make([]string, t.locks), make([]contender.Lock, t.locks)
-	for i := range names {
-		names[i] = "held-" + strconv.Itoa(i)
-	}
+	h := t.newHolding()
 	memoryBefore, goroutinesBefore := liveMemory(), runtime.NumGoroutine()
-	locker, err := t.open(ctx)
+	f, err := h.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := prepare(ctx, locker, names); err != nil {
+	f[Goroutines] = float64(mostGoroutines(ctx, t.site.Lease*11/10) - goroutinesBefore)
+	f[MemoryPerLock] = (liveMemory() - memoryBefore) / float64(h.acquired)
+	f[Lost], err = h.release(ctx)
+	return f, err
+}
+
+// holding is the workload's many locks, held through one client.
+type holding struct {
+	*trial
+	names    []string
+	held     []contender.Lock // nil where the acquire failed
+	acquired int
+}
+
+func (t *trial) newHolding() *holding {
+	h := &holding{trial: t, names: make([]string, t.locks), held: make([]contender.Lock, t.locks)}
+	for i := range h.names {
+		h.names[i] = "held-" + strconv.Itoa(i)
+	}
+	return h
+}
+
+func (h *holding) acquire(ctx context.Context) (Figures, error) {
+	locker, err := h.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := prepare(ctx, locker, h.names); err != nil {
 		return nil, err
 	}
 	start := time.Now()
-	failures := t.each(len(names), func(i int) error {
-		lock, err := locker.Acquire(ctx, names[i])
+	failures := h.each(h.locks, func(i int) error {
+		lock, err := locker.Acquire(ctx, h.names[i])
 		if err == nil {
-			locks[i] = lock
+			h.held[i] = lock
 		}
 		return err
 	})
-	f := Figures{AcquireAll: time.Since(start).Seconds(), Failures: float64(failures)}
-	acquired := len(names) - failures
-	if acquired == 0 {
-		return nil, *t.firstFailure.Load()
+	if h.acquired = h.locks - failures; h.acquired == 0 {
+		return nil, *h.firstFailure.Load()
 	}
-	f[Goroutines] = float64(mostGoroutines(ctx, t.site.Lease*11/10) - goroutinesBefore)
-	f[MemoryPerLock] = (liveMemory() - memoryBefore) / float64(acquired)
-	runtime.KeepAlive(names) // they are in memoryBefore
+	return Figures{AcquireAll: time.Since(start).Seconds(), Failures: float64(failures)}, nil
+}
 
-	// The client is not taken at its word: the masters must have the keys too.
-	onMasters := acquired
-	if len(t.admin) > 0 {
-		onMasters, err = heldByMajority(ctx, t.admin, t.site.Prefix)
+// release does not take the client at its word: the masters must have the keys too.
+func (h *holding) release(ctx context.Context) (lost float64, err error) {
+	onMasters := h.acquired
+	if len(h.admin) > 0 {
+		onMasters, err = heldByMajority(ctx, h.admin, h.site.Prefix)
 	}
-	lost := t.each(len(locks), func(i int) error {
-		if locks[i] == nil {
+	failures := h.each(h.locks, func(i int) error {
+		if h.held[i] == nil {
 			return nil
 		}
-		return locks[i].Release(ctx)
+		return h.held[i].Release(ctx)
 	})
-	f[Lost] = float64(max(lost, acquired-onMasters))
-	return f, errors.Join(err, ctx.Err())
+	return float64(max(failures, h.acquired-onMasters)), errors.Join(err, ctx.Err())
 }
 
 // each calls do for 0 to n-1 on the workload's goroutines, and counts its failures.

@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,7 +19,7 @@ const (
 
 // hot measures goroutines that all want one name.
 func (t *trial) hot(ctx context.Context) (Figures, error) {
-	turns := &turns{taken: make([]int, t.goroutines)}
+	turns := &turns{slots: max(t.limit, 1), hold: cmp.Or(t.hold, hotHold), taken: make([]int, t.goroutines)}
 	lockers, err := t.openForGoroutines(ctx)
 	if err != nil {
 		return nil, err
@@ -30,7 +31,9 @@ func (t *trial) hot(ctx context.Context) (Figures, error) {
 			return nil, err
 		}
 		warming = append(warming, t.distinct(locker, []string{own}))
-		cycles = append(cycles, turns.cycle(locker, client))
+		cycles = append(cycles, turns.cycle(client, func(ctx context.Context) (contender.Lock, error) {
+			return t.acquire(ctx, locker, []string{hotName})
+		}))
 	}
 	if err := t.warmUp(ctx, warming); err != nil {
 		return nil, err
@@ -41,15 +44,17 @@ func (t *trial) hot(ctx context.Context) (Figures, error) {
 	turns.end = time.Now().Add(t.duration)
 	f := t.drive(ctx, cycles, t.duration, t.patience()).figures(t.duration)
 	if turns.overlaps > 0 {
-		return nil, fmt.Errorf("two clients held the name at once, %d times", turns.overlaps)
+		return nil, fmt.Errorf("more than %d held the name at once, %d times", turns.slots, turns.overlaps)
 	}
-	turns.addTo(f)
+	turns.addTo(f, t.duration)
 	return f, nil
 }
 
 // turns records who had the name, and when.
 type turns struct {
-	end time.Time // later turns only empty the line, and are nobody's share
+	slots int
+	hold  time.Duration
+	end   time.Time // later turns only empty the line, and are nobody's share
 
 	mu          sync.Mutex
 	holders     int
@@ -60,19 +65,21 @@ type turns struct {
 	retaken     int
 	handoffs    []time.Duration
 	longestWait time.Duration
+	held        time.Duration // by all, before the end
 }
 
-func (r *turns) cycle(locker contender.Locker, client int) cycle {
+func (r *turns) cycle(client int, acquire func(context.Context) (contender.Lock, error)) cycle {
 	return func(ctx context.Context) error {
 		asked := time.Now()
-		lock, err := locker.Acquire(ctx, hotName)
+		lock, err := acquire(ctx)
 		if err != nil {
 			return err
 		}
 		if ctx.Err() == nil { // giving up may end a hold early
-			r.enter(client, asked, time.Now())
-			time.Sleep(hotHold)
-			r.leave(client, time.Now())
+			entered := time.Now()
+			r.enter(client, asked, entered)
+			time.Sleep(r.hold)
+			r.leave(client, entered, time.Now())
 		}
 		return lock.Release(ctx)
 	}
@@ -81,7 +88,7 @@ func (r *turns) cycle(locker contender.Locker, client int) cycle {
 func (r *turns) enter(client int, asked, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.holders++; r.holders > 1 {
+	if r.holders++; r.holders > r.slots {
 		r.overlaps++
 	}
 	r.longestWait = max(r.longestWait, now.Sub(asked))
@@ -90,7 +97,7 @@ func (r *turns) enter(client int, asked, now time.Time) {
 	}
 	r.taken[client]++
 	switch {
-	case r.letGo.IsZero():
+	case r.letGo.IsZero() || r.slots > 1: // whose slot this was is not known
 	case r.last == client:
 		r.retaken++
 	default:
@@ -98,14 +105,18 @@ func (r *turns) enter(client int, asked, now time.Time) {
 	}
 }
 
-func (r *turns) leave(client int, now time.Time) {
+func (r *turns) leave(client int, entered, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.holders--
+	r.held += max(0, min(now.Sub(entered), r.end.Sub(entered)))
 	r.last, r.letGo = client, now
 }
 
-func (r *turns) addTo(f Figures) {
+func (r *turns) addTo(f Figures, length time.Duration) {
+	if r.slots > 1 {
+		f[Busy] = r.held.Seconds() / length.Seconds() / float64(r.slots)
+	}
 	if best := slices.Max(r.taken); best > 0 {
 		f[LeastShare] = float64(slices.Min(r.taken)) / float64(best)
 		f[LongestWait] = r.longestWait.Seconds()

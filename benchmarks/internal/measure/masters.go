@@ -73,19 +73,18 @@ func (m *masters) version(ctx context.Context) string {
 type usage struct{ cpuSeconds, commands float64 }
 
 // usageOf reports false if there are no servers, or one does not allow INFO.
-func usageOf(ctx context.Context, servers []*redis.Client) (total usage, known bool) {
+func usageOf(ctx context.Context, servers []*redis.Client) (each []usage, known bool) {
 	for _, server := range servers {
 		info := server.InfoMap(ctx)
 		system, err1 := strconv.ParseFloat(info.Item("CPU", "used_cpu_sys"), 64)
 		user, err2 := strconv.ParseFloat(info.Item("CPU", "used_cpu_user"), 64)
 		commands, err3 := strconv.ParseFloat(info.Item("Stats", "total_commands_processed"), 64)
 		if errors.Join(err1, err2, err3) != nil {
-			return usage{}, false
+			return nil, false
 		}
-		total.cpuSeconds += system + user
-		total.commands += commands
+		each = append(each, usage{system + user, commands})
 	}
-	return total, len(servers) > 0
+	return each, len(servers) > 0
 }
 
 // scan passes visit the keys under a prefix that holds no glob characters, in pages.

@@ -35,6 +35,14 @@ func (f fake) Acquire(ctx context.Context, name string) (contender.Lock, error) 
 	}), f.acquire(ctx, name)
 }
 
+func (f fake) AcquireShared(ctx context.Context, name string) (contender.Lock, error) {
+	return f.Acquire(ctx, name)
+}
+
+func (f fake) AcquireSlot(ctx context.Context, name string, _ int) (contender.Lock, error) {
+	return f.Acquire(ctx, name)
+}
+
 func (fake) Close() error { return nil }
 
 func (l fakeLock) Release(context.Context) error {
@@ -117,7 +125,23 @@ func TestHotNameMeasuresTheHandoffOfAFairLock(t *testing.T) {
 
 func TestHotNameRejectsALockThatDoesNotExclude(t *testing.T) {
 	_, err := onFakeClock(t, "hot", taking(0))
-	require.ErrorContains(t, err, "two clients held the name at once")
+	require.ErrorContains(t, err, "more than 1 held the name at once")
+}
+
+func TestASemaphoresIdleSlotsAndExtraHoldersShow(t *testing.T) {
+	admitting := func(holders int) func() fake {
+		return func() fake {
+			slots := make(chan struct{}, holders)
+			return fake{acquire: func(context.Context, string) error { slots <- struct{}{}; return nil }, release: func(string) { <-slots }}
+		}
+	}
+	for holders, busy := range map[int]float64{4: 1, 3: 0.75} {
+		f, err := onFakeClock(t, "limit-busy", admitting(holders))
+		require.NoError(t, err)
+		assert.InDelta(t, busy, f[Busy], 1e-9)
+	}
+	_, err := onFakeClock(t, "limit-busy", admitting(5))
+	require.ErrorContains(t, err, "more than 4 held the name at once")
 }
 
 func TestArrivalsDoNotWaitForEarlierCalls(t *testing.T) {
@@ -230,4 +254,29 @@ func TestFaultsReachTheMastersAndAreMended(t *testing.T) {
 	assert.GreaterOrEqual(t, slow[P50], 0.04, "two replies, each held back")
 	assert.Positive(t, healthy[Rate])
 	assert.Zero(t, healthy[Failures])
+}
+
+func TestRedfenceIsMeasuredOnEveryKindOfLockAndGroup(t *testing.T) {
+	bedtest.Real(t, 1) // or skip
+	var workloads []Workload
+	for _, name := range []string{"readers-1000", "limit-1024", "limit-busy", "election-stop", "election-crash", "resize-10k", "cluster-2"} {
+		w := workload(name)
+		w.goroutines, w.locks, w.lease = min(w.goroutines, 6), min(w.locks, 50), min(w.lease, 3*time.Second)
+		workloads = append(workloads, w)
+	}
+	run, err := Plan{Workloads: workloads, Contenders: contender.Builtin(), Rounds: 1, Duration: 20 * time.Millisecond, Progress: io.Discard}.Execute(t.Context())
+	require.NoError(t, err)
+	f := map[string]Figures{}
+	for _, result := range run.Results {
+		require.Empty(t, result.Error+result.FirstFailure, result.Workload)
+		f[result.Workload] = result.Figures
+	}
+	for _, name := range []string{"readers-1000", "limit-1024", "limit-busy", "election-stop"} {
+		assert.Positive(t, f[name][Rate], name)
+	}
+	assert.Positive(t, f["election-crash"][Failover])
+	assert.Positive(t, f["resize-10k"][GrantPause])
+	assert.Zero(t, f["resize-10k"][Lost])
+	assert.Positive(t, f["cluster-2"][BusiestCPU])
+	assert.Less(t, f["cluster-2"][BusiestCPU], f["cluster-2"][RedisCPU])
 }

@@ -16,8 +16,9 @@ const (
 	P50         Metric = "p50_seconds"
 	P99         Metric = "p99_seconds"
 	Allocations Metric = "allocations_per_cycle"
-	RedisCPU    Metric = "redis_cpu_seconds_per_cycle" // of all masters together
-	RedisCalls  Metric = "redis_commands_per_cycle"    // of all masters, those inside scripts too
+	RedisCPU    Metric = "redis_cpu_seconds_per_cycle"   // of all masters together
+	BusiestCPU  Metric = "busiest_cpu_seconds_per_cycle" // of one node of a Cluster
+	RedisCalls  Metric = "redis_commands_per_cycle"      // of all masters, those inside scripts too
 	OneTrip     Metric = "one_round_trip_share"
 	Failures    Metric = "failures"
 	Unfinished  Metric = "unfinished" // cycles that were given up on
@@ -36,6 +37,13 @@ const (
 	LeastShare  Metric = "least_share_of_best"
 	Retaken     Metric = "retaken_share"
 	LongestWait Metric = "longest_wait_seconds"
+	Busy        Metric = "busy_share" // of the time, over all slots
+)
+
+// The figures of a change that holds grants up.
+const (
+	Failover   Metric = "failover_p50_seconds"
+	GrantPause Metric = "grant_pause_seconds"
 )
 
 // The figures of memory, and of locks that stay held.

@@ -27,7 +27,7 @@ type Plan struct {
 	Masters  []string // the user's; without them the run starts its own
 	Rounds   int
 	Duration time.Duration // of one measurement
-	Lease    time.Duration // of held locks, if not each workload's own
+	Lease    time.Duration // of held locks and leaders, if not each workload's own
 	Progress io.Writer
 }
 
@@ -104,7 +104,7 @@ func (r *runner) try(ctx context.Context, e entry, serial int) Result {
 	t.site = contender.Site{
 		Addrs: r.masters.addrs[:c.Masters], Prefix: r.prefix + strconv.Itoa(serial) + ":", Lease: contender.Lease,
 	}
-	if t.locks > 0 {
+	if t.locks > 0 || t.lease > 0 {
 		t.site.Lease = cmp.Or(r.Lease, t.lease, contender.Lease)
 	}
 	if server := r.servers[c.Name]; server != nil {
@@ -132,6 +132,11 @@ func (r *runner) try(ctx context.Context, e entry, serial int) Result {
 func (r Result) gist() string {
 	if r.Error != "" {
 		return "error: " + r.Error
+	}
+	for _, metric := range []Metric{Failover, GrantPause} {
+		if seconds, ok := r.Figures[metric]; ok {
+			return fmt.Sprintf("%8.2f s", seconds)
+		}
 	}
 	if lost, ok := r.Figures[Lost]; ok {
 		return fmt.Sprintf("%8.0f lost", lost)

@@ -3,6 +3,7 @@ package measure
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -25,6 +26,7 @@ type trial struct {
 	servers  []testbed.Master // the same, if they are ours to break
 
 	lockers      []contender.Locker
+	helpers      []io.Closer // servers and links of its own, closed after the lockers
 	firstFailure atomic.Pointer[error]
 	// giveUp ends the calls in flight, and mends the masters for those that ignore their context.
 	giveUp func() error
@@ -56,12 +58,21 @@ func (t *trial) measure(ctx context.Context) (Figures, error) {
 	for _, locker := range t.lockers {
 		err = errors.Join(err, locker.Close())
 	}
+	for _, helper := range t.helpers {
+		err = errors.Join(err, helper.Close())
+	}
 	return figures, err
 }
 
 // open makes a client that is closed when the trial ends.
 func (t *trial) open(ctx context.Context) (contender.Locker, error) {
-	locker, err := t.opener(ctx, t.site)
+	return t.openAt(ctx, t.site.Addrs)
+}
+
+func (t *trial) openAt(ctx context.Context, addrs []string) (contender.Locker, error) {
+	site := t.site
+	site.Addrs = addrs
+	locker, err := t.opener(ctx, site)
 	if err == nil {
 		t.lockers = append(t.lockers, locker)
 	}

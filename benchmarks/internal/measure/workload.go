@@ -16,6 +16,11 @@ type Workload struct {
 	separate   bool          // each goroutine has a client of its own
 	perSecond  float64       // arrivals, if they do not wait for earlier calls
 	together   int           // names a cycle, if they are taken with AcquireAll
+	limit      int           // slots of each name, if it is a semaphore
+	readers    bool          // all take one name, shared
+	election   bool          // they campaign, and resign
+	hold       time.Duration // of a contended name, if not hotHold
+	primaries  int           // of its own Cluster
 	locks      int           // locks held at once
 	lease      time.Duration // if not contender.Lease
 	fault      fault
@@ -25,24 +30,26 @@ type Workload struct {
 	run        func(*trial, context.Context) (Figures, error)
 }
 
-// fault is what is wrong with the first of a contender's masters.
+// fault is what is wrong with the first of a contender's masters, or with its client.
 type fault struct {
 	frozen, dead int
 	slow         int           // how many are delayed; all of them if 0
 	delay        time.Duration // added to a round trip
+	cutOff       bool          // a client loses all its links
 }
 
 func (f fault) down() int { return f.frozen + f.dead }
 
 // Workloads returns every workload, in the order of the report.
 func Workloads() []Workload {
-	cycles, hot, outage, held := (*trial).cycles, (*trial).hot, (*trial).outage, (*trial).held
+	cycles, hot, outage, held, cluster := (*trial).cycles, (*trial).hot, (*trial).outage, (*trial).held, (*trial).onCluster
 	far := fault{delay: 10 * time.Millisecond}
 	remote := fault{delay: 20 * time.Millisecond}
 	return []Workload{
 		{Name: "distinct-1", Title: "Distinct names, one goroutine", run: cycles, goroutines: 1},
 		{Name: "distinct-64", Title: "Distinct names, 64 goroutines", run: cycles, goroutines: 64},
 		{Name: "distinct-256", Title: "Distinct names, 256 goroutines", run: cycles, goroutines: 256},
+		{Name: "distinct-1000", Title: "Distinct names, 1,000 goroutines", run: cycles, goroutines: 1000, only: isRedfence5},
 		{Name: "distinct-2560", Title: "Distinct names, 2,560 goroutines", run: cycles, goroutines: 2560},
 		{Name: "fleet-64", Title: "Distinct names, 64 clients with one goroutine each", run: cycles, goroutines: 64, separate: true, only: onRedis},
 		{Name: "hot", Title: "Eight clients on one name, 2 ms hold", run: hot, stretch: 2, goroutines: 8, separate: true},
@@ -62,6 +69,16 @@ func Workloads() []Workload {
 		{Name: "multi-100", Title: "100 names together, one goroutine", run: cycles, goroutines: 1, together: 100},
 		{Name: "far-1", Title: "One name, 10 ms of added delay", run: cycles, goroutines: 1, fault: far, only: isRedfence5},
 		{Name: "far-100", Title: "100 names together, 10 ms of added delay", run: cycles, goroutines: 1, together: 100, fault: far, only: isRedfence5},
+		{Name: "readers-1000", Title: "1,000 readers of one name", run: cycles, goroutines: 1000, readers: true, only: isRedfence5},
+		{Name: "limit-2", Title: "Free semaphores of 2 slots, one goroutine", run: cycles, goroutines: 1, limit: 2, only: isRedfence5},
+		{Name: "limit-1024", Title: "Free semaphores of 1,024 slots, one goroutine", run: cycles, goroutines: 1, limit: 1024, only: isRedfence5},
+		{Name: "limit-busy", Title: "Twelve clients on four slots, 50 ms hold", run: hot, stretch: 8, goroutines: 12, separate: true, limit: 4, hold: 50 * time.Millisecond, only: isRedfence5},
+		{Name: "election-stop", Title: "Two candidates, each resigning after 20 ms", run: hot, stretch: 2, goroutines: 2, separate: true, election: true, hold: 20 * time.Millisecond, only: elects},
+		{Name: "election-crash", Title: "A leader vanishes under a 10 s lease", run: (*trial).failover, goroutines: 9, lease: 10 * time.Second, fault: fault{cutOff: true}, once: true, only: elects},
+		{Name: "resize-10k", Title: "From three masters to five, with 10,000 held locks", run: (*trial).resize, goroutines: 256, locks: 10_000, only: isRedfence5},
+		{Name: "cluster-1", Title: "A Cluster of one primary, 4,096 goroutines", run: cluster, stretch: 2, goroutines: 4096, primaries: 1, only: isRedfence1},
+		{Name: "cluster-2", Title: "A Cluster of two primaries, 4,096 goroutines", run: cluster, stretch: 2, goroutines: 4096, primaries: 2, only: isRedfence1},
+		{Name: "cluster-4", Title: "A Cluster of four primaries, 4,096 goroutines", run: cluster, stretch: 2, goroutines: 4096, primaries: 4, only: isRedfence1},
 		{Name: "outage-frozen", Title: "Memory while two masters stay frozen", run: outage, stretch: 8, goroutines: 64, fault: fault{frozen: 2}, once: true, only: isRedfence5},
 		{Name: "outage-dead", Title: "Memory while two masters stay dead", run: outage, stretch: 8, goroutines: 64, fault: fault{dead: 2}, once: true, only: isRedfence5},
 		{Name: "held-10k", Title: "10,000 held locks", run: held, goroutines: 256, locks: 10_000, lease: 5 * time.Second, once: true, only: renews},
@@ -70,6 +87,10 @@ func Workloads() []Workload {
 }
 
 func isRedfence5(c contender.Contender) bool { return c.Name == contender.Redfence5 }
+
+func isRedfence1(c contender.Contender) bool { return c.Name == contender.Redfence1 }
+
+func elects(c contender.Contender) bool { return isRedfence5(c) || c.Name == contender.Etcd }
 
 func onRedis(c contender.Contender) bool { return c.Masters > 0 }
 

@@ -106,9 +106,9 @@ func writeTroubles(page *strings.Builder, run *measure.Run, workload string) {
 func writeTargets(page *strings.Builder, run *measure.Run) {
 	page.WriteString("\n### Targets\n")
 	verdicts, unmeasured := Verdicts(run)
-	table := [][]string{{"Work"}, {"Name"}, {"Target"}, {"Median"}, {"Range of the rounds"}, {"Verdict"}}
+	table := [][]string{{"Work"}, {"Compared"}, {"Median (range)"}, {"Target"}}
 	for _, v := range verdicts {
-		for i, cell := range []string{v.Work, v.Name, v.Target, v.format(v.Median), v.spread(), v.word()} {
+		for i, cell := range []string{v.Work, v.Compared, v.format(v.Median) + v.spread(), v.Target + v.miss()} {
 			table[i] = append(table[i], cell)
 		}
 	}
@@ -122,19 +122,19 @@ func writeTargets(page *strings.Builder, run *measure.Run) {
 
 func (v Verdict) spread() string {
 	if v.Lowest == v.Highest {
-		return absent
+		return ""
 	}
-	return v.format(v.Lowest) + " to " + v.format(v.Highest)
+	return " (" + v.format(v.Lowest) + "–" + v.format(v.Highest) + ")"
 }
 
-func (v Verdict) word() string {
+func (v Verdict) miss() string {
 	switch {
 	case v.Met:
-		return "met"
+		return ""
 	case v.Faults > 0:
-		return fmt.Sprintf("**missed**: %d failed", v.Faults)
+		return fmt.Sprintf(" **missed**: %d failed", v.Faults)
 	default:
-		return "**missed**"
+		return " **missed**"
 	}
 }
 

@@ -43,6 +43,7 @@ func TestRatiosAreTakenWithinARound(t *testing.T) {
 	v := onlyVerdict(t, runOf(rates(contender.Redfence5, 10, 20, 90), rates(contender.Plain, 15, 25, 10)))
 	assert.Equal(t, []float64{10.0 / 15, 0.8, 9}, []float64{v.Lowest, v.Median, v.Highest})
 	assert.False(t, v.Met)
+	assert.Equal(t, "20 : 15", v.Compared)
 }
 
 func TestTheFasterRivalCountsAndBothMustBeMeasured(t *testing.T) {
@@ -59,6 +60,8 @@ func TestLimits(t *testing.T) {
 		met, missed float64
 	}{
 		{"hot", measure.LeastShare, 0.9, 0.89},
+		{"limit-busy", measure.Busy, 0.9, 0.89},
+		{"resize-10k", measure.GrantPause, 4.99, 5},
 		{"held-100k", measure.Goroutines, 99, 100},
 		{"held-100k", measure.MemoryPerLock, 1023, 1024},
 		{"held-100k", measure.Lost, 0, 1},
@@ -69,7 +72,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestOneFailedCycleMissesATarget(t *testing.T) {
-	for _, metric := range []measure.Metric{measure.Failures, measure.Unfinished} {
+	for _, metric := range []measure.Metric{measure.Failures, measure.Unfinished, measure.Lost} {
 		run := runOf(rates(contender.Redfence5, 50, 50, 50), rates(contender.Plain, 10, 10, 10))
 		require.True(t, onlyVerdict(t, run).Met)
 		run.Results[2].Figures[metric] = 1

@@ -15,7 +15,9 @@ type Verdict struct {
 	Median  float64 `json:"median"`
 	Lowest  float64 `json:"lowest"`
 	Highest float64 `json:"highest"`
-	// Faults counts redfence's failed cycles and trials. Speed does not make up for any.
+	// Compared gives the medians of the two sides of a ratio.
+	Compared string `json:"compared,omitempty"`
+	// Faults counts redfence's failed cycles and trials, and its lost locks. Speed does not make up for any.
 	Faults int  `json:"faults"`
 	Met    bool `json:"met"`
 
@@ -34,8 +36,12 @@ func Verdicts(run *measure.Run) (verdicts []Verdict, unmeasured int) {
 
 func (t target) judge(run *measure.Run) (Verdict, bool) {
 	values, format := t.of.in(run), columnOf(t.of.metric).format
+	var compared string
 	if t.against != nil {
-		values, format = t.ratios(run), times
+		rival := t.strongestRival(run)
+		ours, _ := median(values)
+		theirs, _ := median(rival)
+		compared, values, format = format(ours)+" : "+format(theirs), ratios(values, rival), times
 	}
 	middle, ok := median(values)
 	if !ok {
@@ -43,16 +49,14 @@ func (t target) judge(run *measure.Run) (Verdict, bool) {
 	}
 	all := slices.Collect(maps.Values(values))
 	v := Verdict{
-		Name: t.name, Work: t.work, Target: string(t.bound) + " " + format(t.limit), format: format,
+		Name: t.name, Work: t.work, Target: string(t.bound) + " " + format(t.limit), format: format, Compared: compared,
 		Median: middle, Lowest: slices.Min(all), Highest: slices.Max(all), Faults: t.of.faults(run),
 	}
 	v.Met = v.Faults == 0 && t.allows(middle)
 	return v, true
 }
 
-// ratios compares within each round, so that a slow spell of the machine cancels out.
-func (t target) ratios(run *measure.Run) map[int]float64 {
-	var rival map[int]float64
+func (t target) strongestRival(run *measure.Run) (rival map[int]float64) {
 	highest := 0.0
 	for _, f := range t.against {
 		values := f.in(run)
@@ -64,8 +68,13 @@ func (t target) ratios(run *measure.Run) map[int]float64 {
 			rival, highest = values, middle
 		}
 	}
+	return rival
+}
+
+// ratios compares within each round, so that a slow spell of the machine cancels out.
+func ratios(ours, rival map[int]float64) map[int]float64 {
 	ratios := map[int]float64{}
-	for round, value := range t.of.in(run) {
+	for round, value := range ours {
 		if rival[round] > 0 {
 			ratios[round] = value / rival[round]
 		}
@@ -93,7 +102,7 @@ func (f figure) faults(run *measure.Run) (faults int) {
 		if r.Workload != f.workload || r.Contender != f.contender {
 			continue
 		}
-		if faults += int(r.Figures[measure.Failures] + r.Figures[measure.Unfinished]); r.Error != "" {
+		if faults += int(r.Figures[measure.Failures] + r.Figures[measure.Unfinished] + r.Figures[measure.Lost]); r.Error != "" {
 			faults++
 		}
 	}

@@ -65,7 +65,7 @@ func openEtcd(ctx context.Context, at contender.Site) (contender.Locker, error) 
 
 func (l *etcdLocker) Acquire(ctx context.Context, name string) (contender.Lock, error) {
 	mutex := concurrency.NewMutex(l.session, l.prefix+name)
-	return releaseFunc(func(ctx context.Context) error {
+	return contender.ReleaseFunc(func(ctx context.Context) error {
 		select {
 		case <-l.session.Done():
 			return contender.ErrNotHeld
@@ -73,6 +73,11 @@ func (l *etcdLocker) Acquire(ctx context.Context, name string) (contender.Lock, 
 			return mutex.Unlock(ctx)
 		}
 	}), mutex.Lock(ctx)
+}
+
+func (l *etcdLocker) Campaign(ctx context.Context, name string) (contender.Lock, error) {
+	election := concurrency.NewElection(l.session, l.prefix+name)
+	return contender.ReleaseFunc(election.Resign), election.Campaign(ctx, "candidate")
 }
 
 // Close leaves the session's lease to expire.

@@ -91,5 +91,5 @@ func (l mysqlLocker) AcquireAll(ctx context.Context, names []string) (contender.
 	if err != nil {
 		return nil, errors.Join(err, tx.Rollback())
 	}
-	return releaseFunc(func(context.Context) error { return tx.Commit() }), nil
+	return contender.ReleaseFunc(func(context.Context) error { return tx.Commit() }), nil
 }

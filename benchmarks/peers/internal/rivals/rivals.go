@@ -3,8 +3,6 @@
 package rivals
 
 import (
-	"context"
-
 	"github.com/redfence/redfence/benchmarks/internal/contender"
 )
 
@@ -16,13 +14,8 @@ func All() []contender.Contender {
 		{Name: contender.RedsyncAutoPipeline, Masters: 5, Open: redsyncMode{autoPipeline: true}.open},
 		{Name: contender.Rueidislock, Masters: 1, Renews: true, Open: openRueidislock},
 		{Name: contender.Redislock, Masters: 1, Multi: true, Open: openRedislock},
-		{Name: "etcd", Renews: true, Serve: serveEtcd},
+		{Name: contender.Etcd, Renews: true, Serve: serveEtcd},
 		{Name: "zookeeper", Renews: true, Serve: serveZooKeeper},
 		{Name: "mysql", Multi: true, Serve: serveMySQL},
 	}
 }
-
-// releaseFunc is a contender.Lock.
-type releaseFunc func(context.Context) error
-
-func (f releaseFunc) Release(ctx context.Context) error { return f(ctx) }

@@ -44,7 +44,7 @@ func started(t *testing.T, c contender.Contender) contender.Contender {
 // The workload "hot" fails if two clients ever hold its name together.
 func TestEveryRivalLocksAndExcludes(t *testing.T) {
 	workloads := slices.DeleteFunc(measure.Workloads(), func(w measure.Workload) bool {
-		return !slices.Contains([]string{"distinct-1", "hot", "multi-2"}, w.Name)
+		return !slices.Contains([]string{"distinct-1", "hot", "multi-2", "election-stop"}, w.Name)
 	})
 	addrs := bedtest.Real(t, 5).Addrs()
 	for _, c := range All() {

@@ -43,7 +43,7 @@ func rueidisOptions(addr string) (rueidis.ClientOption, error) {
 
 func (l rueidisLocker) Acquire(ctx context.Context, name string) (contender.Lock, error) {
 	held, release, err := l.locker.WithContext(ctx, name)
-	return releaseFunc(func(context.Context) error {
+	return contender.ReleaseFunc(func(context.Context) error {
 		defer release() // which waits for the server
 		return held.Err()
 	}), err

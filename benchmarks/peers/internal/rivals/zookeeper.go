@@ -101,7 +101,7 @@ func (l *zooKeeperLocker) Prepare(_ context.Context, names []string) error {
 
 func (l *zooKeeperLocker) Acquire(_ context.Context, name string) (contender.Lock, error) {
 	lock := zk.NewLock(l.conn, l.root+"/"+name, everyone)
-	return releaseFunc(func(context.Context) error { return lock.Unlock() }), lock.Lock()
+	return contender.ReleaseFunc(func(context.Context) error { return lock.Unlock() }), lock.Lock()
 }
 
 func (l *zooKeeperLocker) Close() error {
