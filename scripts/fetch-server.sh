@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Unpacks the server of another Debian release, installs nothing, and prints a
+# program for the tests to run:
+#
+#   REDFENCE_REDIS_SERVER=$(scripts/fetch-server.sh valkey trixie) go test ./redlock
+#
+# Debian 13 (trixie) has Redis 8.0 and Valkey 8.1, and bookworm-backports has
+# Valkey 8.0. The packages come from the Debian source that apt already uses.
+set -euo pipefail
+
+if (($# != 2)) || [[ $1 != redis && $1 != valkey ]]; then
+	echo "usage: $0 redis|valkey SUITE" >&2
+	exit 2
+fi
+product=$1 suite=$2
+dir=${TMPDIR:-/tmp}/redfence-$product-$suite
+program=$dir/$product-server
+
+fetch() {
+	local source
+	# shellcheck disable=SC2016 # apt expands it
+	source=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+	if [[ -z $source ]]; then
+		echo "apt knows no Debian source: this needs Debian, after apt-get update" >&2
+		exit 1
+	fi
+	mkdir -p "$dir"/{lists/partial,archives/partial,parts,root}
+	for name in $(printf '%s\n' "$suite" "${suite%-backports}" | uniq); do
+		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $source $name main"
+	done >"$dir/sources.list"
+	: >"$dir/status" # as if nothing were installed, so that the libraries come too
+	local apt=(apt-get -qq -o "Dir::Etc::SourceList=$dir/sources.list" -o "Dir::Etc::SourceParts=$dir/parts"
+		-o "Dir::State::Lists=$dir/lists" -o "Dir::State::status=$dir/status" -o "Dir::Cache=$dir")
+	"${apt[@]}" update --error-on=any
+	"${apt[@]}" install --download-only --no-install-recommends --target-release "$suite" "$product-tools"
+	for package in "$dir"/archives/*.deb; do
+		dpkg-deb --extract "$package" "$dir/root"
+	done
+
+	# One binary is both programs, and goes by the name that it is started under.
+	ln -sf "$product-check-rdb" "$dir/root/usr/bin/$product-server"
+	local loader libraries
+	loader=$(find "$dir/root" -type f -name 'ld-linux*.so*' -print -quit)
+	libraries=$(find "$dir/root" -type d -path '*/lib/*-linux-gnu*' -prune -printf '%p:')
+	printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$@"\n' "$loader" "${libraries%:}" "$dir/root/usr/bin/$product-server" >"$program"
+	chmod +x "$program"
+}
+
+[[ -x $program ]] || fetch >&2
+"$program" --version >&2
+echo "$program"
