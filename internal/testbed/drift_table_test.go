@@ -1,0 +1,402 @@
+package testbed_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/master"
+	"github.com/redfence/redfence/internal/quorum"
+)
+
+// floor is so high that Lua would print a token inexactly.
+const floor = 7_000_000_000_000_000
+
+const (
+	plain  = master.Exclusive
+	reader = master.Reader
+	slot1  = "x__redfence__slot1"
+)
+
+var (
+	layout = master.NewLayout("lock:")
+	two    = master.Limited(2)
+	anyWay = master.Ref{}
+)
+
+var table = map[string][]operation{
+	"a plain lock": {
+		acquire("x", "ann", plain, "catching up"),
+		mark(), admit(),
+		acquire("x", "ann", plain, "granted 7000000000000001"),
+		acquire("x", "ann", plain, "granted 7000000000000002"),
+		acquire("x", "bob", plain, "ann"),
+		vote("x", "ann", floor+2, "Counter:7000000000000002"),
+		vote("x", "ann", floor+9, "Voted:true"),
+		vote("x", "bob", floor+10, "Voted:false"),
+		extend("x", "ann", plain, false, "Holds:true"),
+		extend("x", "bob", plain, false, "Holds:false"),
+		transfer("x", "ann", "cat", "true"),
+		transfer("x", "ann", "bob", "false"),
+		inspect("x", "cat"),
+		release("x", "ann", plain, "Held:false"),
+		release("x", "cat", plain, "Held:true"),
+		extend("x", "cat", plain, false, "Holds:false"),
+		extend("x", "cat", plain, true, "Holds:true"),
+		acquire("konto ü\x00", "ann", plain, "granted"),
+		announce("x"),
+	},
+	"readers": {
+		mark(), admit(),
+		acquire("x", "ann", reader, "granted 0"),
+		acquire("x", "bob", reader, "granted 0"),
+		acquire("x", "cat", plain, master.Shared),
+		extend("x", "bob", reader, false, "Holds:true"),
+		extend("x", "cat", reader, false, "Holds:false"),
+		extend("x", "cat", reader, true, "Holds:true"),
+		inspect("x", "Readers:3"),
+		holders("x", "cat"),
+		release("x", "bob", reader, "Held:true"),
+		release("x", "bob", reader, "Held:false"),
+		release("x", "cat", reader, "Held:true"),
+		release("x", "ann", reader, "Held:true"),
+		command("OK", "SET", "lock:copied", master.Shared, "EX", "7200"),
+		acquire("copied", "ann", reader, "granted 0"),
+		release("copied", "ann", reader, "Held:true"),
+		holders("copied", `"" true 2h`),
+	},
+	"slots": {
+		mark(), admit(),
+		acquire(slot1, "ann", two, "granted"),
+		acquire(slot1, "bob", two, `slots "01"`),
+		acquire("x", "bob", two, "granted"),
+		join("x", "cat", two, 5),
+		{"slots", func(p *probe) string { return fmt.Sprint(p.group.TakenSlots(p.ctx, 0, "x", 1024)) }, slot1},
+		release(slot1, "ann", two, "Held:true"),
+		acquire(slot1, "dan", two, `refused by ""`),
+		wait(slot1, "cat", two, 5, "granted"),
+		leave("x", "cat", two),
+	},
+	"waiters": {
+		mark(), admit(),
+		acquire("x", "ann", plain, "granted"),
+		wait("x", "bob", plain, floor+1, "ann"),
+		join("x", "cat", reader, floor+2),
+		join("x", "bob", plain, floor), // a ticket only rises
+		inspect("x", "Waiters:2"),
+		release("x", "ann", plain, "Held:true"),
+		acquire("x", "dan", plain, `refused by "", ticket 7000000000000003`),
+		wait("x", "cat", reader, floor+2, "refused"),
+		wait("x", "bob", plain, floor+1, "granted"),
+		extend("x", "ann", plain, true, "Holds:false"),
+		leave("x", "bob", plain),
+		leave("x", "cat", reader),
+	},
+	"a job's record": {
+		mark(), admit(),
+		promise(0, "true"),
+		promise(floor+2, "true"),
+		accept(floor+1, "false"),
+		accept(floor+2, "true"),
+		promise(floor+1, "false"),
+		promise(0, "60=ann"),
+		{"merge records", func(p *probe) string {
+			return fmt.Sprint(p.group.MergeRecords(p.ctx, anyWay, []quorum.Record{
+				{Key: layout.RecordKey("job"), Value: "older", Ballot: floor + 1, Promised: floor + 7},
+				{Key: layout.RecordKey("other"), Value: "60=bob", Ballot: floor + 3, Promised: floor + 3},
+			}))
+		}, "<nil>"},
+		scan("60=bob"),
+	},
+	"a repair": {
+		status("Floor:0"),
+		mark(), mark(),
+		{"reserve", func(p *probe) string { return fmt.Sprint(p.group.Reserve(p.ctx, 0, time.Second)) }, "<nil>"},
+		edit(master.Add, "ann"), edit(master.Lengthen, "bob"), edit(master.Add, "bob"),
+		holders("x", "bob"),
+		inspect("x", master.Blocked),
+		edit(master.Remove, "bob"),
+		inspect("x", "ann"),
+		{"merge counters", func(p *probe) string {
+			return fmt.Sprint(p.group.MergeCounters(p.ctx, anyWay, []master.Counter{{Index: 0, Value: floor + 3}, {Index: 0, Value: floor + 1}, {Index: 4095, Value: 1}}))
+		}, "<nil>"},
+		{"counters", func(p *probe) string { return fmt.Sprint(p.group.Counters(p.ctx, anyWay)) }, "{0 7000000000000003} {4095 1}"},
+		command("OK", "SET", "lock:foreign", "of another library"),
+		command("1", "HSET", "lock:v2:__redfence__state", "v", "1"),
+		scan("lock:x"),
+		admit(),
+		status("Floor:7000000000000000"),
+		{"a step for another stay", func(p *probe) string {
+			return fmt.Sprint(p.group.Counters(p.ctx, master.RefTo(0, quorum.Status{Presence: quorum.Presence{Standing: quorum.Member, Nonce: "other"}})))
+		}, master.ErrMoved.Error()},
+		change(quorum.Sealed),
+		acquire("y", "ann", plain, "catching up"),
+		change(quorum.Spare),
+		release("x", "ann", plain, "Held:true"),
+	},
+	"what a master refuses": {
+		mark(), admit(),
+		command("1", "HSET", "lock:x", "not", "a lock"),
+		acquire("x", "ann", plain, "WRONGTYPE"),
+		acquire("x", "ann", reader, "WRONGTYPE"),
+		release("x", "ann", reader, "Held:false"),
+		command("0", "HSET", layout.State, "run", "another", "lineage", "another"),
+		acquire("y", "ann", plain, "catching up"),
+		command("0", "HSET", layout.State, "v", "2"),
+		status("newer format"),
+	},
+	"the Redis guard": {
+		guardSet(floor+2, "<nil>"),
+		guardSet(floor+1, "stale"),
+		{"get", func(p *probe) string { return fmt.Sprintln(fencing.NewRedis(p.raw).Get(p.ctx, "k", floor+3)) }, "value true"},
+		{"delete", func(p *probe) string { return fmt.Sprint(fencing.NewRedis(p.raw).Delete(p.ctx, "k", floor+4)) }, "<nil>"},
+	},
+	"scripts": {
+		command("[1 text 7]", "EVAL", "return {true, 'text', 7.9, nil, 'cut off'}", "0"),
+		command("redis: nil", "EVAL", "return redis.call('GET', 'missing')", "0"),
+		command("OK", "EVAL", "return redis.call('SET', KEYS[1], ARGV[1]).ok", "1", "k", "text"),
+		command("WRONGTYPE", "EVAL", "return redis.pcall('HGET', KEYS[1], 'f').err", "1", "k"),
+		command("RFOWN words", "EVAL", "return redis.error_reply('RFOWN words')", "0"),
+		command("9007199254740991", "EVAL", "return string.format('%d', 2^53 - 1)", "0"),
+		command("NOSCRIPT", "EVALSHA", strings.Repeat("0", 40), "0"),
+	},
+}
+
+// kindOf keeps of an error of Redis the first word, since versions differ in the rest.
+func kindOf(err error) string {
+	for _, kind := range []string{"WRONGTYPE", "NOSCRIPT"} {
+		if strings.Contains(err.Error(), kind) {
+			return kind
+		}
+	}
+	return err.Error()
+}
+
+func command(want string, args ...any) operation {
+	return operation{fmt.Sprintln(args...), func(p *probe) string {
+		reply, err := p.raw.Do(p.ctx, args...).Result()
+		if err != nil {
+			return kindOf(err)
+		}
+		return fmt.Sprint(reply)
+	}, want}
+}
+
+func guardSet(token fencing.Token, want string) operation {
+	return operation{"set", func(p *probe) string { return fmt.Sprint(fencing.NewRedis(p.raw).Set(p.ctx, "k", token, "value")) }, want}
+}
+
+func valueOf(who string) string { return layout.HolderValue(who, "1 host", "") }
+
+// request is about a claim that is old enough to be on any master.
+func request(name, value string, mode master.Mode) master.Request {
+	return master.Request{Claim: layout.NewClaim(name, value, mode, time.Now().Add(-time.Minute)), Start: time.Now()}
+}
+
+type replies chan string
+
+func (r replies) put(reply any, err error) {
+	if err != nil {
+		r <- kindOf(err)
+	} else {
+		r <- fmt.Sprintf("%+v", reply)
+	}
+}
+
+// sent is an operation of batch.lua. A lane may answer one more than once.
+func sent(name, want string, build func(replies) master.Op) operation {
+	return operation{name, func(p *probe) string {
+		r := make(replies, 16)
+		p.group.Send(build(r))
+		select {
+		case reply := <-r:
+			return reply
+		case <-time.After(quorum.RoundLimit):
+			return "no reply"
+		}
+	}, want}
+}
+
+// unanswered sends operations that have no reply, and waits for one that follows them.
+func unanswered(name string, build func() []master.Op) operation {
+	return operation{name, func(p *probe) string {
+		p.group.Send(build()...)
+		reply := promise(0, "").run(p)
+		for p.group.Stalled(quorum.Only(0), 0) { // they may be in another call
+			time.Sleep(time.Millisecond)
+		}
+		return reply
+	}, "true"}
+}
+
+func acquire(name, who string, mode master.Mode, want string) operation {
+	return wait(name, who, mode, 0, want)
+}
+
+// wait is an acquire that also keeps a place in the queue, unless ticket is 0.
+func wait(name, who string, mode master.Mode, ticket int64, want string) operation {
+	return sent("acquire by "+who, want, func(r replies) master.Op {
+		op := &master.Acquire{Request: request(name, valueOf(who), mode), TTL: time.Hour, Ticket: ticket}
+		if ticket != 0 {
+			op.Place = request(name, who, mode).Claim
+		}
+		op.OnReply = func(_ int, reply master.AcquireReply, err error) {
+			if reply.Granted {
+				r.put(fmt.Sprint("granted ", reply.Counter), err)
+			} else {
+				r.put(fmt.Sprintf("refused by %q, ticket %d, for %s, slots %q", reply.Holder, reply.Ticket, roughly(reply.Left), reply.Slots), err)
+			}
+		}
+		return op
+	})
+}
+
+func vote(name, who string, token int64, want string) operation {
+	return sent("vote for "+who, want, func(r replies) master.Op {
+		return &master.Vote{Request: request(name, valueOf(who), plain), Token: token, OnReply: func(_ int, reply master.VoteReply, err error) { r.put(reply, err) }}
+	})
+}
+
+func extend(name, who string, mode master.Mode, restore bool, want string) operation {
+	return sent("extend by "+who, want, func(r replies) master.Op {
+		return &master.Extend{
+			Request: request(name, valueOf(who), mode), TTL: 2 * time.Hour, Restore: restore,
+			OnReply: func(_ int, reply master.ExtendReply, err error) { r.put(reply, err) },
+		}
+	})
+}
+
+func transfer(name, from, to, want string) operation {
+	return sent("transfer to "+to, want, func(r replies) master.Op {
+		return &master.Transfer{Request: request(name, valueOf(to), plain), Previous: valueOf(from), TTL: time.Hour, OnReply: func(_ int, held bool, err error) { r.put(held, err) }}
+	})
+}
+
+func release(name, who string, mode master.Mode, want string) operation {
+	return sent("release by "+who, want, func(r replies) master.Op {
+		return &master.Release{
+			Request: request(name, valueOf(who), mode), TTL: time.Hour, Won: true, Token: floor + 20,
+			OnReply: func(_ int, reply master.ReleaseReply, err error) { r.put(reply, err) },
+		}
+	})
+}
+
+func join(name, who string, mode master.Mode, ticket int64) operation {
+	return sent("join by "+who, "ticket", func(r replies) master.Op {
+		return &master.Join{Request: request(name, who, mode), Ticket: ticket, OnReply: func(next int64) { r.put(fmt.Sprint("ticket ", next), nil) }}
+	})
+}
+
+func leave(name, who string, mode master.Mode) operation {
+	return unanswered("leave by "+who, func() []master.Op {
+		place := master.ExistingClaim(layout.Key(name), who)
+		place.Mode = mode
+		return []master.Op{&master.Leave{Request: master.Request{Claim: place, Start: time.Now()}}}
+	})
+}
+
+func announce(name string) operation {
+	return unanswered("announce", func() []master.Op {
+		claim := master.ExistingClaim(layout.Key(name), "")
+		claim.Channel = layout.LeaderChannel(name)
+		return master.WithAnnouncement(nil, claim)
+	})
+}
+
+func recordRequest() master.Request {
+	return master.Request{Claim: master.ExistingClaim(layout.RecordKey("job"), "60=ann"), Start: time.Now()}
+}
+
+func promise(ballot int64, want string) operation {
+	return sent("promise", want, func(r replies) master.Op {
+		return &master.Promise{Request: recordRequest(), Ballot: ballot, OnReply: func(_ int, record quorum.Record, promised bool, err error) {
+			r.put(fmt.Sprint(record, promised), err)
+		}}
+	})
+}
+
+func accept(ballot int64, want string) operation {
+	return sent("accept", want, func(r replies) master.Op {
+		return &master.Accept{Request: recordRequest(), Ballot: ballot, OnReply: func(_ int, accepted bool, err error) { r.put(accepted, err) }}
+	})
+}
+
+func (p *probe) status() quorum.Status {
+	return p.group.Reports(p.ctx, func(_, _ quorum.Set) bool { return true })[0].Status
+}
+
+func describe(s quorum.Status) string {
+	s.MarkAge = s.MarkAge.Round(time.Minute)
+	return fmt.Sprintf("%+v", s)
+}
+
+func status(want string) operation {
+	return operation{"status", func(p *probe) string { return describe(p.status()) }, want}
+}
+
+func mark() operation {
+	return operation{"mark", func(p *probe) string {
+		return describe(p.group.Mark(p.ctx, quorum.Survey{}, quorum.Mark{}))
+	}, "Nonce:<id>"}
+}
+
+func admit() operation { return change(quorum.Member) }
+
+func change(standing quorum.Standing) operation {
+	return operation{fmt.Sprint("change to ", standing), func(p *probe) string {
+		s := p.status()
+		seating := quorum.Seating{Nonce: s.Nonce, Roster: quorum.Roster{Group: "group", Epoch: 1, Seats: []quorum.Occupant{{Nonce: s.Nonce}}}}
+		if standing == quorum.Spare {
+			seating.Seat, seating.Roster.Seats[0] = quorum.NoSeat, quorum.Occupant{Generation: 1, Nonce: "other"}
+		}
+		_, err := p.group.Change(p.ctx, master.RefTo(0, s), quorum.Change{Standing: standing, Seating: seating}, master.Admission{Seats: 1, Floor: floor})
+		return fmt.Sprint(err)
+	}, "<nil>"}
+}
+
+func edit(action master.Action, who string) operation {
+	return operation{string(action) + " " + who, func(p *probe) string {
+		return fmt.Sprint(p.group.EditHolders(p.ctx, anyWay, []master.Edit{{Action: action, Key: layout.Key("x"), Holder: quorum.Holder{Value: valueOf(who), Left: time.Hour}}}))
+	}, "<nil>"}
+}
+
+func holders(name, want string) operation {
+	return operation{"holders", func(p *probe) string {
+		found, err := p.group.Holders(p.ctx, anyWay, []string{layout.Key(name), layout.Key("free")})
+		require.NoError(p.t, err)
+		var all []string
+		for _, holder := range slices.Concat(found...) {
+			all = append(all, fmt.Sprintf("%q %v %s", holder.Value, holder.Reader, roughly(holder.Left)))
+		}
+		slices.Sort(all)
+		return strings.Join(all, ", ")
+	}, want}
+}
+
+func inspect(name, want string) operation {
+	return operation{"inspect", func(p *probe) string {
+		views, err := p.group.Views(p.ctx, 0, []string{layout.Key(name)})
+		require.NoError(p.t, err)
+		views[0].Left = views[0].Left.Round(time.Minute)
+		return fmt.Sprintf("%+v", views)
+	}, want}
+}
+
+func scan(want string) operation {
+	return operation{"scan", func(p *probe) string {
+		var found []string
+		require.NoError(p.t, p.group.Scan(p.ctx, anyWay, "*", func(page master.Page) error {
+			found = slices.Concat(found, page.Locks, page.Prefixes)
+			for _, record := range page.Records {
+				found = append(found, fmt.Sprint(record))
+			}
+			return nil
+		}))
+		slices.Sort(found)
+		return strings.Join(found, ", ")
+	}, want}
+}
