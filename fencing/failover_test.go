@@ -48,18 +48,12 @@ func TestRedisFollowsAClusterFailover(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ctx := t.Context()
-			group := bedtest.Real(t, 2, "--cluster-enabled", "yes", "--repl-diskless-sync", "no")
-			master := bedtest.Clients(t, group)[0]
+			group := bedtest.ClusterPair(t)
 			replica := redis.NewClient(&redis.Options{
 				Addr:      group.Addrs()[1],
 				OnConnect: func(ctx context.Context, conn *redis.Conn) error { return conn.ReadOnly(ctx).Err() },
 			})
 			defer replica.Close()
-			host, port, _ := strings.Cut(group.Addrs()[1], ":")
-			require.NoError(t, master.ClusterAddSlotsRange(ctx, 0, 16383).Err())
-			require.NoError(t, master.ClusterMeet(ctx, host, port).Err())
-			await(t, "the nodes to meet", func() bool { return replica.ClusterReplicate(ctx, master.ClusterMyID(ctx).Val()).Err() == nil })
-			await(t, "the cluster", func() bool { return strings.Contains(master.ClusterInfo(ctx).Val(), "cluster_state:ok") })
 
 			client := redis.NewClusterClient(&redis.ClusterOptions{
 				Addrs: group.Addrs(), ReadTimeout: time.Second, ClusterStateReloadInterval: time.Hour,

@@ -38,6 +38,21 @@ func Cluster(t testing.TB) string {
 	return group.Masters[0].Addr()
 }
 
+// ClusterPair starts a Redis Cluster whose first node has every slot, and whose
+// second is its replica.
+func ClusterPair(t testing.TB) *testbed.Group {
+	t.Helper()
+	group := Real(t, 2, "--cluster-enabled", "yes", "--repl-diskless-sync", "no")
+	ctx, clients := t.Context(), Clients(t, group)
+	master, replica := clients[0], clients[1]
+	host, port := hostPort(t, group.Masters[1])
+	require.NoError(t, master.ClusterAddSlotsRange(ctx, 0, 16383).Err())
+	require.NoError(t, master.ClusterMeet(ctx, host, port).Err())
+	await(t, "the nodes to meet", func() bool { return replica.ClusterReplicate(ctx, master.ClusterMyID(ctx).Val()).Err() == nil })
+	await(t, "the cluster to form", func() bool { return strings.Contains(master.ClusterInfo(ctx).Val(), "cluster_state:ok") })
+	return group
+}
+
 // Failover is a master and its replica, watched by one sentinel.
 type Failover struct {
 	MasterName      string

@@ -1,0 +1,421 @@
+package redlock_test
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redfence/redfence/internal/testbed/bedtest"
+	"github.com/redfence/redfence/internal/testbed/link"
+	"github.com/redfence/redfence/redlock"
+)
+
+// requireNoGrant has c wait for name for longer than any repair that needs no Recover.
+func (b *bed) requireNoGrant(c *redlock.Client, name string) error {
+	b.t.Helper()
+	_, err := c.Acquire(b.ctx, name, briefLease, redlock.WithWait(5*time.Second))
+	require.ErrorIs(b.t, err, context.DeadlineExceeded)
+	return err
+}
+
+// keepKeysOff has master refuse name until undo is called, so that the others alone hold it.
+func (b *bed) keepKeysOff(master int, name string) (undo func()) {
+	require.NoError(b.t, b.raw[master].Set(b.ctx, "lock:"+name, "squatter", 0).Err())
+	return func() { require.NoError(b.t, b.raw[master].Del(b.ctx, "lock:"+name).Err()) }
+}
+
+func TestAListThatGrowsFromOneMasterToThreeIsStillThatGroup(t *testing.T) {
+	b := blankBed(t, 3)
+	lock := b.acquire(b.part(0).client(), "x", longLease)
+	longer := b.client()
+	b.await("the longer list finds the lock", func() bool {
+		_, err := longer.TryAcquire(b.ctx, "x")
+		require.Error(t, err)
+		return strings.Contains(err.Error(), redlock.ErrHeld.Error())
+	})
+	b.awaitStates(longer, redlock.Member, redlock.Spare, redlock.Spare)
+
+	require.NoError(t, b.Masters[0].Freeze())
+	require.ErrorIs(t, b.requireNoGrant(b.client(), "x"), redlock.ErrNoQuorum, "two spares are no majority")
+	require.NoError(t, b.Masters[0].Resume())
+	b.free(lock)
+	require.Greater(t, b.cycle(longer, "x"), lock.Token())
+}
+
+func TestAnIdleClientRepairsEachMasterThatRestarts(t *testing.T) {
+	b := realBed(t, 3)
+	lock := b.acquire(b.client(), "x", fixed, longLease)
+	b.awaitCopies("x", 3)
+	for i, m := range b.Masters {
+		require.NoError(t, m.Restart(false))
+		b.await("it is a member", func() bool { return b.raw[i].HGet(b.ctx, stateKey, "member").Val() == "1" })
+	}
+	rival := b.client()
+	b.requireHeld(rival, "x")
+	b.free(lock)
+	require.Greater(t, b.cycle(rival, "x"), lock.Token())
+}
+
+func TestAnIdleClientMakesAboutOneCallASecond(t *testing.T) {
+	b := realBed(t, 3)
+	b.flush(b.client())
+	before, start := b.scriptCalls(0), time.Now()
+	b.await("it has made four calls", func() bool { return b.scriptCalls(0)-before >= 4 })
+	require.Greater(t, time.Since(start), 2*time.Second)
+}
+
+func TestAHolderKeepsItsLocksThroughARecover(t *testing.T) {
+	restart := func(b *bed, pause time.Duration, masters ...int) {
+		for _, i := range masters {
+			require.NoError(b.t, b.Masters[i].Restart(false))
+			time.Sleep(pause)
+		}
+	}
+	for name, fault := range map[string]struct {
+		masters int
+		strike  func(*bed, links)
+	}{
+		"the only master restarts":      {1, func(b *bed, _ links) { restart(b, 0, 0) }},
+		"two of three restart":          {3, func(b *bed, _ links) { restart(b, 0, 0, 1) }},
+		"all restart at once":           {3, func(b *bed, _ links) { restart(b, 0, 0, 1, 2) }},
+		"all restart, a second between": {3, func(b *bed, _ links) { restart(b, time.Second, 0, 1, 2) }},
+		"the only master fails over": {1, func(b *bed, paths links) {
+			paths[0].Move(b.laggingReplica(0))
+			require.NoError(b.t, b.Masters[0].Kill())
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, lease := realBed(t, fault.masters), redlock.WithTTL(2*briefTTL)
+			c, paths := b.breakable()
+			locks := append(b.fill(c, "limited", 2, lease), b.take(c, "plain", lease), b.take(c, "shared", asReader, lease))
+			fault.strike(b, paths)
+			// Until then a new process cannot tell masters that are all blank from a new group.
+			first := b.connect(paths.addrs())[0]
+			b.await("the holder has noticed", func() bool { return first.HExists(b.ctx, stateKey, "n").Val() })
+			rival := dial(t, paths.addrs())
+			require.NoError(t, rival.Repair(b.ctx))
+			b.requireHeld(rival, "plain")
+			b.requireHeld(rival, "shared")
+			b.requireRefused(rival, "limited", redlock.WithLimit(2))
+			b.free(locks...)
+			require.Greater(t, b.cycle(rival, "plain"), locks[2].Token())
+		})
+	}
+}
+
+func TestTwoEmptyMastersAreNoNewGroupWhileTheThirdIsOutOfReach(t *testing.T) {
+	for _, knows := range []string{"it has seen the group", "it is told", "another client has marked them"} {
+		t.Run(knows, func(t *testing.T) {
+			b, lease := realBed(t, 3), redlock.WithTTL(30*time.Second)
+			holder, holderPaths := b.breakable()
+			lock := b.acquire(holder, "x", lease)
+			var options []redlock.Option
+			if knows == "it is told" {
+				options = append(options, redlock.WithExistingGroup())
+			}
+			rival, paths := b.breakable(options...)
+			if knows == "it has seen the group" {
+				b.requireHeld(rival, "x")
+			}
+			holderPaths.each((*link.Link).Sever)
+			paths[2].Sever()
+			require.NoError(t, b.Masters[0].Restart(false))
+			require.NoError(t, b.Masters[1].Restart(false))
+			if knows == "another client has marked them" {
+				holderPaths[:2].each((*link.Link).Heal)
+				b.await("both are marked", func() bool {
+					return b.raw[0].HExists(b.ctx, stateKey, "n").Val() && b.raw[1].HExists(b.ctx, stateKey, "n").Val()
+				})
+				holderPaths.each((*link.Link).Sever)
+			}
+			require.ErrorContains(t, b.requireNoGrant(rival, "x"), "catching up for another")
+			require.Positive(t, lock.Validity())
+		})
+	}
+}
+
+func TestNoGroupIsFoundedBesideAServerThatRefusesToAnswer(t *testing.T) {
+	b := blankBed(t, 3)
+	b.part(2).everywhere("CONFIG", "SET", "requirepass", "secret")
+	_, err := b.client().TryAcquire(b.ctx, "x")
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+	require.Regexp(t, "NOAUTH|needs a password", err.Error())
+}
+
+func TestAMasterThatFailsOverAndBackMustRejoin(t *testing.T) {
+	b := realBed(t, 3)
+	stale := b.laggingReplica(0)
+	holder, holderPaths := b.breakable()
+	undo := b.keepKeysOff(2, "x")
+	b.acquire(holder, "x", fixed, longLease)
+	b.await("every reply has arrived", holder.Idle)
+	holderPaths.each((*link.Link).Sever)
+	undo()
+	b.follow(0, stale)
+	b.part(0).everywhere("REPLICAOF", "NO", "ONE")
+	require.Equal(t, 1, b.copies("x"))
+
+	rival, paths := b.breakable()
+	paths[1].Sever()
+	_, err := rival.TryAcquire(b.ctx, "x")
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+	paths[1].Heal()
+	require.NoError(t, rival.Repair(b.ctx))
+	paths[1].Sever()
+	b.requireHeld(rival, "x")
+}
+
+func TestAFirstReplicaIsNotTakenForAFailover(t *testing.T) {
+	b := realBed(t, 1)
+	c := b.client()
+	b.cycle(c, "x", longLease)
+	b.laggingReplica(0)
+	b.take(c, "x")
+}
+
+// Two clients disagree on one of three servers, and each loses another of the two that they share.
+func TestTwoServersInOneSeatNeverBothVote(t *testing.T) {
+	for cause, otherServer := range map[string]func(*bed) string{
+		"a failover whose old master lives on": func(b *bed) string { return b.laggingReplica(0) },
+		"a wrong address":                      func(b *bed) string { return bedtest.Real(b.t, 1).Addrs()[0] },
+	} {
+		t.Run(cause, func(t *testing.T) {
+			b := realBed(t, 3)
+			old, oldPaths := b.breakable()
+			before := b.cycle(old, "x")
+			oldPaths.each((*link.Link).Sever)
+			paths := b.linksTo(otherServer(b), b.Addrs()[1], b.Addrs()[2])
+			moved := dial(t, paths.addrs())
+			require.NoError(t, moved.Repair(b.ctx))
+			paths[1].Sever()
+			lock := b.acquire(moved, "x", fixed, longLease)
+			require.Greater(t, lock.Token(), before)
+
+			oldPaths[:2].each((*link.Link).Heal)
+			require.ErrorContains(t, b.requireNoGrant(old, "x"), "check that all clients list the same masters")
+			_, err := dial(t, oldPaths.addrs()).TryAcquire(b.ctx, "x")
+			require.ErrorIs(t, err, redlock.ErrNoQuorum, "a client with no memory")
+		})
+	}
+}
+
+func TestAMasterOfAnotherGroupIsReportedAndLeftAlone(t *testing.T) {
+	b := blankBed(t, 6)
+	ours, theirs := b.part(0, 1, 2).founded(), b.part(3, 4, 5).founded()
+	holder, paths := ours.breakable()
+	paths[0].Sever()
+	b.acquire(holder, "x", longLease)
+	before := b.raw[5].HGet(b.ctx, stateKey, "seating").Val()
+
+	mistaken := b.part(0, 1, 5).client()
+	b.awaitStates(mistaken, redlock.Member, redlock.Member, redlock.Failing)
+	require.ErrorContains(t, b.statuses(mistaken)[2].Err, "another group")
+	_ = b.requireNoGrant(mistaken, "x")
+	require.Equal(t, before, b.raw[5].HGet(b.ctx, stateKey, "seating").Val())
+	b.awaitStates(theirs.client(), redlock.Member, redlock.Member, redlock.Member)
+}
+
+func TestWithExistingGroupBlankMastersWaitAMinuteForEveryClient(t *testing.T) {
+	b := blankBed(t, 3)
+	for _, c := range []*redlock.Client{b.client(redlock.WithExistingGroup()), b.client()} {
+		_, err := c.TryAcquire(b.ctx, "x")
+		require.ErrorIs(t, err, redlock.ErrNoQuorum)
+		status := b.statuses(c)[0]
+		require.Equal(t, redlock.CatchingUp, status.State)
+		require.Greater(t, status.CatchUp, time.Minute-patience)
+	}
+}
+
+func TestAFlushOfEveryMasterIsANewGroupUnlessItIsKnownToExist(t *testing.T) {
+	b := realBed(t, 3)
+	c := b.client()
+	for range 3 {
+		lost := b.take(c, "x", longLease)
+		b.flush(c)
+		b.everywhere("FLUSHALL")
+		next := b.acquire(c, "x", longLease) // a Recover would wait a minute
+		require.Greater(t, next.Token(), lost.Token())
+		require.ErrorIs(t, lost.Extend(b.ctx, time.Hour), redlock.ErrLost)
+		b.free(next)
+	}
+	require.NoError(t, c.Close())
+
+	strict := b.client(redlock.WithExistingGroup())
+	b.flush(strict)
+	b.everywhere("FLUSHALL")
+	_, err := strict.TryAcquire(b.ctx, "x")
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+}
+
+func TestRepairLeavesNoKeyOfASnapshotBehind(t *testing.T) {
+	b := realBed(t, 3)
+	c := b.client()
+	locks := append(b.fill(c, "limited", 2), b.take(c, "plain", longLease), b.take(c, "shared", asReader, longLease))
+	b.flush(c)
+	require.NoError(t, b.raw[0].Save(b.ctx).Err())
+	b.free(locks...)
+	require.NoError(t, c.Close())
+	require.NoError(t, b.Masters[0].Restart(true))
+	require.NoError(t, b.client().Repair(b.ctx))
+	require.Equal(t, []string{stateKey}, b.raw[0].Keys(b.ctx, "*").Val())
+}
+
+func TestRepairLeavesNoKeyOfAReleaseThatCrossedItsCopy(t *testing.T) {
+	b := realBed(t, 3)
+	c, paths := b.breakable()
+	locks := append(b.fill(c, "limited", 2), b.take(c, "plain", longLease), b.take(c, "shared", asReader, longLease))
+	b.flush(c)
+	paths[0].Sever() // so that it neither repairs the master nor releases there
+	require.NoError(t, b.Masters[0].Restart(false))
+	release := sync.OnceFunc(func() { assert.NoError(t, redlock.ReleaseAll(b.ctx, locks...)) })
+	repairer := clientOf(t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
+		if isStep(cmd, "edit_holders") {
+			release()
+		}
+		return nil
+	})))
+	require.NoError(t, repairer.Repair(b.ctx))
+	require.Zero(t, locks[0].Validity(), "nothing was copied")
+	require.Equal(t, []string{stateKey}, b.raw[0].Keys(b.ctx, "*").Val())
+}
+
+func TestManyDistantClientsFinishARepairBetweenThem(t *testing.T) {
+	b := realBed(t, 3)
+	paths := b.linksTo(b.Addrs()...)
+	var clients []*redlock.Client
+	for range 8 {
+		clients = append(clients, dial(t, paths.addrs()))
+	}
+	lock := b.acquire(clients[0], "x")
+	paths.each(func(l *link.Link) { l.Delay(110 * time.Millisecond) })
+	require.NoError(t, b.Masters[0].Restart(false))
+	var repairs errgroup.Group
+	for _, c := range clients {
+		repairs.Go(func() error { return c.Repair(b.ctx) })
+	}
+	require.NoError(t, repairs.Wait())
+	require.Equal(t, 3, b.copies("x"))
+	b.free(lock)
+}
+
+// The servers know INFO by another name, which only the client's own commands are given.
+func TestARestartIsSeenWhereOnlyScriptsAreDeniedInfo(t *testing.T) {
+	b := blankBed(t, 3, "--rename-command", "INFO", "OUTSIDE-INFO")
+	require.ErrorContains(t, b.raw[0].Eval(b.ctx, "return redis.call('INFO')", nil).Err(), "nknown")
+	rename := beforeEach(func(cmd redis.Cmder) error {
+		if cmd.Name() == "info" {
+			cmd.Args()[0] = "outside-info"
+		}
+		return nil
+	})
+	holderPaths, paths := b.linksTo(b.Addrs()...), b.linksTo(b.Addrs()...)
+	holder, rival := clientOf(t, b.connect(holderPaths.addrs(), rename)), clientOf(t, b.connect(paths.addrs(), rename))
+	require.NoError(t, holder.Repair(b.ctx))
+	b.flush(rival)
+	require.True(t, b.statuses(rival)[0].SeesRestarts)
+	require.NoError(t, b.raw[0].Save(b.ctx).Err())
+
+	undo := b.keepKeysOff(2, "x")
+	b.acquire(holder, "x", fixed, longLease)
+	b.await("every reply has arrived", holder.Idle)
+	holderPaths.each((*link.Link).Sever)
+	undo()
+	paths[1].Sever()
+	require.NoError(t, b.Masters[0].Restart(true))
+	require.ErrorIs(t, b.requireNoGrant(rival, "x"), redlock.ErrNoQuorum)
+	paths[1].Heal()
+	require.NoError(t, rival.Repair(b.ctx))
+	require.Equal(t, 2, b.copies("x"))
+}
+
+func TestAMasterThatDeniesInfoAltogetherIsReportedAndStillRepaired(t *testing.T) {
+	b := blankBed(t, 3, "--rename-command", "INFO", "")
+	var log strings.Builder
+	var seen health
+	c := b.client(redlock.WithObserver(seen.observe), redlock.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+	require.NoError(t, c.Repair(b.ctx))
+	b.acquire(c, "x", fixed, longLease)
+	require.NoError(t, b.Masters[0].Restart(false))
+	require.NoError(t, c.Repair(b.ctx))
+	require.Equal(t, 3, b.copies("x"))
+	statuses := b.statuses(c)
+	require.NoError(t, c.Close())
+	for _, status := range statuses {
+		require.False(t, status.SeesRestarts)
+		require.True(t, seen.of(status.Addr).RestartsUnseen)
+		require.Regexp(t, "WARN.*"+status.Addr+".*can go unseen", log.String())
+	}
+}
+
+func TestAKeyThatCannotBeReadFailsTheCopy(t *testing.T) {
+	b := realBed(t, 3)
+	holder, paths := b.breakable()
+	b.acquire(holder, "hidden", fixed, longLease)
+	b.awaitCopies("hidden", 3)
+	paths.each((*link.Link).Sever)
+	require.NoError(t, b.Masters[0].Restart(false))
+	b.everywhere("ACL", "SETUSER", "narrow", "on", ">pw", "~lock:__redfence__*", "~lock:own*", "+@all")
+	var urls []string
+	for _, addr := range b.Addrs() {
+		urls = append(urls, "redis://narrow:pw@"+addr)
+	}
+	narrow := dial(t, urls)
+	b.await("Repair says why it fails", func() bool {
+		ctx, cancel := context.WithTimeout(b.ctx, 2*time.Second)
+		defer cancel()
+		err := narrow.Repair(ctx)
+		require.Error(t, err)
+		return strings.Contains(err.Error(), "access") // servers differ in the rest
+	})
+	require.Equal(t, redlock.CatchingUp, b.statuses(narrow)[0].State)
+	require.NoError(t, b.client().Repair(b.ctx))
+	require.Equal(t, 3, b.copies("hidden"))
+}
+
+func TestARingIsRefused(t *testing.T) {
+	b := anyBed(t, 2)
+	ring := closing(t, redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": b.Addrs()[0], "b": b.Addrs()[1]}}))
+	_, err := redlock.New([]redis.UniversalClient{ring})
+	require.ErrorContains(t, err, "moves keys between servers")
+}
+
+func TestAPrefixInsideAnotherIsAGroupOfItsOwn(t *testing.T) {
+	b := realBed(t, 3)
+	inner, paths := b.breakable(redlock.WithPrefix("lock:v2:"))
+	require.NoError(t, inner.Repair(b.ctx))
+	outer := b.client()
+	b.take(outer, "ours", longLease)
+	locks := append(b.fill(inner, "limited", 2), b.take(inner, "plain", longLease), b.take(inner, "shared", asReader, longLease))
+	require.True(t, b.once(inner, slot(1)))
+	require.True(t, b.once(outer, slot(1)))
+	for c, want := range map[*redlock.Client]int{outer: 1, inner: 4} {
+		held, err := c.List(b.ctx, "")
+		require.NoError(t, err)
+		require.Len(t, held, want)
+	}
+
+	// The outer group's repair neither copies the inner one's locks nor removes them.
+	b.await("every reply has arrived", inner.Idle)
+	paths.each((*link.Link).Sever)
+	innerKeys := b.raw[0].Keys(b.ctx, "lock:v2:*").Val()
+	b.part(0).everywhere("DEL", stateKey, "lock:v2:limited")
+	b.part(1, 2).everywhere("DEL", "lock:v2:plain")
+	require.NoError(t, outer.Repair(b.ctx))
+	require.ElementsMatch(t, innerKeys, append(b.raw[0].Keys(b.ctx, "lock:v2:*").Val(), "lock:v2:limited"))
+
+	require.NoError(t, b.Masters[0].Restart(false))
+	require.NoError(t, outer.Repair(b.ctx))
+	require.Zero(t, b.part(0).copies("v2:shared")+b.part(0).copies("v2:limited__redfence__slot1"))
+	paths.each((*link.Link).Heal)
+	require.NoError(t, inner.Repair(b.ctx))
+	require.Equal(t, 3, b.copies("v2:shared"))
+	b.free(locks[3])
+}
