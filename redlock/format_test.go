@@ -7,33 +7,67 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/redfence/redfence/election"
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/master"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
 )
 
-// fixture is what a release left on a single master. Its tokens are far ahead
-// of the clock, so a client that ignored the stored counters would fall below them.
+// fixture is what a release left on a single master, or on each of Masters. Its tokens
+// are far ahead of the clock, so a client that ignored the stored counters would fall below them.
 type fixture struct {
-	Tokens   map[string]fencing.Token // the last that each name was given
-	Handover string                   // of the lock "held"
-	Strings  map[string]string
-	Hashes   map[string]map[string]string
+	Tokens     map[string]fencing.Token // the last that each name was given
+	SlotTokens []fencing.Token          // of the limited lock "pool"
+	Handover   string                   // of the lock "held"
+	Written    int64                    // in Unix milliseconds
+	storedKeys
+	Masters []storedKeys
+}
+
+type storedKeys struct {
+	Strings map[string]string
+	Hashes  map[string]map[string]string
+	Holders map[string]map[string]int64 // sorted sets, scored by a time or 0
 }
 
 func (b *bed) load(path string) (f fixture) {
 	text, err := os.ReadFile(path)
 	require.NoError(b.t, err)
 	require.NoError(b.t, json.Unmarshal(text, &f))
-	for key, value := range f.Strings {
-		b.everywhere("SET", key, value, "EX", 3600)
+	if f.Masters == nil {
+		f.Masters = []storedKeys{f.storedKeys}
 	}
-	for key, fields := range f.Hashes {
-		require.NoError(b.t, b.raw[0].HSet(b.ctx, key, fields).Err())
+	age := time.Now().UnixMilli() - f.Written
+	for i, keys := range f.Masters {
+		raw := b.raw[i]
+		for key, value := range keys.Strings {
+			require.NoError(b.t, raw.Set(b.ctx, key, value, time.Hour).Err())
+		}
+		for key, fields := range keys.Hashes {
+			require.NoError(b.t, raw.HSet(b.ctx, key, fields).Err())
+		}
+		for key, entries := range keys.Holders {
+			for entry, end := range entries {
+				if end != 0 {
+					end += age
+				}
+				require.NoError(b.t, raw.ZAdd(b.ctx, key, redis.Z{Member: entry, Score: float64(end)}).Err())
+			}
+		}
 	}
 	return f
+}
+
+// neverRestarted makes the masters the ones that the fixture was written on.
+func (b *bed) neverRestarted() {
+	for _, raw := range b.raw {
+		_, run, _ := strings.Cut(raw.Info(b.ctx, "server").Val(), "run_id:")
+		require.NoError(b.t, raw.HSet(b.ctx, stateKey, "run", run[:40]).Err())
+	}
 }
 
 func TestFormat1OpensWhole(t *testing.T) {
@@ -43,8 +77,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 			b := bedOf(t, bedtest.Any(t, 1))
 			stored, c := b.load("testdata/format-1.json"), b.client()
 			if master == "still running" {
-				_, run, _ := strings.Cut(b.raw[0].Info(b.ctx, "server").Val(), "run_id:")
-				b.everywhere("HSET", stateKey, "run", run[:40])
+				b.neverRestarted()
 				require.True(t, b.isMember(0))
 			}
 			require.NoError(t, c.Repair(b.ctx))
@@ -66,5 +99,64 @@ func TestFormat1OpensWhole(t *testing.T) {
 			require.False(t, b.once(c, slot(3)))
 			require.True(t, b.once(c, slot(4)))
 		})
+	}
+}
+
+// Both fixtures are of three members, of which one has rejoined, and a spare.
+// In the second, a resize that replaces the first member has sealed them.
+func TestFormat1WithSeatsOpensWhole(t *testing.T) {
+	for name, opened := range map[string]struct {
+		file      string
+		restarted bool
+		members   []int
+	}{
+		"still running":          {"format-1-seats.json", false, []int{0, 1, 2}},
+		"one from a snapshot":    {"format-1-seats.json", true, []int{0, 1, 2}},
+		"halfway through resize": {"format-1-sealed.json", false, []int{1, 2, 3}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := bedOf(t, bedtest.Any(t, 4))
+			stored, c := b.load("testdata/"+opened.file), b.client()
+			if opened.restarted {
+				b.part(1, 2, 3).neverRestarted()
+			} else {
+				b.neverRestarted()
+			}
+			require.NoError(t, c.Repair(b.ctx))
+			require.Equal(t, opened.members, b.members(c))
+			if name == "still running" {
+				for i, raw := range b.raw {
+					require.Equal(t, stored.Masters[i].Hashes[stateKey]["seating"], raw.HGet(b.ctx, stateKey, "seating").Val())
+				}
+			}
+			require.NoError(t, b.Masters[opened.members[1]].Kill()) // so that the others must have it all
+
+			b.requireHeld(c, "held")
+			b.cycle(c, "read", asReader)
+			b.requireHeld(c, "read")
+			require.Equal(t, 2, b.readersOf(c, "read"))
+			last := b.take(c, "pool", redlock.WithLimit(3))
+			require.Equal(t, 1, last.Slot())
+			require.Greater(t, last.Token(), stored.SlotTokens[1])
+			b.requireRefused(c, "pool", redlock.WithLimit(3))
+			require.Equal(t, election.Leader{ID: "replica 1", Term: stored.Tokens["leader"]}, <-election.Observe(t.Context(), c, "leader"))
+			require.Greater(t, b.cycle(c, "free"), stored.Tokens["free"])
+			require.False(t, b.once(c, slot(1)))
+			require.True(t, b.once(c, slot(2)))
+		})
+	}
+}
+
+func TestANameKeepsItsGroupOnACluster(t *testing.T) {
+	prefixes, err := master.Prefixes([]redis.UniversalClient{closing(t, redis.NewClusterClient(&redis.ClusterOptions{}))}, "lock:")
+	require.NoError(t, err)
+	text, err := os.ReadFile("testdata/format-1-cluster.json")
+	require.NoError(t, err)
+	var stored map[string]string // a name of each group, and that group's prefix
+	require.NoError(t, json.Unmarshal(text, &stored))
+	require.Len(t, prefixes, len(stored))
+	for name, prefix := range stored {
+		require.Equal(t, prefix, prefixes[master.ShardOf(name)], name)
 	}
 }
