@@ -5,7 +5,8 @@
 // lock with [Client.Do]. The lease is renewed while the work runs, and the
 // work's context ends if the lock is lost. [Client.Acquire] and
 // [Client.TryAcquire] return a [Lock] to release yourself, and [Client.Once]
-// runs a scheduled job on one instance of many.
+// and [Client.Ensure] run a scheduled job on one instance of many. [Shared]
+// makes a read lock, and [WithLimit] a semaphore.
 //
 // No lock can stop a holder that was paused from carrying on after its lease.
 // Where that would do harm, pass the token to the resource and check it there
@@ -15,7 +16,7 @@
 //
 // A name is up to 1 KiB of any bytes. It must not be empty or contain
 // "__redfence__". A name costs no storage once it is released, unless it was
-// given to Once, whose record stays.
+// given to Once or Ensure, whose record stays.
 //
 // # Errors
 //
@@ -29,7 +30,7 @@
 // Every client must list the same masters, and the masters must not evict keys.
 // A master that loses its data does not vote until a client has copied the
 // others' locks and counters to it, which needs no settings and takes a little
-// over three seconds.
+// over three seconds. [Client.Resize] changes the set of masters under load.
 //
 // The package logs nothing unless asked to, but go-redis writes its failed
 // dials to standard error. Its logging.Disable stops that for the process.

@@ -229,3 +229,41 @@ func ExampleWithObserver() {
 	}
 	// Output: acquired export
 }
+
+func ExampleShared() {
+	group := redlocktest.Start(3)
+	defer group.Close()
+	ctx, client := context.Background(), group.Client
+	readPrices := func(context.Context, fencing.Token) error {
+		_, reader := group.NewClient().TryAcquire(ctx, "prices", redlock.Shared())
+		_, writer := group.NewClient().TryAcquire(ctx, "prices")
+		fmt.Println("another reader:", reader == nil, "a writer:", writer == nil)
+		return nil
+	}
+
+	err := client.Do(ctx, "prices", readPrices, redlock.Shared())
+	fmt.Println(err)
+	// Output:
+	// another reader: true a writer: false
+	// <nil>
+}
+
+func ExampleWithLimit() {
+	group := redlocktest.Start(3)
+	defer group.Close()
+	ctx, client := context.Background(), group.Client
+	encode := func(slot int, _ fencing.Token) { fmt.Println("slot", slot) }
+
+	for range 4 {
+		lock, err := client.Acquire(ctx, "encoder", redlock.WithLimit(4))
+		if err != nil {
+			log.Fatal(err)
+		}
+		encode(lock.Slot(), lock.Token())
+	}
+	// Unordered output:
+	// slot 0
+	// slot 1
+	// slot 2
+	// slot 3
+}
