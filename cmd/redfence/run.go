@@ -189,10 +189,8 @@ func (r *run) underLock(ctx context.Context, names []string) error {
 	if err != nil {
 		return waitError(ctx, err)
 	}
-	var result child.Result
-	if err = r.setEnvironment(lock); err == nil {
-		result, err = child.Run(ctx, r.command, lock, child.Limits{TTL: r.ttl, Grace: r.grace})
-	}
+	r.command.Env = r.environment(lock)
+	result, err := child.Run(ctx, r.command, lock, child.Limits{TTL: r.ttl, Grace: r.grace})
 	// A release that finds no quorum changes nothing about the work, and the lease ends by itself.
 	released := lock.Release(context.WithoutCancel(ctx))
 	switch {
@@ -211,23 +209,17 @@ func (r *run) underLock(ctx context.Context, names []string) error {
 	}
 }
 
-// setEnvironment leaves nothing of an outer run's lock, which the command would take for this one's.
-func (r *run) setEnvironment(lock *multilock.Lock) error {
+// environment has nothing of an outer run's lock, which the command would take for this one's.
+func (r *run) environment(lock *multilock.Lock) []string {
 	var tokens, slots []string
 	for _, name := range r.names {
-		inner, err := r.client.Acquire(lock.Context(), name, r.options()...) // a re-entry, which shows the slot
-		if err != nil {
-			return err
-		}
-		tokens, slots = append(tokens, inner.Token().String()), append(slots, strconv.Itoa(inner.Slot()))
-		_ = inner.Release(lock.Context()) // the outer lock stays held
+		tokens, slots = append(tokens, lock.Token(name).String()), append(slots, strconv.Itoa(lock.Slot(name)))
 	}
 	env := slices.DeleteFunc(r.command.Environ(), tokenVariable.MatchString)
 	if !r.shared {
 		env = append(env, "REDFENCE_TOKEN="+tokens[0], "REDFENCE_TOKENS="+strings.Join(tokens, " "))
 	}
-	r.command.Env = append(env, "REDFENCE_SLOT="+slots[0], "REDFENCE_SLOTS="+strings.Join(slots, " "))
-	return nil
+	return append(env, "REDFENCE_SLOT="+slots[0], "REDFENCE_SLOTS="+strings.Join(slots, " "))
 }
 
 func lostError(cause error) error { return exitError{status: exitLost, cause: cause} }

@@ -242,7 +242,8 @@ func TestSharedRunsHoldTogetherAndKeepAWriterOut(t *testing.T) {
 
 func TestLimitedRunsEachHaveASlot(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Real(t, 3).Addrs()...)
+	group := bedtest.Real(t, 3)
+	c, client := on(t, group.Addrs()...), dial(t, group)
 	bySlot := map[string]*call{}
 	for range 2 {
 		holder := c.enter("--limit 2 pool")
@@ -255,6 +256,7 @@ func TestLimitedRunsEachHaveASlot(t *testing.T) {
 	c.fails(exitHeld, shell("--wait 0 --limit 2 pool", "true")...)
 
 	third := c.enter("--limit 2 pool")
+	awaitWaiter(t, client, "pool")
 	bySlot["1"].leave()
 	third.stdout.await(t, "\n")
 	assert.Regexp(t, `^1 \d+`, third.stdout.String())
