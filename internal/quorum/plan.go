@@ -51,10 +51,11 @@ type Plan struct {
 	Case Case
 	Wait time.Duration // until there is something to do
 
-	Pins          []Change // on the targets
+	Pins          []Change // on the marked masters
 	Announcements []Change // on the sources
 	Sources       Set      // are copied to
 	Targets       Set
+	Dismissals    []Change // of those that a new epoch has no seat for
 	Admissions    []Change
 
 	Seats  int
@@ -110,7 +111,7 @@ func (s Survey) admit(masters Set, roster Roster) (changes []Change) {
 // Whoever wrote that list had finished copying to them.
 func (p planner) adopt() (Plan, bool) {
 	behind := p.where(func(s Status) bool {
-		return p.Roster.firstSeatOf(s.Nonce) != NoSeat && !(s.witness() && s.Seating.Roster.sameEpoch(p.Roster))
+		return s.awaitedBy(p.Roster) && (!s.witness() || !s.Seating.Roster.sameEpoch(p.Roster))
 	})
 	if behind != 0 {
 		return Plan{Case: Adopt, Admissions: p.admit(behind, p.Roster), Seats: p.Config.Seats}, true
@@ -120,7 +121,7 @@ func (p planner) adopt() (Plan, bool) {
 		member := p.Statuses[i]
 		named := p.With(Marked) & p.where(func(s Status) bool { return slices.Contains(member.Cohort, s.Nonce) })
 		if member.Seated() {
-			named &= p.where(func(s Status) bool { return member.Seating.Roster.firstSeatOf(s.Nonce) != NoSeat })
+			named &= p.where(func(s Status) bool { return s.awaitedBy(member.Seating.Roster) })
 		} else {
 			member.Seating = Seating{}
 		}
@@ -129,6 +130,12 @@ func (p planner) adopt() (Plan, bool) {
 		}
 	}
 	return Plan{}, false
+}
+
+// awaitedBy reports whether roster's epoch began with the master, and no later one has pinned it.
+func (s Status) awaitedBy(roster Roster) bool {
+	overtaken := s.Standing == Marked && s.Seated() && s.Seating.Roster.Epoch > roster.Epoch
+	return roster.firstSeatOf(s.Nonce) != NoSeat && !overtaken
 }
 
 // seat begins an epoch with the members as they are, once they all answer.
@@ -153,12 +160,15 @@ func (p planner) shelve() (Plan, bool) {
 			}
 		}
 	}
-	plan := Plan{Case: Shelve}
-	for i := range surplus.Each() {
-		seating := Seating{Nonce: p.Statuses[i].Nonce, Seat: NoSeat, Roster: p.Roster}
-		plan.Admissions = append(plan.Admissions, Change{Master: i, Standing: Spare, Seating: seating})
+	return Plan{Case: Shelve, Admissions: p.place(surplus, Spare, p.Roster)}, surplus != 0
+}
+
+// place gives masters a standing without a vote, under roster.
+func (s Survey) place(masters Set, standing Standing, roster Roster) (changes []Change) {
+	for i := range masters.Each() {
+		changes = append(changes, Change{Master: i, Standing: standing, Seating: Seating{Nonce: s.Statuses[i].Nonce, Seat: NoSeat, Roster: roster}})
 	}
-	return plan, surplus != 0
+	return changes
 }
 
 func (p planner) whole() (Plan, bool) {
@@ -299,10 +309,16 @@ func (p planner) restart(need int) Plan {
 	return p.begin(plan, p.Roster.Group, survivors)
 }
 
-// begin admits the plan's targets and the survivors to a new epoch.
+// begin admits the plan's targets and the survivors to a new epoch. A rival may
+// choose other targets, so every master that was counted is written to first:
+// the later of the two then stops the earlier.
 func (p planner) begin(plan Plan, group string, survivors Set) Plan {
 	members := plan.Targets | survivors
-	plan.Admissions = p.admit(members, newRoster(group, p.nextEpoch(p.clock), plan.Seats, p.occupants(members)))
+	roster := newRoster(group, p.nextEpoch(p.clock), plan.Seats, p.occupants(members))
+	plan.Pins, plan.Admissions = p.place(p.steady, Marked, roster), p.admit(members, roster)
+	if members.Len() == plan.Seats {
+		plan.Dismissals = p.place(p.steady&^members, Spare, roster)
+	}
 	// The counters may be gone for good; the clock is ahead of them.
 	plan.Floor = max(p.clock, p.Peak())
 	for i := range plan.Targets.Each() {

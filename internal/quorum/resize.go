@@ -62,7 +62,11 @@ func (p planner) resize() (Plan, bool) {
 	switch {
 	case config.IsMajority(present) && p.Config.Listed >= config.Seats:
 	case !config.IsMajority(present|silent) && p.Config.Listed >= proposal.Listed:
-		// Most new members have lost their data, perhaps after granting locks.
+		if p.where(Status.Outsider) == 0 {
+			// Most new members were lost, and made spares again, before the seal.
+			return p.begin(Plan{Case: Recover, Seats: p.Config.Seats}, p.Roster.Group, p.Sealed), true
+		}
+		// They may have granted locks before they lost their data.
 		return p.restart(max(1, p.steady.Len())), true
 	default:
 		return Plan{Case: Stuck}, true

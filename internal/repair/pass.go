@@ -141,12 +141,18 @@ func carryOut(ctx context.Context, masters *master.Group, plan quorum.Plan, surv
 			return err
 		}
 	}
+	if err := apply(plan.Dismissals); err != nil {
+		return err
+	}
 	return apply(plan.Admissions)
 }
 
 // reserved returns the masters to reserve, in an order that all clients share.
 func reserved(plan quorum.Plan, survey quorum.Survey) []int {
 	set := plan.Targets
+	for _, pin := range plan.Pins {
+		set |= quorum.Only(pin.Master)
+	}
 	if plan.Case == quorum.Resize {
 		set = survey.Voters | survey.Sealed
 	}

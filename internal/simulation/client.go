@@ -43,7 +43,7 @@ func (w *world) newClient(r random, list []*master, opts ...redlock.Option) *cli
 		c.name = fmt.Sprint("c", len(w.clients))
 		w.logLocked("%s starts with %v", c.name, list)
 	})
-	c.Client = must(redlock.New(c.pools, opts...))
+	c.Client = must(redlock.New(c.pools, slices.Concat(w.options, opts)...))
 	w.locked(func() {
 		w.clients = append(w.clients, c)
 		w.countMembersLocked()
@@ -129,15 +129,38 @@ func (c *client) crash() {
 
 // lease is the options of one acquire.
 type lease struct {
-	ttl   time.Duration
-	fixed bool
+	ttl    time.Duration
+	fixed  bool
+	shared bool
+	limit  int // 0 for none
+}
+
+func (l lease) String() string {
+	text := l.ttl.String()
+	if l.fixed {
+		text += ", not renewed"
+	}
+	if l.shared {
+		text += ", shared"
+	}
+	if l.limit > 0 {
+		text += fmt.Sprint(", limit ", l.limit)
+	}
+	return text
 }
 
 func (l lease) options() []redlock.LockOption {
+	options := []redlock.LockOption{redlock.WithTTL(l.ttl)}
 	if l.fixed {
-		return []redlock.LockOption{redlock.WithTTL(l.ttl), redlock.WithoutRenewal()}
+		options = append(options, redlock.WithoutRenewal())
 	}
-	return []redlock.LockOption{redlock.WithTTL(l.ttl)}
+	if l.shared {
+		options = append(options, redlock.Shared())
+	}
+	if l.limit > 0 {
+		options = append(options, redlock.WithLimit(l.limit))
+	}
+	return options
 }
 
 // call is a request for locks.
@@ -151,7 +174,7 @@ type call struct {
 func (c *client) begin(what Milestone, l lease, names ...string) call {
 	w := c.world
 	w.locked(func() {
-		w.logLocked("%s calls %s %q, %+v", c.name, what, names, l.ttl)
+		w.logLocked("%s calls %s %q, %v", c.name, what, names, l)
 		w.longest = max(w.longest, l.ttl)
 		for _, name := range names {
 			if !slices.Contains(w.names, name) {
@@ -174,6 +197,7 @@ func (c call) failed(err error) bool {
 type hold struct {
 	call
 	name    string
+	slot    int
 	token   fencing.Token
 	valid   func() bool   // as the holder is told
 	lock    *redlock.Lock // nil if the call gives none
@@ -183,6 +207,14 @@ type hold struct {
 
 func (h *hold) String() string {
 	return fmt.Sprintf("%s (%s, token %d)", h.client.name, h.what, h.token)
+}
+
+// resource is what the hold excludes others from, and what its token is in order for.
+func (h *hold) resource() string {
+	if h.slot == 0 {
+		return h.name
+	}
+	return fmt.Sprint(h.name, "/", h.slot)
 }
 
 func (c call) holds(name string, token fencing.Token, valid func() bool) *hold {
@@ -195,7 +227,7 @@ func (c call) holdsLock(lock *redlock.Lock, err error) *hold {
 	if c.failed(err) {
 		return nil
 	}
-	h := &hold{call: c, name: lock.Name(), token: lock.Token(), lock: lock, resumed: c.what == "Resume"}
+	h := &hold{call: c, name: lock.Name(), slot: lock.Slot(), token: lock.Token(), lock: lock, resumed: c.what == "Resume"}
 	h.valid = func() bool { return lock.Validity() > 0 }
 	c.client.world.granted(h)
 	return h

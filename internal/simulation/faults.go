@@ -140,6 +140,15 @@ func (w *world) replaceMaster(span time.Duration) {
 	}
 }
 
+// splitMaster promotes a replica, while the old master still serves some clients.
+func (w *world) splitMaster(time.Duration) {
+	m, r := oneOf(w.random, w.group...), w.fork()
+	if w.expendable(m) {
+		m.failOver(m.replicate(), slices.DeleteFunc(w.liveClients(), func(*client) bool { return r.chance(0.5) })...)
+		w.reach("split failover")
+	}
+}
+
 func (w *world) loseMajority(time.Duration) {
 	n := len(w.group)
 	for _, m := range shuffled(w.random, w.group)[:oneOf(w.random, majority(n), n)] {

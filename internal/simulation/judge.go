@@ -29,9 +29,15 @@ const (
 const (
 	FastestMajority  Check = "P4"
 	RecoverWaits     Check = "recover-waits"
+	RecoverKeeps     Check = "recover-keeps-locks"
+	ResizeSafe       Check = "G5"
+	ResizeKeepsLocks Check = "G5-keeps-locks"
+	ResizeFinishes   Check = "G5-finishes"
+	SlotsUsed        Check = "slots-used"
 	CloseReleases    Check = "close-releases"
 	SplitFailover    Check = "G1-split-failover"
 	WrongAddress     Check = "G1-wrong-address"
+	ListsDiffer      Check = "G1"
 	FailoverAndBack  Check = "failover-and-back"
 	NoSecondFounding Check = "G2"
 	RestartNoticed   Check = "G3"
@@ -82,6 +88,7 @@ type judge struct {
 	founded       bool
 	outage        period // non-members are a majority of some client's list, or a recovery is forced
 	forcing       int
+	resizing      bool                // lists do not show who votes, so the scenario says when there is an outage
 	absent        map[*master]*period // it is no member
 	forwardJump   period
 	shortenedWait bool
@@ -147,7 +154,9 @@ func (w *world) countMembersLocked() {
 	lost := func(list []*master) bool { return outsidersLocked(list) >= majority(len(list)) }
 	j.founded = j.founded || len(w.group)-outsidersLocked(w.group) >= majority(len(w.group))
 	outage := lost(w.group) || slices.ContainsFunc(w.clients, func(c *client) bool { return !c.closed && lost(c.mastersLocked()) })
-	j.outage.set(w.now(), j.founded && outage || j.forcing > 0)
+	if !j.resizing {
+		j.outage.set(w.now(), j.founded && outage || j.forcing > 0)
+	}
 	for _, m := range w.masters {
 		if j.absent[m] == nil {
 			j.absent[m] = &period{}
@@ -161,6 +170,11 @@ func (j *judge) forgets(start time.Duration) bool {
 	return j.shortenedWait || j.outage.since(start) && !j.despiteOutage
 }
 
+// forgetsSlots is forgets for jobs' records, which no wait makes up for.
+func (j *judge) forgetsSlots(start time.Duration) bool {
+	return j.shortenedWait || j.outage.since(start)
+}
+
 // exposed reports whether a condition of P1 has failed since h was asked for.
 func (j *judge) exposed(h *hold) bool {
 	return j.forgets(h.start) || j.forwardJump.since(h.start) ||
@@ -172,10 +186,15 @@ func (w *world) granted(h *hold) {
 	j := &w.judge
 	var earlier []*hold
 	w.locked(func() {
-		h.won, earlier = w.now(), j.holds[h.name]
-		j.holds[h.name] = append(earlier, h)
-		w.logLocked("%s holds %q", h, h.name)
+		h.won, earlier = w.now(), j.holds[h.resource()]
+		j.holds[h.resource()] = append(earlier, h)
+		w.logLocked("%s holds %q", h, h.resource())
 		w.result.Reached[h.what]++
+		if h.slot >= max(h.lease.limit, 1) {
+			w.violateLocked(OneHolder, "%s has slot %d of %d", h, h.slot, h.lease.limit)
+		} else if h.slot > 0 {
+			w.result.Reached["further slot"]++
+		}
 		for _, other := range earlier {
 			w.checkTokensLocked(other, h)
 		}
@@ -189,17 +208,22 @@ func (w *world) granted(h *hold) {
 }
 
 func (w *world) checkOverlapLocked(earlier, h *hold) {
-	if j := &w.judge; j.exposed(earlier) || j.exposed(h) {
+	switch j := &w.judge; {
+	case earlier.lease.shared && h.lease.shared:
+		w.result.Reached["readers together"]++
+	case j.exposed(earlier) || j.exposed(h):
 		w.result.Reached["two holders outside the conditions"]++
-	} else {
+	default:
 		w.violateLocked(cmp.Or(j.blame, OneHolder), "%s holds %q while %s does", h, h.name, earlier)
 	}
 }
 
+func (h *hold) hasOwnToken() bool { return !h.resumed && !h.lease.shared }
+
 func (w *world) checkTokensLocked(earlier, h *hold) {
 	j := &w.judge
 	concurrent := earlier.won >= h.start
-	if h.resumed || earlier.resumed || j.shortenedWait || h.token > earlier.token || h.token < earlier.token && concurrent {
+	if !h.hasOwnToken() || !earlier.hasOwnToken() || j.shortenedWait || h.token > earlier.token || h.token < earlier.token && concurrent {
 		return
 	}
 	// All clients share one wall clock, so the condition of P5 always holds.
@@ -216,7 +240,7 @@ func (w *world) ran(h *hold, slot int64) {
 		w.logLocked("%s runs slot %d", h, slot)
 		switch earlier := j.runs[run]; {
 		case earlier == nil:
-		case j.forgets(min(h.start, earlier.start)):
+		case j.forgetsSlots(min(h.start, earlier.start)):
 			w.result.Reached["slot repeated outside the conditions"]++
 		default:
 			w.violateLocked(cmp.Or(j.blame, SlotRunsOnce), "%s runs slot %d of %q, as %s did", h, slot, h.name, earlier)
@@ -227,13 +251,16 @@ func (w *world) ran(h *hold, slot int64) {
 
 // write uses the guarded resource of h's name, whether or not h is still valid.
 func (w *world) write(h *hold) {
-	j := &w.judge
-	err := j.guard.Do(context.Background(), h.name, h.token, func(context.Context) error {
+	if h.lease.shared {
+		return
+	}
+	j, resource := &w.judge, h.resource()
+	err := j.guard.Do(context.Background(), resource, h.token, func(context.Context) error {
 		w.locked(func() {
-			if h.token < j.marks[h.name] {
-				w.violateLocked(Fenced, "%s wrote to %q after token %d", h, h.name, j.marks[h.name])
+			if h.token < j.marks[resource] {
+				w.violateLocked(Fenced, "%s wrote to %q after token %d", h, resource, j.marks[resource])
 			}
-			j.marks[h.name] = h.token
+			j.marks[resource] = h.token
 		})
 		return nil
 	})
@@ -256,7 +283,7 @@ func (w *world) checkKept(h *hold) {
 				sound++
 			}
 		}
-		if sound >= majority(len(h.client.links)) && !h.client.closed && !w.judge.exposed(h) {
+		if sound >= majority(len(h.client.links)) && !h.client.closed && !w.judge.resizing && !w.judge.exposed(h) {
 			w.violateLocked(cmp.Or(w.judge.blame, LockKept), "%s lost %q with %d sound masters", h, h.name, sound)
 		}
 	})

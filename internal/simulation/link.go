@@ -134,6 +134,19 @@ func marks(before, after *testbed.Server) bool { return !marked(before) && marke
 
 func admits(before, after *testbed.Server) bool { return !admitted(before) && admitted(after) }
 
+func reseats(before, after *testbed.Server) bool { return seating(before) != seating(after) }
+
+// skipping lets the first n requests that have an effect pass.
+func skipping(n int, e effect) effect {
+	return func(before, after *testbed.Server) bool {
+		if !e(before, after) {
+			return false
+		}
+		n--
+		return n < 0
+	}
+}
+
 func changesRecord(job, field string) effect {
 	return func(before, after *testbed.Server) bool {
 		return before.Field(prefix+job+recordSuffix, field) != after.Field(prefix+job+recordSuffix, field)
@@ -202,6 +215,13 @@ func (c *client) catch(e effect, masters ...*master) (all traps) {
 func (all traps) sprung(limit time.Duration) bool {
 	return all[0].link.client.world.within(limit, func() bool {
 		return !slices.ContainsFunc(all, func(t *trap) bool { return t.caught == nil })
+	})
+}
+
+// anySprung reports whether some trap caught a request in time.
+func (all traps) anySprung(limit time.Duration) bool {
+	return all[0].link.client.world.within(limit, func() bool {
+		return slices.ContainsFunc(all, func(t *trap) bool { return t.caught != nil })
 	})
 }
 

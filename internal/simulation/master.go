@@ -2,7 +2,9 @@ package simulation
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +16,8 @@ const (
 	prefix       = "lock:"
 	stateKey     = prefix + "__redfence__state"
 	recordSuffix = "__redfence__once"
+	sharedValue  = "rf1 shared"
+	blockedValue = "rf1 blocked"
 	counters     = 4096
 )
 
@@ -22,6 +26,10 @@ func nonce(s *testbed.Server) string { return s.Field(stateKey, "nonce") }
 func marked(s *testbed.Server) bool { return s != nil && s.Field(stateKey, "run") == s.RunID() }
 
 func admitted(s *testbed.Server) bool { return marked(s) && s.Field(stateKey, "member") == "1" }
+
+func spare(s *testbed.Server) bool { return marked(s) && s.Field(stateKey, "n") == "spare" }
+
+func seating(s *testbed.Server) string { return s.Field(stateKey, "seating") }
 
 // master is a machine that runs one server after another.
 type master struct {
@@ -36,6 +44,7 @@ type master struct {
 	// voidNonce is that of a membership whose writes were lost without a restart.
 	voidNonce string
 	standing  string            // as last traced
+	seating   string            // likewise
 	keys      map[string]string // likewise
 }
 
@@ -70,6 +79,10 @@ func (m *master) observeLocked(cause string) {
 	switch {
 	case m.server == nil:
 		standing = "down"
+	case spare(m.server):
+		standing = "a spare"
+	case m.memberLocked() && m.server.Field(stateKey, "n") == "sealed":
+		standing = "sealed"
 	case m.memberLocked():
 		standing = "a member"
 	case marked(m.server):
@@ -83,6 +96,10 @@ func (m *master) observeLocked(cause string) {
 	if m.server == nil {
 		return
 	}
+	if text := seating(m.server); text != m.seating {
+		m.seating = text
+		w.logLocked("    %s: seating %s (%s)", m, w.abridgeLocked(text), cause)
+	}
 	for _, name := range w.names {
 		value := m.server.Get(prefix + name)
 		if value == m.keys[name] {
@@ -92,11 +109,25 @@ func (m *master) observeLocked(cause string) {
 			w.logLocked("    %s: %q is free", m, name)
 			continue
 		}
-		if w.holders[value] == 0 {
-			w.holders[value] = len(w.holders) + 1
+		if value != sharedValue && value != blockedValue {
+			value = w.numberLocked(value)
 		}
-		w.logLocked("    %s: %q has value #%d (%s)", m, name, w.holders[value], cause)
+		w.logLocked("    %s: %q has value %s (%s)", m, name, value, cause)
 	}
+}
+
+// numberLocked gives a random value a short name, which is the same in a replay.
+func (w *world) numberLocked(value string) string {
+	if w.numbers[value] == 0 {
+		w.numbers[value] = len(w.numbers) + 1
+	}
+	return fmt.Sprint("#", w.numbers[value])
+}
+
+var randomInSeating = regexp.MustCompile(`"\w{16,}"`)
+
+func (w *world) abridgeLocked(seating string) string {
+	return strings.ReplaceAll(randomInSeating.ReplaceAllStringFunc(seating, w.numberLocked), `"`, "")
 }
 
 // suffer applies a fault to the master.
@@ -158,6 +189,7 @@ func (m *master) jumpClock(by time.Duration) {
 // replicate starts a replica that has the master's keys, and gets no later write.
 func (m *master) replicate() *master {
 	replica := m.world.newMaster(m.address)
+	replica.offset.Store(m.offset.Load()) // or its keys, whose ends are times of day, would last much longer
 	replica.suffer("replica", func() { check(replica.server.Follow(m.server)) })
 	return replica
 }

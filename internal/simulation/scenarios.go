@@ -5,13 +5,16 @@ import (
 	"time"
 )
 
-// Scenarios lists every scenario. The first four are random throughout. The
+// Scenarios lists every scenario. The first seven are random throughout. The
 // rest aim at one rule, and leave the sizes, roles, faults and timing to the seed.
 var Scenarios = []Scenario{
 	{"contention", 3, contention},
 	{"bad-network", 3, badNetwork},
 	{"lost-minority", 3, lostMinority},
 	{"lost-majority", 2, lostMajority},
+	{"differing-lists", 3, differingLists},
+	{"recover-under-load", 2, recoverUnderLoad},
+	{"resize-under-load", 3, resizeUnderLoad},
 
 	{"bare-majorities", 1, bareMajorities},
 	{"overtaken-attempt", 1, overtakenAttempt},
@@ -20,6 +23,10 @@ var Scenarios = []Scenario{
 	{"late-release", 1, lateRelease},
 	{"late-acquire", 1, lateAcquire},
 	{"lost-renewal", 1, lostRenewal},
+	{"piecemeal-loss", 1, piecemealLoss},
+	{"overtaking-release", 1, overtakingRelease},
+	{"readers", 1, readers},
+	{"semaphore", 1, semaphore},
 	{"hung-minority", 1, hungMinority},
 	{"close", 1, closeWhileHolding},
 	{"slow-observer", 1, slowObserver},
@@ -29,10 +36,13 @@ var Scenarios = []Scenario{
 
 	{"rejoin", 1, rejoin},
 	{"forgotten-vote", 1, forgottenVote},
+	{"lost-source", 1, lostSource},
 	{"stalled-copy", 1, stalledCopy},
 	{"stalled-admission", 1, stalledAdmission},
 	{"stalled-founder", 1, stalledFounder},
 	{"recover", 1, recoverUnderHolder},
+	{"kept-through-recover", 1, keptThroughRecover},
+	{"rival-founders", 1, rivalFounders},
 	{"gated-roll", 1, gatedRoll},
 	{"release-crosses-copy", 1, releaseCrossesCopy},
 	{"distant-repairers", 1, distantRepairers},
@@ -43,6 +53,14 @@ var Scenarios = []Scenario{
 	{"wrong-address", 1, wrongAddress},
 	{"split-failover", 1, splitFailover},
 	{"failover-and-back", 1, failoverAndBack},
+	{"existing-group", 1, existingGroup},
+	{"replaced-mid-round", 1, replacedMidRound},
+	{"twice-replaced", 1, twiceReplaced},
+	{"marked-stand-in", 1, markedStandIn},
+
+	{"resize", 3, resizeWithHolders},
+	{"rival-recoverers", 1, rivalRecoverers},
+	{"lost-newcomers", 1, lostNewcomers},
 }
 
 // contention packs short leases into a moment, on a network that reorders them.
@@ -54,6 +72,8 @@ func contention(w *world) {
 	w.strike(load.length, 80*ms, 150*ms, w.some(networkFaults), oneOf(w.random, nil, clockFaults))
 }
 
+const longestSlowLease = 8 * second
+
 // slowWork starts callers whose leases outlast a repair, on a network that may be noisy.
 func (w *world) slowWork(length time.Duration, lists ...[]*master) time.Duration {
 	w.locked(func() {
@@ -61,7 +81,7 @@ func (w *world) slowWork(length time.Duration, lists ...[]*master) time.Duration
 		w.quality.broken = oneOf(w.random, 0, 0, 0.02)
 	})
 	w.run(workload{
-		length: length, ttl: oneOf(w.random, 2*second, 8*second), work: oneOf(w.random, 300*ms, 4*second), idle: 2 * second, lists: lists,
+		length: length, ttl: oneOf(w.random, 2*second, longestSlowLease), work: oneOf(w.random, 300*ms, 4*second), idle: 2 * second, lists: lists,
 	})
 	return length
 }
@@ -79,6 +99,27 @@ func lostMinority(w *world) {
 func lostMajority(w *world) {
 	w.start(oneOf(w.random, 1, 1, 2, 3, 3, 5))
 	w.strike(w.slowWork(10*second), 3*second, 4*second, majorityFaults, w.some(minorityFaults), w.some(networkFaults))
+}
+
+// differingLists has processes disagree on where one address leads, or two.
+func differingLists(w *world) {
+	w.foundOdd()
+	w.blame(ListsDiffer)
+	lists := [][]*master{nil, nil, nil}
+	for i := range w.IntN(3) {
+		lists[i] = slices.Clone(w.group)
+		lists[i][w.IntN(len(w.group))] = w.newMaster("")
+		lists[i] = shuffled(w.random, lists[i])
+	}
+	faults := []fault{(*world).splitMaster, (*world).partition, (*world).partition, (*world).partition}
+	w.strike(w.slowWork(12*second, lists...), 1500*ms, 4*second, faults, w.some(networkFaults), oneOf(w.random, nil, w.some(minorityFaults)))
+}
+
+// recoverUnderLoad loses majorities under clients that can tell, so that no lock gets a second holder.
+func recoverUnderLoad(w *world) {
+	w.foundKnowing(oneOf(w.random, 1, 3, 3, 5), longestSlowLease)
+	w.blameDespiteOutage(RecoverWaits)
+	w.strike(w.slowWork(14*second), 4*second, 4*second, []fault{(*world).loseMajority}, w.some(networkFaults))
 }
 
 // halves are two majorities with one master in common.

@@ -3,6 +3,8 @@ package simulation
 import (
 	"slices"
 	"time"
+
+	"github.com/redfence/redfence/redlock"
 )
 
 // ungatedRoll restarts each master empty, with no wait for its repair, under a client that is idle.
@@ -136,5 +138,114 @@ func failoverAndBack(w *world) {
 	}
 	w.clientOn(h.right...).once(1, lease{ttl: second}, patience, func(*hold) {})
 	w.challenge(mainName, patience, h.right...)
+	held.release()
+}
+
+// existingGroup wipes every trace of a group. A new client knows of it from its
+// option, or from what a client that remembers has written to the masters.
+func existingGroup(w *world) {
+	w.found(oneOf(w.random, 1, 3))
+	w.blameDespiteOutage(NoSecondFounding)
+	holder, told := w.clientOn(w.group...), w.chance(0.5)
+	held := holder.acquire(mainName, lease{ttl: 10 * second, fixed: true}, patience)
+	time.Sleep(50 * ms)
+	holder.reachOnly()
+	for _, m := range w.group {
+		m.restartEmpty()
+	}
+	var options []redlock.Option
+	if told {
+		options = append(options, redlock.WithExistingGroup())
+	} else {
+		// One master hears of the past, and none of the lock.
+		holder.reachOnly(w.group[0])
+		restoring := holder.catch(sets(mainName), w.group[0])
+		defer restoring.open()
+		w.within(3*second, func() bool { return marked(w.group[0].server) })
+		holder.reachOnly()
+	}
+	w.reach(OnTarget)
+	newcomer := w.newClient(w.random, w.group, options...)
+	newcomer.acquire(mainName, lease{ttl: second}, 5*second).release()
+	held.release()
+}
+
+// splitOff promotes a replica of the pivot for all but one client, which reaches no master for now.
+func (w *world) splitOff(h *halves) (stale *client) {
+	w.blame(SplitFailover)
+	stale = w.clientOn(w.group...)
+	stale.acquire("b", lease{ttl: second}, patience).release()
+	stale.reachOnly()
+	replica := h.pivot.replicate()
+	h.pivot.failOver(replica, stale)
+	h.right[0] = replica
+	return stale
+}
+
+// replacedMidRound replaces a master between its vote and the rest of that round.
+func replacedMidRound(w *world) {
+	h := w.foundOdd()
+	stale := w.splitOff(&h)
+	stale.reachOnly(h.left...)
+	w.repairInBackground(w.clientOn(w.group...), 5*second)
+	time.Sleep(2500 * ms)
+	rest := stale.catch(sets(mainName), h.left[1:]...)
+	won := make(chan *hold, 1)
+	w.tasks.Go(func() { won <- stale.try(mainName, lease{ttl: 8 * second, fixed: true}) })
+	ok := rest.sprung(patience) && w.within(2*second, h.right[0].memberLocked)
+	rival := w.clientOn(h.right...).try(mainName, lease{ttl: 8 * second})
+	if rest.open(); ok && rival != nil {
+		w.reach(OnTarget)
+	}
+	(<-won).release()
+	rival.release()
+}
+
+// twiceReplaced tries to make the one witness of a replacement forget it: by
+// the loss of its data, or by the late announcement of an earlier repair.
+func twiceReplaced(w *world) {
+	w.found(3)
+	h := w.halves()
+	witness := h.left[1]
+	forget := func() { witness.restartEmpty(); w.repair() }
+	if w.chance(0.5) {
+		h.right[1].loseData(w.random)
+		repairer := w.clientOn(w.group...)
+		late := repairer.catch(reseats, witness)
+		w.repairInBackground(repairer, 5*second)
+		late.sprung(5 * second)
+		repairer.crash()
+		w.repair()
+		forget = late.open
+	}
+	stale := w.splitOff(&h)
+	w.repair()
+	forget()
+	held := w.clientOn(h.right...).acquire(mainName, outlasting, patience)
+	stale.reachOnly(h.left...)
+	w.reach(OnTarget)
+	stale.acquire(mainName, lease{ttl: second}, 2*second).release()
+	held.release()
+}
+
+// markedStandIn leaves a holder with marked servers in place of members that still vote for others.
+func markedStandIn(w *world) {
+	w.found(oneOf(w.random, 1, 3, 5))
+	w.blameDespiteOutage(ListsDiffer)
+	h, stranger := w.halves(), w.newMaster("")
+	list, reachable := slices.Clone(w.group), append([]*master{stranger}, h.left[1:]...)
+	if len(list) == 1 {
+		list = append(list, stranger, w.newMaster(""))
+	} else {
+		list[slices.Index(list, h.pivot)] = stranger
+	}
+	c := w.newClient(w.random, list)
+	held := c.acquire(mainName, lease{ttl: second}, patience)
+	time.Sleep(100 * ms)
+	c.reachOnly(reachable...)
+	stranger.restartEmpty()
+	w.repairInBackground(c, second)
+	w.challenge(mainName, 5*second, h.right...)
+	c.acquire(mainName, lease{ttl: second}, second).release()
 	held.release()
 }

@@ -162,6 +162,90 @@ func lostRenewal(w *world) {
 	}
 }
 
+// piecemealLoss shows a holder the masters that a rival had used, one renewal at a time.
+func piecemealLoss(w *world) {
+	w.found(3)
+	h := w.halves()
+	c, operator := w.clientOn(w.group...), w.clientOn(h.left...)
+	first := c.acquire(mainName, outlasting, patience)
+	time.Sleep(50 * ms)
+	operator.forceRelease(mainName)
+	between := operator.acquire(mainName, lease{ttl: second}, patience)
+	between.release()
+	if first == nil || between == nil {
+		return
+	}
+	for _, m := range h.left {
+		c.reachOnly(m, h.right[1])
+		time.Sleep(1500 * ms)
+		first.failed(first.lock.Extend(context.Background(), outlasting.ttl))
+		time.Sleep(50 * ms)
+	}
+	w.reach(OnTarget)
+	w.expect(LossReported, first.release(), "%s was never told that %s came and went", first, between)
+}
+
+// overtakingRelease holds an acquire up on the way to a distant master, while its lock is won and released.
+func overtakingRelease(w *world) {
+	h := w.foundOdd()
+	w.locked(func() { w.quality.latency = 10 * ms })
+	c := w.clientOn(w.group...)
+	c.acquire("b", lease{ttl: second}, patience).release()
+	time.Sleep(100 * ms)
+	late := c.catch(sets(mainName), h.pivot)
+	c.try(mainName, outlasting).release()
+	if late.sprung(100 * ms) {
+		w.reach(OnTarget)
+	}
+	late.open()
+	time.Sleep(200 * ms)
+	w.expectAbsent(NothingStranded, h.pivot, mainName)
+}
+
+// readers has a writer ask while some readers have left or run out, and one has not.
+func readers(w *world) {
+	h := w.foundOdd()
+	c := w.clientOn(h.left...)
+	var last, brief, leaving *hold
+	for _, enter := range shuffled(w.random, []func(){
+		func() { last = c.try(mainName, lease{ttl: oneOf(w.random, second, 20*second), shared: true}) },
+		func() { brief = c.try(mainName, lease{ttl: 200 * ms, fixed: true, shared: true}) },
+		func() { leaving = c.try(mainName, lease{ttl: 30 * second, shared: true}) },
+	}) {
+		enter()
+	}
+	if w.chance(0.3) && last != nil && last.lease.ttl > second {
+		h.pivot.loseData(w.random)
+		w.repair()
+	}
+	leaving.release()
+	w.challenge(mainName, 2*second, h.right...)
+	brief.release()
+	last.release()
+	w.expectFree(NamesFree, patience, mainName)
+
+	writer := c.acquire(mainName, lease{ttl: second}, patience)
+	w.clientOn(h.right...).try(mainName, lease{ttl: second, shared: true}).release()
+	writer.release()
+}
+
+// semaphore has more callers than slots, each on a majority of its own.
+func semaphore(w *world) {
+	w.foundOdd()
+	l := lease{ttl: 5 * second, limit: 2 + w.IntN(3)}
+	var holds []*hold
+	for range l.limit + 2 {
+		if held := w.clientOn(w.halves().left...).acquire(mainName, l, patience); held != nil {
+			holds = append(holds, held)
+		}
+	}
+	w.reach(OnTarget)
+	w.expect(SlotsUsed, len(holds) >= l.limit, "%d callers got in, under a limit of %d", len(holds), l.limit)
+	for _, held := range holds {
+		held.release()
+	}
+}
+
 // hungMinority times calls while a minority does not answer.
 func hungMinority(w *world) {
 	h := w.foundOdd()
@@ -192,7 +276,7 @@ func closeWhileHolding(w *world) {
 	w.tasks.Go(func() { c.acquire("b", long, time.Minute).release() })
 	time.Sleep(w.upTo(50 * ms))
 	w.tasks.Go(func() { leaving.release() })
-	time.Sleep(w.upTo(w.quality.latency))
+	time.Sleep(oneOf(w.random, 0, w.upTo(w.quality.latency)))
 	c.close()
 	blocker.release()
 	if kept != nil {

@@ -56,6 +56,28 @@ func forgottenVote(w *world) {
 	rival.release()
 }
 
+// lostSource empties the one source that has a lock, between a repair's survey and its copy.
+func lostSource(w *world) {
+	w.found(5)
+	h := w.halves()
+	source := h.left[1]
+	c := w.clientOn(h.left...)
+	held := c.acquire(mainName, outlasting, patience)
+	c.reachOnly()
+	h.pivot.loseData(w.random)
+	repairer := w.clientOn(append([]*master{source}, h.right...)...)
+	announcement := repairer.catch(reseats, h.right[1])
+	w.repairInBackground(repairer, 5*second)
+	ok := announcement.sprung(5 * second)
+	time.Sleep(50 * ms)
+	source.flush()
+	if announcement.open(); ok {
+		w.challenge(mainName, second, h.right...)
+	}
+	c.reachOnly(w.group...)
+	held.release()
+}
+
 // stallRepair has the pivot lose its data, and a repair stall just before it has
 // an effect there. Another client then repairs the pivot.
 func (w *world) stallRepair(h halves, at effect) (step traps, ok bool) {
@@ -69,7 +91,7 @@ func (w *world) stallRepair(h halves, at effect) (step traps, ok bool) {
 	return step, ok
 }
 
-// stalledCopy delivers the copy of a lock after the master has granted the name to another.
+// stalledCopy delivers the copy of a lock after its release, or after the master has granted the name to another.
 func stalledCopy(w *world) {
 	h := w.foundOdd()
 	c := w.clientOn(h.left...)
@@ -78,6 +100,12 @@ func stalledCopy(w *world) {
 	step, ok := w.stallRepair(h, sets(mainName))
 	c.reachOnly(h.left...)
 	first.release()
+	if w.chance(0.5) {
+		w.expectFree(NamesFree, 8*second, mainName)
+		time.Sleep(50 * ms)
+		step.open()
+		w.expectAbsent(RepairRevivesNo, h.pivot, mainName)
+	}
 	next := w.clientOn(h.right...).acquire(mainName, outlasting, 8*second)
 	if step.open(); ok && next != nil {
 		w.challenge(mainName, 5*second, h.left...)
@@ -136,6 +164,46 @@ func recoverUnderHolder(w *world) {
 	held.release()
 }
 
+// keptThroughRecover has a holder go on renewing while a majority restarts and waits.
+func keptThroughRecover(w *world) {
+	n := oneOf(w.random, 1, 3, 5)
+	l := lease{ttl: oneOf(w.random, 4*second, 6*second), shared: w.chance(0.3)}
+	w.foundKnowing(n, l.ttl)
+	w.blameDespiteOutage(RecoverWaits)
+	held := w.clientOn(w.group...).acquire(mainName, l, patience)
+	time.Sleep(w.upTo(2 * second))
+	for _, m := range shuffled(w.random, w.group)[:oneOf(w.random, majority(n), n)] {
+		m.loseData(w.random)
+	}
+	time.Sleep(1200 * ms) // a client with no memory, which came first, would wait a minute
+	w.challenge(mainName, 2*l.ttl, w.group...)
+	w.expect(RecoverKeeps, held != nil && held.valid(), "%s has lost its lock", held)
+	held.release()
+}
+
+// rivalFounders has clients that each see another majority found a group, with admissions that arrive late.
+func rivalFounders(w *world) {
+	w.start(oneOf(w.random, 3, 3, 4, 5))
+	var late traps
+	for range 3 {
+		reachable := w.halves().left
+		founder := w.clientOn(reachable...)
+		admissions := founder.catch(admits, reachable...)
+		w.repairInBackground(founder, second)
+		if admissions.sprung(3 * second) {
+			late = append(late, admissions...)
+		}
+		founder.crash()
+	}
+	for _, admission := range shuffled(w.random, late) {
+		admission.open()
+		w.reach(OnTarget)
+	}
+	held := w.clientOn(w.halves().left...).acquire(mainName, outlasting, patience)
+	w.challenge(mainName, patience, w.halves().left...)
+	held.release()
+}
+
 // gatedRoll restarts each master with its data once the group is whole. The
 // lock changes hands while the first is down.
 func gatedRoll(w *world) {
@@ -179,7 +247,7 @@ func releaseCrossesCopy(w *world) {
 		// Whichever client copies first is stopped.
 		copies := slices.Concat(repairer.catch(sets(name), m), c.catch(sets(name), m))
 		w.repairInBackground(repairer, 10*second)
-		if w.within(5*second, func() bool { return copies[0].caught != nil || copies[1].caught != nil }) {
+		if copies.anySprung(5 * second) {
 			w.reach(OnTarget)
 		}
 		held.release()
@@ -187,11 +255,7 @@ func releaseCrossesCopy(w *world) {
 		copies.open()
 		w.repair()
 		repairer.close()
-		w.locked(func() {
-			if m.server.Get(prefix+name) != "" {
-				w.violateLocked(RepairRevivesNo, "Repair has returned, and %s has the released lock %q", m, name)
-			}
-		})
+		w.expectAbsent(RepairRevivesNo, m, name)
 	}
 	w.expectFree(RepairRevivesNo, 2*second, names...)
 }

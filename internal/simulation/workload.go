@@ -38,6 +38,7 @@ type workload struct {
 	lists [][]*master
 
 	names   []string
+	kinds   []lease // without their times
 	actions []action
 }
 
@@ -55,6 +56,8 @@ var actions = []action{
 func (w *world) run(load workload) {
 	load.names = oneOf(w.random, []string{mainName}, []string{mainName, siblingName}, []string{mainName, siblingName, "b"})
 	load.actions = shuffled(w.random, actions)[:oneOf(w.random, 2, 3, 5)]
+	plain, shared, limited := lease{}, lease{shared: true}, lease{limit: 2}
+	load.kinds = oneOf(w.random, []lease{plain}, []lease{plain}, []lease{plain, shared, shared}, []lease{limited}, []lease{plain, shared, limited, {limit: 3}})
 	if load.lists == nil {
 		load.lists = make([][]*master, oneOf(w.random, 2, 2, 3))
 	}
@@ -113,6 +116,13 @@ func (k *caller) lease() lease {
 	return lease{ttl: oneOf(k.random, k.load.ttl, k.load.ttl/2), fixed: k.chance(0.25)}
 }
 
+// anyLease may also be shared or limited.
+func (k *caller) anyLease() lease {
+	l, kind := k.lease(), oneOf(k.random, k.load.kinds...)
+	l.shared, l.limit = kind.shared, kind.limit
+	return l
+}
+
 func (k *caller) patience() time.Duration { return ms + k.upTo(2*k.load.work+k.load.idle) }
 
 // work writes to the resource without asking whether the lock is still held, as a paused holder would.
@@ -130,9 +140,9 @@ func (k *caller) finish(h *hold) {
 	}
 }
 
-func (k *caller) tryOne() { k.finish(k.try(k.pick(), k.lease())) }
+func (k *caller) tryOne() { k.finish(k.try(k.pick(), k.anyLease())) }
 
-func (k *caller) waitForOne() { k.finish(k.acquire(k.pick(), k.lease(), k.patience())) }
+func (k *caller) waitForOne() { k.finish(k.acquire(k.pick(), k.anyLease(), k.patience())) }
 
 func (k *caller) do() {
 	name := k.pick()
@@ -146,7 +156,9 @@ func (k *caller) do() {
 }
 
 func (k *caller) extend() {
-	h := k.acquire(k.pick(), lease{ttl: k.load.ttl / 2, fixed: true}, k.patience())
+	l := k.anyLease()
+	l.ttl, l.fixed = k.load.ttl/2, true
+	h := k.acquire(k.pick(), l, k.patience())
 	if h == nil {
 		return
 	}
@@ -159,7 +171,7 @@ func (k *caller) extend() {
 
 // reenter releases an inner lock, which must leave the outer one held.
 func (k *caller) reenter() {
-	h := k.acquire(k.pick(), k.lease(), k.patience())
+	h := k.acquire(k.pick(), k.anyLease(), k.patience())
 	if h == nil {
 		return
 	}
@@ -172,7 +184,7 @@ func (k *caller) reenter() {
 }
 
 func (k *caller) tryEach() {
-	call := k.begin("TryEach", k.lease(), k.load.names...)
+	call := k.begin("TryEach", k.anyLease(), k.load.names...)
 	locks, err := k.TryEach(context.Background(), k.load.names, call.lease.options()...)
 	if call.failed(err) {
 		return

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/redfence/redfence/redlock"
 )
 
 const (
@@ -40,9 +42,10 @@ const OnTarget Milestone = "on target"
 // world is one schedule. Its random belongs to the scenario's own goroutine.
 type world struct {
 	random
-	began time.Time
-	wire  bool
-	tasks sync.WaitGroup // callers, and faults that have yet to end
+	began   time.Time
+	wire    bool
+	options []redlock.Option // of every client; set before the first
+	tasks   sync.WaitGroup   // callers, and faults that have yet to end
 
 	mu      sync.Mutex
 	group   []*master // where the right addresses lead now
@@ -50,7 +53,7 @@ type world struct {
 	clients []*client
 	names   []string // of every lock that was asked for
 	longest time.Duration
-	holders map[string]int // numbers the keys' random values, for the trace
+	numbers map[string]int // stand for random values in the trace
 	quality quality
 	judge   judge
 	result  Result
@@ -61,7 +64,7 @@ type world struct {
 func (s Scenario) Play(seed uint64, wire bool) Result {
 	w := &world{
 		random: newRandom(seed, uint64(crc32.ChecksumIEEE([]byte(s.Name)))), began: time.Now(), wire: wire,
-		holders: map[string]int{}, judge: newJudge(), result: Result{Reached: map[Milestone]int{}},
+		numbers: map[string]int{}, judge: newJudge(), result: Result{Reached: map[Milestone]int{}},
 	}
 	w.quality = quality{latency: oneOf(w.random, ms/10, ms, 4*ms)}
 	s.play(w)
@@ -123,6 +126,21 @@ func (w *world) repair() {
 	w.expect(Heals, err == nil, "the group is not whole after %v of repair: %v", limit, err)
 }
 
+// foundKnowing founds a group whose clients never take it for a new one, and
+// whose masters all know of a lease of longest. A Recover then waits long enough.
+func (w *world) foundKnowing(n int, longest time.Duration) {
+	w.found(n)
+	w.options = []redlock.Option{redlock.WithExistingGroup()}
+	c := w.clientOn(w.group...)
+	held := c.acquire(mainName, lease{ttl: longest}, patience)
+	time.Sleep(50 * ms)
+	held.release()
+	c.close()
+	for _, m := range w.group {
+		m.save()
+	}
+}
+
 // checkHealing ends the faults, and expects a whole group and free names.
 func (w *world) checkHealing() {
 	w.log("the faults end")
@@ -145,7 +163,7 @@ func (w *world) checkHealing() {
 	// A clock that was set back keeps its keys for longer.
 	w.expectFree(NamesFree, w.longest+20*second, w.names...)
 	w.expect(Heals, w.within(30*second, func() bool {
-		return !slices.ContainsFunc(w.group, func(m *master) bool { return !admitted(m.server) })
+		return !slices.ContainsFunc(w.group, func(m *master) bool { return !admitted(m.server) && !spare(m.server) })
 	}), "a master is no member, though Repair has returned")
 }
 
@@ -158,6 +176,15 @@ func (w *world) expectFree(check Check, limit time.Duration, names ...string) {
 		w.expect(check, h != nil, "no one holds %q, and it could not be had in %v", name, limit)
 		h.release()
 	}
+}
+
+// expectAbsent looks for the key of a name that has been released.
+func (w *world) expectAbsent(check Check, m *master, name string) {
+	w.locked(func() {
+		if m.server.Get(prefix+name) != "" {
+			w.violateLocked(check, "%s has the released lock %q", m, name)
+		}
+	})
 }
 
 func (w *world) shutDown() {

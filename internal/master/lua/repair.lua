@@ -71,9 +71,9 @@ end
 -- sealed master or a spare has a word, which earlier releases refuse.
 function steps.change(standing, seating, n, floor, ttl, cohort)
   call('HSET', STATE, 'seating', seating)
+  raise(STATE, 'ttl', ttl)
   if standing == 'member' then
     raise(STATE, 'floor', floor)
-    raise(STATE, 'ttl', ttl)
     call('HSET', STATE, 'member', '1', 'n', n)
     if state.standing ~= 'member' then
       call('HSET', STATE, 'cohort', cohort, 'copied', seating ~= '' and state.nonce or '')
