@@ -93,7 +93,7 @@ func (g *Group) Mark(ctx context.Context, survey quorum.Survey, mark quorum.Mark
 	return g.report(ctx, s).Status
 }
 
-// Admission is what a master stores beside its seating when it becomes a member.
+// Admission is what a master stores beside its seating. Seats and Cohort are only for a member.
 type Admission struct {
 	Seats  int
 	Floor  int64

@@ -63,5 +63,5 @@ func (m *Memory) Observe(master int, p Presence) (void Set) {
 // flushed reports whether a master was emptied without a restart, as tests do between cases.
 func (m *Memory) flushed(master int, s Status) bool {
 	known := m.AsMember[master]
-	return !m.Existing && s.Outsider() && s.Seats == 0 && known.Standing != Unheard && known.Run == s.Run
+	return !m.Existing && s.Outsider() && s.Seats == 0 && known.Run != "" && known.Run == s.Run
 }

@@ -141,8 +141,9 @@ func (s Status) awaitedBy(roster Roster) bool {
 // seat begins an epoch with the members as they are, once they all answer.
 func (p planner) seat() (Plan, bool) {
 	members := p.Voters | p.Unseated
-	sameSize := members&^p.where(func(s Status) bool { return s.Seats == p.Config.Seats && s.Standing == Member }) == 0
-	if p.Unseated == 0 || members.Len() != p.Config.Seats || !sameSize || p.Answered() != p.Config.All() {
+	// With the membership check off, no master shows a nonce.
+	fit := members&^p.where(func(s Status) bool { return s.Seats == p.Config.Seats && s.Standing == Member && s.Nonce != "" }) == 0
+	if p.Unseated == 0 || members.Len() != p.Config.Seats || !fit || p.Answered() != p.Config.All() {
 		return Plan{}, false
 	}
 	roster := newRoster(p.Roster.Group, p.nextEpoch(p.clock), p.Config.Seats, p.occupants(members))
@@ -179,13 +180,17 @@ func (p planner) rejoin() (Plan, bool) {
 	if !p.Config.Blocks(p.Voters) {
 		return Plan{}, false
 	}
-	if p.With(Marked)|p.With(Unmarked) == 0 {
+	// Without seats to go by, a spare could be taken for a member.
+	if p.where(Status.Outsider) == 0 || p.Unseated != 0 && p.Config.Listed > p.Config.Seats && p.Answered() != p.Config.All() {
 		return Plan{Case: Stuck}, true
 	}
 	plan := Plan{Case: Rejoin, Sources: p.Voters, Seats: p.Config.Seats}
 	// After this wait, every round that counted the forgotten vote has ended.
 	plan.Targets, plan.Wait = p.ripe(RoundLimit, 1)
 	if plan.Targets == 0 || p.Unseated != 0 {
+		for plan.Targets != 0 && (plan.Targets|p.Voters|p.Unseated).Len() > plan.Seats {
+			plan.Targets &^= Only(plan.Targets.First())
+		}
 		plan.Admissions = p.admit(plan.Targets, Roster{})
 		return plan, true
 	}

@@ -88,6 +88,8 @@ func TestChoose(t *testing.T) {
 	next := rosterOf("a", "x", "y")
 	next.Epoch = 2
 	alone := rosterOf("a")
+	pinned := marked("b", 0)
+	pinned.Seating = Seating{Nonce: "b", Seat: NoSeat, Roster: Roster{Group: "h", Epoch: 2}}
 	for name, want := range map[string]struct {
 		statuses []Status
 		force    bool
@@ -116,6 +118,9 @@ func TestChoose(t *testing.T) {
 		"spares found nothing":                      {[]Status{silent, spare(alone, "x"), spare(alone, "y")}, false, Whole, 0},
 		"nor do they once they are blank":           {[]Status{silent, withPast(marked("x", long), 1, 0), withPast(marked("y", long), 1, 0)}, false, Stuck, 0},
 		"a list from before a resize is stuck":      {[]Status{spare(rosterOf("x", "y", "z"), "a"), marked("b", long), marked("c", long)}, false, Stuck, 0},
+		"no spare joins beside an unseated member":  {[]Status{a, b, unseated("x", 3), silent, marked("y", long)}, false, Stuck, 0},
+		"members without nonces get no seats":       {[]Status{unseated("", 2), unseated("", 2)}, false, Whole, 0},
+		"a later founder's pin stops an adoption":   {[]Status{a, pinned, silent}, false, Stuck, 0},
 		"a half-made seal is completed first":       {[]Status{sealed(abc, "a", 1, next, 5), b, c, spare(abc, "x"), spare(abc, "y")}, false, Resize, setOf(0, 1, 2)},
 		"a chosen resize is finished":               {[]Status{sealed(abc, "a", 1, next, 5), sealed(abc, "b", 1, next, 5), silent, spare(abc, "x"), silent}, false, Resize, setOf(0, 3)},
 		"or waits for its new members":              {[]Status{sealed(alone, "a", 1, next, 3), silent, silent}, false, Stuck, 0},
@@ -160,6 +165,9 @@ func TestAClientRemembersItsGroupUnlessEveryMasterWasFlushed(t *testing.T) {
 	assert.EqualValues(t, 2*clock, plan.Floor)
 	assert.Equal(t, Recover, choose(memory, flushed[0], flushed[1], silent).Case)
 	assert.Equal(t, Recover, choose(memory, flushed[0], flushed[1], running("4", marked("z", 0))).Case)
+
+	blind := memoryOf(1, member(rosterOf("a"), "a"))
+	assert.Equal(t, Recover, choose(blind, marked("x", 0)).Case, "a restart cannot be told from a flush")
 
 	told := memoryOf(3)
 	told.Existing = true

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,17 +28,33 @@ type copier struct {
 	nested []string // the prefixes of other groups under this one
 }
 
+// copied is a page of keys as it was read, and the holders that were copied.
+type copied struct {
+	keys       []string
+	began      time.Time
+	holdings   []quorum.Holdings
+	candidates [][]quorum.Candidate
+}
+
+// mayHaveRunOut reports whether a holder that the page read may be gone by now without a release.
+func (p copied) mayHaveRunOut(holder quorum.Holder) bool {
+	elapsed := time.Since(p.began)
+	return holder.Left <= elapsed+quorum.Drift(elapsed)
+}
+
 func (c *copier) run(ctx context.Context) error {
 	c.keys = map[string]struct{}{}
 	if err := c.each(c.sources|c.targets, func(i int) error { return c.scan(ctx, i) }); err != nil {
 		return err
 	}
-	pages := slices.Collect(slices.Chunk(slices.Sorted(maps.Keys(c.keys)), master.PageSize))
-	copied := make([][][]quorum.Candidate, len(pages))
-	var err error
-	for i, keys := range pages {
-		if copied[i], err = c.copyLocks(ctx, keys); err != nil {
-			return err
+	var pages []copied
+	for keys := range slices.Chunk(slices.Sorted(maps.Keys(c.keys)), master.PageSize) {
+		for len(keys) > 0 {
+			page, err := c.copyLocks(ctx, keys)
+			if err != nil {
+				return err
+			}
+			pages, keys = append(pages, page), c.missed(page)
 		}
 	}
 	if len(pages) > 0 {
@@ -45,8 +62,8 @@ func (c *copier) run(ctx context.Context) error {
 			return err
 		}
 	}
-	for i, keys := range pages {
-		if err := c.sweep(ctx, keys, copied[i]); err != nil {
+	for _, page := range pages {
+		if err := c.sweep(ctx, page); err != nil {
 			return err
 		}
 	}
@@ -92,17 +109,18 @@ func (c *copier) read(ctx context.Context, from quorum.Set, keys []string) ([]qu
 	})
 }
 
-// copyLocks makes the candidates of each key its only holders on the targets, and returns them.
-func (c *copier) copyLocks(ctx context.Context, keys []string) ([][]quorum.Candidate, error) {
+// copyLocks makes the candidates of each key its only holders on the targets.
+func (c *copier) copyLocks(ctx context.Context, keys []string) (copied, error) {
+	began := time.Now()
 	holdings, err := c.read(ctx, c.sources|c.targets, keys)
 	if err != nil {
-		return nil, err
+		return copied{}, err
 	}
 	candidates := make([][]quorum.Candidate, len(keys))
 	for k := range keys {
 		candidates[k] = holdings[k].Candidates(c.sources, c.members, c.config)
 	}
-	return candidates, c.each(c.targets, func(target int) error {
+	return copied{keys: keys, began: began, holdings: holdings, candidates: candidates}, c.each(c.targets, func(target int) error {
 		var edits []master.Edit
 		for k, key := range keys {
 			wanted := byID(candidates[k])
@@ -124,6 +142,22 @@ func (c *copier) copyLocks(ctx context.Context, keys []string) ([][]quorum.Candi
 	})
 }
 
+// missed returns the keys to copy again: a target's own lease may have run out
+// before it was lengthened, while a source's goes on.
+func (c *copier) missed(page copied) (keys []string) {
+	for k, key := range page.keys {
+		wanted := byID(page.candidates[k])
+		for target := range c.targets.Each() {
+			if slices.ContainsFunc(page.holdings[k][target], func(own quorum.Holder) bool {
+				return page.mayHaveRunOut(own) && !page.mayHaveRunOut(wanted[own.ID()].Holder)
+			}) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return slices.Compact(keys)
+}
+
 // mayBeAnotherGroups covers the locks of earlier releases, which do not say whose they are.
 func (c *copier) mayBeAnotherGroups(key string, holder quorum.Holder) bool {
 	nested := slices.ContainsFunc(c.nested, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
@@ -133,17 +167,18 @@ func (c *copier) mayBeAnotherGroups(key string, holder quorum.Holder) bool {
 // sweep removes the copies of locks that have been released since they were
 // read. A release that reached a target before its copy did would otherwise
 // leave that there for a whole lease.
-func (c *copier) sweep(ctx context.Context, keys []string, copied [][]quorum.Candidate) error {
-	holdings, err := c.read(ctx, c.sources, keys)
+func (c *copier) sweep(ctx context.Context, page copied) error {
+	holdings, err := c.read(ctx, c.sources, page.keys)
 	if err != nil {
 		return err
 	}
 	edits := make([][]master.Edit, len(c.refs))
-	for k, key := range keys {
+	for k, key := range page.keys {
 		live := byID(holdings[k].Candidates(c.sources, c.members, c.config))
-		for _, before := range copied[k] {
-			// A source that is also a target may have nothing but the copy.
-			if live[before.ID()].On&before.On&c.sources != 0 {
+		for _, before := range page.candidates[k] {
+			// A source that is also a target may have nothing but the copy. The
+			// copy of a lease that has run out ends by itself, unless it was renewed.
+			if live[before.ID()].On&before.On&c.sources != 0 || page.mayHaveRunOut(before.Holder) {
 				continue
 			}
 			for target := range (c.targets &^ before.On).Each() {

@@ -18,7 +18,8 @@ import (
 )
 
 // reservation is how long a repairer that has died keeps the others away.
-const reservation = 1500 * time.Millisecond
+// Earlier releases ignore a longer one.
+const reservation = time.Second
 
 // Progress is how a pass left the group.
 type Progress struct {

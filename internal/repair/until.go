@@ -112,6 +112,8 @@ func (r *Repairer) canResize(ctx context.Context, s quorum.Survey, next quorum.S
 		}
 	}
 	switch {
+	case s.Unseated != 0 && s.Statuses[s.Unseated.First()].Nonce == "":
+		return errors.New("redlock: the resize was refused, since the client has the membership check turned off")
 	case !s.Used():
 		return errors.New("redlock: the resize was refused, since there is no group yet: list the masters that are to vote, and use them")
 	case s.Unseated != 0 && s.Answered() != s.Config.All():

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
+	"github.com/redfence/redfence/election"
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/redlock"
 )
@@ -275,6 +276,61 @@ func (c *client) once(slot int64, l lease, wait time.Duration, work func(*hold))
 	if !call.failed(err) && !ran {
 		c.world.reach("slot found taken")
 	}
+}
+
+// ensure asks for a slot of choreName, and returns work's error or the call's.
+func (c *client) ensure(slot int64, l lease, wait time.Duration, work func(*hold) error) (ran bool, err error) {
+	w, call := c.world, c.begin("Ensure", l, choreName)
+	var h *hold
+	ran, err = c.Ensure(context.Background(), choreName, time.Unix(slot, 0), func(ctx context.Context, token fencing.Token) error {
+		h = call.holdsDuring(ctx, choreName, token)
+		w.starts(h, slot)
+		err := work(h)
+		w.locked(func() { w.judge.succeeded[slot] = w.judge.succeeded[slot] || err == nil })
+		return err
+	}, append(l.options(), redlock.WithWait(wait))...)
+	if !call.failed(err) {
+		w.ensured(h, slot)
+	}
+	return ran, err
+}
+
+// campaign stands for election until ctx ends, or lead returns while it leads.
+func (c *client) campaign(ctx context.Context, l lease, lead func(context.Context, *hold)) {
+	call := c.begin("election", l, officeName)
+	call.failed(election.Run(ctx, c.Client, officeName, c.name, func(ctx context.Context, term fencing.Token) error {
+		lead(ctx, call.holdsDuring(ctx, officeName, term))
+		return nil
+	}, l.options()...))
+}
+
+// observe follows the election for a time, and returns the last leader that it saw.
+func (c *client) observe(d time.Duration) (last election.Leader) {
+	ctx, cancel := context.WithTimeout(context.Background(), d)
+	defer cancel()
+	for leader := range election.Observe(ctx, c.Client, officeName) {
+		if leader.Term != 0 {
+			c.world.reach("leader observed")
+			c.world.expect(TermsRise, leader.Term >= last.Term, "%s sees %v after %v", c.name, leader, last)
+			last = leader
+		}
+	}
+	return last
+}
+
+// shutdown lets the client's holders finish within limit.
+func (c *client) shutdown(limit time.Duration) error {
+	call := c.begin("Shutdown", lease{})
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	// From then on it may give its locks up.
+	giveUp := time.AfterFunc(limit-1, func() { c.retire("shutdown cut short") })
+	err := c.Shutdown(ctx)
+	giveUp.Stop()
+	call.failed(err)
+	c.retire(call.what)
+	c.disconnect()
+	return err
 }
 
 func (c *client) forceRelease(name string) {

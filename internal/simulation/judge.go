@@ -20,6 +20,8 @@ const (
 	Fenced        Check = "P3"
 	TokensSurvive Check = "P5"
 	SlotRunsOnce  Check = "once"
+	SlotFinishes  Check = "ensure"
+	TermsRise     Check = "terms"
 	Heals         Check = "heals"
 	NamesFree     Check = "names-free"
 	LockKept      Check = "lock-kept"
@@ -33,6 +35,8 @@ const (
 	ResizeSafe       Check = "G5"
 	ResizeKeepsLocks Check = "G5-keeps-locks"
 	ResizeFinishes   Check = "G5-finishes"
+	ShutdownWaits    Check = "shutdown-waits"
+	Succession       Check = "succession"
 	SlotsUsed        Check = "slots-used"
 	CloseReleases    Check = "close-releases"
 	SplitFailover    Check = "G1-split-failover"
@@ -80,10 +84,12 @@ func (p *period) since(start time.Duration) bool { return p.ongoing || p.ever &&
 
 // judge sees what callers are told, and which of the promises' conditions the faults have broken.
 type judge struct {
-	holds map[string][]*hold
-	runs  map[slotRun]*hold
-	guard fencing.Memory
-	marks map[string]fencing.Token // the highest token that each resource has served
+	holds     map[string][]*hold
+	runs      map[int64]*hold  // of Once, by slot
+	succeeded map[int64]bool   // the slots of Ensure whose function has
+	finished  map[int64]finish // those for which a call has said so
+	guard     fencing.Memory
+	marks     map[string]fencing.Token // the highest token that each resource has served
 
 	founded       bool
 	outage        period // non-members are a majority of some client's list, or a recovery is forced
@@ -100,14 +106,16 @@ type judge struct {
 	despiteOutage bool
 }
 
-type slotRun struct {
-	job  string
-	slot int64
+// finish is the call that ran a slot of Ensure, and when it returned.
+type finish struct {
+	*hold
+	at time.Duration
 }
 
 func newJudge() judge {
 	return judge{
-		holds: map[string][]*hold{}, runs: map[slotRun]*hold{}, marks: map[string]fencing.Token{},
+		holds: map[string][]*hold{}, runs: map[int64]*hold{}, marks: map[string]fencing.Token{},
+		succeeded: map[int64]bool{}, finished: map[int64]finish{},
 		absent: map[*master]*period{}, forced: map[string][]*period{},
 	}
 }
@@ -236,16 +244,38 @@ func (w *world) checkTokensLocked(earlier, h *hold) {
 
 func (w *world) ran(h *hold, slot int64) {
 	w.locked(func() {
-		j, run := &w.judge, slotRun{job: h.name, slot: slot}
+		j := &w.judge
 		w.logLocked("%s runs slot %d", h, slot)
-		switch earlier := j.runs[run]; {
+		switch earlier := j.runs[slot]; {
 		case earlier == nil:
 		case j.forgetsSlots(min(h.start, earlier.start)):
 			w.result.Reached["slot repeated outside the conditions"]++
 		default:
 			w.violateLocked(cmp.Or(j.blame, SlotRunsOnce), "%s runs slot %d of %q, as %s did", h, slot, h.name, earlier)
 		}
-		j.runs[run] = h
+		j.runs[slot] = h
+	})
+}
+
+// starts judges a run of Ensure. One whose lock is the older may start late, beside the run that finishes.
+func (w *world) starts(h *hold, slot int64) {
+	w.locked(func() {
+		w.logLocked("%s runs slot %d", h, slot)
+		if done, ok := w.judge.finished[slot]; ok && h.token > done.token && !w.judge.forgetsSlots(min(h.start, done.start)) {
+			w.violateLocked(SlotFinishes, "%s runs slot %d, which %s finished at %v", h, slot, done.hold, done.at)
+		}
+	})
+}
+
+// ensured judges a call of Ensure that says that the slot is done. h is nil if it did not run.
+func (w *world) ensured(h *hold, slot int64) {
+	w.locked(func() {
+		if !w.judge.succeeded[slot] {
+			w.violateLocked(SlotFinishes, "slot %d counts as done, though no run has succeeded", slot)
+		}
+		if h != nil {
+			w.judge.finished[slot] = finish{hold: h, at: w.now()}
+		}
 	})
 }
 

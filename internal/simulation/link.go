@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -128,6 +130,17 @@ func sets(name string) effect {
 
 func deletes(name string) effect {
 	return func(before, after *testbed.Server) bool { return sets(name)(after, before) }
+}
+
+func lengthens(name string) effect {
+	left := func(s *testbed.Server) time.Duration {
+		var reply strings.Builder
+		session := s.Connect(&reply)
+		defer session.Close()
+		session.Do("PTTL", prefix+name)
+		return time.Duration(must(strconv.Atoi(strings.Trim(reply.String(), ":\r\n")))) * ms
+	}
+	return func(before, after *testbed.Server) bool { return left(after) > left(before)+second }
 }
 
 func marks(before, after *testbed.Server) bool { return !marked(before) && marked(after) }

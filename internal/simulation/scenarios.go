@@ -27,6 +27,9 @@ var Scenarios = []Scenario{
 	{"overtaking-release", 1, overtakingRelease},
 	{"readers", 1, readers},
 	{"semaphore", 1, semaphore},
+	{"shutdown", 1, shutDownWhileWorking},
+	{"unfinished-job", 1, unfinishedJob},
+	{"succession", 1, succession},
 	{"hung-minority", 1, hungMinority},
 	{"close", 1, closeWhileHolding},
 	{"slow-observer", 1, slowObserver},
@@ -36,6 +39,8 @@ var Scenarios = []Scenario{
 
 	{"rejoin", 1, rejoin},
 	{"forgotten-vote", 1, forgottenVote},
+	{"expiring-copy", 1, expiringCopy},
+	{"renewed-copy", 1, renewedCopy},
 	{"lost-source", 1, lostSource},
 	{"stalled-copy", 1, stalledCopy},
 	{"stalled-admission", 1, stalledAdmission},

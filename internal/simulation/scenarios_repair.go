@@ -56,6 +56,63 @@ func forgottenVote(w *world) {
 	rival.release()
 }
 
+// expiringCopy restarts a master with an old, short lease of a lock, which runs out while the copy is on its way.
+func expiringCopy(w *world) {
+	h := w.foundOdd()
+	c := w.clientOn(h.left...)
+	held := c.acquire(mainName, lease{ttl: 4500 * ms, fixed: true, shared: w.chance(0.3)}, patience)
+	h.pivot.save()
+	held.failed(held.lock.Extend(context.Background(), outlasting.ttl))
+	c.reachOnly()
+	h.pivot.restartFromSnapshot()
+	repairer := w.clientOn(w.group...)
+	copying := repairer.catch(lengthens(mainName), h.pivot)
+	w.repairInBackground(repairer, 10*second)
+	ok := copying.sprung(4 * second)
+	time.Sleep(2 * second)
+	if copying.open(); ok {
+		w.challenge(mainName, second, h.right...)
+	}
+	c.reachOnly(w.group...)
+	held.release()
+}
+
+// renewedCopy has a holder renew the copy that a Recover has made, while the lease that was copied runs out.
+func renewedCopy(w *world) {
+	l := lease{ttl: 4 * second, fixed: true}
+	w.foundKnowing(3, l.ttl)
+	w.blameDespiteOutage(RecoverWaits)
+	h := w.halves()
+	source, target := h.left[1], h.right[1]
+	c := w.clientOn(w.group...)
+	held := c.acquire(mainName, l, patience)
+	c.reachOnly(h.left...)
+	for _, m := range w.group {
+		m.restartFromSnapshot()
+	}
+	recoverer := w.clientOn(source, target)
+	copying := recoverer.catch(sets(mainName), target)
+	pinning := c.catch(reseats, h.pivot) // so that the holder does not recover the group itself
+	defer pinning.open()
+	w.repairInBackground(recoverer, 15*second)
+	time.Sleep(2 * second)
+	held.failed(held.lock.Extend(context.Background(), l.ttl))
+	ok := copying.sprung(4 * second)
+	copying.open()
+	time.Sleep(50 * ms)
+	resume := recoverer.link(source).stall()
+	c.reachOnly(h.right...)
+	time.Sleep(1100 * ms)
+	ok = !held.failed(held.lock.Extend(context.Background(), l.ttl)) && ok
+	c.reachOnly()
+	w.within(2*second, func() bool { return source.server.Get(prefix+mainName) == "" })
+	if resume(); ok {
+		w.challenge(mainName, second, source, target)
+	}
+	c.reachOnly(w.group...)
+	held.release()
+}
+
 // lostSource empties the one source that has a lock, between a repair's survey and its copy.
 func lostSource(w *world) {
 	w.found(5)

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"errors"
 	"hash/crc32"
 	"slices"
 	"strconv"
@@ -14,8 +15,10 @@ import (
 )
 
 const (
-	mainName = "a"
-	jobName  = "job"
+	mainName   = "a"
+	jobName    = "job"
+	choreName  = "chore"
+	officeName = "office"
 )
 
 // siblingName shares its token counter with mainName.
@@ -49,7 +52,7 @@ type action func(*caller)
 var actions = []action{
 	(*caller).tryOne, (*caller).tryOne, (*caller).waitForOne, (*caller).waitForOne, (*caller).do, (*caller).extend,
 	(*caller).reenter, (*caller).tryEach, (*caller).takeAll, (*caller).handOver, (*caller).runJob, (*caller).runJob,
-	(*caller).force, (*caller).look,
+	(*caller).force, (*caller).look, (*caller).runChore, (*caller).runChore, (*caller).stand,
 }
 
 // run starts the callers, in processes that now and then stop and start again.
@@ -90,7 +93,7 @@ func (w *world) runProcess(r random, load *workload, list []*master, end time.Du
 	}
 	if stopAt < end {
 		time.Sleep(stopAt - w.now())
-		oneOf(r, c.close, c.crash)()
+		oneOf(r, c.close, c.crash, func() { _ = c.shutdown(ms + r.upTo(2*load.work)) })() // which may be cut short
 	}
 	callers.Wait()
 }
@@ -236,12 +239,35 @@ func (k *caller) handOver() {
 	k.finish(resumed)
 }
 
-func (k *caller) runJob() {
-	slot := int64(4*k.world.now()/k.load.length) - oneOf[int64](k.random, 0, 0, 1)
-	k.once(slot, k.lease(), oneOf(k.random, 0, k.patience()), func(h *hold) { k.work(h) })
+func (k *caller) slot() int64 {
+	return int64(4*k.world.now()/k.load.length) - oneOf[int64](k.random, 0, 0, 1)
 }
 
-func (k *caller) force() { k.forceRelease(oneOf(k.random, k.pick(), jobName)) }
+func (k *caller) runJob() {
+	k.once(k.slot(), k.lease(), oneOf(k.random, 0, k.patience()), func(h *hold) { k.work(h) })
+}
+
+var errChore = errors.New("the chore has failed")
+
+func (k *caller) runChore() {
+	_, _ = k.ensure(k.slot(), k.lease(), oneOf(k.random, 0, k.patience()), func(h *hold) error { // the judge has seen the outcome
+		k.work(h)
+		return oneOf(k.random, nil, errChore)
+	})
+}
+
+// stand campaigns while it follows the election.
+func (k *caller) stand() {
+	limit := k.patience()
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	k.world.tasks.Go(func() { k.observe(limit) })
+	k.campaign(ctx, k.lease(), func(_ context.Context, h *hold) { k.work(h) })
+}
+
+func (k *caller) force() {
+	k.forceRelease(oneOf(k.random, k.pick(), k.pick(), jobName, choreName, officeName))
+}
 
 // look must change nothing. What it sees may be out of date, so it is not judged.
 func (k *caller) look() {

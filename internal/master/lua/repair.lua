@@ -72,8 +72,8 @@ end
 function steps.change(standing, seating, n, floor, ttl, cohort)
   call('HSET', STATE, 'seating', seating)
   raise(STATE, 'ttl', ttl)
+  raise(STATE, 'floor', floor)
   if standing == 'member' then
-    raise(STATE, 'floor', floor)
     call('HSET', STATE, 'member', '1', 'n', n)
     if state.standing ~= 'member' then
       call('HSET', STATE, 'cohort', cohort, 'copied', seating ~= '' and state.nonce or '')
