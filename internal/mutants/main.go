@@ -1,5 +1,5 @@
 // Command mutants breaks one safety rule at a time, and fails unless a test
-// catches each. It changes no file: go test builds each mutant from an overlay.
+// catches each. It changes no file: go test builds the mutants from an overlay.
 //
 // Run it in the repository's root. An argument, a regular expression, picks
 // mutants by name.
@@ -29,7 +29,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "mutants:", err)
 		os.Exit(2)
 	}
-	passed := runAll(ctx, ".", chosen, os.Stdout)
+	passed := runAll(ctx, ".", scripts, chosen, os.Stdout)
 	if stop(); !passed {
 		os.Exit(1)
 	}
@@ -51,8 +51,8 @@ func choose(all []mutant, args []string) ([]mutant, error) {
 }
 
 // runAll reports whether every mutant was caught.
-func runAll(ctx context.Context, root string, mutants []mutant, out io.Writer) bool {
-	r, err := newRunner(root)
+func runAll(ctx context.Context, root string, textReaders []site, mutants []mutant, out io.Writer) bool {
+	r, err := newRunner(ctx, root, textReaders, mutants)
 	if err != nil {
 		fmt.Fprintln(out, err)
 		return false
@@ -65,15 +65,15 @@ func runAll(ctx context.Context, root string, mutants []mutant, out io.Writer) b
 	for _, m := range mutants {
 		runs.Go(func() error {
 			start := time.Now()
-			evidence, err := r.try(ctx, m)
+			evidence, err := r.triers[m.name]()
 			mu.Lock()
 			defer mu.Unlock()
 			if err != nil {
-				fmt.Fprintf(out, "FAILED  %-24s %v\n", m.name, err)
+				fmt.Fprintf(out, "FAILED  %-28s %v\n", m.name, err)
 				return err
 			}
 			caught++
-			fmt.Fprintf(out, "caught  %-24s %3.0fs  %s\n", m.name, time.Since(start).Seconds(), evidence)
+			fmt.Fprintf(out, "caught  %-28s %3.0fs  %s\n", m.name, time.Since(start).Seconds(), evidence)
 			return nil
 		})
 	}

@@ -122,6 +122,7 @@ func TestChoose(t *testing.T) {
 		"members without nonces get no seats":       {[]Status{unseated("", 2), unseated("", 2)}, false, Whole, 0},
 		"a later founder's pin stops an adoption":   {[]Status{a, pinned, silent}, false, Stuck, 0},
 		"a half-made seal is completed first":       {[]Status{sealed(abc, "a", 1, next, 5), b, c, spare(abc, "x"), spare(abc, "y")}, false, Resize, setOf(0, 1, 2)},
+		"but not by a minority":                     {[]Status{sealed(abc, "a", 1, next, 5), silent, silent, spare(abc, "x"), spare(abc, "y")}, false, Stuck, 0},
 		"a chosen resize is finished":               {[]Status{sealed(abc, "a", 1, next, 5), sealed(abc, "b", 1, next, 5), silent, spare(abc, "x"), silent}, false, Resize, setOf(0, 3)},
 		"or waits for its new members":              {[]Status{sealed(alone, "a", 1, next, 3), silent, silent}, false, Stuck, 0},
 		"or is undone if they have lost their data": {[]Status{sealed(alone, "a", 1, next, 3), marked("p", long), marked("q", long)}, false, Recover, setOf(0)},
@@ -179,10 +180,13 @@ func TestAClientRemembersItsGroupUnlessEveryMasterWasFlushed(t *testing.T) {
 func TestARejoinAnnouncesItsOccupantToEverySourceAndInheritsTheirRosters(t *testing.T) {
 	five := rosterOf("a", "b", "c", "d", "e")
 	newer := five.with(3, Occupant{Generation: 1, Nonce: "d2"})
-	survey := surveyOf(member(five, "a"), member(newer, "b"), member(five, "c"), silent, marked("x", long))
+	witness := member(newer, "b")
+	witness.Seating.Promised = 7
+	survey := surveyOf(member(five, "a"), witness, member(five, "c"), silent, marked("x", long))
 	plan := Choose(survey, survey, false, clock)
 	want := newer.with(4, Occupant{Generation: 1, Nonce: "x", Address: AddressHint("4")})
 	require.Len(t, plan.Pins, 1)
+	assert.EqualValues(t, 7, plan.Admissions[0].Seating.Promised)
 	require.Len(t, plan.Announcements, 3)
 	for _, change := range slices.Concat(plan.Pins, plan.Announcements, plan.Admissions) {
 		assert.Equal(t, want, change.Seating.Roster)
@@ -211,6 +215,8 @@ func TestAnotherGroupsMasterHasNoVoteAndIsLeftAlone(t *testing.T) {
 	assert.Equal(t, setOf(1, 2), survey.Voters)
 	assert.Empty(t, survey.Marks(false))
 
+	assert.Equal(t, setOf(0), survey.Strangers)
+
 	one, other := rosterOf("a"), rosterOf("b")
 	other.Group = "h"
 	assert.Zero(t, surveyOf(member(one, "a"), member(other, "b"), silent).Voters, "two groups of one")
@@ -224,6 +230,44 @@ func TestAResizeCarriesOnTheLatestAcceptedProposal(t *testing.T) {
 		assert.Equal(t, Proposal{Ballot: 3, Roster: later, Listed: 3}, *change.Seating.Next)
 	}
 	require.Len(t, plan.Announcements, 3)
+}
+
+func TestOnlyOneBallotOnAMajorityIsChosen(t *testing.T) {
+	survey := surveyOf(sealed(abc, "b", 2, rosterOf("b"), 3), sealed(abc, "a", 1, rosterOf("a"), 3), silent)
+	plan := Choose(survey, survey, false, clock)
+	require.Len(t, plan.Admissions, 2)
+	assert.Equal(t, Sealed, plan.Admissions[0].Standing)
+}
+
+func TestALostResizeWaitsOnlyIfItMayHaveGranted(t *testing.T) {
+	alone := rosterOf("a")
+	old := withPast(sealed(alone, "a", 1, rosterOf("x"), 2), 1, 30*time.Second)
+	restarted, shelved := surveyOf(old, marked("p", 0)), surveyOf(old, spare(alone, "p"))
+	assert.Greater(t, Choose(restarted, restarted, false, clock).Wait, 30*time.Second)
+	assert.Equal(t, setOf(0), admitted(Choose(shelved, shelved, false, clock)))
+}
+
+func TestANewEpochWritesToEveryMasterThatItCounted(t *testing.T) {
+	survey := surveyOf(withPast(marked("x", long), 1, 0), marked("y", long), marked("z", long))
+	plan := Choose(survey, survey, false, clock)
+	assert.Len(t, plan.Pins, 3)
+	assert.Len(t, plan.Dismissals, 2)
+	assert.Len(t, plan.Admissions, 1)
+}
+
+func TestANewStayOrEpochVoidsEarlierVotes(t *testing.T) {
+	memory := memoryOf(3, member(abc, "a"), member(abc, "b"), member(abc, "c"))
+	assert.Equal(t, setOf(0), memory.Observe(0, member(abc.with(0, Occupant{Generation: 1, Nonce: "x"}), "x").Presence))
+
+	later := rosterOf("x", "b", "c")
+	later.Epoch = 2
+	assert.Equal(t, All(3), memory.Observe(1, member(later, "b").Presence))
+}
+
+func TestASeatingFromAnEarlierStayCountsForNothing(t *testing.T) {
+	readmitted := member(abc, "c")
+	readmitted.Nonce = "x"
+	assert.Equal(t, setOf(2), surveyOf(member(abc, "a"), member(abc, "b"), readmitted).Unseated)
 }
 
 func TestEveryPlanMeetsTheConditionsOfItsCase(t *testing.T) {

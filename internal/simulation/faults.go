@@ -109,11 +109,14 @@ func (w *world) jumpClock(span time.Duration) {
 
 func (w *world) takeSnapshot(time.Duration) { oneOf(w.random, w.group...).save() }
 
-// expendable reports whether non-members would be a minority even with m among them.
+// expendable reports whether non-members would be a minority of every list even with m among them.
 func (w *world) expendable(m *master) (ok bool) {
+	bears := func(list []*master) bool {
+		others := slices.DeleteFunc(slices.Clone(list), func(other *master) bool { return other == m })
+		return outsidersLocked(others)+1 < majority(len(list))
+	}
 	w.locked(func() {
-		others := slices.DeleteFunc(slices.Clone(w.group), func(other *master) bool { return other == m })
-		ok = outsidersLocked(others)+1 < majority(len(w.group))
+		ok = bears(w.group) && !slices.ContainsFunc(w.clients, func(c *client) bool { return !c.closed && !bears(c.mastersLocked()) })
 	})
 	return ok
 }

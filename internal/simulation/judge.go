@@ -91,14 +91,15 @@ type judge struct {
 	guard     fencing.Memory
 	marks     map[string]fencing.Token // the highest token that each resource has served
 
-	founded       bool
-	outage        period // non-members are a majority of some client's list, or a recovery is forced
-	forcing       int
-	resizing      bool                // lists do not show who votes, so the scenario says when there is an outage
-	absent        map[*master]*period // it is no member
-	forwardJump   period
-	shortenedWait bool
-	forced        map[string][]*period // calls of ForceRelease
+	founded     bool
+	outage      period // non-members are a majority of some client's list, or a recovery is forced
+	forcing     int
+	resizing    bool                // lists do not show who votes, so the scenario says when there is an outage
+	absent      map[*master]*period // it is no member
+	forwardJump period
+	void        bool // a condition has failed whose harm lasts
+	listsDiffer bool
+	forced      map[string][]*period // calls of ForceRelease
 
 	// blame replaces the check of a broken P1, P2 or Once, in a scenario about a further promise.
 	blame Check
@@ -165,6 +166,11 @@ func (w *world) countMembersLocked() {
 	if !j.resizing {
 		j.outage.set(w.now(), j.founded && outage || j.forcing > 0)
 	}
+	// A Recover on one list can leave a majority of the old members to another.
+	if j.listsDiffer && j.outage.ongoing && !j.void {
+		j.void = true
+		w.result.Reached["outage while lists differ"]++
+	}
 	for _, m := range w.masters {
 		if j.absent[m] == nil {
 			j.absent[m] = &period{}
@@ -175,12 +181,12 @@ func (w *world) countMembersLocked() {
 
 // forgets reports whether the masters may have forgotten what they were told since start.
 func (j *judge) forgets(start time.Duration) bool {
-	return j.shortenedWait || j.outage.since(start) && !j.despiteOutage
+	return j.void || j.outage.since(start) && !j.despiteOutage
 }
 
 // forgetsSlots is forgets for jobs' records, which no wait makes up for.
 func (j *judge) forgetsSlots(start time.Duration) bool {
-	return j.shortenedWait || j.outage.since(start)
+	return j.void || j.outage.since(start)
 }
 
 // exposed reports whether a condition of P1 has failed since h was asked for.
@@ -231,7 +237,7 @@ func (h *hold) hasOwnToken() bool { return !h.resumed && !h.lease.shared }
 func (w *world) checkTokensLocked(earlier, h *hold) {
 	j := &w.judge
 	concurrent := earlier.won >= h.start
-	if !h.hasOwnToken() || !earlier.hasOwnToken() || j.shortenedWait || h.token > earlier.token || h.token < earlier.token && concurrent {
+	if !h.hasOwnToken() || !earlier.hasOwnToken() || j.void || h.token > earlier.token || h.token < earlier.token && concurrent {
 		return
 	}
 	// All clients share one wall clock, so the condition of P5 always holds.

@@ -149,6 +149,8 @@ func admits(before, after *testbed.Server) bool { return !admitted(before) && ad
 
 func reseats(before, after *testbed.Server) bool { return seating(before) != seating(after) }
 
+func seals(before, after *testbed.Server) bool { return !sealed(before) && sealed(after) }
+
 // skipping lets the first n requests that have an effect pass.
 func skipping(n int, e effect) effect {
 	return func(before, after *testbed.Server) bool {

@@ -29,6 +29,8 @@ func admitted(s *testbed.Server) bool { return marked(s) && s.Field(stateKey, "m
 
 func spare(s *testbed.Server) bool { return marked(s) && s.Field(stateKey, "n") == "spare" }
 
+func sealed(s *testbed.Server) bool { return admitted(s) && s.Field(stateKey, "n") == "sealed" }
+
 func seating(s *testbed.Server) string { return s.Field(stateKey, "seating") }
 
 // master is a machine that runs one server after another.
@@ -81,7 +83,7 @@ func (m *master) observeLocked(cause string) {
 		standing = "down"
 	case spare(m.server):
 		standing = "a spare"
-	case m.memberLocked() && m.server.Field(stateKey, "n") == "sealed":
+	case sealed(m.server):
 		standing = "sealed"
 	case m.memberLocked():
 		standing = "a member"
@@ -180,7 +182,7 @@ func (m *master) jumpClock(by time.Duration) {
 		if j := &m.world.judge; by > 0 {
 			j.forwardJump.touch(m.world.now())
 			if !m.memberLocked() {
-				j.shortenedWait = true
+				j.void = true
 			}
 		}
 	})

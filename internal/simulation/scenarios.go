@@ -24,12 +24,15 @@ var Scenarios = []Scenario{
 	{"late-acquire", 1, lateAcquire},
 	{"lost-renewal", 1, lostRenewal},
 	{"piecemeal-loss", 1, piecemealLoss},
+	{"stolen-lock", 1, stolenLock},
+	{"second-resume", 1, secondResume},
 	{"overtaking-release", 1, overtakingRelease},
 	{"readers", 1, readers},
 	{"semaphore", 1, semaphore},
 	{"shutdown", 1, shutDownWhileWorking},
 	{"unfinished-job", 1, unfinishedJob},
 	{"succession", 1, succession},
+	{"lagging-observer", 1, laggingObserver},
 	{"hung-minority", 1, hungMinority},
 	{"close", 1, closeWhileHolding},
 	{"slow-observer", 1, slowObserver},
@@ -39,6 +42,8 @@ var Scenarios = []Scenario{
 
 	{"rejoin", 1, rejoin},
 	{"forgotten-vote", 1, forgottenVote},
+	{"lone-source", 1, loneSource},
+	{"inherited-floor", 1, inheritedFloor},
 	{"expiring-copy", 1, expiringCopy},
 	{"renewed-copy", 1, renewedCopy},
 	{"lost-source", 1, lostSource},
@@ -60,10 +65,13 @@ var Scenarios = []Scenario{
 	{"failover-and-back", 1, failoverAndBack},
 	{"existing-group", 1, existingGroup},
 	{"replaced-mid-round", 1, replacedMidRound},
+	{"replaced-mid-record", 1, replacedMidRecord},
 	{"twice-replaced", 1, twiceReplaced},
 	{"marked-stand-in", 1, markedStandIn},
 
 	{"resize", 3, resizeWithHolders},
+	{"half-sealed", 1, halfSealed},
+	{"absent-newcomer", 1, absentNewcomer},
 	{"rival-recoverers", 1, rivalRecoverers},
 	{"lost-newcomers", 1, lostNewcomers},
 }
@@ -110,6 +118,7 @@ func lostMajority(w *world) {
 func differingLists(w *world) {
 	w.foundOdd()
 	w.blame(ListsDiffer)
+	w.locked(func() { w.judge.listsDiffer = true })
 	lists := [][]*master{nil, nil, nil}
 	for i := range w.IntN(3) {
 		lists[i] = slices.Clone(w.group)

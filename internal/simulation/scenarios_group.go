@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -182,23 +183,46 @@ func (w *world) splitOff(h *halves) (stale *client) {
 	return stale
 }
 
-// replacedMidRound replaces a master between its vote and the rest of that round.
+// replaceMidRound stops a round of the stale client after the vote of the old
+// pivot, which is then replaced. The round goes on after meanwhile.
+func (w *world) replaceMidRound(h halves, stale *client, step effect, round, meanwhile func()) {
+	stale.reachOnly(h.left...)
+	w.repairInBackground(w.clientOn(w.group...), 5*second)
+	time.Sleep(2800 * ms)
+	rest := stale.catch(step, h.left[1:]...)
+	w.tasks.Go(round)
+	if rest.sprung(patience) && w.within(2*second, h.right[0].memberLocked) {
+		w.reach(OnTarget)
+	}
+	meanwhile()
+	rest.open()
+	time.Sleep(100 * ms)
+}
+
+// replacedMidRound replaces a master that has voted for an acquire or a renewal.
 func replacedMidRound(w *world) {
 	h := w.foundOdd()
 	stale := w.splitOff(&h)
-	stale.reachOnly(h.left...)
-	w.repairInBackground(w.clientOn(w.group...), 5*second)
-	time.Sleep(2500 * ms)
-	rest := stale.catch(sets(mainName), h.left[1:]...)
-	won := make(chan *hold, 1)
-	w.tasks.Go(func() { won <- stale.try(mainName, lease{ttl: 8 * second, fixed: true}) })
-	ok := rest.sprung(patience) && w.within(2*second, h.right[0].memberLocked)
-	rival := w.clientOn(h.right...).try(mainName, lease{ttl: 8 * second})
-	if rest.open(); ok && rival != nil {
-		w.reach(OnTarget)
+	rival, l := w.clientOn(h.right...), lease{ttl: 8 * second, fixed: true}
+	if w.chance(0.5) {
+		w.replaceMidRound(h, stale, sets(mainName), func() { stale.try(mainName, l) }, func() { rival.try(mainName, l) })
+		return
 	}
-	(<-won).release()
-	rival.release()
+	stale.reachOnly(h.left...)
+	held := stale.acquire(mainName, lease{ttl: 5 * second, fixed: true}, 2*second)
+	w.replaceMidRound(h, stale, lengthens(mainName), func() { held.failed(held.lock.Extend(context.Background(), l.ttl)) }, func() {})
+	// The witnesses have the longer lease, but it was not there to be copied.
+	rival.acquire(mainName, l, 3*second)
+}
+
+// replacedMidRecord replaces a master that has accepted the record of a slot.
+func replacedMidRecord(w *world) {
+	h := w.foundOdd()
+	stale := w.splitOff(&h)
+	rival, l := w.clientOn(h.right...), lease{ttl: 8 * second, fixed: true}
+	w.replaceMidRound(h, stale, changesRecord(jobName, "value"), func() { stale.once(1, l, patience, func(*hold) {}) }, func() {})
+	rival.forceRelease(jobName)
+	rival.once(1, l, second, func(*hold) {})
 }
 
 // twiceReplaced tries to make the one witness of a replacement forget it: by

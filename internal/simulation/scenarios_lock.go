@@ -185,6 +185,45 @@ func piecemealLoss(w *world) {
 	w.expect(LossReported, first.release(), "%s was never told that %s came and went", first, between)
 }
 
+// stolenLock has a holder renew while the masters that it reaches have a rival's key in place of its own.
+func stolenLock(w *world) {
+	w.found(3)
+	h := w.halves()
+	l := lease{ttl: 20 * second, fixed: true, shared: w.chance(0.5)}
+	c, operator := w.clientOn(w.group...), w.clientOn(h.left...)
+	first := c.acquire(mainName, l, patience)
+	time.Sleep(50 * ms)
+	operator.forceRelease(mainName)
+	rival := operator.acquire(mainName, l, patience)
+	if !l.shared {
+		c.reachOnly(oneOf(w.random, w.group, h.right)...)
+	}
+	if first != nil && rival != nil {
+		w.reach(OnTarget)
+		w.expect(LossReported, first.lock.Extend(context.Background(), l.ttl) != nil, "%s renews a lock that %s has", first, rival)
+	}
+	first.release()
+	rival.release()
+}
+
+// secondResume gives one hand-over to two receivers.
+func secondResume(w *world) {
+	w.foundOdd()
+	held := w.clientOn(w.group...).acquire(mainName, outlasting, patience)
+	text := must(held.lock.Handover(context.Background()))
+	var holds []*hold
+	for range 2 {
+		c := w.clientOn(w.group...)
+		holds = append(holds, c.begin("Resume", outlasting, mainName).holdsLock(c.Resume(context.Background(), text, outlasting.options()...)))
+	}
+	if holds[0] != nil {
+		w.reach(OnTarget)
+	}
+	for _, resumed := range holds {
+		resumed.release()
+	}
+}
+
 // overtakingRelease holds an acquire up on the way to a distant master, while its lock is won and released.
 func overtakingRelease(w *world) {
 	h := w.foundOdd()

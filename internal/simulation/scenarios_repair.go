@@ -56,6 +56,33 @@ func forgottenVote(w *world) {
 	rival.release()
 }
 
+// loneSource offers a repair only members that never had the lock, and too few of them.
+func loneSource(w *world) {
+	h := w.foundOdd()
+	c := w.clientOn(h.left...)
+	held := c.acquire(mainName, outlasting, patience)
+	c.reachOnly()
+	h.pivot.loseData(w.random)
+	w.challenge(mainName, 5*second, h.right...)
+	c.reachOnly(w.group...)
+	held.release()
+}
+
+// inheritedFloor repairs a majority in turn, and has them grant a name whose counter was never written.
+func inheritedFloor(w *world) {
+	h := w.foundOdd()
+	w.clientOn(w.group...).acquire(mainName, lease{ttl: second}, patience).release()
+	for _, m := range h.left {
+		m.restartEmpty()
+		w.repair()
+	}
+	fresh := w.clientOn(h.left...)
+	w.reach(OnTarget)
+	held := fresh.acquire("b", lease{ttl: second}, patience)
+	w.expect(TokensRise, held != nil && int64(held.token) > w.began.UnixMicro(), "%s is below the clock at the founding", held)
+	held.release()
+}
+
 // expiringCopy restarts a master with an old, short lease of a lock, which runs out while the copy is on its way.
 func expiringCopy(w *world) {
 	h := w.foundOdd()
@@ -207,9 +234,10 @@ func stalledFounder(w *world) {
 func recoverUnderHolder(w *world) {
 	h := w.foundOdd()
 	w.blameDespiteOutage(RecoverWaits)
-	l := lease{ttl: 5*second + w.upTo(2*second), fixed: true}
+	l := lease{ttl: 5*second + w.upTo(2*second), fixed: true, shared: w.chance(0.3)}
 	c := w.clientOn(w.group...)
 	c.acquire("b", l, patience).release()
+	c.acquire(mainName, lease{ttl: second}, patience).release()
 	time.Sleep(50 * ms)
 	c.reachOnly(h.left...)
 	held := c.acquire(mainName, l, patience)
@@ -281,6 +309,11 @@ func gatedRoll(w *world) {
 		}
 		m.restartFromSnapshot()
 		w.repair()
+		w.locked(func() {
+			if m.server.Get(prefix+mainName) == blockedValue {
+				w.violateLocked(RepairRevivesNo, "%s has kept a released holder of %q", m, mainName)
+			}
+		})
 	}
 	if held != nil {
 		w.reach(OnTarget)

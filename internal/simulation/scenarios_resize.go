@@ -11,10 +11,15 @@ import (
 // move is a change of the set of masters.
 type move struct{ old, next []*master }
 
-// planMove founds a group, and lists new servers beside it.
+// shape counts the masters of a move.
+type shape struct{ before, kept, added int }
+
 func (w *world) planMove(longest time.Duration) move {
-	type shape struct{ before, kept, added int }
-	s := oneOf(w.random, shape{1, 1, 2}, shape{3, 3, 2}, shape{5, 3, 0}, shape{3, 0, 3}, shape{3, 2, 1}, shape{1, 0, 1}, shape{3, 1, 0})
+	return w.prepareMove(oneOf(w.random, shape{1, 1, 2}, shape{3, 3, 2}, shape{5, 3, 0}, shape{3, 0, 3}, shape{3, 2, 1}, shape{1, 0, 1}, shape{3, 1, 0}), longest)
+}
+
+// prepareMove founds a group, and lists new servers beside it.
+func (w *world) prepareMove(s shape, longest time.Duration) move {
 	w.foundKnowing(s.before, longest)
 	w.blameDespiteOutage(ResizeSafe)
 	w.locked(func() { w.judge.resizing = true })
@@ -192,5 +197,55 @@ func lostNewcomers(w *world) {
 	w.repairInBackground(w.clientOn(w.group...), second)
 	time.Sleep(oneOf(w.random, 0, 300*ms))
 	step.open()
+	w.finishMove(mv)
+}
+
+// halfSealed has one old member sealed, while a client still uses the other two.
+func halfSealed(w *world) {
+	mv := w.prepareMove(shape{before: 3, added: 3}, outlasting.ttl)
+	h := halves{left: mv.old[:2], right: mv.old[1:]}
+	w.repair()
+	stale, resizer := w.clientOn(), w.clientOn(w.group...)
+	sealing := resizer.catch(seals, h.right...)
+	w.tasks.Go(func() { _ = resizer.resize(mv.next, second) }) // finishMove checks the end
+	ok := sealing.sprung(second)
+	time.Sleep(50 * ms)
+	resizer.crash()
+	finisher := w.clientOn(slices.Concat(h.left, mv.next)...)
+	finisher.acquire(mainName, outlasting, 3*second)
+	if stale.reachOnly(h.right...); ok {
+		w.reach(OnTarget)
+	}
+	stale.try(mainName, lease{ttl: second}).release()
+	stale.close()
+	sealing.open()
+	w.finishMove(mv)
+}
+
+// absentNewcomer puts a new master out of reach after the seal, so that it misses the copy.
+func absentNewcomer(w *world) {
+	mv := w.prepareMove(shape{before: 1, added: 5}, outlasting.ttl)
+	old := mv.old[0]
+	w.repair()
+	holder, resizer := w.clientOn(w.group...), w.clientOn(w.group...)
+	held := holder.acquire(mainName, outlasting, patience)
+	holder.reachOnly()
+	seal := resizer.catch(seals, old)
+	w.tasks.Go(func() { _ = resizer.resize(mv.next, 2*second) }) // finishMove checks the end
+	ok := seal.sprung(second)
+	resizer.reachOnly(old, mv.next[0], mv.next[1], mv.next[2])
+	seal.open()
+	w.tasks.Wait()
+	resizer.close()
+	w.repair()
+	// With the copy on only three, this loss would leave the lock outvoted.
+	for _, m := range mv.next[:2] {
+		m.restartEmpty()
+	}
+	if w.repair(); ok {
+		w.challenge(mainName, patience, mv.next...)
+	}
+	holder.reachOnly(w.group...)
+	held.release()
 	w.finishMove(mv)
 }

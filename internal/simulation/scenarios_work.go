@@ -75,3 +75,19 @@ func succession(w *world) {
 	w.expect(Succession, leftAt > 0 && tookAt >= leftAt && tookAt < leftAt+100*ms, "one leader left at %v, and the next began at %v", leftAt, tookAt)
 	w.expect(Succession, last.ID == standby.name, "the observer last saw %v", last)
 }
+
+// laggingObserver shows an observer a leader, and then a master that still has the one before.
+func laggingObserver(w *world) {
+	w.found(3)
+	h := w.halves()
+	l, lagging := lease{ttl: 20 * second}, h.right[1]
+	first, next, observer := w.clientOn(w.group...), w.clientOn(h.left...), w.clientOn(h.left...)
+	first.campaign(context.Background(), l, func(context.Context, *hold) {
+		time.Sleep(50 * ms)
+		first.reachOnly(h.left...)
+	})
+	w.tasks.Go(func() { observer.observe(4 * second) })
+	next.campaign(context.Background(), l, func(context.Context, *hold) { time.Sleep(1500 * ms) })
+	observer.reachOnly(h.pivot, lagging)
+	w.reach(OnTarget)
+}

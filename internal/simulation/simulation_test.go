@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 }
 
 func play(t *testing.T, s Scenario, seed uint64) (result Result) {
-	stuck := time.AfterFunc(2*time.Minute, func() {
+	stuck := time.AfterFunc(time.Minute, func() {
 		debug.SetTraceback("all")
 		panic(fmt.Sprintf("%s, seed %d: the virtual clock stands still: a goroutine spins, or waits for a mutex that is held across a wait", s.Name, seed))
 	})

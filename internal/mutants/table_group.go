@@ -1,0 +1,136 @@
+package main
+
+var groupRules = []mutant{
+	// Noticing a loss, and the copy.
+	{"restart-unnoticed", site{"state.lua", "current = «stored_run == run» or"}, "stored_run", simulated("rejoin", "P1|P2|once")},
+	{
+		"promotion-unnoticed", site{"state.lua", "run ~= NO_RUN and not find(id_in(replication, 'master_replid2:') or '', '[^0]')"},
+		"true", simulated("failover-and-back", "failover-and-back"),
+	},
+	{"no-heartbeat", site{"lane.go", "len(l.calls) == 0 && «!l.lastHeard.IsZero()» && !l.closing"}, "false", simulated("ungated-roll", "G3|G2")},
+	{"no-wait", site{"plan.go", "p.ripe(«RoundLimit», 1)"}, "0", unitTest("internal/quorum", "TestChoose")},
+	{"too-few-sources", site{"plan.go", "if «!p.Config.Blocks(p.Voters)» {"}, "p.Voters == 0", simulated("lone-source", "P1|P2")},
+	{"no-lock-copy", site{"repair/copy.go", "c.keys[key] = struct{}{}"}, skipped, simulated("rejoin", "P1")},
+	{
+		"no-counter-copy", site{"repair/copy.go", "highest[counter.Index] = max(highest[counter.Index], counter.Value)"},
+		skipped, simulated("rejoin", "P2"),
+	},
+	{"no-record-copy", site{"repair/copy.go", "c.refs[i], «page.Records»"}, "nil", simulated("rejoin", "once")},
+	{"no-floor-copy", site{"plan.go", "second.Statuses[i].Floor"}, "0", simulated("inherited-floor", "P2")},
+	{"no-reader-copy", site{"holders.lua", "tonumber(entries[i + 1]) > millis"}, "false", simulated("readers", "P1")},
+	{"copy-needs-two-sources", site{"quorum/copy.go", "config.Blocks(members&^may)"}, "members&^may != 0", simulated("rejoin", "P1")},
+	{"copy-keeps-outvoted", site{"quorum/copy.go", "config.Blocks(members&^may)"}, "false", unitTest("internal/quorum", "TestACopyKeeps")},
+	{"copy-keeps-old-holder", site{"repair/copy.go", "«!keep» && !c.mayBe"}, "false", simulated("gated-roll", "G4-revives-none")},
+	{"expired-copy-not-repeated", site{"repair/copy.go", "c.missed(page)"}, "nil", simulated("expiring-copy", "P1")},
+	{"no-sweep", site{"repair/copy.go", "live[before.ID()].On&before.On&c.sources != 0"}, "true", simulated("release-crosses-copy", "G4-revives-none")},
+	{"sweep-takes-live-lock", site{"repair/copy.go", "live[before.ID()].On&before.On&c.sources != 0"}, "false", simulated("rejoin", "P1")},
+	{"sweep-takes-renewed-copy", site{"repair/copy.go", "page.mayHaveRunOut(before.Holder)"}, "false", simulated("renewed-copy", "recover-waits")},
+	{"step-ignores-standing", site{"repair.lua", "ARGV[4] ~= state.standing"}, "false", simulated("stalled-copy", "G4-revives-none")},
+	{"step-ignores-nonce", site{"repair.lua", "ARGV[5] ~= state.nonce"}, "false", simulated("stalled-admission", "P1|P2")},
+	{"step-ignores-seating", site{"repair.lua", "ARGV[6] ~= state.seating"}, "false", simulated("twice-replaced", "G1-split-failover")},
+	{"steps-unchecked", site{"repair.lua", "elseif «ARGV[4] ~= ''» and ("}, "false", simulated("lost-source", "P1|P2")},
+
+	// Seats.
+	{
+		"pin-ignored", site{"plan.go", "s.Seated() && s.Seating.Roster.sameEpoch(roster) && s.Seating.Seat >= 0"},
+		"false", unitTest("internal/quorum", "TestAPinnedSeatIsKept"),
+	},
+	{"no-announcement", site{"pass.go", "apply(«plan.Announcements»)"}, "nil", simulated("split-failover", "G1-split-failover")},
+	{
+		"roster-not-inherited", site{"plan.go", "Seat: taken.seat, Roster: «roster»"},
+		"Roster{roster.Group, roster.Epoch, make([]Occupant, len(roster.Seats))}.with(taken.seat, roster.Seats[taken.seat])", simulated("twice-replaced", "G1-split-failover"),
+	},
+	{"rosters-not-merged", site{"roster.go", "occupant.compare(r.Seats[seat]) > 0"}, "false", simulated("split-failover", "G1-split-failover|heals")},
+	{"generation-not-raised", site{"plan.go", "old.Generation + 1"}, "old.Generation", unitTest("internal/quorum", "TestARejoinAnnounces")},
+	{"replaced-master-votes", site{"membership.go", "m.SeatOf(p) == NoSeat"}, "false", simulated("wrong-address", "G1-wrong-address")},
+	{"roster-forgotten", site{"memory.go", "Assess(m.Last, «before.Roster»"}, "Roster{}", unitTest("internal/quorum", "TestWhatOneReplyShows")},
+	{"votes-not-voided", site{"memory.go", "before.Voters &^ now.Voters"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
+	{"attempt-keeps-void-votes", site{"round/attempt.go", "a.check(«a.decision.Votes()»)"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
+	{
+		"renewal-keeps-void-votes", site{"round/extension.go", "e.check(«e.decision.Holders()»)"},
+		"0", simulated("replaced-mid-round", "G1-split-failover"),
+	},
+	{"record-keeps-void-votes", site{"round/tally.go", "t.check(«t.tally.Yes»)"}, "0", simulated("replaced-mid-record", "G1-split-failover")},
+	{
+		"new-stay-keeps-votes", site{"memory.go", "previous.Nonce != p.Nonce"},
+		"false", unitTest("internal/quorum", "TestANewStayOrEpochVoidsEarlierVotes"),
+	},
+	{
+		"new-epoch-keeps-votes", site{"memory.go", "!before.Roster.sameEpoch(now.Roster)"},
+		"false", unitTest("internal/quorum", "TestANewStayOrEpochVoidsEarlierVotes"),
+	},
+	{
+		"stranger-is-taken-over", site{"quorum/survey.go", "s.wasOurs(status.Seating.Roster)"},
+		"true", unitTest("internal/quorum", "TestAnotherGroupsMaster"),
+	},
+	{
+		"old-seating-counts", site{"membership.go", "p.Seating.Nonce == p.Nonce"},
+		`p.Seating.Nonce != ""`, unitTest("internal/quorum", "TestASeatingFromAnEarlierStayCountsForNothing"),
+	},
+	{
+		"stranger-votes", site{"membership.go", "(«p.Seating.Roster.Group != roster.Group» ||"},
+		"false", unitTest("internal/quorum", "TestAnotherGroupsMaster"),
+	},
+
+	// Founding and recovery.
+	{
+		"nonce-may-change", site{"plan.go", "first.Statuses[i].Nonce == second.Statuses[i].Nonce"},
+		"true", unitTest("internal/quorum", "TestOnlyMastersThatKept"),
+	},
+	{"first-survey-forgotten", site{"plan.go", "p.Used() || «p.first.Used()»"}, "false", unitTest("internal/quorum", "TestASurvivorThatMisses")},
+	{"minority-founds", site{"plan.go", "!config.IsMajority(p.steady)"}, "p.steady == 0", unitTest("internal/quorum", "TestChoose")},
+	{"founds-beside-refusal", site{"plan.go", "p.where(refused)|p.first.where(refused) != 0"}, "false", unitTest("internal/quorum", "TestChoose")},
+	{"founds-beside-past", site{"quorum/survey.go", "«status.Seats > 0» || remembered"}, "false", simulated("recover", "recover-waits")},
+	{"group-forgotten", site{"quorum/survey.go", "s.memory.Seats > 0"}, "false", simulated("blank-majority", "G2")},
+	{"existing-ignored", site{"quorum/survey.go", "remembered := «s.memory.Existing»"}, "false", simulated("existing-group", "G2")},
+	{
+		"existing-waits-briefly", site{"quorum/survey.go", "longest == 0 && s.memory.Existing && s.Voters == 0"},
+		"false", simulated("existing-group", "G2"),
+	},
+	{"memory-not-written", site{"master/survey.go", "if «mark.Remember» {"}, "false", simulated("existing-group", "G2")},
+	{"lease-forgotten", site{"quorum/survey.go", "longest := «s.memory.MaxTTL»"}, "0", simulated("blank-majority", "G2")},
+	{"restart-passes-for-flush", site{"memory.go", "known.Run == s.Run"}, "true", simulated("existing-group", "G2")},
+	{"blind-restart-passes", site{"memory.go", `known.Run != ""`}, "known.Standing != Unheard", unitTest("internal/quorum", "TestAClientRemembers")},
+	{"short-recover", site{"quorum/survey.go", "max(longest, «status.MaxTTL»)"}, "0", simulated("recover", "recover-waits")},
+	{"spares-recover", site{"plan.go", "p.Config.Majority() + «unknownSpares»"}, "0", simulated("marked-stand-in", "G1")},
+	{
+		"recover-drops-leases", site{"plan.go", "(survivors | «p.steady» | p.Spares()"},
+		"0", simulated("renewed-copy", "recover-waits|recover-keeps-locks"),
+	},
+	{
+		"rival-not-stopped", site{"plan.go", "p.place(«p.steady», Marked, roster)"},
+		"0", unitTest("internal/quorum", "TestANewEpochWritesToEveryMasterThatItCounted"),
+	},
+	{"rival-not-dismissed", site{"pass.go", "apply(«plan.Dismissals»)"}, "nil", simulated("rival-recoverers", "G5")},
+	{"no-pins", site{"pass.go", "apply(«plan.Pins»)"}, "nil", simulated("rival-founders", "heals|P1|P2")},
+	{"overtaken-founder-adopts", site{"plan.go", "&& «!overtaken»"}, "true", unitTest("internal/quorum", "TestChoose")},
+
+	// Resize.
+	{"resize-without-seal", site{"quorum/resize.go", "!p.Config.IsMajority(by) || p.Voters != 0"}, "false", simulated("half-sealed", "G5")},
+	{"resize-on-minority", site{"quorum/resize.go", "!p.Config.IsMajority(p.Voters|p.Sealed)"}, "false", unitTest("internal/quorum", "TestChoose")},
+	{"ballot-not-raised", site{"quorum/resize.go", "s.Statuses[i].Seating.Promised+1"}, "1", unitTest("internal/quorum", "TestAResizeCarriesOn")},
+	{"accepted-proposal-dropped", site{"quorum/resize.go", "accepted != nil"}, "false", unitTest("internal/quorum", "TestAResizeCarriesOn")},
+	{
+		"mixed-ballots-choose", site{"quorum/resize.go", "next != nil && next.Ballot == latest.Ballot"},
+		"next != nil", unitTest("internal/quorum", "TestOnlyOneBallotOnAMajorityIsChosen"),
+	},
+	{"promise-not-inherited", site{"plan.go", "Roster: roster, Promised: «promised»}"}, "0", unitTest("internal/quorum", "TestARejoinAnnounces")},
+	{
+		"sealed-master-votes", site{"repair.lua", "'n', «standing»)"},
+		"standing == 'sealed' and n or standing", simulated("resize", "G5|G5-finishes|heals"),
+	},
+	{"resize-without-copy", site{"quorum/resize.go", "Sources: «p.Sealed»"}, "0", simulated("resize", "G5")},
+	{
+		"absent-newcomer-seated", site{"quorum/resize.go", "next = next.with(seat, Occupant{Address: occupant.Address})"},
+		skipped, simulated("absent-newcomer", "G5"),
+	},
+	{
+		"lost-newcomers-not-awaited", site{"quorum/resize.go", "p.where(Status.Outsider) == 0"},
+		"true", unitTest("internal/quorum", "TestALostResizeWaitsOnlyIfItMayHaveGranted"),
+	},
+	{"shelved-newcomers-awaited", site{"quorum/resize.go", "p.where(Status.Outsider) == 0"}, "false", simulated("lost-newcomers", "heals")},
+	{
+		"older-proposal-wins", site{"quorum/resize.go", "next != nil && (latest == nil || next.Ballot > latest.Ballot)"},
+		"next != nil && latest == nil", unitTest("internal/quorum", "TestAResizeCarriesOn"),
+	},
+}

@@ -1,0 +1,91 @@
+package main
+
+var lockRules = []mutant{
+	// Tokens.
+	{"no-second-round", site{"quorum/attempt.go", "if «counter == a.token» {"}, "true", simulated("bare-majorities", "P2")},
+	{"vote-without-moving", site{"operations.lua", "return { count }"}, "return HELD", simulated("overtaken-attempt", "P2")},
+	{"vote-not-from-below", site{"operations.lua", "count >= tonumber(token)"}, "false", simulated("shared-counter", "P2")},
+	{
+		"vote-for-older-token", site{"quorum/attempt.go", "token int64) {\n\tif «token == a.token» {\n\t\ta.votes"},
+		"true", unitTest("internal/quorum", "TestAttempt"),
+	},
+	{"no-floor", site{"plan.go", "max(p.clock, p.Peak())"}, "0", simulated("recover", "recover-waits")},
+	{"floor-not-stored", site{"repair.lua", "raise(STATE, 'floor', floor)"}, skipped, simulated("lost-majority", "P5|P2")},
+	{"peak-forgotten", site{"plan.go", "max(p.clock, «p.Peak()»)"}, "0", unitTest("internal/quorum", "TestAClientRemembers")},
+
+	// Leases.
+	{"reused-id", site{"engine/group.go", "g.sequence.Add(1)"}, "1", simulated("late-release", "P1")},
+	{"release-any-holder", site{"batch.lua", "values[i] == ARGV[9 + i]"}, "values[i]", simulated("late-release", "P1")},
+	{"minority-grants", site{"quorum.go", "c.Seats/2 + 1"}, "max(1, c.Seats/2)", simulated("contention", "P1|P2|P5|once|ensure")},
+	{"no-drift-margin", site{"quorum.go", "ttl-elapsed-«Drift(ttl)»"}, "0", unitTest("internal/quorum", "TestValidity")},
+	{"round-without-limit", site{"quorum.go", "elapsed > RoundLimit"}, "false", unitTest("internal/quorum", "TestValidity")},
+	{
+		"extend-any-holder", site{"operations.lua", "if «value == holder» then\n      return lengthen"},
+		"value", simulated("stolen-lock", "loss-reported"),
+	},
+	{
+		"extension-sets-key", site{"operations.lua", "BLOCKED then\n      «return MISSING»"},
+		"if not value then call('SET', key, holder, 'PX', ttl) end return MISSING", simulated("lost-renewal", "loss-reported"),
+	},
+	{
+		"restore-over-rival", site{"operations.lua", "value and value ~= holder and not (value == SHARED and mode == READERS)"},
+		"false", simulated("stolen-lock", "loss-reported"),
+	},
+	{
+		"restore-on-few-answers", site{"quorum/extension.go", "!e.config.IsMajority(kind.holding|kind.lacking)"},
+		"false", unitTest("internal/quorum", "TestExtension"),
+	},
+	{"lacking-forgotten", site{"lease/extend.go", "!time.Now().Before(l.lackingUntil)"}, "true", simulated("piecemeal-loss", "loss-reported")},
+	{"marked-beside-members", site{"quorum/extension.go", "if «marked» {"}, "false", simulated("marked-stand-in", "G1")},
+	{"marked-spares-renew", site{"view.go", "p.Seats == config.Listed && p.Seats == config.Seats"}, "true", simulated("marked-stand-in", "G1")},
+	{
+		"marked-do-not-renew", site{"operations.lua", "renews and state.standing == 'marked' and state.past"},
+		"false", simulated("kept-through-recover", "recover-keeps-locks"),
+	},
+	{"void-call-runs", site{"batch.lua", "tonumber(ARGV[4]) <= void"}, "false", simulated("late-acquire", "nothing-stranded")},
+	{"call-never-given-up", site{"call.go", "l.givenUp = max(l.givenUp, c.number)"}, skipped, simulated("late-acquire", "nothing-stranded")},
+	{"release-overtakes", site{"request.go", "r.Claim.flying.has(master)"}, "false", simulated("overtaking-release", "nothing-stranded")},
+	{"transfer-any-holder", site{"operations.lua", "value ~= previous and value ~= holder"}, "false", simulated("second-resume", "P1")},
+	{"close-keeps-locks", site{"engine/group.go", "g.leases.Stop()"}, skipped, simulated("close", "close-releases")},
+	{"shutdown-does-not-wait", site{"engine/client.go", "g.leases.Wait()"}, skipped, simulated("shutdown", "shutdown-waits|lock-kept")},
+
+	// Readers, slots and elections.
+	{"reader-beside-writer", site{"operations.lua", "mode == READERS and «(not value or value == SHARED)»"}, "true", simulated("readers", "P1")},
+	{
+		"placeholder-of-first-reader", site{"holders.lua", "call('ZRANGE', key .. SET, «'-1', '-1'», 'WITHSCORES')[2]"},
+		"'1', '1'", simulated("readers", "P1"),
+	},
+	{
+		"reader-frees-all", site{"holders.lua", "call('ZREM', key .. SET, entry)"},
+		"call('ZREMRANGEBYSCORE', key .. SET, '1', '+inf')", simulated("readers", "P1"),
+	},
+	{
+		"reader-renews-placeholder", site{"operations.lua", "not holders().has(key, value, entry_of(holder, mode))"},
+		"false", simulated("stolen-lock", "loss-reported"),
+	},
+	{
+		"reader-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n      holders().add(key, value, 'r'"},
+		skipped, simulated("recover", "recover-waits"),
+	},
+	{"slot-beyond-limit", site{"waiting/take.go", "q.turn.Add(1) % «uint32(o.Slots())»"}, "uint32(o.Slots()+1)", simulated("semaphore", "P1")},
+	{"slots-share-a-key", site{"layout.go", "strconv.Itoa(«slot»)"}, "1", simulated("semaphore", "slots-used")},
+	{"leader-without-term", site{"election.go", "lead(ctx, «term»)"}, "1", simulated("succession", "P2")},
+	{"term-goes-back", site{"election.go", "term >= «max(highest, 1)»"}, "1", simulated("lagging-observer", "terms")},
+
+	// Jobs.
+	{"promise-any-ballot", site{"operations.lua", "tonumber(ballot) < tonumber(record[1] or 0)"}, "false", simulated("two-job-holders", "once")},
+	{
+		"accept-any-ballot", site{"operations.lua", "tonumber(ballot) < tonumber(call('HGET', key, 'promised') or 0)"},
+		"false", simulated("two-job-holders", "once"),
+	},
+	{"any-record-is-latest", site{"history.go", "record.Ballot > latest.Ballot"}, "true", unitTest("internal/quorum", "TestLatest")},
+	{"forgotten-slot-runs", site{"history.go", "at == 0 && len(h) >= HistoryLength"}, "false", unitTest("internal/quorum", "TestClaim")},
+	{"once-records-nothing", site{"engine/once.go", "owned && «record» ||"}, "false", simulated("rejoin", "once")},
+	{"ensure-records-first", site{"engine/once.go", "owned && «record» ||"}, "true", simulated("unfinished-job", "ensure")},
+	{"ensure-records-failure", site{"redlock/once.go", "err := fn(work, token); «err != nil»"}, "false", simulated("unfinished-job", "ensure")},
+	{"ensure-records-nothing", site{"engine/once.go", "s.Token(), «s.history»"}, "nil", simulated("unfinished-job", "ensure")},
+	{
+		"ensure-outbids-successor", site{"engine/once.go", "context.WithoutCancel(ctx), «s.Token()»"},
+		"s.Token()+1000", simulated("unfinished-job", "ensure"),
+	},
+}
