@@ -32,8 +32,8 @@ func mutated[T any](name string, right, wrong T) T {
 	return right
 }
 
-func mutatedText(text string) string {
-	return strings.Replace(text, os.Getenv("MUTANT_RIGHT"), os.Getenv("MUTANT_WRONG"), 1)
+func mutatedText[T string | []byte](text T) T {
+	return T(strings.Replace(string(text), os.Getenv("MUTANT_RIGHT"), os.Getenv("MUTANT_WRONG"), 1))
 }
 `
 

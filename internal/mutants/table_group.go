@@ -26,8 +26,9 @@ var groupRules = []mutant{
 	{"sweep-takes-live-lock", site{"repair/copy.go", "live[before.ID()].On&before.On&c.sources != 0"}, "false", simulated("rejoin", "P1")},
 	{"sweep-takes-renewed-copy", site{"repair/copy.go", "page.mayHaveRunOut(before.Holder)"}, "false", simulated("renewed-copy", "recover-waits")},
 	{"step-ignores-standing", site{"repair.lua", "ARGV[4] ~= state.standing"}, "false", simulated("stalled-copy", "G4-revives-none")},
-	{"step-ignores-nonce", site{"repair.lua", "ARGV[5] ~= state.nonce"}, "false", simulated("stalled-admission", "P1|P2")},
+	{"step-ignores-nonce", site{"repair.lua", "ARGV[5] ~= state.nonce"}, "false", simulated("restarted-target", "P1|P2")},
 	{"step-ignores-seating", site{"repair.lua", "ARGV[6] ~= state.seating"}, "false", simulated("twice-replaced", "G1-split-failover")},
+	{"stale-admission", site{"repair.lua", "ARGV[5] ~= state.nonce or ARGV[6] ~= state.seating"}, "false", simulated("stalled-admission", "P1|P2")},
 	{"steps-unchecked", site{"repair.lua", "elseif «ARGV[4] ~= ''» and ("}, "false", simulated("lost-source", "P1|P2")},
 
 	// Seats.
@@ -95,14 +96,14 @@ var groupRules = []mutant{
 	{"spares-recover", site{"plan.go", "p.Config.Majority() + «unknownSpares»"}, "0", simulated("marked-stand-in", "G1")},
 	{
 		"recover-drops-leases", site{"plan.go", "(survivors | «p.steady» | p.Spares()"},
-		"0", simulated("renewed-copy", "recover-waits|recover-keeps-locks"),
+		"0", simulated("kept-through-recover", "recover-waits|recover-keeps-locks"),
 	},
 	{
 		"rival-not-stopped", site{"plan.go", "p.place(«p.steady», Marked, roster)"},
 		"0", unitTest("internal/quorum", "TestANewEpochWritesToEveryMasterThatItCounted"),
 	},
 	{"rival-not-dismissed", site{"pass.go", "apply(«plan.Dismissals»)"}, "nil", simulated("rival-recoverers", "G5")},
-	{"no-pins", site{"pass.go", "apply(«plan.Pins»)"}, "nil", simulated("rival-founders", "heals|P1|P2")},
+	{"no-pins", site{"pass.go", "apply(«plan.Pins»)"}, "nil", simulated("restarted-target", "G1-pinned")},
 	{"overtaken-founder-adopts", site{"plan.go", "&& «!overtaken»"}, "true", unitTest("internal/quorum", "TestChoose")},
 
 	// Resize.
@@ -120,10 +121,6 @@ var groupRules = []mutant{
 		"standing == 'sealed' and n or standing", simulated("resize", "G5|G5-finishes|heals"),
 	},
 	{"resize-without-copy", site{"quorum/resize.go", "Sources: «p.Sealed»"}, "0", simulated("resize", "G5")},
-	{
-		"absent-newcomer-seated", site{"quorum/resize.go", "next = next.with(seat, Occupant{Address: occupant.Address})"},
-		skipped, simulated("absent-newcomer", "G5"),
-	},
 	{
 		"lost-newcomers-not-awaited", site{"quorum/resize.go", "p.where(Status.Outsider) == 0"},
 		"true", unitTest("internal/quorum", "TestALostResizeWaitsOnlyIfItMayHaveGranted"),

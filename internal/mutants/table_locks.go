@@ -9,13 +9,13 @@ var lockRules = []mutant{
 		"vote-for-older-token", site{"quorum/attempt.go", "token int64) {\n\tif «token == a.token» {\n\t\ta.votes"},
 		"true", unitTest("internal/quorum", "TestAttempt"),
 	},
-	{"no-floor", site{"plan.go", "max(p.clock, p.Peak())"}, "0", simulated("recover", "recover-waits")},
+	{"no-floor", site{"plan.go", "max(p.clock, p.Peak())"}, "0", simulated("lost-majority", "P5|P2")},
 	{"floor-not-stored", site{"repair.lua", "raise(STATE, 'floor', floor)"}, skipped, simulated("lost-majority", "P5|P2")},
 	{"peak-forgotten", site{"plan.go", "max(p.clock, «p.Peak()»)"}, "0", unitTest("internal/quorum", "TestAClientRemembers")},
 
 	// Leases.
 	{"reused-id", site{"engine/group.go", "g.sequence.Add(1)"}, "1", simulated("late-release", "P1")},
-	{"release-any-holder", site{"batch.lua", "values[i] == ARGV[9 + i]"}, "values[i]", simulated("late-release", "P1")},
+	{"release-any-holder", site{"release.lua", "value == ARGV[9 + i]"}, "value", simulated("late-release", "P1")},
 	{"minority-grants", site{"quorum.go", "c.Seats/2 + 1"}, "max(1, c.Seats/2)", simulated("contention", "P1|P2|P5|once|ensure")},
 	{"no-drift-margin", site{"quorum.go", "ttl-elapsed-«Drift(ttl)»"}, "0", unitTest("internal/quorum", "TestValidity")},
 	{"round-without-limit", site{"quorum.go", "elapsed > RoundLimit"}, "false", unitTest("internal/quorum", "TestValidity")},
@@ -53,7 +53,7 @@ var lockRules = []mutant{
 	{"reader-beside-writer", site{"operations.lua", "mode == READERS and «(not value or value == SHARED)»"}, "true", simulated("readers", "P1")},
 	{
 		"placeholder-of-first-reader", site{"holders.lua", "call('ZRANGE', key .. SET, «'-1', '-1'», 'WITHSCORES')[2]"},
-		"'1', '1'", simulated("readers", "P1"),
+		"call('ZCARD', key .. SET) > 1 and '1' or '0', '-1'", simulated("readers", "P1"),
 	},
 	{
 		"reader-frees-all", site{"holders.lua", "call('ZREM', key .. SET, entry)"},
@@ -79,7 +79,7 @@ var lockRules = []mutant{
 		"false", simulated("two-job-holders", "once"),
 	},
 	{"any-record-is-latest", site{"history.go", "record.Ballot > latest.Ballot"}, "true", unitTest("internal/quorum", "TestLatest")},
-	{"forgotten-slot-runs", site{"history.go", "at == 0 && len(h) >= HistoryLength"}, "false", unitTest("internal/quorum", "TestClaim")},
+	{"forgotten-slot-runs", site{"history.go", "at == 0 && len(h) >= HistoryLength"}, "false", unitTest("internal/quorum", "TestNoSlotGetsTwoOwners")},
 	{"once-records-nothing", site{"engine/once.go", "owned && «record» ||"}, "false", simulated("rejoin", "once")},
 	{"ensure-records-first", site{"engine/once.go", "owned && «record» ||"}, "true", simulated("unfinished-job", "ensure")},
 	{"ensure-records-failure", site{"redlock/once.go", "err := fn(work, token); «err != nil»"}, "false", simulated("unfinished-job", "ensure")},

@@ -49,6 +49,7 @@ var Scenarios = []Scenario{
 	{"lost-source", 1, lostSource},
 	{"stalled-copy", 1, stalledCopy},
 	{"stalled-admission", 1, stalledAdmission},
+	{"restarted-target", 1, restartedTarget},
 	{"stalled-founder", 1, stalledFounder},
 	{"recover", 1, recoverUnderHolder},
 	{"kept-through-recover", 1, keptThroughRecover},

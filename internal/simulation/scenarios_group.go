@@ -269,7 +269,11 @@ func markedStandIn(w *world) {
 	c.reachOnly(reachable...)
 	stranger.restartEmpty()
 	w.repairInBackground(c, second)
-	w.challenge(mainName, 5*second, h.right...)
-	c.acquire(mainName, lease{ttl: second}, second).release()
+	rival := w.clientOn(h.right...).acquire(mainName, outlasting, 2*second)
+	if rival != nil {
+		w.reach(OnTarget)
+	}
+	c.acquire(mainName, lease{ttl: second}, 4*second).release()
 	held.release()
+	rival.release()
 }

@@ -244,22 +244,22 @@ func overtakingRelease(w *world) {
 // readers has a writer ask while some readers have left or run out, and one has not.
 func readers(w *world) {
 	h := w.foundOdd()
-	c := w.clientOn(h.left...)
+	c, dying := w.clientOn(h.left...), w.clientOn(h.left...)
 	var last, brief, leaving *hold
 	for _, enter := range shuffled(w.random, []func(){
 		func() { last = c.try(mainName, lease{ttl: oneOf(w.random, second, 20*second), shared: true}) },
-		func() { brief = c.try(mainName, lease{ttl: 200 * ms, fixed: true, shared: true}) },
+		func() { brief = dying.try(mainName, lease{ttl: 300 * ms, shared: true}); dying.crash() },
 		func() { leaving = c.try(mainName, lease{ttl: 30 * second, shared: true}) },
 	}) {
 		enter()
 	}
+	w.expect(ReadersShare, last != nil && brief != nil && leaving != nil, "a reader was refused beside the others")
 	if w.chance(0.3) && last != nil && last.lease.ttl > second {
 		h.pivot.loseData(w.random)
 		w.repair()
 	}
 	leaving.release()
 	w.challenge(mainName, 2*second, h.right...)
-	brief.release()
 	last.release()
 	w.expectFree(NamesFree, patience, mainName)
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -211,6 +212,37 @@ func stalledAdmission(w *world) {
 	held.release()
 }
 
+// restartedTarget takes a master back to before its copy, and then gives it the admission that was on its way.
+func restartedTarget(w *world) {
+	h := w.foundOdd()
+	c := w.clientOn(h.left...)
+	held := c.acquire(mainName, outlasting, patience)
+	c.reachOnly()
+	h.pivot.restartEmpty()
+	repairer := w.clientOn(w.group...)
+	announcement, admission := repairer.catch(reseats, h.left[1]), repairer.catch(admits, h.pivot)
+	w.repairInBackground(repairer, 5*second)
+	ok := announcement.sprung(5 * second)
+	w.locked(func() {
+		if ok && !strings.Contains(seating(h.pivot.server), nonce(h.pivot.server)) {
+			w.violateLocked(SeatPinned, "%s is announced, and another repairer could still give it another seat", h.pivot)
+		}
+	})
+	h.pivot.save()
+	announcement.open()
+	ok = admission.sprung(second) && ok
+	resume := repairer.link(h.pivot).stall()
+	h.pivot.restartFromSnapshot()
+	w.repairInBackground(w.clientOn(h.right...), patience)
+	ok = w.within(patience, func() bool { return marked(h.pivot.server) }) && ok
+	admission.open()
+	if resume(); ok {
+		w.challenge(mainName, patience, h.right...)
+	}
+	c.reachOnly(w.group...)
+	held.release()
+}
+
 // stalledFounder lets a client that saw blank masters go on after another has
 // founded the group, and the pivot is blank again.
 func stalledFounder(w *world) {
@@ -245,6 +277,12 @@ func recoverUnderHolder(w *world) {
 	for _, m := range h.left {
 		m.loseData(w.random)
 	}
+	if w.chance(0.5) {
+		for _, m := range h.right[1:] {
+			m.save()
+			m.restartFromSnapshot()
+		}
+	}
 	w.challenge(mainName, 9*second, w.group...)
 	held.release()
 }
@@ -255,9 +293,11 @@ func keptThroughRecover(w *world) {
 	l := lease{ttl: oneOf(w.random, 4*second, 6*second), shared: w.chance(0.3)}
 	w.foundKnowing(n, l.ttl)
 	w.blameDespiteOutage(RecoverWaits)
-	held := w.clientOn(w.group...).acquire(mainName, l, patience)
+	c, lost := w.clientOn(w.group...), shuffled(w.random, w.group)[:oneOf(w.random, majority(n), n)]
+	held := c.acquire(mainName, l, patience)
 	time.Sleep(w.upTo(2 * second))
-	for _, m := range shuffled(w.random, w.group)[:oneOf(w.random, majority(n), n)] {
+	c.reachOnly(oneOf(w.random, w.group, lost)...)
+	for _, m := range lost {
 		m.loseData(w.random)
 	}
 	time.Sleep(1200 * ms) // a client with no memory, which came first, would wait a minute
@@ -269,21 +309,20 @@ func keptThroughRecover(w *world) {
 // rivalFounders has clients that each see another majority found a group, with admissions that arrive late.
 func rivalFounders(w *world) {
 	w.start(oneOf(w.random, 3, 3, 4, 5))
-	var late traps
-	for range 3 {
-		reachable := w.halves().left
+	var first, rest traps
+	for i := range 3 {
+		reachable := slices.Concat(w.group, w.group)[i : i+majority(len(w.group))]
 		founder := w.clientOn(reachable...)
 		admissions := founder.catch(admits, reachable...)
-		w.repairInBackground(founder, second)
-		if admissions.sprung(3 * second) {
-			late = append(late, admissions...)
+		w.repairInBackground(founder, 2*second)
+		if admissions.sprung(2 * second) {
+			w.reach(OnTarget)
 		}
+		first, rest = append(first, admissions[0]), append(rest, admissions[1:]...)
 		founder.crash()
 	}
-	for _, admission := range shuffled(w.random, late) {
-		admission.open()
-		w.reach(OnTarget)
-	}
+	// In the first order each founder would get one master.
+	oneOf(w.random, slices.Concat(first, rest), shuffled(w.random, slices.Concat(first, rest))).open()
 	held := w.clientOn(w.halves().left...).acquire(mainName, outlasting, patience)
 	w.challenge(mainName, patience, w.halves().left...)
 	held.release()

@@ -148,7 +148,8 @@ func resizeUnderLoad(w *world) {
 // that did not, so that each would recover the group on other servers.
 func rivalRecoverers(w *world) {
 	l := lease{ttl: 4 * second, fixed: true}
-	mv := w.planMove(l.ttl)
+	mv := w.prepareMove(oneOf(w.random, shape{3, 3, 2}, shape{3, 3, 2}, shape{3, 0, 3}, shape{1, 0, 1}, shape{3, 1, 0}), l.ttl)
+	newest := mv.next[len(mv.next)-majority(len(mv.next)):]
 	rivals := []*client{w.clientOn(w.group...), w.clientOn(w.group...)}
 	w.repair()
 	rivals[0].acquire("b", l, patience).release()
@@ -160,7 +161,9 @@ func rivalRecoverers(w *world) {
 		m.restartEmpty()
 	}
 	for _, c := range shuffled(w.random, rivals) {
-		c.reachOnly(w.group...)
+		if c.reachOnly(w.group...); c == rivals[1] && len(mv.next) == len(w.group) {
+			c.reachOnly(newest...)
+		}
 		admissions := c.catch(admits, w.group...)
 		w.repairInBackground(c, 10*second)
 		if admissions.anySprung(10 * second) {
@@ -174,8 +177,8 @@ func rivalRecoverers(w *world) {
 		admission.open()
 		w.reach(OnTarget)
 	}
-	held := w.clientOn(mv.old...).acquire(mainName, l, patience)
-	w.challenge(mainName, patience, mv.next...)
+	held := w.clientOn(mv.old[:majority(len(mv.old))]...).acquire(mainName, l, patience)
+	w.challenge(mainName, patience, newest...)
 	held.release()
 }
 
@@ -205,24 +208,22 @@ func halfSealed(w *world) {
 	mv := w.prepareMove(shape{before: 3, added: 3}, outlasting.ttl)
 	h := halves{left: mv.old[:2], right: mv.old[1:]}
 	w.repair()
-	stale, resizer := w.clientOn(), w.clientOn(w.group...)
+	resizer := w.clientOn(w.group...)
 	sealing := resizer.catch(seals, h.right...)
 	w.tasks.Go(func() { _ = resizer.resize(mv.next, second) }) // finishMove checks the end
 	ok := sealing.sprung(second)
 	time.Sleep(50 * ms)
 	resizer.crash()
-	finisher := w.clientOn(slices.Concat(h.left, mv.next)...)
-	finisher.acquire(mainName, outlasting, 3*second)
-	if stale.reachOnly(h.right...); ok {
-		w.reach(OnTarget)
+	held := w.clientOn(h.right...).acquire(mainName, outlasting, patience)
+	if ok && held != nil {
+		w.challenge(mainName, 3*second, slices.Concat(h.left, mv.next)...)
 	}
-	stale.try(mainName, lease{ttl: second}).release()
-	stale.close()
+	held.release()
 	sealing.open()
 	w.finishMove(mv)
 }
 
-// absentNewcomer puts a new master out of reach after the seal, so that it misses the copy.
+// absentNewcomer has two new masters miss the copy, and two that had it lose their data.
 func absentNewcomer(w *world) {
 	mv := w.prepareMove(shape{before: 1, added: 5}, outlasting.ttl)
 	old := mv.old[0]
@@ -238,7 +239,6 @@ func absentNewcomer(w *world) {
 	w.tasks.Wait()
 	resizer.close()
 	w.repair()
-	// With the copy on only three, this loss would leave the lock outvoted.
 	for _, m := range mv.next[:2] {
 		m.restartEmpty()
 	}

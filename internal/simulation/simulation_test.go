@@ -80,7 +80,7 @@ var milestones = []Milestone{
 	"ForceRelease", "ForceRecover", "List", "close", "crash", "stale write refused",
 	"requests held", "replies held", "refused", "reset", "silent drop", "broken connection", "late request", "pause", "freeze",
 	"clock set back", "clock set forward", "empty restart", "restart from a snapshot", "flush", "promotion", "demotion",
-	"split failover", "readers together", "further slot", "Resize", "resizer killed", "Ensure", "election", "leader observed", "Shutdown", "shutdown cut short",
+	"split failover", "readers together", "further slot", "Resize", "resizer killed", "Ensure", "election", "leader observed", "Shutdown",
 	"two holders outside the conditions",
 }
 

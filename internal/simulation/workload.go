@@ -93,7 +93,7 @@ func (w *world) runProcess(r random, load *workload, list []*master, end time.Du
 	}
 	if stopAt < end {
 		time.Sleep(stopAt - w.now())
-		oneOf(r, c.close, c.crash, func() { _ = c.shutdown(ms + r.upTo(2*load.work)) })() // which may be cut short
+		oneOf(r, c.close, c.crash)()
 	}
 	callers.Wait()
 }
