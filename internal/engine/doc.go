@@ -14,7 +14,5 @@
 //
 // They are taken in this order, and none is held while waiting for a master or calling users' code:
 //
-//	Client → waiting.Queue → a round → a lease → lease.Keeper, repair.Repairer, a lane, the view of package master → event.Bus
-//
-// Group.calls is not one of them. It only lets Close wait for the calls that may have something to clean up.
+//	Client, Group → waiting.Queue → a round → a lease → lease.Keeper, repair.Repairer, a lane, the view of package master → event.Bus
 package engine

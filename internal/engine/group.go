@@ -32,8 +32,10 @@ type Group struct {
 	leases   *lease.Keeper
 	repairer *repair.Repairer
 
-	refuse func() // ends the waits, and returns once no call can win a lock
-	calls  sync.RWMutex
+	gate     sync.RWMutex // orders a call's start against the closing of refusing
+	refusing chan struct{}
+	calls    sync.WaitGroup // those that may win a lock
+
 	ctx    context.Context // ends when Close begins
 	cancel context.CancelFunc
 }
@@ -51,12 +53,8 @@ func (c *Client) open(prefix string) *Group {
 	})
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.rounds.Masters, g.rounds.Closed, g.rounds.Explain = g.masters, g.ctx.Done(), g.repairer.Explain
-	refusing := make(chan struct{})
-	g.refuse = sync.OnceFunc(func() {
-		close(refusing)
-		g.calls.Lock() // and never unlocked, so that no new call starts
-	})
-	g.queue = waiting.NewQueue(g.rounds, g, refusing)
+	g.refusing = make(chan struct{})
+	g.queue = waiting.NewQueue(g.rounds, g, g.refusing)
 	g.leases = lease.NewKeeper(g.id, g.rounds, g.events, g.queue.Release)
 	g.repairer.Start(g.leases.RenewAll)
 	return g
@@ -100,13 +98,26 @@ func (g *Group) enter(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return round.Interrupted(ctx, nil)
 	}
-	if !g.calls.TryRLock() {
+	g.gate.RLock()
+	defer g.gate.RUnlock()
+	if round.IsDone(g.refusing) {
 		return round.ErrClosed
 	}
+	g.calls.Add(1)
 	return nil
 }
 
-func (g *Group) leave() { g.calls.RUnlock() }
+func (g *Group) leave() { g.calls.Done() }
+
+// refuse ends the waits, and returns once no call can win a lock.
+func (g *Group) refuse() {
+	g.gate.Lock()
+	if !round.IsDone(g.refusing) {
+		close(g.refusing)
+	}
+	g.gate.Unlock()
+	g.calls.Wait()
+}
 
 // untilClosed runs a call that leaves nothing to clean up, and cuts it short if the client is closed.
 func (g *Group) untilClosed(ctx context.Context, call func(context.Context) error) error {

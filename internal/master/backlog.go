@@ -23,6 +23,7 @@ type backlog struct {
 	others   []entry // in order of arrival
 	blocked  []entry // wait for a call to end
 	sweepAt  int
+	joining  map[*Claim]int // by place, the acquires in flight that keep it
 
 	// Raises are kept by counter, which bounds them.
 	wanted [counterCount]int64
@@ -93,6 +94,12 @@ func (q *backlog) fill(b *batch, known *[counterCount]int64, now time.Time) {
 	q.others = q.take(q.others, b, maxBatch, now)
 	for e := range b.entries {
 		e.request().Claim.flying.add(q.master)
+		if place := placeKeptBy(e.Op); place != nil {
+			if q.joining == nil {
+				q.joining = map[*Claim]int{}
+			}
+			q.joining[place]++
+		}
 	}
 	for len(q.dirty) > 0 && len(b.raises) < maxBatch {
 		counter := q.dirty[len(q.dirty)-1]
@@ -103,6 +110,32 @@ func (q *backlog) fill(b *batch, known *[counterCount]int64, now time.Time) {
 	}
 }
 
+// land follows the end of the call that had b.
+func (q *backlog) land(b *batch) {
+	for e := range b.entries {
+		e.request().Claim.flying.remove(q.master)
+		if place := placeKeptBy(e.Op); place != nil {
+			if q.joining[place]--; q.joining[place] == 0 {
+				delete(q.joining, place)
+			}
+		}
+	}
+}
+
+// overtakes reports whether op, if sent now, could arrive before a request that it must follow.
+func (q *backlog) overtakes(op Op) bool {
+	r := op.request()
+	_, leaves := op.(*Leave)
+	return r.Claim.flying.has(q.master) || r.After != nil && r.After.flying.has(q.master) || leaves && q.joining[r.Claim] > 0
+}
+
+func placeKeptBy(op Op) *Claim {
+	if acquire, ok := op.(*Acquire); ok && acquire.Ticket != 0 {
+		return acquire.Place
+	}
+	return nil
+}
+
 // take fills b up to size from the front of entries, and returns the rest.
 func (q *backlog) take(entries []entry, b *batch, size int, now time.Time) []entry {
 	taken := 0
@@ -110,14 +143,14 @@ func (q *backlog) take(entries []entry, b *batch, size int, now time.Time) []ent
 		e := entries[taken]
 		switch {
 		case obsolete(e.Op, q.master, now):
-		case e.request().blocked(q.master):
+		case q.overtakes(e.Op):
 			q.blocked = append(q.blocked, e)
 		default:
 			if _, ends := e.Op.(ending); !ends {
 				e.request().Claim.sent.add(q.master)
 			}
-			if acquire, ok := e.Op.(*Acquire); ok && acquire.Ticket != 0 {
-				acquire.Place.sent.add(q.master)
+			if place := placeKeptBy(e.Op); place != nil {
+				place.sent.add(q.master)
 			}
 			b.add(e)
 		}

@@ -31,9 +31,7 @@ func keysOf(entries []entry) (keys []string) {
 
 // land ends the call of b.
 func land(q *backlog, b *batch, again ...entry) {
-	for e := range b.entries {
-		e.request().Claim.flying.remove(0)
-	}
+	q.land(b)
 	q.putBack(again)
 }
 
@@ -117,6 +115,24 @@ func TestAReleaseAndWhatFollowsItWaitForTheAcquireInFlight(t *testing.T) {
 	together := take(&q, epoch)
 	require.Len(t, together.releases, 1)
 	require.Len(t, together.acquires, 1)
+}
+
+func TestALeaveWaitsForEveryAttemptThatKeepsItsPlace(t *testing.T) {
+	var q backlog
+	place, early, winner := acquireOf("x", epoch).Claim, acquireOf("x", epoch), acquireOf("x", epoch)
+	early.Place, early.Ticket = place, 1
+	winner.Place, winner.Ticket, winner.After = place, 1, early.Claim
+	q.push(early)
+	inFlight := take(&q, epoch)
+	q.push(winner) // on the other masters
+	place.ended.Store(true)
+	q.push(&Leave{Request{Claim: place, Start: epoch}})
+	require.Zero(t, take(&q, epoch).len())
+	land(&q, inFlight)
+	last := take(&q, epoch)
+	require.Len(t, last.others, 2)
+	land(&q, last)
+	require.Empty(t, q.joining)
 }
 
 func TestRenewalsGoFirstByNearestDeadline(t *testing.T) {

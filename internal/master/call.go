@@ -80,9 +80,7 @@ func (l *lane) end(c *call) bool {
 		return false
 	}
 	l.calls = slices.Delete(l.calls, at, at+1)
-	for e := range c.entries {
-		e.request().Claim.flying.remove(l.index)
-	}
+	l.backlog.land(&c.batch)
 	return true
 }
 

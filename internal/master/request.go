@@ -89,11 +89,6 @@ type Request struct {
 
 func (r *Request) request() *Request { return r }
 
-// blocked reports whether sending r now could overtake an earlier request.
-func (r *Request) blocked(master int) bool {
-	return r.Claim.flying.has(master) || r.After != nil && r.After.flying.has(master)
-}
-
 // ending is an operation that takes a claim back. It is sent until the master
 // has it, so that no key is stranded.
 type ending interface {

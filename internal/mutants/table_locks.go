@@ -44,7 +44,8 @@ var lockRules = []mutant{
 	},
 	{"void-call-runs", site{"batch.lua", "tonumber(ARGV[4]) <= void"}, "false", simulated("late-acquire", "nothing-stranded")},
 	{"call-never-given-up", site{"call.go", "l.givenUp = max(l.givenUp, c.number)"}, skipped, simulated("late-acquire", "nothing-stranded")},
-	{"release-overtakes", site{"request.go", "r.Claim.flying.has(master)"}, "false", simulated("overtaking-release", "nothing-stranded")},
+	{"release-overtakes", site{"backlog.go", "r.Claim.flying.has(q.master)"}, "false", simulated("overtaking-release", "nothing-stranded")},
+	{"leave-overtakes", site{"backlog.go", "q.joining[r.Claim] > 0"}, "false", unitTest("internal/master", "TestALeaveWaits")},
 	{"transfer-any-holder", site{"operations.lua", "value ~= previous and value ~= holder"}, "false", simulated("second-resume", "P1")},
 	{"close-keeps-locks", site{"engine/group.go", "g.leases.Stop()"}, skipped, simulated("close", "close-releases")},
 	{"shutdown-does-not-wait", site{"engine/client.go", "g.leases.Wait()"}, skipped, simulated("shutdown", "shutdown-waits|lock-kept")},
@@ -56,9 +57,10 @@ var lockRules = []mutant{
 		"call('ZCARD', key .. SET) > 1 and '1' or '0', '-1'", simulated("readers", "P1"),
 	},
 	{
-		"reader-frees-all", site{"holders.lua", "call('ZREM', key .. SET, entry)"},
+		"reader-frees-all", site{"holders.lua", "«call('ZREM', key .. SET, entry)»\n      settle"},
 		"call('ZREMRANGEBYSCORE', key .. SET, '1', '+inf')", simulated("readers", "P1"),
 	},
+	{"longer-reader-not-settled", site{"holders.lua", "millis + left <= (shared_until[key] or 0)"}, "true", simulated("readers", "P1")},
 	{
 		"reader-renews-placeholder", site{"operations.lua", "not holders().has(key, value, entry_of(holder, mode))"},
 		"false", simulated("stolen-lock", "loss-reported"),

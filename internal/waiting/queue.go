@@ -124,7 +124,7 @@ func (q *Queue) leave(w *waiter, won *master.Claim) {
 	switch {
 	case !wasFirst:
 	case p.waiters.Len() == 0:
-		masters.Send(&master.Leave{Request: master.Request{Claim: p.claim, After: p.latest, Start: now}})
+		masters.Send(&master.Leave{Request: master.Request{Claim: p.claim, Start: now}})
 		if delete(q.byID, p.claim.Value); !w.want.Shared {
 			delete(q.byKey, q.keyOf(&w.want))
 		}

@@ -18,6 +18,9 @@ local function open_holders(nonce)
   local COMPLETE = '@' .. TAG .. ' ' .. nonce .. (admission[1] == '1' and admission[2] ~= nonce and '!' or '')
   local millis = math.floor(micros() / 1000)
   local holders = {}
+  -- By key, when its last reader ends, if this call has settled it. A reader
+  -- that ends sooner comes and goes without changing the key.
+  local shared_until = {}
 
   -- The key's text, false if there is none, or true if it is of another type.
   function holders.value(key)
@@ -61,9 +64,7 @@ local function open_holders(nonce)
   end
 
   local function lengthen(key, entry, left)
-    if millis + left > tonumber(call('ZSCORE', key .. SET, entry) or 0) then
-      call('ZADD', key .. SET, digits(millis + left), entry)
-    end
+    call('ZADD', key .. SET, 'GT', digits(millis + left), entry)
   end
 
   -- Makes the set account for all that the key, which has value, stands for.
@@ -85,6 +86,7 @@ local function open_holders(nonce)
   local function settle(key, only_readers)
     call('ZREMRANGEBYSCORE', key .. SET, '1', digits(millis - 1))
     local left = tonumber(call('ZRANGE', key .. SET, '-1', '-1', 'WITHSCORES')[2]) - millis + 1
+    shared_until[key] = nil
     if left <= 0 then
       return call('DEL', key, key .. SET)
     end
@@ -94,6 +96,7 @@ local function open_holders(nonce)
         value = #entries == 1 and entry ~= 'w' and sub(entry, 2) or BLOCKED
       end
     end
+    shared_until[key] = value == SHARED and millis + left - 1
     call('SET', key, value, 'PX', digits(left))
     call('PEXPIRE', key .. SET, (value == SHARED or value == BLOCKED) and digits(left) or '0')
   end
@@ -115,6 +118,8 @@ local function open_holders(nonce)
   function holders.add(key, value, entry, left)
     if not value and #entry > 1 and sub(entry, 1, 1) == 'w' then
       return call('SET', key, sub(entry, 2), 'PX', digits(math.max(left, 1)))
+    elseif value == SHARED and sub(entry, 1, 1) == 'r' and millis + left <= (shared_until[key] or 0) then
+      return lengthen(key, entry, left)
     elseif value == true or value and call('PTTL', key) < 0 then
       return -- no lock, and it excludes for ever
     end
@@ -125,9 +130,13 @@ local function open_holders(nonce)
 
   -- Returns whether entry held the key.
   function holders.remove(key, value, entry)
-    local had = holders.has(key, value, entry)
     if value ~= SHARED and value ~= BLOCKED then
-      return had and call('DEL', key) == 1
+      return holders.has(key, value, entry) and call('DEL', key) == 1
+    end
+    local ends = tonumber(call('ZSCORE', key .. SET, entry) or 0)
+    local had = ends >= millis
+    if had and ends < (shared_until[key] or 0) then
+      call('ZREM', key .. SET, entry)
     elseif had or #entry == 1 then
       complete(key, value)
       call('ZREM', key .. SET, entry)
