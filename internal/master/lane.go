@@ -1,6 +1,7 @@
 package master
 
 import (
+	"runtime"
 	"sync"
 	"time"
 )
@@ -13,6 +14,7 @@ const (
 	heartbeat = time.Second
 	// maxWorkers bounds the goroutines that a frozen master can hold.
 	maxWorkers = 48
+	maxYields  = 4
 )
 
 // lane is the path to one master. Requests that arrive together go out in one
@@ -188,7 +190,7 @@ func (l *lane) tick() {
 func (l *lane) work() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.starting = false; l.group.ctx.Err() == nil; {
+	for l.gather(); l.group.ctx.Err() == nil; {
 		now := time.Now()
 		if at, wanted := l.nextCall(); wanted && !at.After(now) {
 			if c := l.begin(now); c != nil {
@@ -211,9 +213,22 @@ func (l *lane) work() {
 		case <-l.group.ctx.Done():
 		}
 		l.mu.Lock()
-		l.starting = false
+		l.gather()
 	}
 	l.workers--
+}
+
+// gather lets the callers that one reply has woken add their requests, before a
+// call to a distant master. Otherwise they would split over ever more calls.
+// The caller holds mu, and has set starting.
+func (l *lane) gather() {
+	for had, tries := 0, 0; tries < maxYields && l.backlog.len() > had && l.distance.window(2) > 1; tries++ {
+		had = l.backlog.len()
+		l.mu.Unlock()
+		runtime.Gosched()
+		l.mu.Lock()
+	}
+	l.starting = false
 }
 
 // close lets the lane send what it has, and returns a channel that is closed once it has.
