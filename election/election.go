@@ -48,23 +48,25 @@ func Run(ctx context.Context, c *redlock.Client, name, id string, lead func(cont
 	}
 	for {
 		var result error // kept apart, since it may tell of the loss of some other lock
+		var led bool     // and so may the cause of ctx's end
 		err := c.Do(ctx, name, func(ctx context.Context, term fencing.Token) error {
-			result = lead(ctx, term)
+			led, result = true, lead(ctx, term)
 			return nil
 		}, opts...)
 		switch {
 		case err == nil:
 			return cmp.Or(result, ctx.Err())
-		case !errors.Is(err, redlock.ErrLost) || errors.Is(err, redlock.ErrClosed):
+		case !led || !errors.Is(err, redlock.ErrLost) || errors.Is(err, redlock.ErrClosed):
 			return err
 		}
 	}
 }
 
 // Observe sends the leader of name now and at each change, and the zero Leader
-// while there is none or the masters cannot say. The term never goes back, but
-// a very short one can be missed. The channel is closed when ctx ends or c is
-// closed, and at once if name cannot name a lock.
+// while there is none. While the masters cannot say, the last leader stands
+// until its lease would have ended. The term never goes back, but a very short
+// one can be missed. The channel is closed when ctx ends or c is closed, and at
+// once if name cannot name a lock.
 //
 // What it sends may be out of date on arrival. Use it to route or to display,
 // and never to decide that a process may act.

@@ -236,3 +236,17 @@ func TestRunRefusesWhatMakesNoSense(t *testing.T) {
 	require.ErrorContains(t, election.Run(t.Context(), c, "", "a", lead), "name is empty")
 	require.ErrorContains(t, election.Run(t.Context(), c, "relay", "a", nil), "nil")
 }
+
+func TestAStandbyStopsWhenTheLockAroundItIsLost(t *testing.T) {
+	addrs := masters(t)
+	leader, standby := campaign(t, addrs, "a"), connect(t, addrs)
+	first := next(t, leader.terms)
+	ctx, lose := context.WithCancelCause(t.Context())
+	go func() {
+		standby.done <- election.Run(ctx, standby.Client, "relay", "b", func(context.Context, fencing.Token) error { return nil })
+	}()
+	standby.awaitStandby(t)
+	lose(redlock.ErrLost)
+	require.ErrorIs(t, next(t, standby.done), context.Canceled)
+	first.finish <- nil
+}

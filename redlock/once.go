@@ -20,9 +20,9 @@ import (
 // ctx ends. It does not wait for another call's run of its own slot.
 //
 // The slot is recorded before fn starts. If fn fails, or its process dies, or
-// ctx ends while the record is being written, the slot is not run again. A job
-// remembers its latest 64 slots, and treats anything older as taken; but if
-// some of those are ahead of the clock, the error is ErrSlotsAhead.
+// Once gives up with an error while the record is being written, the slot is not
+// run again. A job remembers its latest 64 slots, and treats anything older as
+// taken; but if some of those are ahead of the clock, the error is ErrSlotsAhead.
 func (c *Client) Once(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts ...LockOption) (ran bool, err error) {
 	taken, err := c.takeSlot(ctx, name, slot, fn, opts, true)
 	if taken.Handle == nil {
@@ -36,7 +36,8 @@ func (c *Client) Once(ctx context.Context, name string, slot time.Time, fn func(
 // therefore wait for the outcome.
 //
 // A slot runs twice if fn succeeds and the record is not written: the process
-// dies just then, or the lock is lost first. So fn should be safe to repeat.
+// dies just then, the lock is lost first, or ctx ends while there is no quorum.
+// So fn should be safe to repeat.
 func (c *Client) Ensure(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts ...LockOption) (ran bool, err error) {
 	taken, err := c.takeSlot(ctx, name, slot, fn, opts, false)
 	if taken.Handle == nil {

@@ -3,10 +3,12 @@ package redlock_test
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -135,4 +137,20 @@ func TestASlotSurvivesARejoin(t *testing.T) {
 	require.NoError(t, b.Masters[1].Kill())
 	require.False(t, b.once(c, slot(1)))
 	require.True(t, b.once(c, slot(2)))
+}
+
+func TestAWaitThatEndsDuringTheRecordDoesNotSpendTheSlot(t *testing.T) {
+	const wait = time.Second
+	b := anyBed(t, 3)
+	var firstRecord sync.Once
+	c := clientOf(t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
+		if isStep(cmd, "accept") {
+			firstRecord.Do(func() { time.Sleep(wait) })
+		}
+		return nil
+	})))
+	b.cycle(c, "job")
+	ran, err := c.Once(b.ctx, "job", slot(1), nothing, redlock.WithWait(wait))
+	require.NoError(t, err)
+	require.True(t, ran)
 }

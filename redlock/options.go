@@ -31,7 +31,8 @@ func WithoutMembership() Option { return func(s *settings) { s.membership = fals
 // WithExistingGroup says that the group has been used before, so that blank
 // masters are a group that has lost its data, and never a new one. If every
 // trace is gone, the client then waits a minute for forgotten leases to end
-// before it grants. Set it once the first client has run.
+// before it grants. Set it once the first client has run, and on a Redis
+// Cluster once Repair has, which founds the groups that no name has used yet.
 func WithExistingGroup() Option { return func(s *settings) { s.existing = true } }
 
 // WithObserver calls observe for every Event, with the context of the call or

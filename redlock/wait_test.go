@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -141,7 +142,11 @@ func TestWaitsOnManyNamesShareOneSubscriptionAndLeaveNone(t *testing.T) {
 	b.await("all wait", func() bool {
 		return b.raw[0].ZCard(b.ctx, "lock:__redfence__waiters").Val() == 100 && len(channels()) == 1
 	})
-	require.Less(t, b.info(0, "clients", "connected_clients:"), 10)
+	subscribers, err := b.raw[0].Do(b.ctx, "client", "list", "type", "pubsub").Text()
+	require.NoError(t, err)
+	require.Equal(t, 1, strings.Count(subscribers, "\n"))
+	const perLane = 16 // to a master that seems distant, as one on a busy machine does
+	require.Less(t, b.info(0, "clients", "connected_clients:"), 2*perLane+5)
 	cancel()
 	require.ErrorIs(t, waiters.Wait(), redlock.ErrHeld)
 	require.NoError(t, holder.Close())

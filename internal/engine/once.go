@@ -54,6 +54,7 @@ func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o loc
 		return Slot{}, err
 	}
 	j.run = quorum.Run{Slot: slot.UnixNano(), Owner: g.NewID("")}
+	caller := ctx // the wait must not cut the record short, which would spend the slot
 	if o.Wait > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, o.Wait)
@@ -64,7 +65,7 @@ func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o loc
 		if err != nil {
 			return Slot{}, err
 		}
-		history, err := j.claim(ctx, lock.Token(), record)
+		history, err := j.claim(caller, lock.Token(), record)
 		if err == nil {
 			if _, err = lock.Check(); err == nil {
 				return Slot{Handle: lock, job: j, history: history}, nil

@@ -29,6 +29,7 @@ var Scenarios = []Scenario{
 	{"overtaking-release", 1, overtakingRelease},
 	{"readers", 1, readers},
 	{"semaphore", 1, semaphore},
+	{"forced-slots", 1, forcedSlots},
 	{"shutdown", 1, shutDownWhileWorking},
 	{"unfinished-job", 1, unfinishedJob},
 	{"succession", 1, succession},

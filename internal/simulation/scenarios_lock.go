@@ -285,6 +285,29 @@ func semaphore(w *world) {
 	}
 }
 
+// forcedSlots frees a semaphore's second slot by force, in a client that waits
+// for the plain lock of that name behind a dead waiter.
+func forcedSlots(w *world) {
+	w.foundOdd()
+	plain, limited := lease{ttl: 5 * second}, lease{ttl: 5 * second, limit: 2}
+	holder, dead, c := w.clientOn(w.group...), w.clientOn(w.group...), w.clientOn(w.group...)
+	holds := []*hold{holder.acquire(mainName, limited, patience), holder.acquire(mainName, limited, patience)}
+	for _, waiter := range []*client{dead, c} {
+		w.tasks.Go(func() { waiter.acquire(mainName, plain, 4*second).release() })
+		time.Sleep(200 * ms)
+	}
+	dead.crash()
+	for _, held := range holds {
+		if held != nil && held.slot == 0 {
+			held.release()
+		}
+	}
+	time.Sleep(200 * ms)
+	c.forceRelease(mainName)
+	w.tasks.Wait()
+	w.reach(OnTarget)
+}
+
 // hungMinority times calls while a minority does not answer.
 func hungMinority(w *world) {
 	h := w.foundOdd()

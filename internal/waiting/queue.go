@@ -125,9 +125,8 @@ func (q *Queue) leave(w *waiter, won *master.Claim) {
 	case !wasFirst:
 	case p.waiters.Len() == 0:
 		masters.Send(&master.Leave{Request: master.Request{Claim: p.claim, Start: now}})
-		if delete(q.byID, p.claim.Value); !w.want.Shared {
-			delete(q.byKey, q.keyOf(&w.want))
-		}
+		delete(q.byID, p.claim.Value)
+		delete(q.byKey, q.keyOf(&w.want))
 		q.count.Add(-1)
 		q.unsubscribeSoon()
 	default:

@@ -78,6 +78,8 @@ func (q *Queue) newAttempt(w *want, idStem string, op master.Acquire) *round.Att
 	layout := q.rounds.Masters.Layout()
 	op.Start, op.TTL = time.Now(), w.TTL
 	value := layout.HolderValue(q.group.NewID(idStem), q.group.Origin(), w.Label)
+	// A wake-up may name a slot of a lock with a higher limit.
+	w.slot %= w.Slots()
 	op.Claim = layout.NewClaim(master.SlotName(w.name, w.slot), value, ModeOf(w.Options), op.Start)
 	return q.rounds.NewAttempt(w.name, op)
 }

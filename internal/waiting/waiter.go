@@ -90,7 +90,7 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 func (w *waiter) beginAttempt() error {
 	w.queue.mu.Lock()
 	defer w.queue.mu.Unlock()
-	if w.attempting = true; w.wakers != 0 && w.prepared == nil && w.freeSlot < w.want.Slots() {
+	if w.attempting = true; w.wakers != 0 && w.prepared == nil {
 		w.want.slot = w.freeSlot
 	}
 	return w.place.reason

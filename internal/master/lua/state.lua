@@ -63,7 +63,7 @@ local function read_state(extra)
   local standing = nonce == '' and 'unmarked' or (n == 'spare' or n == 'sealed') and n or admitted and 'member' or 'marked'
   local seating, ttl = stored[9] or '', stored[6] or '0'
   return {
-    blank = not version, run = run, replid = replid, nonce = nonce, standing = standing, past = n,
+    blank = not version, run = run, nonce = nonce, standing = standing, past = n,
     floor = tonumber(stored[5] or 0), ttl = tonumber(ttl), seating = seating, extra = stored[10],
     presence = (run ~= NO_RUN and run or replid or '') .. ' ' .. standing .. ' ' .. (n or '') .. ' ' .. ttl .. ' ' .. nonce .. ' ' .. seating,
   }
