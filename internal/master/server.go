@@ -142,6 +142,11 @@ func (s *server) heal(ctx context.Context, err error) {
 	if errors.Is(err, errReidentified) || Answered(err) && !strings.Contains(err.Error(), "READONLY") {
 		return
 	}
+	s.redial(ctx)
+}
+
+// redial drops the idle connections, so that the next ones follow the address to where it leads now.
+func (s *server) redial(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, minStall)
 	defer cancel()
 	node, err := s.node(ctx)

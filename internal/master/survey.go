@@ -93,6 +93,9 @@ func (g *Group) Mark(ctx context.Context, survey quorum.Survey, mark quorum.Mark
 	return g.report(ctx, s).Status
 }
 
+// Redial has the next calls to master made on new connections.
+func (g *Group) Redial(ctx context.Context, master int) { g.lanes[master].server.redial(ctx) }
+
 // Admission is what a master stores beside its seating. Seats and Cohort are only for a member.
 type Admission struct {
 	Seats  int

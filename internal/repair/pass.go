@@ -62,6 +62,10 @@ func pass(ctx context.Context, masters *master.Group, force, patient bool) (prog
 		}
 		await = first.Answered()
 		first = mark(ctx, masters, first, marks)
+		// After a failover, an old connection would keep the former master competing for its seat.
+		for i := range quorum.Where(first.Statuses, func(s quorum.Status) bool { return s.Contested }).Each() {
+			masters.Redial(ctx, i)
+		}
 		second, _ := Survey(ctx, masters, await, patient)
 		progress = Progress{Survey: second, Plan: quorum.Choose(first, second, force, time.Now().UnixMicro())}
 		if len(progress.Plan.Admissions) > 0 {

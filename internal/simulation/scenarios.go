@@ -64,6 +64,7 @@ var Scenarios = []Scenario{
 	{"growing-list", 1, growingList},
 	{"wrong-address", 1, wrongAddress},
 	{"split-failover", 1, splitFailover},
+	{"lingering-connection", 1, lingeringConnection},
 	{"failover-and-back", 1, failoverAndBack},
 	{"existing-group", 1, existingGroup},
 	{"replaced-mid-round", 1, replacedMidRound},

@@ -277,3 +277,16 @@ func markedStandIn(w *world) {
 	held.release()
 	rival.release()
 }
+
+// lingeringConnection moves an address to a replica, while a client's connections to the old master stay open.
+func lingeringConnection(w *world) {
+	old := w.foundOdd().pivot
+	w.clientOn(w.group...).acquire(mainName, lease{ttl: second}, patience).release()
+	old.failOver(old.replicate())
+	w.repair()
+	w.reach(OnTarget)
+	time.Sleep(20 * second)
+	var unseated bool
+	w.locked(func() { unseated = !admitted(old.server) })
+	w.expect(Heals, unseated, "%s has taken its seat back, though no address leads to it", old)
+}
