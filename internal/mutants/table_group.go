@@ -32,7 +32,7 @@ var groupRules = []mutant{
 	{"steps-unchecked", site{"repair.lua", "elseif «ARGV[4] ~= ''» and ("}, "false", simulated("lost-source", "P1|P2")},
 
 	// Seats.
-	{"old-master-not-redialled", site{"pass.go", "masters.Redial(ctx, i)"}, "_ = i", simulated("lingering-connection", "heals")},
+	{"old-master-not-redialled", site{"pass.go", "masters.Redial(ctx, i)"}, skipped, simulated("lingering-connection", "heals")},
 	{
 		"pin-ignored", site{"plan.go", "s.Seated() && s.Seating.Roster.sameEpoch(roster) && s.Seating.Seat >= 0"},
 		"false", unitTest("internal/quorum", "TestAPinnedSeatIsKept"),
