@@ -17,10 +17,10 @@ func Example() {
 		for leader := range election.Observe(ctx, client, "relay") {
 			if leader.Term == term {
 				fmt.Println(leader.ID, "leads")
-				break
+				return nil
 			}
 		}
-		return nil
+		return ctx.Err()
 	}
 
 	err := election.Run(ctx, client, "relay", podName, func(ctx context.Context, term fencing.Token) error {

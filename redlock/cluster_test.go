@@ -38,12 +38,12 @@ func newCluster(t *testing.T) cluster {
 	return cluster{bed: &bed{t: t, ctx: ctx}, addr: addr, admin: admin}
 }
 
-func (k cluster) client(opts ...redlock.Option) *redlock.Client {
-	return dial(k.t, []string{"redis+cluster://" + k.addr}, opts...)
+func (k cluster) client() *redlock.Client {
+	return dial(k.t, []string{"redis+cluster://" + k.addr})
 }
 
 func (k cluster) primaries() (nodes []*redis.Client) {
-	for _, slot := range k.admin.ClusterSlots(k.ctx).Val() {
+	for _, slot := range k.admin.ClusterSlots(k.ctx).Val() { //nolint:staticcheck // what go-redis itself routes by
 		node := redis.NewClient(&redis.Options{Addr: slot.Nodes[0].Addr})
 		k.t.Cleanup(func() { require.NoError(k.t, node.Close()) })
 		nodes = append(nodes, node)
@@ -219,7 +219,7 @@ func TestAClusterFailoverIsFollowed(t *testing.T) {
 	id := replica.ClusterMyID(k.ctx).Val()
 	for _, node := range k.primaries() {
 		k.await("the voters know it", func() bool {
-			return strings.Contains(strings.Join(node.ClusterSlaves(k.ctx, primary.ClusterMyID(k.ctx).Val()).Val(), ""), id)
+			return strings.Contains(node.Do(k.ctx, "cluster", "replicas", primary.ClusterMyID(k.ctx).Val()).String(), id)
 		})
 	}
 	progress, stop := k.contend(names)

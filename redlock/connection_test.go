@@ -88,7 +88,7 @@ func TestASubscriptionThatHasGoneQuietIsMadeAgain(t *testing.T) {
 func TestAMasterThatHasBecomeAReplicaIsDialledAgain(t *testing.T) {
 	eachWayToConnect(t, 1, func(b *bed, c *redlock.Client, paths links) {
 		before := b.cycle(c, "x", briefLease)
-		promoted := b.laggingReplica(0)
+		promoted := b.laggingReplica()
 		paths[0].Redirect(promoted) // as a DNS name moves: the open connections stay
 		b.follow(0, promoted)
 		require.Greater(b.t, b.cycle(c, "x"), before)

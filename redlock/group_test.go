@@ -19,9 +19,9 @@ import (
 )
 
 // requireNoGrant has c wait for name for longer than any repair that needs no Recover.
-func (b *bed) requireNoGrant(c *redlock.Client, name string) error {
+func (b *bed) requireNoGrant(c *redlock.Client) error {
 	b.t.Helper()
-	_, err := c.Acquire(b.ctx, name, briefLease, redlock.WithWait(5*time.Second))
+	_, err := c.Acquire(b.ctx, "x", briefLease, redlock.WithWait(5*time.Second))
 	require.ErrorIs(b.t, err, context.DeadlineExceeded)
 	return err
 }
@@ -44,7 +44,7 @@ func TestAListThatGrowsFromOneMasterToThreeIsStillThatGroup(t *testing.T) {
 	b.awaitStates(longer, redlock.Member, redlock.Spare, redlock.Spare)
 
 	require.NoError(t, b.Masters[0].Freeze())
-	require.ErrorIs(t, b.requireNoGrant(b.client(), "x"), redlock.ErrNoQuorum, "two spares are no majority")
+	require.ErrorIs(t, b.requireNoGrant(b.client()), redlock.ErrNoQuorum, "two spares are no majority")
 	require.NoError(t, b.Masters[0].Resume())
 	b.free(lock)
 	require.Greater(t, b.cycle(longer, "x"), lock.Token())
@@ -67,8 +67,8 @@ func TestAnIdleClientRepairsEachMasterThatRestarts(t *testing.T) {
 func TestAnIdleClientMakesAboutOneCallASecond(t *testing.T) {
 	b := realBed(t, 3)
 	b.flush(b.client())
-	before, start := b.scriptCalls(0), time.Now()
-	b.await("it has made four calls", func() bool { return b.scriptCalls(0)-before >= 4 })
+	before, start := b.scriptCalls(), time.Now()
+	b.await("it has made four calls", func() bool { return b.scriptCalls()-before >= 4 })
 	require.Greater(t, time.Since(start), 2*time.Second)
 }
 
@@ -88,7 +88,7 @@ func TestAHolderKeepsItsLocksThroughARecover(t *testing.T) {
 		"all restart at once":           {3, func(b *bed, _ links) { restart(b, 0, 0, 1, 2) }},
 		"all restart, a second between": {3, func(b *bed, _ links) { restart(b, time.Second, 0, 1, 2) }},
 		"the only master fails over": {1, func(b *bed, paths links) {
-			paths[0].Move(b.laggingReplica(0))
+			paths[0].Move(b.laggingReplica())
 			require.NoError(b.t, b.Masters[0].Kill())
 		}},
 	} {
@@ -136,7 +136,7 @@ func TestTwoEmptyMastersAreNoNewGroupWhileTheThirdIsOutOfReach(t *testing.T) {
 				})
 				holderPaths.each((*link.Link).Sever)
 			}
-			require.ErrorContains(t, b.requireNoGrant(rival, "x"), "catching up for another")
+			require.ErrorContains(t, b.requireNoGrant(rival), "catching up for another")
 			require.Positive(t, lock.Validity())
 		})
 	}
@@ -152,7 +152,7 @@ func TestNoGroupIsFoundedBesideAServerThatRefusesToAnswer(t *testing.T) {
 
 func TestAMasterThatFailsOverAndBackMustRejoin(t *testing.T) {
 	b := realBed(t, 3)
-	stale := b.laggingReplica(0)
+	stale := b.laggingReplica()
 	holder, holderPaths := b.breakable()
 	undo := b.keepKeysOff(2, "x")
 	b.acquire(holder, "x", fixed, longLease)
@@ -177,14 +177,14 @@ func TestAFirstReplicaIsNotTakenForAFailover(t *testing.T) {
 	b := realBed(t, 1)
 	c := b.client()
 	b.cycle(c, "x", longLease)
-	b.laggingReplica(0)
+	b.laggingReplica()
 	b.take(c, "x")
 }
 
 // Two clients disagree on one of three servers, and each loses another of the two that they share.
 func TestTwoServersInOneSeatNeverBothVote(t *testing.T) {
 	for cause, otherServer := range map[string]func(*bed) string{
-		"a failover whose old master lives on": func(b *bed) string { return b.laggingReplica(0) },
+		"a failover whose old master lives on": func(b *bed) string { return b.laggingReplica() },
 		"a wrong address":                      func(b *bed) string { return bedtest.Real(b.t, 1).Addrs()[0] },
 	} {
 		t.Run(cause, func(t *testing.T) {
@@ -200,7 +200,7 @@ func TestTwoServersInOneSeatNeverBothVote(t *testing.T) {
 			require.Greater(t, lock.Token(), before)
 
 			oldPaths[:2].each((*link.Link).Heal)
-			require.ErrorContains(t, b.requireNoGrant(old, "x"), "check that all clients list the same masters")
+			require.ErrorContains(t, b.requireNoGrant(old), "check that all clients list the same masters")
 			_, err := dial(t, oldPaths.addrs()).TryAcquire(b.ctx, "x")
 			require.ErrorIs(t, err, redlock.ErrNoQuorum, "a client with no memory")
 		})
@@ -218,7 +218,7 @@ func TestAMasterOfAnotherGroupIsReportedAndLeftAlone(t *testing.T) {
 	mistaken := b.part(0, 1, 5).client()
 	b.awaitStates(mistaken, redlock.Member, redlock.Member, redlock.Failing)
 	require.ErrorContains(t, b.statuses(mistaken)[2].Err, "another group")
-	_ = b.requireNoGrant(mistaken, "x")
+	_ = b.requireNoGrant(mistaken)
 	require.Equal(t, before, b.raw[5].HGet(b.ctx, stateKey, "seating").Val())
 	b.awaitStates(theirs.client(), redlock.Member, redlock.Member, redlock.Member)
 }
@@ -330,7 +330,7 @@ func TestARestartIsSeenWhereOnlyScriptsAreDeniedInfo(t *testing.T) {
 	undo()
 	paths[1].Sever()
 	require.NoError(t, b.Masters[0].Restart(true))
-	require.ErrorIs(t, b.requireNoGrant(rival, "x"), redlock.ErrNoQuorum)
+	require.ErrorIs(t, b.requireNoGrant(rival), redlock.ErrNoQuorum)
 	paths[1].Heal()
 	require.NoError(t, rival.Repair(b.ctx))
 	require.Equal(t, 2, b.copies("x"))

@@ -195,9 +195,9 @@ func TestWaitersForASlotAreNearlySilent(t *testing.T) {
 	b := realBed(t, 3)
 	locks, line := b.fill(b.client(), "x", 8), b.lineUp("x", 8, 3)
 	b.await("two seconds pass with about a call a second from each client", func() bool {
-		before := b.scriptCalls(0)
+		before := b.scriptCalls()
 		time.Sleep(2 * time.Second)
-		return b.scriptCalls(0)-before <= 16
+		return b.scriptCalls()-before <= 16
 	})
 	b.free(locks...)
 	for _, waiter := range line {
@@ -217,9 +217,9 @@ func TestAFreeSlotCostsOneRoundWhateverTheLimit(t *testing.T) {
 	require.InDelta(t, cost(2), cost(1024), 1, "the first use of a counter is one write more")
 	require.EqualValues(t, 1, rounds.Load())
 	b.await("a cycle is two calls, unless a heartbeat falls into it", func() bool {
-		before := b.scriptCalls(0)
+		before := b.scriptCalls()
 		b.cycle(c, "x", redlock.WithLimit(1024))
-		return b.scriptCalls(0)-before == 2
+		return b.scriptCalls()-before == 2
 	})
 }
 

@@ -25,10 +25,10 @@ func (b *bed) isMember(master int) bool {
 	return statuses[master].State == redlock.Member
 }
 
-// laggingReplica returns the address of a promoted copy of a master as it is now.
-func (b *bed) laggingReplica(master int) string {
-	require.NoError(b.t, b.raw[master].ConfigSet(b.ctx, "repl-diskless-sync-delay", "0").Err())
-	host, port, _ := net.SplitHostPort(b.Addrs()[master])
+// laggingReplica returns the address of a promoted copy of the first master as it is now.
+func (b *bed) laggingReplica() string {
+	require.NoError(b.t, b.raw[0].ConfigSet(b.ctx, "repl-diskless-sync-delay", "0").Err())
+	host, port, _ := net.SplitHostPort(b.Addrs()[0])
 	replica := bedOf(b.t, bedtest.Real(b.t, 1, "--replicaof", host, port))
 	b.await("it has the state", func() bool { return replica.raw[0].Exists(b.ctx, stateKey).Val() == 1 })
 	replica.everywhere("REPLICAOF", "NO", "ONE")
@@ -40,7 +40,7 @@ func TestALockOnThreeSurvivesOneOfThemLosingIt(t *testing.T) {
 		t.Run(loss, func(t *testing.T) {
 			b := realBed(t, 5)
 			require.NoError(t, b.raw[0].Save(b.ctx).Err())
-			addrs, promoted := b.Addrs(), b.laggingReplica(0)
+			addrs, promoted := b.Addrs(), b.laggingReplica()
 			lock := b.acquireOnThree(b.client(), "x", fixed, longLease)
 			switch loss {
 			case "restart", "snapshot":
@@ -92,7 +92,7 @@ func TestASingleMastersPromotedReplicaWaitsOutTheLease(t *testing.T) {
 	b := realBed(t, 1)
 	c, lease := b.client(), redlock.WithTTL(4*time.Second)
 	b.cycle(c, "x", lease)
-	promoted := b.laggingReplica(0)
+	promoted := b.laggingReplica()
 	lock := b.acquire(c, "x", lease)
 	require.NoError(t, b.Masters[0].Kill())
 

@@ -185,8 +185,8 @@ func (b *bed) requireWoken(queue func(name string) (handOff func())) {
 	require.Fail(b.t, "the waiters were not woken", "the hand-offs took %v", took)
 }
 
-func (b *bed) scriptCalls(master int) int {
-	return b.info(master, "commandstats", "cmdstat_evalsha:calls=")
+func (b *bed) scriptCalls() int {
+	return b.info(0, "commandstats", "cmdstat_evalsha:calls=")
 }
 
 // commandsOf counts what master 0 runs for work, inside scripts too. It takes

@@ -38,15 +38,15 @@ var table = map[string][]operation{
 		vote("x", "ann", floor+2, "Counter:7000000000000002"),
 		vote("x", "ann", floor+9, "Voted:true"),
 		vote("x", "bob", floor+10, "Voted:false"),
-		extend("x", "ann", plain, false, "Holds:true"),
-		extend("x", "bob", plain, false, "Holds:false"),
+		extend("ann", plain, false, "Holds:true"),
+		extend("bob", plain, false, "Holds:false"),
 		transfer("x", "ann", "cat", "true"),
 		transfer("x", "ann", "bob", "false"),
-		inspect("x", "cat"),
+		inspect("cat"),
 		release("x", "ann", plain, "Held:false"),
 		release("x", "cat", plain, "Held:true"),
-		extend("x", "cat", plain, false, "Holds:false"),
-		extend("x", "cat", plain, true, "Holds:true"),
+		extend("cat", plain, false, "Holds:false"),
+		extend("cat", plain, true, "Holds:true"),
 		acquire("konto ü\x00", "ann", plain, "granted"),
 		announce("x"),
 	},
@@ -55,10 +55,10 @@ var table = map[string][]operation{
 		acquire("x", "ann", reader, "granted 0"),
 		acquire("x", "bob", reader, "granted 0"),
 		acquire("x", "cat", plain, master.Shared),
-		extend("x", "bob", reader, false, "Holds:true"),
-		extend("x", "cat", reader, false, "Holds:false"),
-		extend("x", "cat", reader, true, "Holds:true"),
-		inspect("x", "Readers:3"),
+		extend("bob", reader, false, "Holds:true"),
+		extend("cat", reader, false, "Holds:false"),
+		extend("cat", reader, true, "Holds:true"),
+		inspect("Readers:3"),
 		holders("x", "cat"),
 		release("x", "bob", reader, "Held:true"),
 		release("x", "bob", reader, "Held:false"),
@@ -87,12 +87,12 @@ var table = map[string][]operation{
 		wait("x", "bob", plain, floor+1, "ann"),
 		join("x", "cat", reader, floor+2),
 		join("x", "bob", plain, floor), // a ticket only rises
-		inspect("x", "Waiters:2"),
+		inspect("Waiters:2"),
 		release("x", "ann", plain, "Held:true"),
 		acquire("x", "dan", plain, `refused by "", ticket 7000000000000003`),
 		wait("x", "cat", reader, floor+2, "refused"),
 		wait("x", "bob", plain, floor+1, "granted"),
-		extend("x", "ann", plain, true, "Holds:false"),
+		extend("ann", plain, true, "Holds:false"),
 		leave("x", "bob", plain),
 		leave("x", "cat", reader),
 	},
@@ -118,9 +118,9 @@ var table = map[string][]operation{
 		{"reserve", func(p *probe) string { return fmt.Sprint(p.group.Reserve(p.ctx, 0, time.Second)) }, "<nil>"},
 		edit(master.Add, "ann"), edit(master.Lengthen, "bob"), edit(master.Add, "bob"),
 		holders("x", "bob"),
-		inspect("x", master.Blocked),
+		inspect(master.Blocked),
 		edit(master.Remove, "bob"),
-		inspect("x", "ann"),
+		inspect("ann"),
 		{"merge counters", func(p *probe) string {
 			return fmt.Sprint(p.group.MergeCounters(p.ctx, anyWay, []master.Counter{{Index: 0, Value: floor + 3}, {Index: 0, Value: floor + 1}, {Index: 4095, Value: 1}}))
 		}, "<nil>"},
@@ -261,10 +261,10 @@ func vote(name, who string, token int64, want string) operation {
 	})
 }
 
-func extend(name, who string, mode master.Mode, restore bool, want string) operation {
+func extend(who string, mode master.Mode, restore bool, want string) operation {
 	return sent("extend by "+who, want, func(r replies) master.Op {
 		return &master.Extend{
-			Request: request(name, valueOf(who), mode), TTL: 2 * time.Hour, Restore: restore,
+			Request: request("x", valueOf(who), mode), TTL: 2 * time.Hour, Restore: restore,
 			OnReply: func(_ int, reply master.ExtendReply, err error) { r.put(reply, err) },
 		}
 	})
@@ -377,9 +377,9 @@ func holders(name, want string) operation {
 	}, want}
 }
 
-func inspect(name, want string) operation {
+func inspect(want string) operation {
 	return operation{"inspect", func(p *probe) string {
-		views, err := p.group.Views(p.ctx, 0, []string{layout.Key(name)})
+		views, err := p.group.Views(p.ctx, 0, []string{layout.Key("x")})
 		require.NoError(p.t, err)
 		views[0].Left = views[0].Left.Round(time.Minute)
 		return fmt.Sprintf("%+v", views)

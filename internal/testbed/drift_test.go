@@ -40,7 +40,6 @@ type probe struct {
 	ctx   context.Context
 	raw   *redis.Client
 	group *master.Group
-	words *sync.Map // every string that a script was given
 }
 
 func TestTheEmbeddedServerDoesWhatRedisDoes(t *testing.T) {
