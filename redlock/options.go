@@ -19,8 +19,9 @@ type settings struct {
 }
 
 // WithPrefix puts every key and channel under prefix. The default is "lock:".
-// Each prefix is a group of its own. On a Redis Cluster, names are spread over
-// 16 groups in different slots, unless the prefix has a hash tag as in "{lock}:".
+// Each prefix is a group of its own, though a key is just prefix and name, so
+// "v2:x" under "lock:" is "x" under "lock:v2:". On a Redis Cluster, names are spread
+// over 16 groups in different slots, unless the prefix has a hash tag as in "{lock}:".
 func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = prefix } }
 
 // WithoutMembership lets a master vote even when it has lost its data. A
