@@ -77,13 +77,20 @@ func (r *Repairer) Resize(ctx context.Context, next quorum.Set) error {
 	if err := r.canResize(ctx, survey, next); err != nil {
 		return err
 	}
+	arrived := func(s quorum.Survey) bool { return s.Voters == next && s.Config.Seats == next.Len() }
+	done := func(s quorum.Survey) bool {
+		return arrived(s) && !unfinished(s) && s.Replaced&s.With(quorum.Sealed) == 0
+	}
+	epoch := survey.Roster.Epoch
 	return r.until(ctx, false, func(p Progress) (bool, error) {
 		s := p.Survey
 		switch {
-		case s.Sealed != 0 || s.Unseated != 0 && s.Answered() == s.Config.All():
-			return false, nil // the passes finish that first
-		case s.Voters == next && s.Config.Seats == next.Len():
-			return s.Replaced&s.With(quorum.Sealed) == 0, nil
+		case unfinished(s) || arrived(s):
+			return done(s), nil
+		case s.Roster.Epoch != epoch:
+			// A rival gets a pause in which to see its result, or the two would undo each other for ever.
+			epoch = s.Roster.Epoch
+			return false, nil
 		}
 		if err := r.canResize(ctx, s, next); err != nil {
 			return false, err
@@ -91,11 +98,16 @@ func (r *Repairer) Resize(ctx context.Context, next quorum.Set) error {
 		if s.Config.IsMajority(s.Voters) && next&^(s.Voters|s.Spares()|s.With(quorum.Marked)) == 0 {
 			// The next pass carries out whichever proposal the members agree on.
 			if carryOut(ctx, masters, s.Propose(next, time.Now().UnixMicro()), s) == nil {
-				pass(ctx, masters, false, true)
+				return done(pass(ctx, masters, false, true).Survey), nil
 			}
 		}
 		return false, nil
 	})
+}
+
+// unfinished reports whether the passes have a resize or a seating to finish first.
+func unfinished(s quorum.Survey) bool {
+	return s.Sealed != 0 || s.Unseated != 0 && s.Answered() == s.Config.All()
 }
 
 // canResize refuses a resize that could not be finished.
