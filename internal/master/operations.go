@@ -74,6 +74,7 @@ type Acquire struct {
 type AcquireReply struct {
 	Granted bool
 	Counter int64 // after the grant
+	Resent  bool  // so the key may be lost and set again, without the caller hearing of it
 
 	Holder string        // empty if a waiter is ahead
 	Left   time.Duration // negative if it has no end
@@ -98,7 +99,7 @@ func (a *Acquire) deliver(master int, r result) {
 	}
 	value, err := r.vote()
 	if counter, granted := value.(int64); granted || err != nil {
-		a.OnReply(master, AcquireReply{Granted: granted, Counter: counter}, err)
+		a.OnReply(master, AcquireReply{Granted: granted, Counter: counter, Resent: r.resent}, err)
 		return
 	}
 	a.OnReply(master, AcquireReply{

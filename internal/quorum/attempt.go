@@ -2,17 +2,19 @@ package quorum
 
 // Attempt decides one try for a lock, and its token.
 //
-// A token needs the votes of a majority, and a master votes for a number only
-// once: by incrementing its counter to it, or by moving up to it from strictly
-// below. Any two majorities share a master, which only counts up, so tokens
-// never repeat or fall. No clock enters that argument.
+// A token needs the votes of a majority. A master votes for it if its counter
+// reached the token while its key held the attempt's id, which is true of only
+// one attempt on a name. Any two majorities share a master, which only counts
+// up, so tokens never repeat or fall. No clock enters that argument.
 type Attempt struct {
 	config  Config
 	token   int64
 	rounds  int
 	granted Set
-	votes   Set // for token
-	refused Set // in the current round
+	once    Set   // granted by a request that ran once, so no rival can have come between
+	highest int64 // of the grants
+	votes   Set   // for token
+	refused Set   // in the current round
 	failed  Set
 }
 
@@ -30,11 +32,14 @@ func (a *Attempt) Rounds() int { return a.rounds }
 
 // Granted records that master set the key and incremented to counter. It
 // returns the masters that must now be asked to vote for Token.
-func (a *Attempt) Granted(master int, counter int64) (ask Set) {
+func (a *Attempt) Granted(master int, counter int64, resent bool) (ask Set) {
 	if a.granted.Has(master) || a.Verdict().Final() {
 		return 0
 	}
-	a.granted |= Only(master)
+	a.granted, a.highest = a.granted|Only(master), max(a.highest, counter)
+	if !resent {
+		a.once |= Only(master)
+	}
 	choosing := a.rounds == 1
 	if choosing && counter > a.token {
 		a.token, a.votes = counter, 0
@@ -63,14 +68,19 @@ func (a *Attempt) Voted(master int, token int64) {
 	}
 }
 
-// Passed records that master could not vote for token, because its counter
-// was already at or past it. It returns the masters that must now be asked to
-// vote for a new Token, which is stride above that counter.
+// Passed records that master holds the attempt's id, with a counter already at
+// or past token. Unless that is a vote, it returns the masters that must now be
+// asked to vote for a new Token, which is stride above that counter.
 func (a *Attempt) Passed(master int, token, counter, stride int64) (ask Set) {
 	if token != a.token || a.votes.Has(master) || a.Verdict().Final() {
 		return 0
 	}
-	a.token, a.votes = counter+max(stride, 1), 0
+	if a.once.Has(master) && token >= a.highest {
+		// Other names took the counter there, after the grant.
+		a.votes |= Only(master)
+		return 0
+	}
+	a.token, a.votes = max(counter, a.highest)+max(stride, 1), 0
 	return a.nextRound()
 }
 

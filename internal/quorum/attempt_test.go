@@ -9,8 +9,13 @@ import (
 // step is one reply. It returns the masters to ask next.
 type step func(*Attempt) Set
 
+// granted is the grant of a request that may have run twice.
 func granted(master int, counter int64) step {
-	return func(a *Attempt) Set { return a.Granted(master, counter) }
+	return func(a *Attempt) Set { return a.Granted(master, counter, true) }
+}
+
+func grantedOnce(master int, counter int64) step {
+	return func(a *Attempt) Set { return a.Granted(master, counter, false) }
 }
 
 func passed(master int, token, counter int64) step {
@@ -32,6 +37,9 @@ func TestAttempt(t *testing.T) {
 	// unequal leaves five masters in the second round, with the vote of master 1 for 7.
 	unequal := func(more ...step) []step {
 		return append([]step{granted(0, 5), granted(1, 7), granted(2, 6)}, more...)
+	}
+	unbroken := func(more ...step) []step {
+		return append([]step{grantedOnce(0, 5), grantedOnce(1, 7), grantedOnce(2, 6)}, more...)
 	}
 	for name, c := range map[string]struct {
 		n       int
@@ -62,6 +70,10 @@ func TestAttempt(t *testing.T) {
 		"a late denial is ignored":        {5, unequal(denied(3), denied(4)), Pending, 7, 2, 0},
 		"a passed token is raised":        {5, unequal(voted(0, 7), passed(2, 7, 9)), Pending, 29, 3, All(5)},
 		"a counter at the token passed":   {5, unequal(voted(0, 7), passed(2, 7, 7)), Pending, 27, 3, All(5)},
+		"other names do not pass it":      {5, unbroken(passed(0, 7, 90), passed(2, 7, 7)), Won, 7, 2, 0},
+		"a grant above it does":           {5, unbroken(grantedOnce(3, 40), passed(3, 7, 40)), Pending, 60, 3, All(5)},
+		"once only":                       {5, unbroken(grantedOnce(3, 40), passed(0, 7, 9), passed(0, 60, 90), passed(1, 60, 90), passed(3, 60, 90)), Won, 60, 3, 0},
+		"a master that has not granted":   {5, unbroken(passed(3, 7, 9)), Pending, 29, 3, All(5)},
 		"a voter has not passed":          {5, unequal(granted(3, 7), passed(3, 7, 7)), Pending, 7, 2, 0},
 		"votes for an old token are void": {5, unequal(passed(2, 7, 9), voted(0, 7), voted(3, 29), voted(4, 29)), Pending, 29, 3, 0},
 		"so are refusals of it":           {5, unequal(passed(2, 7, 9), notHeld(0, 7), notHeld(3, 7), notHeld(4, 7), passed(1, 7, 50)), Pending, 29, 3, 0},
@@ -86,8 +98,8 @@ func TestAttempt(t *testing.T) {
 
 func TestAStrideOfZeroStillRaisesTheToken(t *testing.T) {
 	a := NewAttempt(Of(2))
-	a.Granted(0, 1)
-	a.Granted(1, 2)
+	a.Granted(0, 1, true)
+	a.Granted(1, 2, true)
 	a.Passed(0, 2, 2, 0)
 	assert.Greater(t, a.Token(), int64(2))
 }

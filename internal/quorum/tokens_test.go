@@ -44,6 +44,8 @@ func (r *race) play(attempts int) {
 			r.start(r.majority())
 		case r.random.IntN(8) == 0:
 			r.holders[r.random.IntN(len(r.holders))] = nil // early expiry
+		case r.random.IntN(16) == 0:
+			r.counters[r.random.IntN(len(r.counters))]++ // by another name
 		default:
 			r.deliver(r.random.IntN(len(r.inFlight)))
 		}
@@ -62,14 +64,15 @@ func (r *race) deliver(i int) {
 }
 
 // send has each master run request, sometimes twice. A request returns its reply's effect.
-func (r *race) send(a *racer, to Set, request func(master int) func() Set) {
+func (r *race) send(a *racer, to Set, request func(master int, resent bool) func() Set) {
 	for master := range (to & a.reached).Each() {
+		resent := r.random.Float64() < r.resend
 		arrive := func() {
-			reply := request(master)
+			reply := request(master, resent)
 			r.inFlight = append(r.inFlight, func() { r.receive(a, reply) })
 		}
 		r.inFlight = append(r.inFlight, arrive)
-		if r.random.Float64() < r.resend {
+		if resent {
 			r.inFlight = append(r.inFlight, arrive)
 		}
 	}
@@ -80,20 +83,20 @@ func (r *race) start(reached Set) {
 	for _, winner := range r.winners {
 		a.above = max(a.above, winner.Token())
 	}
-	r.send(a, reached, func(master int) func() Set {
+	r.send(a, reached, func(master int, resent bool) func() Set {
 		if holder := r.holders[master]; holder != nil && holder != a && !holder.done {
 			return func() Set { a.Denied(master); return 0 }
 		}
 		r.holders[master] = a
 		r.counters[master]++
 		counter := r.counters[master]
-		return func() Set { return a.Granted(master, counter) }
+		return func() Set { return a.Granted(master, counter, resent) }
 	})
 }
 
 func (r *race) askVotes(a *racer, ask Set) {
 	token := a.Token()
-	r.send(a, ask, func(master int) func() Set {
+	r.send(a, ask, func(master int, _ bool) func() Set {
 		switch counter := r.counters[master]; {
 		case r.holders[master] != a:
 			return func() Set { a.NotHeld(master, token); return 0 }

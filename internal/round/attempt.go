@@ -51,7 +51,7 @@ func (g *Group) NewAttempt(name string, op master.Acquire) *Attempt {
 func (a *Attempt) onAcquire(index int, reply master.AcquireReply, err error) {
 	a.count(index, err, func() quorum.Set {
 		if reply.Granted {
-			return a.decision.Granted(index, reply.Counter)
+			return a.decision.Granted(index, reply.Counter, reply.Resent)
 		}
 		if !a.answered.Has(index) {
 			a.obstacles = append(a.obstacles, reply)

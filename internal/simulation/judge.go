@@ -55,6 +55,8 @@ const (
 	FailoverFollowed Check = "readonly"
 	LossReported     Check = "loss-reported"
 	NothingStranded  Check = "nothing-stranded"
+	FewRounds        Check = "few-rounds"
+	ForceUnsticks    Check = "force-recovers"
 	ObserverHarmless Check = "slow-observer"
 )
 

@@ -23,16 +23,17 @@ type quality struct {
 
 // link is one client's way to one address.
 type link struct {
-	client  *client
-	master  *master // where new connections lead
-	random  random
-	conns   []*conn
-	refused bool
-	stalls  int // faults that hold its requests
-	mutes   int // faults that hold its replies
-	trap    *trap
-	calls   int
-	trouble period
+	client   *client
+	master   *master // where new connections lead
+	random   random
+	conns    []*conn
+	distance time.Duration // added to the latency
+	refused  bool
+	stalls   int // faults that hold its requests
+	mutes    int // faults that hold its replies
+	trap     *trap
+	calls    int
+	trouble  period
 }
 
 // dial takes no time, and neither does the handshake. go-redis holds a mutex
@@ -57,7 +58,7 @@ func (l *link) String() string { return l.client.name + "-" + l.master.name }
 // delayLocked draws the time that a packet takes.
 func (l *link) delayLocked() time.Duration {
 	w := l.client.world
-	delay := w.quality.latency + l.random.upTo(w.quality.latency)
+	delay := l.distance + w.quality.latency + l.random.upTo(w.quality.latency)
 	if l.random.chance(w.quality.slow) {
 		delay += l.random.upTo(w.quality.lag)
 		l.trouble.touch(w.now() + delay)

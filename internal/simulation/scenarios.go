@@ -18,7 +18,10 @@ var Scenarios = []Scenario{
 
 	{"bare-majorities", 1, bareMajorities},
 	{"overtaken-attempt", 1, overtakenAttempt},
+	{"resent-attempt", 1, resentAttempt},
 	{"shared-counter", 1, sharedCounter},
+	{"hot-counter", 1, hotCounter},
+	{"late-write", 1, lateWrite},
 	{"two-job-holders", 2, twoJobHolders},
 	{"late-release", 1, lateRelease},
 	{"late-acquire", 1, lateAcquire},
@@ -54,6 +57,7 @@ var Scenarios = []Scenario{
 	{"stalled-founder", 1, stalledFounder},
 	{"recover", 1, recoverUnderHolder},
 	{"kept-through-recover", 1, keptThroughRecover},
+	{"forced-recovery", 1, forcedRecovery},
 	{"rival-founders", 1, rivalFounders},
 	{"gated-roll", 1, gatedRoll},
 	{"release-crosses-copy", 1, releaseCrossesCopy},

@@ -2,85 +2,10 @@ package simulation
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/redfence/redfence/redlock"
 )
-
-// bareMajorities grants on one bare majority after another, to holders that die
-// before a release can even out the counters.
-func bareMajorities(w *world) {
-	w.foundOdd()
-	for range 4 {
-		c := w.clientOn(w.halves().left...)
-		for range w.IntN(3) {
-			c.acquire(mainName, lease{ttl: 100 * ms}, patience).release()
-		}
-		if c.acquire(mainName, lease{ttl: 100 * ms}, patience) != nil {
-			w.reach(OnTarget)
-		}
-		c.crash()
-		time.Sleep(110 * ms)
-	}
-}
-
-// stallSecondRound starts an attempt on mainName that is granted by the left
-// half, where the pivot's counter lags, and gets no further until resume.
-func (w *world) stallSecondRound(h halves) (resume func(), ok bool) {
-	leader := w.clientOn(slices.Concat(h.left[1:], h.right[1:])...)
-	leader.acquire(mainName, lease{ttl: second}, patience).release()
-	time.Sleep(50 * ms)
-	leader.crash()
-
-	slow := w.clientOn(w.group...)
-	slow.acquire("b", lease{ttl: second}, patience).release()
-	var resumes []func()
-	for _, m := range h.right[1:] {
-		resumes = append(resumes, slow.link(m).stall())
-	}
-	grant := slow.catch(sets(mainName), h.pivot)
-	w.tasks.Go(func() {
-		if held := slow.try(mainName, lease{ttl: 5 * second}); held != nil {
-			slow.crash()
-		}
-	})
-	ok = grant.sprung(patience)
-	grant.open()
-	resumes = append(resumes, slow.link(h.pivot).stall())
-	return func() {
-		for _, resume := range resumes {
-			resume()
-		}
-		time.Sleep(100 * ms)
-	}, ok
-}
-
-// overtakenAttempt lets a rival win with the very token that an attempt seeks votes for.
-func overtakenAttempt(w *world) {
-	h := w.foundOdd()
-	resume, ok := w.stallSecondRound(h)
-	defer resume()
-	if ok {
-		h.pivot.jumpClock(6 * second)
-		w.challenge(mainName, patience, h.right...)
-	}
-}
-
-// sharedCounter moves a counter on, by another name, under an attempt that seeks votes.
-func sharedCounter(w *world) {
-	h := w.foundOdd()
-	resume, ok := w.stallSecondRound(h)
-	busy := w.clientOn(h.right...)
-	for range 3 + w.IntN(3) {
-		busy.acquire(siblingName, lease{ttl: second}, patience).release()
-	}
-	time.Sleep(50 * ms)
-	busy.crash()
-	if resume(); ok {
-		w.challenge(siblingName, patience, h.left...)
-	}
-}
 
 // twoJobHolders stops two calls for one slot, each at a step of recording it,
 // takes the lock from the first, and lets them go on in either order.

@@ -411,3 +411,16 @@ func distantRepairers(w *world) {
 	w.reach(OnTarget)
 	w.expect(RepairFinishes, w.within(20*second, m.memberLocked), "%s has not rejoined after 20s", m)
 }
+
+// forcedRecovery leaves an operator one member, and one master that has lost its data.
+func forcedRecovery(w *world) {
+	w.found(3)
+	h := w.halves()
+	operator := w.clientOn(h.left...)
+	h.pivot.loseData(w.random)
+	operator.forceRecover(20 * second)
+	held := operator.acquire(mainName, lease{ttl: second}, patience)
+	w.reach(OnTarget)
+	w.expect(ForceUnsticks, held != nil, "there is no lock after a forced recovery")
+	held.release()
+}
