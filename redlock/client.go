@@ -45,6 +45,7 @@ func newClient(masters []redis.UniversalClient, dialled []string, opts []Option)
 	}
 	c, err := engine.New(masters, engine.Config{
 		Prefix: s.prefix, Membership: s.membership, Existing: s.existing, Events: newBus(s.observers), Dialled: dialled,
+		Publish: newQuorumError,
 	})
 	return (*Client)(c), err
 }

@@ -20,15 +20,36 @@ var (
 )
 
 // QuorumError says why each master did not take part. It matches ErrNoQuorum,
-// and the masters' own errors. Its fields are:
-//
-//	Needed   int // how many masters make a majority
-//	Total    int // how many have a vote
-//	Failures []Failure
-type QuorumError = round.QuorumError
+// and the masters' own errors.
+type QuorumError struct {
+	Needed   int // how many masters make a majority
+	Total    int // how many have a vote
+	Failures []Failure
+}
 
-// Failure is why one master did not take part. Its fields are:
-//
-//	Master string // its address
-//	Err    error
-type Failure = round.Failure
+// Failure is why one master did not take part.
+type Failure struct {
+	Master string // its address
+	Err    error
+}
+
+func (e *QuorumError) Error() string { return e.outage().Error() }
+
+// Is keeps a master's network timeout from passing for the caller's own deadline.
+func (e *QuorumError) Is(target error) bool { return e.outage().Is(target) }
+
+func (e *QuorumError) outage() round.Outage {
+	o := round.Outage{Needed: e.Needed, Total: e.Total}
+	for _, failure := range e.Failures {
+		o.Failures = append(o.Failures, round.Failure(failure))
+	}
+	return o
+}
+
+func newQuorumError(o round.Outage) error {
+	e := &QuorumError{Needed: o.Needed, Total: o.Total}
+	for _, failure := range o.Failures {
+		e.Failures = append(e.Failures, Failure(failure))
+	}
+	return e
+}

@@ -24,6 +24,7 @@ type Config struct {
 	Membership bool
 	Existing   bool
 	Events     *event.Bus
+	Publish    func(round.Outage) error // makes the API's error
 	// Dialled is the address of each master, if the client owns their go-redis clients.
 	Dialled []string
 }

@@ -42,7 +42,7 @@ type Group struct {
 
 func (c *Client) open(prefix string) *Group {
 	host, _ := os.Hostname() // only a label for people
-	g := &Group{id: rand.Text()[:master.ClientIDLength], origin: master.Origin(os.Getpid(), host), events: c.config.Events, rounds: &round.Group{}}
+	g := &Group{id: rand.Text()[:master.ClientIDLength], origin: master.Origin(os.Getpid(), host), events: c.config.Events, rounds: &round.Group{Publish: c.config.Publish}}
 	if len(c.prefixes) > 1 {
 		g.shard = prefix
 	}

@@ -59,9 +59,9 @@ func Cause(survey quorum.Survey, index int) error {
 }
 
 func (r *Repairer) notMembers(survey quorum.Survey) error {
-	out := r.rounds.QuorumError(func(i int) error { return Cause(survey, i) })
+	out := r.rounds.Outage(func(i int) error { return Cause(survey, i) })
 	if !survey.Config.IsMajority(survey.Voters) {
-		return out
+		return r.rounds.Publish(out)
 	}
 	var errs []error
 	for _, failure := range out.Failures {

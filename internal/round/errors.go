@@ -25,10 +25,13 @@ var (
 	ErrGone = fmt.Errorf("%w: a majority of the masters no longer holds it", ErrLost)
 	// ErrChanged is in the error of a round that is worth repeating at once.
 	ErrChanged = errors.New("the membership changed during the round")
+	// errLasting is matched by an outage that no waiting ends.
+	errLasting = errors.New("too many masters are unusable")
 )
 
-// QuorumError says why each master did not take part.
-type QuorumError struct {
+// Outage says why each master did not take part. Callers get it as a
+// redlock.QuorumError, which must be declared there to stay compatible.
+type Outage struct {
 	Needed   int // how many masters make a majority
 	Total    int
 	Failures []Failure
@@ -40,7 +43,7 @@ type Failure struct {
 	Err    error
 }
 
-func (e *QuorumError) Error() string {
+func (e Outage) Error() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%v (need %d of %d masters)", ErrNoQuorum, e.Needed, e.Total)
 	separator := ": "
@@ -52,14 +55,18 @@ func (e *QuorumError) Error() string {
 }
 
 // Is keeps a master's network timeout from passing for the caller's own deadline.
-func (e *QuorumError) Is(target error) bool {
-	if target == context.DeadlineExceeded || target == context.Canceled {
+func (e Outage) Is(target error) bool {
+	switch target {
+	case context.DeadlineExceeded, context.Canceled:
 		return false
+	case errLasting:
+		return e.count(master.ErrFormat, master.ErrSize) >= quorum.Of(e.Total).Blocking()
+	default:
+		return target == ErrNoQuorum || e.count(target) > 0
 	}
-	return target == ErrNoQuorum || e.count(target) > 0
 }
 
-func (e *QuorumError) count(targets ...error) (n int) {
+func (e Outage) count(targets ...error) (n int) {
 	for _, failure := range e.Failures {
 		if slices.ContainsFunc(targets, func(target error) bool { return errors.Is(failure.Err, target) }) {
 			n++
@@ -69,9 +76,12 @@ func (e *QuorumError) count(targets ...error) (n int) {
 }
 
 // QuorumError lists the masters for which cause returns an error.
-func (g *Group) QuorumError(cause func(master int) error) *QuorumError {
+func (g *Group) QuorumError(cause func(master int) error) error { return g.Publish(g.Outage(cause)) }
+
+// Outage is the content of a QuorumError.
+func (g *Group) Outage(cause func(master int) error) Outage {
 	config := g.Masters.Electorate().Config
-	e := &QuorumError{Needed: config.Majority(), Total: config.Seats}
+	e := Outage{Needed: config.Majority(), Total: config.Seats}
 	for i := range config.Listed {
 		err := cause(i)
 		switch {
@@ -105,9 +115,8 @@ func (g *Group) Twins() error {
 
 // MayPass reports whether waiting could put err right.
 func MayPass(err error) bool {
-	if e, ok := errors.AsType[*QuorumError](err); ok {
-		unusable := e.count(master.ErrFormat, master.ErrSize)
-		return unusable < quorum.Of(e.Total).Blocking()
+	if errors.Is(err, ErrNoQuorum) {
+		return !errors.Is(err, errLasting)
 	}
 	return errors.Is(err, ErrHeld)
 }

@@ -20,6 +20,8 @@ type Group struct {
 	Closed <-chan struct{}
 	// Explain says what a master that is catching up waits for.
 	Explain func(master int) error
+	// Publish makes the error that callers see of an outage.
+	Publish func(Outage) error
 
 	wakeUps sync.Pool
 	greeted atomic.Bool // every master has had its chance to show who it is
