@@ -25,10 +25,15 @@ func TestMain(m *testing.M) {
 		goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
 }
 
-// run makes its test parallel: most of a scenario is spent waiting for leases.
+// run makes its test parallel: most of a scripted scenario is spent waiting for leases.
 func run(t *testing.T, opts chaos.Options, scenarios ...chaos.Scenario) *chaos.Report {
 	t.Helper()
 	t.Parallel()
+	return runAlone(t, opts, scenarios...)
+}
+
+func runAlone(t *testing.T, opts chaos.Options, scenarios ...chaos.Scenario) *chaos.Report {
+	t.Helper()
 	opts.Progress = t.Output()
 	report, err := chaos.Run(t.Context(), opts, scenarios...)
 	if errors.Is(err, chaos.ErrUnavailable) {
@@ -38,10 +43,20 @@ func run(t *testing.T, opts chaos.Options, scenarios ...chaos.Scenario) *chaos.R
 	return report
 }
 
-func TestScenarios(t *testing.T) {
+// The soak takes all the CPU there is, which would starve the scenarios that demand progress.
+func TestSoak(t *testing.T) {
 	soak, err := chaos.Soak(time.Second, 1)
 	require.NoError(t, err)
-	scenarios := append(chaos.Scenarios(), soak)
+	report := runAlone(t, chaos.Options{}, soak)
+	require.True(t, report.Passed(), report.String())
+
+	dir := t.TempDir()
+	require.NoError(t, report.Save(dir))
+	require.FileExists(t, filepath.Join(dir, soak.Name+".svg"))
+}
+
+func TestScenarios(t *testing.T) {
+	scenarios := chaos.Scenarios()
 	slices.Reverse(scenarios) // the long ones start first
 	report := run(t, chaos.Options{Parallel: 4}, append(scenarios, oldBackup())...)
 	require.True(t, report.Passed(), report.String())

@@ -93,18 +93,22 @@ func (h *holder) read() (bool, error) {
 	return true, nil
 }
 
-// write adds one to a single resource. Of several, the first pays one to each of the others.
+// write adds one to a single resource. Of several, the first pays each of the others.
 func (h *holder) write() (bool, error) {
 	request := store.Request{ID: h.nextID(), Write: true, Fenced: h.Fence != Unfenced}
+	payees, payment := int64(len(h.tenure.leases)-1), int64(1)
+	if payees > 0 {
+		payment += request.ID % 97 // equal payments would let two lost updates cancel out in the total
+	}
 	for i, lease := range h.tenure.leases {
 		name := lease.Resource()
 		old, ok := h.seen[name]
 		if !ok {
 			return false, fmt.Errorf("cannot write %q: it has no read of it to start from", name)
 		}
-		value := history.Value{Version: request.ID, Amount: old.Amount + 1}
-		if payees := len(h.tenure.leases) - 1; i == 0 && payees > 0 {
-			value.Amount = old.Amount - int64(payees)
+		value := history.Value{Version: request.ID, Amount: old.Amount + payment}
+		if i == 0 && payees > 0 {
+			value.Amount = old.Amount - payees*payment
 		}
 		if h.KeepSet {
 			value.Set = append(slices.Clone(old.Set), request.ID)
