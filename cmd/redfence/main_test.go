@@ -35,7 +35,9 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "redfence.exe") // Windows needs the suffix, and others do not mind
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".")
+	build.Env = append(os.Environ(), "GOWORK=off") // with the versions that `go install` takes
+	if output, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("building the command: %v\n%s", err, output))
 	}
 	m.Run()
