@@ -73,6 +73,13 @@ func (g *Group) Electorate() Electorate { return *g.view.electorate.Load() }
 // that any reply has shown since then takes a vote from one of them.
 func (g *Group) Stands(e Electorate, votes quorum.Set) bool { return g.view.stands(e, votes) }
 
+// HasSeat reports whether the latest roster names a master, which may not know that yet.
+func (g *Group) HasSeat(master int) bool {
+	g.view.mu.Lock()
+	defer g.view.mu.Unlock()
+	return g.view.memory.Membership.SeatOf(g.view.memory.Last[master]) != quorum.NoSeat
+}
+
 // Cause is why a master did not vote when last heard of, or nil.
 func (g *Group) Cause(master int) error {
 	g.view.mu.Lock()

@@ -109,6 +109,7 @@ var groupRules = []mutant{
 
 	// Resize.
 	{"resize-without-seal", site{"quorum/resize.go", "!p.Config.IsMajority(by) || p.Voters != 0"}, "false", simulated("half-sealed", "G5")},
+	{"newcomer-taken-for-removed", site{"round/errors.go", "g.Masters.HasSeat(i)"}, "false", simulated("half-admitted", "G5-finishes")},
 	{"resize-on-minority", site{"quorum/resize.go", "!p.Config.IsMajority(p.Voters|p.Sealed)"}, "false", unitTest("internal/quorum", "TestChoose")},
 	{"ballot-not-raised", site{"quorum/resize.go", "s.Statuses[i].Seating.Promised+1"}, "1", unitTest("internal/quorum", "TestAResizeCarriesOn")},
 	{"accepted-proposal-dropped", site{"quorum/resize.go", "accepted != nil"}, "false", unitTest("internal/quorum", "TestAResizeCarriesOn")},

@@ -85,7 +85,7 @@ func (g *Group) Outage(cause func(master int) error) Outage {
 	for i := range config.Listed {
 		err := cause(i)
 		switch {
-		case errors.Is(err, master.ErrOutsider):
+		case errors.Is(err, master.ErrOutsider), errors.Is(err, master.ErrSpare) && g.Masters.HasSeat(i):
 			err = g.Explain(i)
 		case errors.Is(err, master.ErrSpare) && config.Listed > config.Seats:
 			err = nil

@@ -78,6 +78,7 @@ var Scenarios = []Scenario{
 
 	{"resize", 3, resizeWithHolders},
 	{"half-sealed", 1, halfSealed},
+	{"half-admitted", 1, halfAdmitted},
 	{"absent-newcomer", 1, absentNewcomer},
 	{"rival-recoverers", 1, rivalRecoverers},
 	{"lost-newcomers", 1, lostNewcomers},

@@ -223,6 +223,23 @@ func halfSealed(w *world) {
 	w.finishMove(mv)
 }
 
+// halfAdmitted has a resizer die when only the old master knows that the others have seats.
+func halfAdmitted(w *world) {
+	mv := w.prepareMove(shape{before: 1, kept: 1, added: oneOf(w.random, 2, 4)}, outlasting.ttl)
+	w.repair()
+	resizer := w.clientOn(w.group...)
+	admissions := resizer.catch(admits, mv.next[1:]...)
+	w.tasks.Go(func() { _ = resizer.resize(mv.next, second) }) // finishMove checks the end
+	ok := admissions.sprung(second)
+	time.Sleep(50 * ms)
+	if resizer.crash(); ok {
+		w.reach(OnTarget)
+		w.expectFree(ResizeFinishes, 10*second, mainName)
+	}
+	admissions.open()
+	w.finishMove(mv)
+}
+
 // absentNewcomer has two new masters miss the copy, and two that had it lose their data.
 func absentNewcomer(w *world) {
 	mv := w.prepareMove(shape{before: 1, added: 5}, outlasting.ttl)
