@@ -134,6 +134,11 @@ func TestSchedules(t *testing.T) {
 	}
 }
 
+// withoutSeats drops the rosters, whose order follows the masters' random nonces.
+func withoutSeats(trace []string) []string {
+	return slices.DeleteFunc(trace, func(line string) bool { return strings.Contains(line, ": seating ") })
+}
+
 func TestReplay(t *testing.T) {
 	if *replays == 0 {
 		t.Skip("-replays N measures how often a seed repeats its schedule")
@@ -143,7 +148,7 @@ func TestReplay(t *testing.T) {
 			sameTrace, sameVerdict := 0, 0
 			for seed := range uint64(*replays) {
 				first, second := play(t, s, seed), play(t, s, seed)
-				if slices.Equal(first.Trace, second.Trace) {
+				if slices.Equal(withoutSeats(first.Trace), withoutSeats(second.Trace)) {
 					sameTrace++
 				}
 				if slices.EqualFunc(first.Violations, second.Violations, func(a, b Violation) bool { return a.Check == b.Check }) {
