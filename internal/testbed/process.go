@@ -23,6 +23,19 @@ type processBackend struct{}
 func (processBackend) Name() string { return "processes" }
 
 func (processBackend) Start(ctx context.Context, cfg Config) (Master, error) {
+	m, err := startProcess(ctx, cfg)
+	if err == nil || !cfg.FakeClock || errors.Is(err, ErrUnavailable) {
+		return m, err
+	}
+	// A build that calls jemalloc directly, as Debian's Redis 8 does, crashes under the preload.
+	cfg.FakeClock = false
+	if m, err = startProcess(ctx, cfg); err != nil {
+		return nil, err
+	}
+	return nil, errors.Join(fmt.Errorf("%w: this server does not start under libfaketime", ErrUnavailable), m.Close())
+}
+
+func startProcess(ctx context.Context, cfg Config) (Master, error) {
 	binary, err := ServerBinary()
 	if err != nil {
 		return nil, err

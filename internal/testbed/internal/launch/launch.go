@@ -37,7 +37,7 @@ func Failure(log string) error {
 	const shown = 4
 	// A rejected setting is echoed after ">>>", and may hold a password.
 	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(log), "\n"), func(line string) bool {
-		return strings.HasPrefix(line, ">>>")
+		return strings.Contains(line, ">>>")
 	})
 	return fmt.Errorf("testbed: the server ended at start: %s", strings.Join(lines[max(0, len(lines)-shown):], "; "))
 }
