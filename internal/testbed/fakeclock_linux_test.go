@@ -12,11 +12,9 @@ import (
 )
 
 func TestServerThatCrashesUnderAFakeClockIsUnavailable(t *testing.T) {
+	bedtest.Start(t, testbed.Processes, 1, testbed.Config{FakeClock: true}) // or the wrapper would prove nothing
 	server, err := testbed.ServerBinary()
-	if err != nil {
-		bedtest.Missing(t, err.Error())
-	}
-	bedtest.Start(t, testbed.Processes, 1, testbed.Config{FakeClock: true})
+	require.NoError(t, err)
 	wrapper := filepath.Join(t.TempDir(), "server")
 	require.NoError(t, os.WriteFile(wrapper, []byte("#!/bin/sh\n[ -z \"$LD_PRELOAD\" ] && exec \"$SERVER\" \"$@\"\n"), 0o700))
 	t.Setenv("SERVER", server)
