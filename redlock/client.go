@@ -7,9 +7,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redfence/redfence/internal/address"
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/lockopt"
+	"github.com/redfence/redfence/internal/engine/address"
+	"github.com/redfence/redfence/internal/engine/lockopt"
 )
 
 // MaxNameLength is the longest name of a lock, in bytes.

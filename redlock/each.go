@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/redfence/redfence/internal/lease"
-	"github.com/redfence/redfence/internal/lockopt"
+	"github.com/redfence/redfence/internal/engine/lease"
+	"github.com/redfence/redfence/internal/engine/lockopt"
 )
 
 // MaxNames is the most names that one call takes.

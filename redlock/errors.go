@@ -2,7 +2,7 @@ package redlock
 
 import (
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/round"
+	"github.com/redfence/redfence/internal/engine/round"
 )
 
 var (

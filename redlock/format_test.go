@@ -12,7 +12,7 @@ import (
 
 	"github.com/redfence/redfence/election"
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/master"
+	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
 )

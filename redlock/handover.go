@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/master"
+	"github.com/redfence/redfence/internal/engine/master"
 )
 
 // Handover renews the lease once more, stops holding the lock without

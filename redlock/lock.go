@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/lease"
-	"github.com/redfence/redfence/internal/lockopt"
+	"github.com/redfence/redfence/internal/engine/lease"
+	"github.com/redfence/redfence/internal/engine/lockopt"
 )
 
 // Lock is a held lock. It is safe for concurrent use.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/event"
-	"github.com/redfence/redfence/internal/master"
+	"github.com/redfence/redfence/internal/engine/event"
+	"github.com/redfence/redfence/internal/engine/master"
 )
 
 // EventKind says what an Event is about.

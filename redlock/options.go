@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/redfence/redfence/internal/lockopt"
+	"github.com/redfence/redfence/internal/engine/lockopt"
 )
 
 // Option configures a Client.

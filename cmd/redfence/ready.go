@@ -12,7 +12,7 @@ import (
 
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
-	"github.com/redfence/redfence/internal/quorum"
+	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/redlock"
 )
 

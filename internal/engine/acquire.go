@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redfence/redfence/internal/event"
-	"github.com/redfence/redfence/internal/lease"
-	"github.com/redfence/redfence/internal/lockopt"
-	"github.com/redfence/redfence/internal/master"
-	"github.com/redfence/redfence/internal/round"
-	"github.com/redfence/redfence/internal/waiting"
+	"github.com/redfence/redfence/internal/engine/event"
+	"github.com/redfence/redfence/internal/engine/lease"
+	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/waiting"
 )
 
 // Acquire takes a lock, or re-enters the one that ctx carries.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redfence/redfence/internal/event"
-	"github.com/redfence/redfence/internal/lockopt"
-	"github.com/redfence/redfence/internal/master"
-	"github.com/redfence/redfence/internal/round"
+	"github.com/redfence/redfence/internal/engine/event"
+	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/round"
 )
 
 // Config describes a client.

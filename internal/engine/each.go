@@ -6,10 +6,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/redfence/redfence/internal/lease"
-	"github.com/redfence/redfence/internal/lockopt"
-	"github.com/redfence/redfence/internal/master"
-	"github.com/redfence/redfence/internal/round"
+	"github.com/redfence/redfence/internal/engine/lease"
+	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/round"
 )
 
 // try is the attempt for one of several names.

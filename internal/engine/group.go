@@ -10,13 +10,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redfence/redfence/internal/event"
-	"github.com/redfence/redfence/internal/lease"
-	"github.com/redfence/redfence/internal/master"
-	"github.com/redfence/redfence/internal/quorum"
-	"github.com/redfence/redfence/internal/repair"
-	"github.com/redfence/redfence/internal/round"
-	"github.com/redfence/redfence/internal/waiting"
+	"github.com/redfence/redfence/internal/engine/event"
+	"github.com/redfence/redfence/internal/engine/lease"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/repair"
+	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/waiting"
 )
 
 // Group is a client's side of one group.

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redfence/redfence/internal/lockopt"
-	"github.com/redfence/redfence/internal/master"
-	"github.com/redfence/redfence/internal/quorum"
-	"github.com/redfence/redfence/internal/round"
+	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/round"
 )
 
 // inspectGrace is the least time that slow masters get once a majority has answered.

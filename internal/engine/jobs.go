@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redfence/redfence/internal/lockopt"
-	"github.com/redfence/redfence/internal/master"
-	"github.com/redfence/redfence/internal/quorum"
+	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
 )
 
 // Job is the record of one job.

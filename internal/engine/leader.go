@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redfence/redfence/internal/lockopt"
-	"github.com/redfence/redfence/internal/master"
-	"github.com/redfence/redfence/internal/round"
+	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/round"
 )
 
 // lookInterval is how often an observer looks by itself, for a change that was

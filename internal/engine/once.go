@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redfence/redfence/internal/lease"
-	"github.com/redfence/redfence/internal/lockopt"
-	"github.com/redfence/redfence/internal/quorum"
-	"github.com/redfence/redfence/internal/round"
+	"github.com/redfence/redfence/internal/engine/lease"
+	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/round"
 )
 
 const (

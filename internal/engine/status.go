@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redfence/redfence/internal/address"
-	"github.com/redfence/redfence/internal/master"
-	"github.com/redfence/redfence/internal/quorum"
-	"github.com/redfence/redfence/internal/repair"
-	"github.com/redfence/redfence/internal/round"
+	"github.com/redfence/redfence/internal/engine/address"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/repair"
+	"github.com/redfence/redfence/internal/engine/round"
 )
 
 // Status is the health of one master.

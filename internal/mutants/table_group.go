@@ -8,7 +8,7 @@ var groupRules = []mutant{
 		"true", simulated("failover-and-back", "failover-and-back"),
 	},
 	{"no-heartbeat", site{"lane.go", "len(l.calls) == 0 && «!l.lastHeard.IsZero()» && !l.closing"}, "false", simulated("ungated-roll", "G3|G2")},
-	{"no-wait", site{"plan.go", "p.ripe(«RoundLimit», 1)"}, "0", unitTest("internal/quorum", "TestChoose")},
+	{"no-wait", site{"plan.go", "p.ripe(«RoundLimit», 1)"}, "0", unitTest("internal/engine/quorum", "TestChoose")},
 	{"too-few-sources", site{"plan.go", "if «!p.Config.Blocks(p.Voters)» {"}, "p.Voters == 0", simulated("lone-source", "P1|P2")},
 	{"no-lock-copy", site{"repair/copy.go", "c.keys[key] = struct{}{}"}, skipped, simulated("rejoin", "P1")},
 	{
@@ -19,7 +19,7 @@ var groupRules = []mutant{
 	{"no-floor-copy", site{"plan.go", "second.Statuses[i].Floor"}, "0", simulated("inherited-floor", "P2")},
 	{"no-reader-copy", site{"holders.lua", "tonumber(entries[i + 1]) > millis"}, "false", simulated("readers", "P1")},
 	{"copy-needs-two-sources", site{"quorum/copy.go", "config.Blocks(members&^may)"}, "members&^may != 0", simulated("rejoin", "P1")},
-	{"copy-keeps-outvoted", site{"quorum/copy.go", "config.Blocks(members&^may)"}, "false", unitTest("internal/quorum", "TestACopyKeeps")},
+	{"copy-keeps-outvoted", site{"quorum/copy.go", "config.Blocks(members&^may)"}, "false", unitTest("internal/engine/quorum", "TestACopyKeeps")},
 	{"copy-keeps-old-holder", site{"repair/copy.go", "«!keep» && !c.mayBe"}, "false", simulated("gated-roll", "G4-revives-none")},
 	{"expired-copy-not-repeated", site{"repair/copy.go", "c.missed(page)"}, "nil", simulated("expiring-copy", "P1")},
 	{"no-sweep", site{"repair/copy.go", "live[before.ID()].On&before.On&c.sources != 0"}, "true", simulated("release-crosses-copy", "G4-revives-none")},
@@ -35,7 +35,7 @@ var groupRules = []mutant{
 	{"old-master-not-redialled", site{"pass.go", "masters.Redial(ctx, i)"}, skipped, simulated("lingering-connection", "heals")},
 	{
 		"pin-ignored", site{"plan.go", "s.Seated() && s.Seating.Roster.sameEpoch(roster) && s.Seating.Seat >= 0"},
-		"false", unitTest("internal/quorum", "TestAPinnedSeatIsKept"),
+		"false", unitTest("internal/engine/quorum", "TestAPinnedSeatIsKept"),
 	},
 	{"no-announcement", site{"pass.go", "apply(«plan.Announcements»)"}, "nil", simulated("split-failover", "G1-split-failover")},
 	{
@@ -43,9 +43,9 @@ var groupRules = []mutant{
 		"Roster{roster.Group, roster.Epoch, make([]Occupant, len(roster.Seats))}.with(taken.seat, roster.Seats[taken.seat])", simulated("twice-replaced", "G1-split-failover"),
 	},
 	{"rosters-not-merged", site{"roster.go", "occupant.compare(r.Seats[seat]) > 0"}, "false", simulated("split-failover", "G1-split-failover|heals")},
-	{"generation-not-raised", site{"plan.go", "old.Generation + 1"}, "old.Generation", unitTest("internal/quorum", "TestARejoinAnnounces")},
+	{"generation-not-raised", site{"plan.go", "old.Generation + 1"}, "old.Generation", unitTest("internal/engine/quorum", "TestARejoinAnnounces")},
 	{"replaced-master-votes", site{"membership.go", "m.SeatOf(p) == NoSeat"}, "false", simulated("wrong-address", "G1-wrong-address")},
-	{"roster-forgotten", site{"memory.go", "Assess(m.Last, «before.Roster»"}, "Roster{}", unitTest("internal/quorum", "TestWhatOneReplyShows")},
+	{"roster-forgotten", site{"memory.go", "Assess(m.Last, «before.Roster»"}, "Roster{}", unitTest("internal/engine/quorum", "TestWhatOneReplyShows")},
 	{"votes-not-voided", site{"memory.go", "before.Voters &^ now.Voters"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
 	{"attempt-keeps-void-votes", site{"round/attempt.go", "a.check(«a.decision.Votes()»)"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
 	{
@@ -55,33 +55,33 @@ var groupRules = []mutant{
 	{"record-keeps-void-votes", site{"round/tally.go", "t.check(«t.tally.Yes»)"}, "0", simulated("replaced-mid-record", "G1-split-failover")},
 	{
 		"new-stay-keeps-votes", site{"memory.go", "previous.Nonce != p.Nonce"},
-		"false", unitTest("internal/quorum", "TestANewStayOrEpochVoidsEarlierVotes"),
+		"false", unitTest("internal/engine/quorum", "TestANewStayOrEpochVoidsEarlierVotes"),
 	},
 	{
 		"new-epoch-keeps-votes", site{"memory.go", "!before.Roster.sameEpoch(now.Roster)"},
-		"false", unitTest("internal/quorum", "TestANewStayOrEpochVoidsEarlierVotes"),
+		"false", unitTest("internal/engine/quorum", "TestANewStayOrEpochVoidsEarlierVotes"),
 	},
 	{
 		"stranger-is-taken-over", site{"quorum/survey.go", "s.wasOurs(status.Seating.Roster)"},
-		"true", unitTest("internal/quorum", "TestAnotherGroupsMaster"),
+		"true", unitTest("internal/engine/quorum", "TestAnotherGroupsMaster"),
 	},
 	{
 		"old-seating-counts", site{"membership.go", "p.Seating.Nonce == p.Nonce"},
-		`p.Seating.Nonce != ""`, unitTest("internal/quorum", "TestASeatingFromAnEarlierStayCountsForNothing"),
+		`p.Seating.Nonce != ""`, unitTest("internal/engine/quorum", "TestASeatingFromAnEarlierStayCountsForNothing"),
 	},
 	{
 		"stranger-votes", site{"membership.go", "(«p.Seating.Roster.Group != roster.Group» ||"},
-		"false", unitTest("internal/quorum", "TestAnotherGroupsMaster"),
+		"false", unitTest("internal/engine/quorum", "TestAnotherGroupsMaster"),
 	},
 
 	// Founding and recovery.
 	{
 		"nonce-may-change", site{"plan.go", "first.Statuses[i].Nonce == second.Statuses[i].Nonce"},
-		"true", unitTest("internal/quorum", "TestOnlyMastersThatKept"),
+		"true", unitTest("internal/engine/quorum", "TestOnlyMastersThatKept"),
 	},
-	{"first-survey-forgotten", site{"plan.go", "p.Used() || «p.first.Used()»"}, "false", unitTest("internal/quorum", "TestASurvivorThatMisses")},
-	{"minority-founds", site{"plan.go", "!config.IsMajority(p.steady)"}, "p.steady == 0", unitTest("internal/quorum", "TestChoose")},
-	{"founds-beside-refusal", site{"plan.go", "p.where(refused)|p.first.where(refused) != 0"}, "false", unitTest("internal/quorum", "TestChoose")},
+	{"first-survey-forgotten", site{"plan.go", "p.Used() || «p.first.Used()»"}, "false", unitTest("internal/engine/quorum", "TestASurvivorThatMisses")},
+	{"minority-founds", site{"plan.go", "!config.IsMajority(p.steady)"}, "p.steady == 0", unitTest("internal/engine/quorum", "TestChoose")},
+	{"founds-beside-refusal", site{"plan.go", "p.where(refused)|p.first.where(refused) != 0"}, "false", unitTest("internal/engine/quorum", "TestChoose")},
 	{"founds-beside-past", site{"quorum/survey.go", "«status.Seats > 0» || remembered"}, "false", simulated("recover", "recover-waits")},
 	{"group-forgotten", site{"quorum/survey.go", "s.memory.Seats > 0"}, "false", simulated("blank-majority", "G2")},
 	{"existing-ignored", site{"quorum/survey.go", "remembered := «s.memory.Existing»"}, "false", simulated("existing-group", "G2")},
@@ -92,7 +92,7 @@ var groupRules = []mutant{
 	{"memory-not-written", site{"master/survey.go", "if «mark.Remember» {"}, "false", simulated("existing-group", "G2")},
 	{"lease-forgotten", site{"quorum/survey.go", "longest := «s.memory.MaxTTL»"}, "0", simulated("blank-majority", "G2")},
 	{"restart-passes-for-flush", site{"memory.go", "known.Run == s.Run"}, "true", simulated("existing-group", "G2")},
-	{"blind-restart-passes", site{"memory.go", `known.Run != ""`}, "known.Standing != Unheard", unitTest("internal/quorum", "TestAClientRemembers")},
+	{"blind-restart-passes", site{"memory.go", `known.Run != ""`}, "known.Standing != Unheard", unitTest("internal/engine/quorum", "TestAClientRemembers")},
 	{"short-recover", site{"quorum/survey.go", "max(longest, «status.MaxTTL»)"}, "0", simulated("recover", "recover-waits")},
 	{"spares-recover", site{"plan.go", "p.Config.Majority() + «unknownSpares»"}, "0", simulated("marked-stand-in", "G1")},
 	{
@@ -101,23 +101,23 @@ var groupRules = []mutant{
 	},
 	{
 		"rival-not-stopped", site{"plan.go", "p.place(«p.steady», Marked, roster)"},
-		"0", unitTest("internal/quorum", "TestANewEpochWritesToEveryMasterThatItCounted"),
+		"0", unitTest("internal/engine/quorum", "TestANewEpochWritesToEveryMasterThatItCounted"),
 	},
 	{"rival-not-dismissed", site{"pass.go", "apply(«plan.Dismissals»)"}, "nil", simulated("rival-recoverers", "G5")},
 	{"no-pins", site{"pass.go", "apply(«plan.Pins»)"}, "nil", simulated("restarted-target", "G1-pinned")},
-	{"overtaken-founder-adopts", site{"plan.go", "&& «!overtaken»"}, "true", unitTest("internal/quorum", "TestChoose")},
+	{"overtaken-founder-adopts", site{"plan.go", "&& «!overtaken»"}, "true", unitTest("internal/engine/quorum", "TestChoose")},
 
 	// Resize.
 	{"resize-without-seal", site{"quorum/resize.go", "!p.Config.IsMajority(by) || p.Voters != 0"}, "false", simulated("half-sealed", "G5")},
 	{"newcomer-taken-for-removed", site{"round/errors.go", "g.Masters.HasSeat(i)"}, "false", simulated("half-admitted", "G5-finishes")},
-	{"resize-on-minority", site{"quorum/resize.go", "!p.Config.IsMajority(p.Voters|p.Sealed)"}, "false", unitTest("internal/quorum", "TestChoose")},
-	{"ballot-not-raised", site{"quorum/resize.go", "s.Statuses[i].Seating.Promised+1"}, "1", unitTest("internal/quorum", "TestAResizeCarriesOn")},
-	{"accepted-proposal-dropped", site{"quorum/resize.go", "accepted != nil"}, "false", unitTest("internal/quorum", "TestAResizeCarriesOn")},
+	{"resize-on-minority", site{"quorum/resize.go", "!p.Config.IsMajority(p.Voters|p.Sealed)"}, "false", unitTest("internal/engine/quorum", "TestChoose")},
+	{"ballot-not-raised", site{"quorum/resize.go", "s.Statuses[i].Seating.Promised+1"}, "1", unitTest("internal/engine/quorum", "TestAResizeCarriesOn")},
+	{"accepted-proposal-dropped", site{"quorum/resize.go", "accepted != nil"}, "false", unitTest("internal/engine/quorum", "TestAResizeCarriesOn")},
 	{
 		"mixed-ballots-choose", site{"quorum/resize.go", "next != nil && next.Ballot == latest.Ballot"},
-		"next != nil", unitTest("internal/quorum", "TestOnlyOneBallotOnAMajorityIsChosen"),
+		"next != nil", unitTest("internal/engine/quorum", "TestOnlyOneBallotOnAMajorityIsChosen"),
 	},
-	{"promise-not-inherited", site{"plan.go", "Roster: roster, Promised: «promised»}"}, "0", unitTest("internal/quorum", "TestARejoinAnnounces")},
+	{"promise-not-inherited", site{"plan.go", "Roster: roster, Promised: «promised»}"}, "0", unitTest("internal/engine/quorum", "TestARejoinAnnounces")},
 	{
 		"sealed-master-votes", site{"repair.lua", "'n', «standing»)"},
 		"standing == 'sealed' and n or standing", simulated("resize", "G5|G5-finishes|heals"),
@@ -125,11 +125,11 @@ var groupRules = []mutant{
 	{"resize-without-copy", site{"quorum/resize.go", "Sources: «p.Sealed»"}, "0", simulated("resize", "G5")},
 	{
 		"lost-newcomers-not-awaited", site{"quorum/resize.go", "p.where(Status.Outsider) == 0"},
-		"true", unitTest("internal/quorum", "TestALostResizeWaitsOnlyIfItMayHaveGranted"),
+		"true", unitTest("internal/engine/quorum", "TestALostResizeWaitsOnlyIfItMayHaveGranted"),
 	},
 	{"shelved-newcomers-awaited", site{"quorum/resize.go", "p.where(Status.Outsider) == 0"}, "false", simulated("lost-newcomers", "heals")},
 	{
 		"older-proposal-wins", site{"quorum/resize.go", "next != nil && (latest == nil || next.Ballot > latest.Ballot)"},
-		"next != nil && latest == nil", unitTest("internal/quorum", "TestAResizeCarriesOn"),
+		"next != nil && latest == nil", unitTest("internal/engine/quorum", "TestAResizeCarriesOn"),
 	},
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redfence/redfence/internal/master"
+	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 )

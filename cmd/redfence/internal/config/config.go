@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/redfence/redfence/internal/address"
-	"github.com/redfence/redfence/internal/quorum"
+	"github.com/redfence/redfence/internal/engine/address"
+	"github.com/redfence/redfence/internal/engine/quorum"
 )
 
 const defaultPrefix = "lock:"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/redfence/redfence/internal/address"
+	"github.com/redfence/redfence/internal/engine/address"
 )
 
 const byteOrderMark = '\uFEFF'

@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redfence/redfence/internal/master"
+	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/redlock"
 )
 

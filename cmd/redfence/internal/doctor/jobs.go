@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redfence/redfence/internal/quorum"
+	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/redlock"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redfence/redfence/internal/master"
+	"github.com/redfence/redfence/internal/engine/master"
 )
 
 // trial is a call that passes the server's check of arity, so that its ACL is

@@ -14,8 +14,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redfence/redfence/internal/master"
-	"github.com/redfence/redfence/internal/quorum"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/redlock"
 )
 

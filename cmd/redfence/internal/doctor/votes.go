@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/redfence/redfence/internal/quorum"
+	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/redlock"
 )
 

@@ -1,0 +1,237 @@
+package lease
+
+import (
+	"container/heap"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/event"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/round"
+)
+
+const (
+	// maxRenewals is how many renewals are gathered before they are sent.
+	maxRenewals = 512
+	// maxRenewalPause is the longest pause before a failed renewal is tried again.
+	maxRenewalPause = 250 * time.Millisecond
+	// timerSlack ends a context early enough for a timer that fires late.
+	timerSlack = time.Millisecond
+)
+
+// Keeper renews and expires all leases of a group. Its one goroutine, the
+// watchdog, only keeps time: it sends a renewal and looks later how that went.
+type Keeper struct {
+	id     string
+	rounds *round.Group
+	events *event.Bus
+	send   func(...*master.Release)
+
+	rearm      chan struct{}
+	stopped    chan struct{}
+	unreleased sync.WaitGroup // the leases whose release has yet to be queued, and answered if a caller waits
+
+	mu     sync.Mutex
+	alarms alarms
+	armed  time.Time // when the timer fires; zero if it is not set
+}
+
+// alarm is a lease's place in the keeper.
+type alarm struct {
+	due      time.Time
+	position int // in the heap, plus one; 0 if it is not there
+}
+
+// NewKeeper starts a keeper for the client id, which queues releases with send.
+func NewKeeper(id string, rounds *round.Group, events *event.Bus, send func(...*master.Release)) *Keeper {
+	k := &Keeper{id: id, rounds: rounds, events: events, send: send, rearm: make(chan struct{}, 1), stopped: make(chan struct{})}
+	go k.keepTime()
+	return k
+}
+
+func (k *Keeper) leases() []*lease {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Clone(k.alarms)
+}
+
+// Any reports whether a lease is live.
+func (k *Keeper) Any() bool { return len(k.leases()) > 0 }
+
+// Wait returns once every lease has been released or lost. No new one may begin.
+func (k *Keeper) Wait() { k.unreleased.Wait() }
+
+// Stop gives up every lease, and returns once each release is queued, whoever
+// ended it. The client is closed, so no new lease can begin.
+func (k *Keeper) Stop() {
+	<-k.stopped
+	for _, l := range k.leases() {
+		_ = l.lose(errAbandoned) // its Handle reports it
+	}
+	k.Wait()
+}
+
+// RenewAll puts every lease on the masters now, whether or not it is due. A
+// Recover keeps only the leases that it finds there.
+func (k *Keeper) RenewAll() {
+	for _, l := range k.leases() {
+		l.mu.Lock()
+		if l.urgent = true; l.ended == nil {
+			l.renewal = nil
+			k.set(l, time.Now())
+		}
+		l.mu.Unlock()
+	}
+}
+
+// nextAlarm is when l is next renewed or, failing that, ends. The caller holds l.mu.
+func (l *lease) nextAlarm() time.Time {
+	switch {
+	case l.urgent:
+		return earlier(time.Now(), l.lastAlarm())
+	case l.fixed || l.atLimit():
+		return l.lastAlarm()
+	}
+	due := l.deadline.Add(quorum.Drift(l.ttl) - l.ttl/3*2)
+	// Rounded down to a grid, so that leases come due together and share a call.
+	return earlier(due.Add(-time.Duration(due.UnixNano())%(l.ttl/64)), l.lastAlarm())
+}
+
+func (l *lease) lastAlarm() time.Time { return l.deadline.Add(-timerSlack) }
+
+func (k *Keeper) set(l *lease, due time.Time) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	l.due = due
+	if l.position == 0 {
+		heap.Push(&k.alarms, l)
+	} else {
+		heap.Fix(&k.alarms, l.position-1)
+	}
+	// Most leases are released long before the timer fires, so it is rarely moved.
+	if k.armed.IsZero() || due.Before(k.armed) {
+		k.armed = due
+		round.Signal(k.rearm)
+	}
+}
+
+func (k *Keeper) clear(l *lease) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if l.position != 0 {
+		heap.Remove(&k.alarms, l.position-1)
+	}
+}
+
+func (k *Keeper) keepTime() {
+	defer close(k.stopped)
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	for {
+		select {
+		case <-timer.C:
+		case <-k.rearm:
+		case <-k.rounds.Closed:
+			return
+		}
+		for more := true; more; {
+			var renewals []master.Op
+			for more && len(renewals) < maxRenewals {
+				l := k.nextDue(timer)
+				if more = l != nil; more {
+					renewals = l.attend(renewals)
+				}
+			}
+			if len(renewals) > 0 {
+				k.rounds.Masters.Send(renewals...)
+			}
+		}
+	}
+}
+
+// nextDue returns a lease whose alarm is due. If there is none, it sets the timer.
+func (k *Keeper) nextDue(timer *time.Timer) *lease {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	now := time.Now()
+	if len(k.alarms) > 0 && !k.alarms[0].due.After(now) {
+		return k.alarms[0]
+	}
+	if !k.armed.After(now) {
+		k.armed = time.Time{}
+		if len(k.alarms) == 0 {
+			return nil
+		}
+		k.armed = k.alarms[0].due
+	}
+	timer.Reset(k.armed.Sub(now))
+	return nil
+}
+
+// attend ends l if its time is over. Otherwise it adds a renewal to renewals,
+// if one is due and the last has no chance left.
+func (l *lease) attend(renewals []master.Op) []master.Op {
+	now, pause := time.Now(), min(l.ttl/20, maxRenewalPause)
+	l.mu.Lock()
+	last, expired := l.renewal, !now.Before(l.lastAlarm())
+	l.mu.Unlock()
+	var over bool
+	var err error
+	if last != nil {
+		if over, err = last.Outcome(now, pause); !over && expired {
+			err = last.Failure()
+		}
+	}
+	l.mu.Lock()
+	if err != nil && l.renewal == last {
+		l.renewal, l.renewErr = nil, err
+		l.keeper.events.Post(l.first.parent, l.event(event.Renew, last.Op.Start, err))
+	}
+	switch expired = !now.Before(l.lastAlarm()); {
+	case expired || l.ended != nil:
+	case !l.urgent && l.nextAlarm().After(now):
+		l.renewal = nil
+		l.keeper.set(l, l.nextAlarm()) // it was extended meanwhile
+	default:
+		if l.renewal == nil {
+			ttl := l.ttl
+			if left := l.deadline.Sub(now); l.fixed || l.atLimit() || left > ttl {
+				ttl = left + quorum.Drift(left) // only to put it back, with the same deadline
+			}
+			l.renewal = l.newExtension(ttl, now)
+			renewals = append(renewals, &l.renewal.Op)
+		}
+		l.keeper.set(l, earlier(now.Add(pause), l.lastAlarm()))
+	}
+	l.mu.Unlock()
+	if expired {
+		_ = l.lose(nil) // its Handle reports it
+	}
+	return renewals
+}
+
+// alarms is a heap of leases by due time.
+type alarms []*lease
+
+func (a alarms) Len() int           { return len(a) }
+func (a alarms) Less(i, j int) bool { return a[i].due.Before(a[j].due) }
+
+func (a alarms) Swap(i, j int) {
+	a[i], a[j] = a[j], a[i]
+	a[i].position, a[j].position = i+1, j+1
+}
+
+func (a *alarms) Push(x any) {
+	l := x.(*lease)
+	*a = append(*a, l)
+	l.position = len(*a)
+}
+
+func (a *alarms) Pop() any {
+	last := len(*a) - 1
+	l := (*a)[last]
+	(*a)[last], *a, l.position = nil, (*a)[:last], 0
+	return l
+}

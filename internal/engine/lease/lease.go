@@ -1,0 +1,167 @@
+// Package lease keeps the locks that a client holds: their deadlines, their
+// contexts, their renewal and their end.
+package lease
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/event"
+	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/round"
+)
+
+// Why a lease ends.
+var (
+	errReleased   = fmt.Errorf("%w: it was released", round.ErrLost)
+	errHandedOver = fmt.Errorf("%w: it was handed over", round.ErrLost)
+	errExpired    = fmt.Errorf("%w: its lease ran out", round.ErrLost)
+	errHoldLimit  = fmt.Errorf("%w: it reached its hold limit", round.ErrLost)
+	errAbandoned  = fmt.Errorf("%w: %w", round.ErrLost, round.ErrClosed)
+)
+
+// lease is one grant of a name, shared by the Handle that won it and its re-entries.
+type lease struct {
+	keeper   *Keeper
+	name     string
+	claim    *master.Claim
+	token    int64
+	ttl      time.Duration
+	maxHold  time.Duration
+	fixed    bool
+	acquired time.Time
+
+	mu       sync.Mutex
+	deadline time.Time
+	longest  time.Duration    // of the leases asked for, which is how long a key may linger
+	renewal  *round.Extension // the watchdog's, until it is over
+	renewErr error            // why the last extension failed
+	urgent   bool             // a Recover waits, and must learn of this lease
+	// The members that were found without the key, and the deadline at the time.
+	// A majority had the key until then, so it is lost if these are too many.
+	lacking      quorum.Set
+	lackingUntil time.Time
+	ended        error          // nil while held; a lease that has ended stays ended
+	loss         *event.Pending // of a lease that was lost
+	over         chan struct{}  // made by the first Extend, closed by end
+	first        Handle
+	others       map[*Handle]struct{} // re-entries that are not released
+
+	alarm // guarded by the keeper
+}
+
+// Begin keeps a lock that was won, with the values of ctx.
+func (k *Keeper) Begin(ctx context.Context, name string, o lockopt.Options, grant round.Grant) *Handle {
+	l := &lease{
+		keeper: k, name: name, claim: grant.Claim, token: grant.Token,
+		ttl: o.TTL, longest: o.TTL, maxHold: o.MaxHold, fixed: o.Fixed, acquired: grant.At,
+	}
+	l.first = Handle{lease: l, parent: ctx}
+	k.rounds.Masters.Remember(o.TTL, grant.Token)
+	k.unreleased.Add(1)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.prolong(grant.At.Add(grant.Validity))
+	return &l.first
+}
+
+func (l *lease) event(kind event.Kind, start time.Time, err error) event.Event {
+	return event.Event{Kind: kind, Start: start, Err: err, Name: l.name, Token: l.token}
+}
+
+// prolong moves the deadline up, and sets the watchdog by it. The caller holds mu.
+func (l *lease) prolong(deadline time.Time) {
+	if l.maxHold > 0 {
+		deadline = earlier(deadline, l.acquired.Add(l.maxHold))
+	}
+	if deadline.After(l.deadline) {
+		l.deadline = deadline
+	}
+	l.renewErr = nil
+	l.keeper.set(l, l.nextAlarm())
+}
+
+func (l *lease) atLimit() bool { return l.maxHold > 0 && l.deadline.Sub(l.acquired) >= l.maxHold }
+
+// check returns the validity left, or why the lease has ended. It reads the
+// clock, because after a pause the watchdog may not have run yet.
+func (l *lease) check() (time.Duration, error) {
+	l.mu.Lock()
+	left, ended := time.Until(l.deadline), l.ended
+	l.mu.Unlock()
+	switch {
+	case ended != nil:
+		return 0, ended
+	case left > 0:
+		return left, nil
+	default:
+		return 0, l.lose(nil)
+	}
+}
+
+// lose ends the lease and releases it everywhere. A nil cause stands for the
+// end of its time. It returns why the lease ended, which may be an earlier cause.
+func (l *lease) lose(cause error) error {
+	l.mu.Lock()
+	if l.ended != nil {
+		defer l.mu.Unlock()
+		return l.ended
+	}
+	if cause == nil {
+		cause = l.expiry()
+	}
+	l.loss = l.keeper.events.Post(l.first.parent, l.event(event.Loss, l.acquired, cause))
+	l.end(cause)
+	release := l.releaseOp(time.Now())
+	l.mu.Unlock()
+	l.keeper.send(&release)
+	l.keeper.unreleased.Done()
+	return cause
+}
+
+// reportLoss returns once the observers have heard of the loss, if there was one.
+func (l *lease) reportLoss() {
+	l.mu.Lock()
+	loss := l.loss
+	l.mu.Unlock()
+	loss.Deliver()
+}
+
+func (l *lease) releaseOp(now time.Time) master.Release {
+	return master.Release{Request: master.Request{Claim: l.claim, Start: now}, TTL: l.longest, Won: true, Token: l.token}
+}
+
+func (l *lease) expiry() error {
+	switch {
+	case l.atLimit():
+		return errHoldLimit
+	case l.renewErr != nil:
+		return fmt.Errorf("%w while renewal failed: %w", errExpired, l.renewErr)
+	default:
+		return errExpired
+	}
+}
+
+// end stops the validity and the contexts, before any master hears of it. The caller holds mu.
+func (l *lease) end(cause error) {
+	l.ended, l.renewal = cause, nil
+	if l.over != nil {
+		close(l.over)
+	}
+	l.first.cancel(cause)
+	for handle := range l.others {
+		handle.cancel(cause)
+	}
+	l.keeper.clear(l)
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,32 @@
+package lockopt
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redfence/redfence/internal/engine/master"
+)
+
+// MaxNameLength is the longest name of a lock, in bytes.
+const MaxNameLength = 1024
+
+// CheckName refuses what cannot name a lock.
+func CheckName(name string) error {
+	if name == "" {
+		return errors.New("redlock: the name is empty")
+	}
+	return CheckKeyPart("name", name)
+}
+
+// CheckKeyPart refuses what cannot be part of a key.
+func CheckKeyPart(what, text string) error {
+	switch {
+	case len(text) > MaxNameLength:
+		return fmt.Errorf("redlock: the %s is too long: it has %d bytes, and the limit is %d", what, len(text), MaxNameLength)
+	case strings.Contains(text, master.Reserved):
+		return fmt.Errorf("redlock: the %s %q contains %q, which is reserved", what, text, master.Reserved)
+	default:
+		return nil
+	}
+}

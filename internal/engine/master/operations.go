@@ -1,0 +1,276 @@
+package master
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+// The codes of release.lua.
+const (
+	codeOutsider int64 = -1
+	codeMissing  int64 = 0
+	codeHeld     int64 = 1
+	codeUnknown  int64 = 3
+)
+
+// result is what one master made of one operation.
+type result struct {
+	value    any   // as go-redis reads it
+	err      error // there is no value
+	standing error // why the master may not vote
+	marked   bool  // it waits out a Recover
+	resent   bool  // an earlier call may have run the operation
+	unsent   bool  // it ends a claim that the master never had
+}
+
+// vote returns the value, if it is that of a master that may vote.
+func (r result) vote() (any, error) {
+	if r.err == nil && r.standing != nil {
+		return nil, r.standing
+	}
+	if text, failed := r.value.(string); failed {
+		return nil, errors.New(text)
+	}
+	return r.value, r.err
+}
+
+// yes reads a code.
+func (r result) yes() (bool, error) {
+	switch value, err := r.vote(); {
+	case err != nil:
+		return false, err
+	case value == codeHeld || value == codeMissing:
+		return value == codeHeld, nil
+	case value == codeUnknown:
+		return false, errBlocked
+	case value == codeOutsider:
+		return false, ErrOutsider
+	default:
+		return false, fmt.Errorf("unexpected reply %v", value)
+	}
+}
+
+// field is one item of a reply that is a list, or zero.
+func field[T string | int64](value any, i int) (item T) {
+	if list, _ := value.([]any); i < len(list) {
+		item, _ = list[i].(T)
+	}
+	return item
+}
+
+// Acquire sets the claim's key if it is free and no waiter is ahead.
+type Acquire struct {
+	Request
+	TTL     time.Duration
+	Place   *Claim // of the waiter that asks, if any
+	Ticket  int64  // unless 0, it keeps that place under this ticket
+	OnReply func(master int, reply AcquireReply, err error)
+}
+
+// AcquireReply is a grant, or what is in its way.
+type AcquireReply struct {
+	Granted bool
+	Counter int64 // after the grant
+	Resent  bool  // so the key may be lost and set again, without the caller hearing of it
+
+	Holder string        // empty if a waiter is ahead
+	Left   time.Duration // negative if it has no end
+	Ticket int64         // behind all who wait
+	Slots  string        // of a limited lock: '0' for each that is free, '1' for the rest; empty if a waiter is ahead
+}
+
+func (a *Acquire) encode(b *batch) {
+	waiter, ticket := &nothing, any(&nothing)
+	if a.Place != nil {
+		waiter = &a.Place.Value
+	}
+	if a.Ticket != 0 && !a.Place.ended.Load() { // a lane may send it after the place's Leave
+		ticket = &a.Ticket
+	}
+	b.operation("acquire", &a.Claim.Value, &counterFields[a.Claim.counter], b.millis(a.TTL), a.Claim.mode(), waiter, ticket)
+}
+
+func (a *Acquire) deliver(master int, r result) {
+	if _, refused := r.value.([]any); refused && !r.resent {
+		a.Claim.denied.add(master)
+	}
+	value, err := r.vote()
+	if counter, granted := value.(int64); granted || err != nil {
+		a.OnReply(master, AcquireReply{Granted: granted, Counter: counter, Resent: r.resent}, err)
+		return
+	}
+	a.OnReply(master, AcquireReply{
+		Holder: field[string](value, 0), Left: time.Duration(field[int64](value, 1)) * time.Millisecond,
+		Ticket: field[int64](value, 2), Slots: field[string](value, 3),
+	}, nil)
+}
+
+// Vote moves the name's counter up to Token.
+type Vote struct {
+	Request
+	Token   int64
+	OnReply func(master int, reply VoteReply, err error)
+}
+
+// VoteReply is a vote, or with Counter the reason against it. With neither, the
+// master does not hold the claim.
+type VoteReply struct {
+	Token   int64
+	Voted   bool
+	Counter int64 // is at or past Token
+}
+
+func (v *Vote) encode(b *batch) {
+	b.operation("vote", &v.Claim.Value, &counterFields[v.Claim.counter], &v.Token)
+}
+
+func (v *Vote) deliver(master int, r result) {
+	value, err := r.vote()
+	v.OnReply(master, VoteReply{Token: v.Token, Voted: value == codeHeld, Counter: field[int64](value, 0)}, err)
+}
+
+// Extend makes the claim last TTL where the master has it, and with Restore also where the key is free.
+type Extend struct {
+	Request
+	TTL      time.Duration
+	Restore  bool
+	Deadline time.Time // of the lease; the nearest goes first
+	OnReply  func(master int, reply ExtendReply, err error)
+}
+
+// ExtendReply says whether the master holds the claim now.
+type ExtendReply struct {
+	Holds   bool
+	Marked  bool // it is not a member, and waits out a Recover
+	Restore bool // as in the request
+}
+
+func (e *Extend) encode(b *batch) {
+	name := "extend"
+	if e.Restore {
+		name = "restore"
+	}
+	b.operation(name, &e.Claim.Value, b.millis(e.TTL), e.Claim.mode())
+}
+
+func (e *Extend) deliver(master int, r result) {
+	if r.marked {
+		r.standing = nil
+	}
+	holds, err := r.yes()
+	e.OnReply(master, ExtendReply{Holds: holds, Marked: r.marked, Restore: e.Restore}, err)
+}
+
+// Transfer replaces the holder Previous with the claim.
+type Transfer struct {
+	Request
+	Previous string
+	TTL      time.Duration
+	OnReply  func(master int, held bool, err error)
+}
+
+func (t *Transfer) encode(b *batch) {
+	b.operation("transfer", &t.Claim.Value, &t.Previous, b.millis(t.TTL))
+}
+
+func (t *Transfer) deliver(master int, r result) {
+	held, err := r.yes()
+	t.OnReply(master, held, err)
+}
+
+// Release ends the claim, and raises the name's counter to Token.
+type Release struct {
+	Request
+	TTL     time.Duration // the longest that the claim was given
+	Won     bool
+	Token   int64
+	OnReply func(master int, reply ReleaseReply, err error) // may be nil
+}
+
+// ReleaseReply says whether the master held the claim, or was never asked to.
+type ReleaseReply struct{ Held, Unsent bool }
+
+func (r *Release) lingers() (time.Duration, bool) { return r.TTL, r.Won }
+
+func (r *Release) encode(b *batch) { b.operation("release", &r.Claim.Value, r.Claim.mode()) }
+
+func (r *Release) deliver(master int, res result) {
+	switch {
+	case r.OnReply == nil:
+	case res.unsent:
+		r.OnReply(master, ReleaseReply{Unsent: true}, nil)
+	case res.value == codeHeld:
+		r.OnReply(master, ReleaseReply{Held: true}, nil)
+	default:
+		_, err := res.yes()
+		r.OnReply(master, ReleaseReply{Held: err == nil && res.resent}, err) // the call that failed may have deleted it
+	}
+}
+
+// Join puts the claim in the name's wait queue, or moves it back to Ticket.
+type Join struct {
+	Request
+	Ticket  int64
+	OnReply func(nextTicket int64)
+}
+
+func (j *Join) encode(b *batch) { b.operation("join", &j.Claim.Value, j.Claim.mode(), &j.Ticket) }
+
+func (j *Join) deliver(_ int, r result) {
+	if ticket, _ := r.value.(int64); ticket > 0 {
+		j.OnReply(ticket)
+	}
+}
+
+// Leave ends a claim on a place in a wait queue.
+type Leave struct{ Request }
+
+func (*Leave) lingers() (time.Duration, bool) { return 0, false }
+func (l *Leave) encode(b *batch)              { b.operation("leave", &l.Claim.Value, l.Claim.mode()) }
+func (*Leave) deliver(int, result)            {}
+
+// announce wakes the observers of a claim.
+type announce struct{ Request }
+
+// WithAnnouncement adds to ops, which begin or end claim, what tells its observers.
+func WithAnnouncement(ops []Op, claim *Claim) []Op {
+	if claim.Channel == "" {
+		return ops
+	}
+	return append(ops, &announce{Request{Claim: ExistingClaim(claim.Key, claim.Channel), After: claim, Start: time.Now()}})
+}
+
+func (a *announce) encode(b *batch)   { b.operation("announce", &a.Claim.Value) }
+func (*announce) deliver(int, result) {}
+
+// Promise reads the record under the claim's key, and has lower ballots refused. Ballot 0 only reads.
+type Promise struct {
+	Request
+	Ballot  int64
+	OnReply func(master int, record quorum.Record, promised bool, err error)
+}
+
+func (p *Promise) encode(b *batch) { b.operation("promise", &p.Ballot) }
+
+func (p *Promise) deliver(master int, r result) {
+	value, err := r.vote()
+	_, promised := value.([]any)
+	p.OnReply(master, quorum.Record{Ballot: field[int64](value, 0), Value: field[string](value, 1)}, promised, err)
+}
+
+// Accept writes the claim's value to the record under its key.
+type Accept struct {
+	Request
+	Ballot  int64
+	OnReply func(master int, accepted bool, err error)
+}
+
+func (a *Accept) encode(b *batch) { b.operation("accept", &a.Ballot, &a.Claim.Value) }
+
+func (a *Accept) deliver(master int, r result) {
+	accepted, err := r.yes()
+	a.OnReply(master, accepted, err)
+}

@@ -1,0 +1,168 @@
+package master
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+// PageSize bounds the items of one call, so that none blocks a master for long.
+const PageSize = 500
+
+// Page is a part of a master's keys.
+type Page struct {
+	Locks    []string // their keys
+	Records  []quorum.Record
+	Prefixes []string // of other groups, which start with this one's
+}
+
+// Scan visits the keys whose names match pattern, a page at a time.
+func (g *Group) Scan(ctx context.Context, source Ref, pattern string, visit func(Page) error) error {
+	const edge = "0" // where a SCAN starts and ends
+	for cursor, more := edge, true; more; more = cursor != edge {
+		reply, err := g.ask(ctx, step{Ref: source, name: "scan", args: []string{cursor, g.layout.match(pattern), strconv.Itoa(2 * PageSize)}})
+		if err != nil {
+			return err
+		}
+		var page Page
+		for item := range slices.Chunk(reply[1:], 5) {
+			switch item[0] {
+			case "lock":
+				page.Locks = append(page.Locks, item[1])
+			case "record":
+				page.Records = append(page.Records, quorum.Record{Key: item[1], Value: item[2], Ballot: item.number(3), Promised: item.number(4)})
+			default:
+				page.Prefixes = append(page.Prefixes, strings.TrimSuffix(item[1], stateSuffix))
+			}
+		}
+		if err := visit(page); err != nil {
+			return err
+		}
+		cursor = reply[0]
+	}
+	return nil
+}
+
+// Holders reads the holders of a page of keys.
+func (g *Group) Holders(ctx context.Context, source Ref, keys []string) ([][]quorum.Holder, error) {
+	reply, err := g.ask(ctx, step{Ref: source, name: "holders", keys: keys})
+	if err != nil {
+		return nil, err
+	}
+	holders := make([][]quorum.Holder, len(keys))
+	for i := range keys {
+		end := 1 + 2*int(reply.number(0))
+		for item := range slices.Chunk(reply[1:end], 2) {
+			holders[i] = append(holders[i], quorum.Holder{Value: item[0][1:], Reader: item[0][0] == 'r', Left: item.millis(1)})
+		}
+		reply = reply[end:]
+	}
+	return holders, nil
+}
+
+// Action is what an Edit does.
+type Action string
+
+const (
+	// Add makes it a holder, beside any others.
+	Add Action = "add"
+	// Lengthen gives it more time if it is a holder.
+	Lengthen Action = "lengthen"
+	// Remove ends its lease.
+	Remove Action = "remove"
+)
+
+// Edit is a change to one holder of a key.
+type Edit struct {
+	Action Action
+	Key    string
+	Holder quorum.Holder
+}
+
+// EditHolders applies edits in order.
+func (g *Group) EditHolders(ctx context.Context, target Ref, edits []Edit) error {
+	return writePages(ctx, g, step{Ref: target, name: "edit_holders"}, edits, func(s *step, edit Edit) {
+		entry := "w" + edit.Holder.Value
+		if edit.Holder.Reader {
+			entry = "r" + edit.Holder.Value
+		}
+		s.keys, s.args = append(s.keys, edit.Key), append(s.args, string(edit.Action), entry, itoa(edit.Holder.Left.Milliseconds()))
+	})
+}
+
+// MergeRecords lowers no ballot and no promise.
+func (g *Group) MergeRecords(ctx context.Context, target Ref, records []quorum.Record) error {
+	return writePages(ctx, g, step{Ref: target, name: "merge_records"}, records, func(s *step, record quorum.Record) {
+		s.keys, s.args = append(s.keys, record.Key), append(s.args, record.Value, itoa(record.Ballot), itoa(record.Promised))
+	})
+}
+
+// MergeCounters lowers no counter.
+func (g *Group) MergeCounters(ctx context.Context, target Ref, counters []Counter) error {
+	return writePages(ctx, g, step{Ref: target, name: "merge_counters"}, counters, func(s *step, counter Counter) {
+		s.args = append(s.args, counterFields[counter.Index], itoa(counter.Value))
+	})
+}
+
+func writePages[T any](ctx context.Context, g *Group, empty step, items []T, encode func(*step, T)) error {
+	for page := range slices.Chunk(items, PageSize) {
+		s := empty
+		for _, item := range page {
+			encode(&s, item)
+		}
+		if _, err := g.ask(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Counters reads every counter that a master has stored.
+func (g *Group) Counters(ctx context.Context, source Ref) ([]Counter, error) {
+	const pageSize = counterCount / 2
+	var counters []Counter
+	for first := 0; first < counterCount; first += pageSize {
+		reply, err := g.ask(ctx, step{Ref: source, name: "counters", args: counterFields[first : first+pageSize]})
+		if err != nil {
+			return nil, err
+		}
+		for i := range reply {
+			if value := reply.number(i); value > 0 {
+				counters = append(counters, Counter{Index: first + i, Value: value})
+			}
+		}
+	}
+	return counters, nil
+}
+
+// KeyView is one master's view of a key, whichever library set it.
+type KeyView struct {
+	Holder  string
+	Left    time.Duration // negative if the key has no expiry
+	Waiters int
+	Readers int
+}
+
+// Views reads keys on one master, in pages.
+func (g *Group) Views(ctx context.Context, master int, keys []string) ([]KeyView, error) {
+	views := make([]KeyView, 0, len(keys))
+	for page := range slices.Chunk(keys, PageSize) {
+		reply, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "inspect", keys: page, args: []string{g.layout.Waiters}})
+		if err != nil {
+			return nil, err
+		}
+		for item := range slices.Chunk(reply, 4) {
+			views = append(views, KeyView{Holder: item[0], Left: item.millis(1), Waiters: int(item.number(2)), Readers: int(item.number(3))})
+		}
+	}
+	return views, nil
+}
+
+// TakenSlots returns the keys of the slots from 1 to below limit that one master has for name.
+func (g *Group) TakenSlots(ctx context.Context, master int, name string, limit int) ([]string, error) {
+	return g.ask(ctx, step{Ref: Ref{Master: master}, name: "slots", keys: []string{g.layout.Key(name)}, args: []string{strconv.Itoa(limit)}})
+}

@@ -1,0 +1,126 @@
+package master
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+// surveyGrace is how much longer the others get once enough masters have answered.
+const surveyGrace = 50 * time.Millisecond
+
+// Report is a master's status, and how it was read.
+type Report struct {
+	quorum.Status
+	Latency time.Duration // of this call
+	Skew    time.Duration // its clock less ours
+}
+
+// Reports asks every master for its status. It waits about a second, or until
+// soon after there is enough.
+func (g *Group) Reports(ctx context.Context, enough func(answered, members quorum.Set) bool) []Report {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	reports := make([]Report, len(g.lanes))
+	finished := make(chan int, len(reports))
+	var calls sync.WaitGroup
+	for i, l := range g.lanes {
+		calls.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, minStall+l.measured().stall())
+			defer cancel()
+			reports[i] = g.report(ctx, step{Ref: Ref{Master: i}, name: "status"})
+			finished <- i
+		})
+	}
+	var answered, members quorum.Set
+	var grace *time.Timer
+	for range reports {
+		i := <-finished
+		answered |= quorum.Only(i)
+		if reports[i].Standing == quorum.Member {
+			members |= quorum.Only(i)
+		}
+		if grace == nil && enough(answered, members) {
+			grace = time.AfterFunc(surveyGrace+reports[i].Latency/2, cancel)
+			defer grace.Stop()
+		}
+	}
+	calls.Wait()
+	return reports
+}
+
+func (g *Group) report(ctx context.Context, s step) Report {
+	start := time.Now()
+	a, err := g.run(ctx, s)
+	latency := time.Since(start)
+	if err == nil {
+		err = a.refusal
+	}
+	if err != nil {
+		if !errors.Is(err, ErrSilent) && !errors.Is(err, errClosed) && !errors.Is(err, ErrMoved) {
+			g.view.failed(s.Master, err)
+		}
+		return Report{Status: quorum.Status{Err: err, Refused: Answered(err), Foreign: errors.Is(err, ErrFormat) || errors.Is(err, ErrSize)}}
+	}
+	reply := asFields(a.results)
+	status := quorum.Status{
+		MarkAge: reply.millis(0), Contested: reply[1] == "1", Cohort: strings.Fields(reply[2]), Floor: reply.number(3), Peak: reply.number(4),
+	}
+	status.Presence, status.Stored = g.view.parsePresence(a.presence)
+	return Report{Status: status, Latency: latency, Skew: time.UnixMilli(reply.number(5)).Sub(start.Add(latency / 2))}
+}
+
+// Mark gives a master that has no nonce a new one, and returns its status.
+func (g *Group) Mark(ctx context.Context, survey quorum.Survey, mark quorum.Mark) quorum.Status {
+	const nonceLength = 10
+	s := step{Ref: Ref{Master: mark.Master}, name: "mark", args: []string{rand.Text()[:nonceLength], "0", "0", "0", "0"}}
+	if mark.Demote {
+		s.Ref = RefTo(mark.Master, survey.Statuses[mark.Master])
+	}
+	if mark.Contested {
+		s.args[1] = "1"
+	}
+	if mark.Remember {
+		s.args[2], s.args[3], s.args[4] = strconv.Itoa(survey.Config.Seats), itoa(survey.LongestLease().Milliseconds()), itoa(survey.Peak())
+	}
+	return g.report(ctx, s).Status
+}
+
+// Redial has the next calls to master made on new connections.
+func (g *Group) Redial(ctx context.Context, master int) { g.lanes[master].server.redial(ctx) }
+
+// Admission is what a master stores beside its seating. Seats and Cohort are only for a member.
+type Admission struct {
+	Seats  int
+	Floor  int64
+	MaxTTL time.Duration
+	Cohort []string
+}
+
+// Change gives a master a new standing and seating, and returns how to name it from now on.
+func (g *Group) Change(ctx context.Context, ref Ref, change quorum.Change, admission Admission) (Ref, error) {
+	var seating []byte
+	if change.Seating.Nonce != "" {
+		seating, _ = json.Marshal(change.Seating) // which has only numbers and strings
+	}
+	_, err := g.ask(ctx, step{Ref: ref, name: "change", args: []string{
+		standingNames[change.Standing], string(seating), strconv.Itoa(admission.Seats),
+		itoa(admission.Floor), itoa(admission.MaxTTL.Milliseconds()), strings.Join(admission.Cohort, " "),
+	}})
+	ref.expects[0], ref.expects[2] = standingNames[change.Standing], string(seating)
+	return ref, err
+}
+
+// Reserve keeps other clients from repairing a master for d, or fails with
+// ErrBusy. It saves work; safety does not depend on it.
+func (g *Group) Reserve(ctx context.Context, master int, d time.Duration) error {
+	_, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "reserve", args: []string{g.config.ClientID, itoa(d.Milliseconds())}})
+	return err
+}

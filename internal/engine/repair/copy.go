@@ -1,0 +1,219 @@
+package repair
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+// copier gives targets the state of sources. Each of its writes is right by
+// what it has just read, whatever else is written, so two copiers do no harm.
+type copier struct {
+	masters          *master.Group
+	refs             []master.Ref
+	config           quorum.Config
+	sources, targets quorum.Set
+	members          quorum.Set // the sources that have lost nothing
+
+	mu     sync.Mutex
+	keys   map[string]struct{}
+	nested []string // the prefixes of other groups under this one
+}
+
+// copied is a page of keys as it was read, and the holders that were copied.
+type copied struct {
+	keys       []string
+	began      time.Time
+	holdings   []quorum.Holdings
+	candidates [][]quorum.Candidate
+}
+
+// mayHaveRunOut reports whether a holder that the page read may be gone by now without a release.
+func (p copied) mayHaveRunOut(holder quorum.Holder) bool {
+	elapsed := time.Since(p.began)
+	return holder.Left <= elapsed+quorum.Drift(elapsed)
+}
+
+func (c *copier) run(ctx context.Context) error {
+	c.keys = map[string]struct{}{}
+	if err := c.each(c.sources|c.targets, func(i int) error { return c.scan(ctx, i) }); err != nil {
+		return err
+	}
+	var pages []copied
+	for keys := range slices.Chunk(slices.Sorted(maps.Keys(c.keys)), master.PageSize) {
+		for len(keys) > 0 {
+			page, err := c.copyLocks(ctx, keys)
+			if err != nil {
+				return err
+			}
+			pages, keys = append(pages, page), c.missed(page)
+		}
+	}
+	if len(pages) > 0 {
+		if err := sleep(ctx, master.CopyGap); err != nil {
+			return err
+		}
+	}
+	for _, page := range pages {
+		if err := c.sweep(ctx, page); err != nil {
+			return err
+		}
+	}
+	// Counters come last, so that they are fresh and acquires need one round.
+	return c.copyCounters(ctx)
+}
+
+func (c *copier) each(masters quorum.Set, call func(master int) error) error {
+	var calls errgroup.Group
+	for i := range masters.Each() {
+		calls.Go(func() error { return call(i) })
+	}
+	return calls.Wait()
+}
+
+// scan notes the keys of a master's locks, and copies a source's records.
+func (c *copier) scan(ctx context.Context, from int) error {
+	return c.masters.Scan(ctx, c.refs[from], "*", func(page master.Page) error {
+		c.mu.Lock()
+		for _, key := range page.Locks {
+			c.keys[key] = struct{}{}
+		}
+		c.nested = append(c.nested, page.Prefixes...)
+		c.mu.Unlock()
+		if !c.sources.Has(from) {
+			return nil
+		}
+		return c.each(c.targets&^quorum.Only(from), func(i int) error { return c.masters.MergeRecords(ctx, c.refs[i], page.Records) })
+	})
+}
+
+func (c *copier) read(ctx context.Context, from quorum.Set, keys []string) ([]quorum.Holdings, error) {
+	holdings := make([]quorum.Holdings, len(keys))
+	for k := range keys {
+		holdings[k] = make(quorum.Holdings, len(c.refs))
+	}
+	return holdings, c.each(from, func(i int) error {
+		holders, err := c.masters.Holders(ctx, c.refs[i], keys)
+		for k := range holders {
+			holdings[k][i] = holders[k]
+		}
+		return err
+	})
+}
+
+// copyLocks makes the candidates of each key its only holders on the targets.
+func (c *copier) copyLocks(ctx context.Context, keys []string) (copied, error) {
+	began := time.Now()
+	holdings, err := c.read(ctx, c.sources|c.targets, keys)
+	if err != nil {
+		return copied{}, err
+	}
+	candidates := make([][]quorum.Candidate, len(keys))
+	for k := range keys {
+		candidates[k] = holdings[k].Candidates(c.sources, c.members, c.config)
+	}
+	return copied{keys: keys, began: began, holdings: holdings, candidates: candidates}, c.each(c.targets, func(target int) error {
+		var edits []master.Edit
+		for k, key := range keys {
+			wanted := byID(candidates[k])
+			for _, holder := range holdings[k][target] {
+				if _, keep := wanted[holder.ID()]; !keep && !c.mayBeAnotherGroups(key, holder) {
+					edits = append(edits, master.Edit{Action: master.Remove, Key: key, Holder: holder})
+				}
+			}
+			for _, candidate := range candidates[k] {
+				// Adding one that the target had would bring it back if it has been released since.
+				action := master.Add
+				if candidate.On.Has(target) {
+					action = master.Lengthen
+				}
+				edits = append(edits, master.Edit{Action: action, Key: key, Holder: candidate.Holder})
+			}
+		}
+		return c.masters.EditHolders(ctx, c.refs[target], edits)
+	})
+}
+
+// missed returns the keys to copy again: a target's own lease may have run out
+// before it was lengthened, while a source's goes on.
+func (c *copier) missed(page copied) (keys []string) {
+	for k, key := range page.keys {
+		wanted := byID(page.candidates[k])
+		for target := range c.targets.Each() {
+			if slices.ContainsFunc(page.holdings[k][target], func(own quorum.Holder) bool {
+				return page.mayHaveRunOut(own) && !page.mayHaveRunOut(wanted[own.ID()].Holder)
+			}) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return slices.Compact(keys)
+}
+
+// mayBeAnotherGroups covers the locks of earlier releases, which do not say whose they are.
+func (c *copier) mayBeAnotherGroups(key string, holder quorum.Holder) bool {
+	nested := slices.ContainsFunc(c.nested, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	return nested && !c.masters.Layout().Tagged(holder.Value)
+}
+
+// sweep removes the copies of locks that have been released since they were
+// read. A release that reached a target before its copy did would otherwise
+// leave that there for a whole lease.
+func (c *copier) sweep(ctx context.Context, page copied) error {
+	holdings, err := c.read(ctx, c.sources, page.keys)
+	if err != nil {
+		return err
+	}
+	edits := make([][]master.Edit, len(c.refs))
+	for k, key := range page.keys {
+		live := byID(holdings[k].Candidates(c.sources, c.members, c.config))
+		for _, before := range page.candidates[k] {
+			// A source that is also a target may have nothing but the copy. The
+			// copy of a lease that has run out ends by itself, unless it was renewed.
+			if live[before.ID()].On&before.On&c.sources != 0 || page.mayHaveRunOut(before.Holder) {
+				continue
+			}
+			for target := range (c.targets &^ before.On).Each() {
+				edits[target] = append(edits[target], master.Edit{Action: master.Remove, Key: key, Holder: before.Holder})
+			}
+		}
+	}
+	return c.each(c.targets, func(i int) error { return c.masters.EditHolders(ctx, c.refs[i], edits[i]) })
+}
+
+func byID(candidates []quorum.Candidate) map[quorum.Holder]quorum.Candidate {
+	index := make(map[quorum.Holder]quorum.Candidate, len(candidates))
+	for _, candidate := range candidates {
+		index[candidate.ID()] = candidate
+	}
+	return index
+}
+
+func (c *copier) copyCounters(ctx context.Context) error {
+	highest := map[int]int64{}
+	err := c.each(c.sources, func(i int) error {
+		counters, err := c.masters.Counters(ctx, c.refs[i])
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for _, counter := range counters {
+			highest[counter.Index] = max(highest[counter.Index], counter.Value)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var counters []master.Counter
+	for _, index := range slices.Sorted(maps.Keys(highest)) {
+		counters = append(counters, master.Counter{Index: index, Value: highest[index]})
+	}
+	return c.each(c.targets, func(i int) error { return c.masters.MergeCounters(ctx, c.refs[i], counters) })
+}

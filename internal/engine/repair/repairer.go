@@ -1,0 +1,241 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/round"
+)
+
+const (
+	// minPause spaces the passes that callers demand.
+	minPause = 20 * time.Millisecond
+	// pause spaces the passes in the background.
+	pause = 250 * time.Millisecond
+	// maxPause is how often a long wait is looked at again, since the case may change.
+	maxPause = time.Second
+	// closeLimit is how long Close lets a repair go on.
+	closeLimit = 2 * time.Second
+)
+
+// Repairer runs one pass at a time, and none while the group is whole.
+type Repairer struct {
+	rounds    *round.Group
+	onRecover func()
+	noticed   chan struct{}
+	demanded  chan struct{}
+	turn      chan struct{} // holds a token while a pass runs
+	ctx       context.Context
+	cancel    context.CancelFunc
+	done      chan struct{}
+
+	mu         sync.Mutex
+	next       chan struct{} // closed when the next pass to start has ended
+	progress   Progress
+	ripeAt     time.Time // when the marked masters have waited long enough
+	recovering string    // the marks that onRecover was last called for
+}
+
+// New returns a repairer, which does nothing until it is started.
+func New(rounds *round.Group) *Repairer {
+	r := &Repairer{
+		rounds: rounds, noticed: make(chan struct{}, 1), demanded: make(chan struct{}, 1), turn: make(chan struct{}, 1),
+		done: make(chan struct{}), next: make(chan struct{}),
+	}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	return r
+}
+
+// Start starts its goroutine. onRecover is called when masters begin to wait out a Recover.
+func (r *Repairer) Start(onRecover func()) {
+	r.onRecover = onRecover
+	go r.run()
+}
+
+// Stop follows the closing of the client.
+func (r *Repairer) Stop() {
+	limit := time.AfterFunc(closeLimit, r.cancel)
+	<-r.done
+	limit.Stop()
+	r.cancel()
+}
+
+// Notice says that a master may need a repair.
+func (r *Repairer) Notice() { round.Signal(r.noticed) }
+
+// Demand repairs for a caller that lacks a quorum, and reports whether it has one now.
+func (r *Repairer) Demand(ctx context.Context) bool {
+	limit := time.NewTimer(quorum.RoundLimit)
+	defer limit.Stop()
+	for {
+		r.mu.Lock()
+		next := r.next
+		r.mu.Unlock()
+		round.Signal(r.demanded)
+		select {
+		case <-next:
+		case <-limit.C:
+			return false
+		case <-ctx.Done():
+			return false
+		case <-r.rounds.Closed:
+			return false
+		}
+		r.mu.Lock()
+		progress := r.progress
+		r.mu.Unlock()
+		if has := progress.hasQuorum(); has || !progress.imminent() {
+			return has
+		}
+	}
+}
+
+func (p Progress) hasQuorum() bool {
+	return p.Survey.Voters != 0 && p.Survey.Config.IsMajority(p.Survey.Voters)
+}
+
+// imminent reports whether another client is in the middle of a step that needs no wait.
+func (p Progress) imminent() bool {
+	overtaken := errors.Is(p.Err, master.ErrBusy) || errors.Is(p.Err, master.ErrMoved)
+	return overtaken && p.Plan.Case != quorum.Recover
+}
+
+// pause is the time until the next pass.
+func (p Progress) pause() time.Duration {
+	switch {
+	case p.Plan.Wait > 0:
+		return min(p.Plan.Wait, maxPause)
+	case p.Plan.Case == quorum.Whole && p.Survey.Unseated != 0:
+		return maxPause
+	case p.imminent() && !p.hasQuorum():
+		return minPause + rand.N(2*minPause)
+	default:
+		return pause
+	}
+}
+
+func (r *Repairer) run() {
+	defer close(r.done)
+	var again <-chan time.Time // set while a repair is under way
+	for {
+		noticed := r.noticed
+		if again != nil {
+			noticed = nil
+		}
+		select {
+		case <-noticed:
+		case <-again:
+		case <-r.demanded:
+		case <-r.rounds.Closed:
+			// Clients that each live for a moment must get a master back between them.
+			if (again != nil || len(r.noticed) > 0) && r.ripe() {
+				r.passInBackground()
+			}
+			return
+		}
+		progress := r.passInBackground()
+		again = nil
+		if idle := progress.Plan.Case == quorum.Whole || progress.Plan.Case == quorum.Stuck; !idle {
+			again = time.After(progress.pause())
+		} else if survey := progress.Survey; survey.Voters&^survey.Unseated|survey.Spares() != survey.Answered() || survey.Voters.Len() < survey.Config.Seats && survey.Spares() != 0 {
+			// Nothing can be done now, and the notices will keep coming.
+			r.rest(progress.pause())
+		}
+		_ = r.rounds.Sleep(r.ctx, minPause, nil) // the loop sees a close
+	}
+}
+
+func (r *Repairer) rest(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-r.demanded:
+		round.Signal(r.demanded)
+	case <-r.rounds.Closed:
+	}
+}
+
+func (r *Repairer) ripe() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !time.Now().Before(r.ripeAt)
+}
+
+func (r *Repairer) passInBackground() Progress {
+	r.mu.Lock()
+	ended := r.next
+	r.next = make(chan struct{})
+	r.mu.Unlock()
+	defer close(ended)
+	select {
+	case <-r.noticed:
+	default:
+	}
+	progress, _ := r.inTurn(r.ctx, func() Progress { return pass(r.ctx, r.rounds.Masters, false, false) })
+	return progress
+}
+
+// inTurn runs a pass when no other does, and reports false if ctx ends first.
+func (r *Repairer) inTurn(ctx context.Context, pass func() Progress) (progress Progress, ran bool) {
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return progress, false
+	}
+	progress = pass()
+	var marks string
+	for i := range progress.Survey.With(quorum.Marked).Each() {
+		if status := progress.Survey.Statuses[i]; status.Seats > 0 && progress.Plan.Case == quorum.Recover {
+			marks += status.Nonce
+		}
+	}
+	r.mu.Lock()
+	fresh := marks != "" && marks != r.recovering
+	if ctx.Err() == nil {
+		r.progress, r.ripeAt, r.recovering = progress, time.Now().Add(progress.Plan.Wait), marks
+	}
+	r.mu.Unlock()
+	if fresh {
+		r.onRecover()
+	}
+	return progress, true
+}
+
+// Explain says what a non-member is waiting for.
+func (r *Repairer) Explain(index int) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return Explain(r.progress, index, time.Until(r.ripeAt))
+}
+
+// Explain says what a non-member is waiting for, when the plan's wait has left to go.
+func Explain(progress Progress, index int, left time.Duration) error {
+	err, survey := master.ErrOutsider, progress.Survey
+	if left > 0 {
+		err = fmt.Errorf("%w for another %v", err, (left + 99*time.Millisecond).Truncate(100*time.Millisecond))
+	}
+	switch {
+	case index >= len(survey.Statuses):
+		return err
+	case survey.Statuses[index].Contested || survey.Replaced.Has(index) && survey.Statuses[index].Standing == quorum.Member:
+		return fmt.Errorf("%w: another server took its seat, so check that all clients list the same masters", err)
+	case survey.Sealed != 0:
+		return fmt.Errorf("%w: a resize is under way", err)
+	case survey.Unseated.Has(index):
+		return fmt.Errorf("%w: it belongs to a group of %d, and every listed master must answer before the rest can be spares", err, survey.Statuses[index].Seats)
+	case progress.Plan.Case == quorum.Stuck && !survey.Used():
+		return fmt.Errorf("%w, but a new group needs a majority of blank masters, and none that refuses to answer", err)
+	case progress.Plan.Case == quorum.Stuck:
+		return fmt.Errorf("%w, but too few members answer to copy from: bring them back, or force a recovery", err)
+	case progress.Err != nil:
+		return fmt.Errorf("%w: %w", err, progress.Err)
+	default:
+		return err
+	}
+}

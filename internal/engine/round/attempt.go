@@ -1,0 +1,155 @@
+package round
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+const (
+	// Once a majority has answered without deciding an attempt, the rest get a
+	// grace. It starts at MinGrace, and doubles while attempts stay undecided.
+	MinGrace = 2 * time.Millisecond
+	MaxGrace = 128 * time.Millisecond
+
+	// greetingLimit is how long a client's first attempt waits to hear from
+	// every master, which shows one server under two names.
+	greetingLimit = 50 * time.Millisecond
+)
+
+// Attempt is one try for a lock, under an id of its own.
+type Attempt struct {
+	round
+	Op master.Acquire // for the caller to send
+
+	name      string
+	decision  quorum.Attempt
+	asked     time.Time // when the latest round began
+	obstacles []master.AcquireReply
+}
+
+// Grant is a lock that a round has won.
+type Grant struct {
+	Claim    *master.Claim
+	Token    int64
+	Rounds   int
+	At       time.Time
+	Validity time.Duration
+}
+
+// NewAttempt prepares an attempt on name.
+func (g *Group) NewAttempt(name string, op master.Acquire) *Attempt {
+	a := &Attempt{Op: op, name: name, asked: op.Start}
+	a.begin(g, op.Start)
+	a.decision, a.Op.OnReply = quorum.NewAttempt(a.electorate.Config), a.onAcquire
+	return a
+}
+
+func (a *Attempt) onAcquire(index int, reply master.AcquireReply, err error) {
+	a.count(index, err, func() quorum.Set {
+		if reply.Granted {
+			return a.decision.Granted(index, reply.Counter, reply.Resent)
+		}
+		if !a.answered.Has(index) {
+			a.obstacles = append(a.obstacles, reply)
+		}
+		a.decision.Denied(index)
+		return 0
+	})
+}
+
+func (a *Attempt) onVote(index int, reply master.VoteReply, err error) {
+	a.count(index, err, func() quorum.Set {
+		switch {
+		case reply.Voted:
+			a.decision.Voted(index, reply.Token)
+		case reply.Counter != 0:
+			return a.decision.Passed(index, reply.Token, reply.Counter, stride(time.Since(a.asked)))
+		default:
+			a.decision.NotHeld(index, reply.Token)
+		}
+		return 0
+	})
+}
+
+// stride is how far an attempt jumps when another name has moved the counter
+// past its token. It outruns a name that is granted 100,000 times a second, yet
+// keeps counters behind the clock in microseconds, which a Recover relies on.
+// Its random part keeps two attempts from chasing each other.
+func stride(roundTrip time.Duration) int64 {
+	least := 32 + roundTrip.Microseconds()/8
+	return least + rand.Int64N(least)
+}
+
+// count takes in a reply, and starts another round if the token needs votes.
+func (a *Attempt) count(index int, err error, tally func() (ask quorum.Set)) {
+	a.mu.Lock()
+	if a.verdict.Final() {
+		a.mu.Unlock()
+		return
+	}
+	var ask quorum.Set
+	if err != nil {
+		a.decision.Failed(index)
+	} else if ask = tally(); ask != 0 {
+		a.asked = time.Now()
+	}
+	a.note(index, err)
+	a.answered &^= ask
+	token := a.decision.Token()
+	a.decide(a.decision.Verdict(), false)
+	a.mu.Unlock()
+	if ask != 0 {
+		a.group.Masters.SendTo(ask, &master.Vote{Request: master.Request{Claim: a.Op.Claim, Start: a.start}, Token: token, OnReply: a.onVote})
+	}
+}
+
+// Await returns the grant, or releases the attempt everywhere and says why it failed.
+func (a *Attempt) Await(ctx context.Context, grace time.Duration) (Grant, error) {
+	g, ttl := a.group, a.Op.TTL
+	verdict := a.await(ctx, a.start.Add(min(ttl, quorum.RoundLimit)), grace, nil)
+	err := g.Twins()
+	if verdict == quorum.Won && err == nil {
+		g.awaitGreetings(ctx, ttl)
+		// The decision no longer changes once it is won.
+		if err = g.Twins(); err == nil {
+			err = a.check(a.decision.Votes())
+		}
+	}
+	now := time.Now()
+	validity := quorum.Validity(ttl, now.Sub(a.start))
+	switch {
+	case err != nil:
+	case verdict == quorum.Won && validity > 0:
+		return Grant{Claim: a.Op.Claim, Token: a.decision.Token(), Rounds: a.decision.Rounds(), At: now, Validity: validity}, nil
+	case verdict == quorum.Won:
+		err = g.TooLate(ttl, now.Sub(a.start))
+	case (verdict == quorum.Refused || verdict == quorum.Doubtful) && !g.IsClosed() && a.check(0) == nil:
+		err = a.refusal(verdict)
+	default:
+		err = a.failure(ctx)
+	}
+	g.Masters.Send(&master.Release{Request: master.Request{Claim: a.Op.Claim, Start: now}, TTL: ttl})
+	return Grant{}, err
+}
+
+// Greeted says that every master has had its chance to show who it is.
+func (g *Group) Greeted() { g.greeted.Store(true) }
+
+func (g *Group) awaitGreetings(ctx context.Context, ttl time.Duration) {
+	if g.greeted.Load() {
+		return
+	}
+	select {
+	case <-g.Masters.AllHeard():
+	case <-time.After(min(greetingLimit, ttl/10)):
+	case <-ctx.Done():
+	}
+	g.Greeted()
+}
+
+// Failure is the error of an attempt that had no quorum, as it stands now.
+func (a *Attempt) Failure(ctx context.Context) error { return a.failure(ctx) }

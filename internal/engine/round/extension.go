@@ -1,0 +1,98 @@
+package round
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+// errOccupied is why a master that answers does not extend a lock.
+var errOccupied = errors.New("another client has the name there")
+
+// Lease is what an extension tells its news to, on a lane's goroutine.
+type Lease interface {
+	// Lacking says that a member does not have the key. It is told even after
+	// the round is over, and reports whether the lease is lost.
+	Lacking(master int, config quorum.Config) (lost bool)
+	// Extended says that the round is won, and returns an error if that is too late.
+	Extended(e *Extension) error
+}
+
+// Extension is the renewal of a lease. It needs no one to wait for it.
+type Extension struct {
+	round
+	Op master.Extend // for the caller to send
+
+	lease    Lease
+	decision quorum.Extension
+	outcome  error // of a round that is won
+}
+
+// NewExtension prepares an extension.
+func (g *Group) NewExtension(lease Lease, op master.Extend) *Extension {
+	e := &Extension{Op: op, lease: lease}
+	e.begin(g, op.Start)
+	e.decision, e.Op.OnReply = quorum.NewExtension(e.electorate.Config), e.onReply
+	return e
+}
+
+func (e *Extension) onReply(index int, reply master.ExtendReply, err error) {
+	lacks := err == nil && !reply.Holds
+	if lacks && !reply.Restore && !reply.Marked && e.lease.Lacking(index, e.group.Masters.Electorate().Config) {
+		return
+	}
+	e.mu.Lock()
+	var ask quorum.Set
+	if lacks && reply.Restore {
+		err = errOccupied
+	}
+	if e.note(index, err); err != nil {
+		e.decision.Failed(index)
+	} else {
+		ask = e.decision.Answered(index, reply.Marked, reply.Holds)
+	}
+	verdict := e.decision.Verdict()
+	if verdict == quorum.Won && !e.verdict.Final() {
+		if e.outcome = e.check(e.decision.Holders()); e.outcome == nil {
+			e.outcome = e.lease.Extended(e)
+		}
+	}
+	e.decide(verdict, false)
+	e.mu.Unlock()
+	if ask != 0 {
+		restore := e.Op
+		restore.Restore = true
+		e.group.Masters.SendTo(ask, &restore)
+	}
+}
+
+// Await waits for the outcome until the lease's deadline, or until moot is closed.
+func (e *Extension) Await(ctx context.Context, moot <-chan struct{}) error {
+	limit := e.limit()
+	if e.Op.Deadline.Before(limit) {
+		limit = e.Op.Deadline
+	}
+	if e.await(ctx, limit, quorum.RoundLimit/3, moot) == quorum.Won {
+		return e.outcome
+	}
+	return e.failure(ctx)
+}
+
+// Outcome reports whether waiting longer than patience for the silent masters
+// is in vain, and then how the extension went.
+func (e *Extension) Outcome(now time.Time, patience time.Duration) (over bool, err error) {
+	e.mu.Lock()
+	verdict, outcome := e.verdict, e.outcome
+	over = verdict.Final() || !now.Before(e.limit()) || verdict == quorum.Doubtful && now.Sub(e.doubted) >= patience
+	e.mu.Unlock()
+	if verdict == quorum.Won || !over {
+		return over, outcome
+	}
+	return true, e.noQuorum()
+}
+
+// Failure names the masters that have not extended the lease so far.
+func (e *Extension) Failure() error { return e.noQuorum() }

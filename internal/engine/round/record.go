@@ -1,0 +1,58 @@
+package round
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+// Repeat runs a round, and again if the membership changed while it ran.
+func Repeat(run func() error) (err error) {
+	const tries = 3
+	for range tries {
+		if err = run(); !errors.Is(err, ErrChanged) {
+			break
+		}
+	}
+	return err
+}
+
+// ReadRecord returns the latest value of the Paxos register under key, and
+// whether it is final. The masters refuse lower ballots from then on; ballot 0
+// only looks. ErrGone means that a higher ballot has been there.
+func (g *Group) ReadRecord(ctx context.Context, key string, ballot int64) (latest quorum.Record, chosen bool, err error) {
+	err = Repeat(func() error {
+		var t tallied
+		var records []quorum.Record
+		t.begin(g, time.Now())
+		g.Masters.Send(&master.Promise{
+			Request: master.Request{Claim: master.ExistingClaim(key, ""), Start: t.start}, Ballot: ballot,
+			OnReply: func(index int, record quorum.Record, promised bool, err error) {
+				t.mu.Lock()
+				defer t.mu.Unlock()
+				if t.count(index, promised, err) && promised {
+					records = append(records, record)
+				}
+			},
+		})
+		if err := t.win(ctx, 2*quorum.RoundLimit, tallyGrace); err != nil {
+			return err
+		}
+		latest, chosen = quorum.Latest(records, t.electorate.Config) // no longer appended to
+		return nil
+	})
+	return latest, chosen, err
+}
+
+// WriteRecord has a majority accept value under ballot.
+func (g *Group) WriteRecord(ctx context.Context, key string, ballot int64, value string) error {
+	return Repeat(func() error {
+		var t tallied
+		t.begin(g, time.Now())
+		g.Masters.Send(&master.Accept{Request: master.Request{Claim: master.ExistingClaim(key, value), Start: t.start}, Ballot: ballot, OnReply: t.onReply})
+		return t.win(ctx, 2*quorum.RoundLimit, tallyGrace)
+	})
+}

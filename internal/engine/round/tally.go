@@ -1,0 +1,113 @@
+package round
+
+import (
+	"context"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+// tallyGrace is how long the slower masters get to decide a doubtful round.
+const tallyGrace = 25 * time.Millisecond
+
+// tallied is a round in which each master says yes or no.
+type tallied struct {
+	round
+	tally quorum.Tally
+}
+
+func (t *tallied) begin(g *Group, start time.Time) {
+	t.round.begin(g, start)
+	t.tally.Config = t.electorate.Config
+}
+
+func (t *tallied) onReply(index int, yes bool, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.count(index, yes, err)
+}
+
+// count reports whether the answer is the master's first. The caller holds mu.
+func (t *tallied) count(index int, yes bool, err error) bool {
+	if t.verdict.Final() || t.tally.Heard().Has(index) {
+		return false
+	}
+	t.note(index, err)
+	switch {
+	case err != nil:
+		t.tally.Failed |= quorum.Only(index)
+	case yes:
+		t.tally.Yes |= quorum.Only(index)
+	default:
+		t.tally.No |= quorum.Only(index)
+	}
+	t.decide(t.tally.Verdict(), t.tally.Heard() == t.electorate.All())
+	return true
+}
+
+// win waits for a majority to say yes within ttl. If it says no, the error is ErrGone.
+func (t *tallied) win(ctx context.Context, ttl, grace time.Duration) error {
+	verdict := t.await(ctx, t.limit(), grace, nil)
+	switch elapsed := time.Since(t.start); {
+	case verdict == quorum.Won && quorum.Validity(ttl, elapsed) == 0:
+		return t.group.TooLate(ttl, elapsed)
+	case verdict == quorum.Won:
+		return t.check(t.tally.Yes) // which no longer changes
+	case verdict == quorum.Refused || verdict == quorum.Doubtful && ctx.Err() == nil && !t.group.IsClosed():
+		return ErrGone
+	default:
+		return t.failure(ctx)
+	}
+}
+
+// Release is the round that ends a lock.
+type Release struct {
+	tallied
+	Op master.Release // for the caller to send
+}
+
+// NewRelease prepares a release.
+func (g *Group) NewRelease(op master.Release) *Release {
+	r := &Release{Op: op}
+	r.begin(g, op.Start)
+	r.Op.OnReply = r.onRelease
+	return r
+}
+
+func (r *Release) onRelease(index int, reply master.ReleaseReply, err error) {
+	// A master that never had the lock tells of a loss only if it has a seat.
+	if reply.Unsent && r.electorate.Listed > r.electorate.Seats {
+		err = r.group.Masters.Cause(index)
+	}
+	r.onReply(index, reply.Held, err)
+}
+
+// Await returns ErrGone if no majority can have held the lock.
+func (r *Release) Await(ctx context.Context) error {
+	switch r.await(ctx, r.limit(), tallyGrace, nil) {
+	case quorum.Won, quorum.Doubtful:
+		return nil
+	case quorum.Refused:
+		return ErrGone
+	default:
+		return r.failure(ctx)
+	}
+}
+
+// Transfer swaps a holder's id for that of claim, which only one client can do on a majority.
+func (g *Group) Transfer(ctx context.Context, claim, previous *master.Claim, ttl time.Duration) (Grant, error) {
+	var t tallied
+	t.begin(g, time.Now())
+	swap := &master.Transfer{Request: master.Request{Claim: claim, After: previous, Start: t.start}, Previous: previous.Value, TTL: ttl, OnReply: t.onReply}
+	g.Masters.Send(master.WithAnnouncement([]master.Op{swap}, claim)...)
+	err := t.win(ctx, ttl, quorum.RoundLimit/3)
+	now := time.Now()
+	if err != nil {
+		g.Masters.Send(&master.Release{Request: master.Request{Claim: claim, Start: now}, TTL: ttl})
+		return Grant{}, err
+	}
+	// A master that misses the swap must not keep the old id.
+	g.Masters.Send(&master.Release{Request: master.Request{Claim: previous, After: claim, Start: now}, TTL: ttl})
+	return Grant{Claim: claim, Rounds: 1, At: now, Validity: quorum.Validity(ttl, now.Sub(t.start))}, nil
+}

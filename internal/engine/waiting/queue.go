@@ -1,0 +1,215 @@
+package waiting
+
+import (
+	"container/list"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/round"
+)
+
+// Queue holds a client's waiters. Those for one name and mode share a place in
+// the masters' wait queues, and only the first of them talks to the masters.
+// Readers enter together, so each has a place of its own.
+type Queue struct {
+	rounds *round.Group
+	group  Group
+	ended  <-chan struct{}
+	turn   atomic.Uint32
+	count  atomic.Int32 // of places, so that a cycle with no one waiting takes no mutex
+
+	mu            sync.Mutex
+	byKey         map[placeKey]*place
+	byID          map[string]*place
+	subscriptions *subscriptions
+}
+
+type placeKey struct {
+	key  string
+	mode master.Mode
+}
+
+// NewQueue returns an empty queue, whose waits fail once ended is closed.
+func NewQueue(rounds *round.Group, group Group, ended <-chan struct{}) *Queue {
+	q := &Queue{rounds: rounds, group: group, ended: ended, byKey: map[placeKey]*place{}, byID: map[string]*place{}}
+	q.turn.Store(rand.Uint32())
+	return q
+}
+
+// place is a client's place in one wait queue of the masters.
+type place struct {
+	claim *master.Claim
+
+	// Guarded by Queue.mu.
+	waiters list.List
+	latest  *master.Claim // the attempt or the release that the next request must not overtake
+	reason  error         // why the last attempt failed
+
+	tickets tickets
+}
+
+func (p *place) first() *waiter { return p.waiters.Front().Value.(*waiter) }
+
+// learn takes in the error of an attempt.
+func (p *place) learn(reason error) {
+	p.reason = reason
+	if refused, ok := errors.AsType[*round.Refusal](reason); ok {
+		p.tickets.advance(refused.Ticket())
+	}
+}
+
+// hasQuorum is false while attempts fail for want of a quorum. The place then
+// lapses, or it would block others on the masters that the client reaches.
+func (p *place) hasQuorum() bool { return !errors.Is(p.reason, round.ErrNoQuorum) }
+
+func (q *Queue) keyOf(w *want) placeKey {
+	return placeKey{key: q.rounds.Masters.Layout().Key(w.name), mode: ModeOf(w.Options)}
+}
+
+// joinExisting returns nil unless someone in this client already waits for the same.
+func (q *Queue) joinExisting(w *want) *waiter {
+	if q.count.Load() == 0 {
+		return nil
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if p := q.byKey[q.keyOf(w)]; p != nil {
+		return q.append(p, w)
+	}
+	return nil
+}
+
+// join puts a caller whose attempt failed for reason at the end of the queue.
+func (q *Queue) join(w *want, reason error) *waiter {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	key := q.keyOf(w)
+	p := q.byKey[key]
+	if p == nil {
+		p = &place{claim: q.rounds.Masters.Layout().NewClaim(w.name, q.group.NewID(""), key.mode, time.Now())}
+		if q.byID[p.claim.Value] = p; !w.Shared {
+			q.byKey[key] = p
+		}
+		q.count.Add(1)
+		q.subscribe()
+	}
+	p.learn(reason)
+	waiter := q.append(p, w)
+	if p.waiters.Len() == 1 {
+		waiter.turn <- 0
+	}
+	return waiter
+}
+
+func (q *Queue) append(p *place, w *want) *waiter {
+	waiter := &waiter{queue: q, place: p, want: *w, ticket: p.tickets.issue(), turn: make(chan time.Duration, 1), woken: make(chan struct{}, 1)}
+	waiter.element = p.waiters.PushBack(waiter)
+	return waiter
+}
+
+// leave takes w out of the queue, with the claim that it won or nil.
+func (q *Queue) leave(w *waiter, won *master.Claim) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	p, masters, now := w.place, q.rounds.Masters, time.Now()
+	wasFirst := p.first() == w
+	p.waiters.Remove(w.element)
+	if w.prepared != nil {
+		masters.Send(&master.Release{Request: master.Request{Claim: w.prepared.Op.Claim, Start: now}, TTL: w.want.TTL})
+	}
+	switch {
+	case !wasFirst:
+	case p.waiters.Len() == 0:
+		masters.Send(&master.Leave{Request: master.Request{Claim: p.claim, Start: now}})
+		delete(q.byID, p.claim.Value)
+		delete(q.byKey, q.keyOf(&w.want))
+		q.count.Add(-1)
+		q.unsubscribeSoon()
+	default:
+		next, nap := p.first(), time.Duration(0)
+		if won != nil && won.Mode == master.Exclusive {
+			nap = min(w.want.TTL, heartbeat) // the lock is taken, so there is no need to ask
+			p.reason = &round.Refusal{Name: w.want.name, Obstacles: []master.AcquireReply{{Holder: won.Value}}}
+		}
+		// The place moves back before the winner can release, so that those of
+		// other clients who came earlier are served first.
+		masters.Send(&master.Join{Request: master.Request{Claim: p.claim, Start: now}, Ticket: next.ticket, OnReply: p.tickets.advance})
+		next.turn <- nap
+	}
+}
+
+// Release sends releases. Where a caller of this client is next in line, its
+// attempt goes in the same call, which saves the round trip of a wake-up.
+func (q *Queue) Release(releases ...*master.Release) {
+	ops := make([]master.Op, 0, 2)
+	for _, release := range releases {
+		ops = master.WithAnnouncement(append(ops, release), release.Claim)
+	}
+	if q.count.Load() == 0 {
+		q.rounds.Masters.Send(ops...)
+		return
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	layout := q.rounds.Masters.Layout()
+	for _, release := range releases {
+		name, slot := layout.ParseKey(release.Claim.Key)
+		p := q.byKey[placeKey{key: layout.Key(name), mode: release.Claim.Mode}]
+		if p == nil {
+			continue
+		}
+		w := p.first()
+		p.latest = release.Claim
+		if w.wakeFrom(q.rounds.Masters.Electorate().All(), slot); !w.attempting && w.prepared == nil {
+			w.want.slot = slot
+			w.prepared = w.newAttempt()
+			ops = append(ops, &w.prepared.Op)
+		}
+	}
+	q.rounds.Masters.Send(ops...)
+}
+
+// Waiting is the number of this client's callers that wait for an exclusive lock on name.
+func (q *Queue) Waiting(name string) int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if p := q.byKey[q.keyOf(&want{name: name})]; p != nil {
+		return p.waiters.Len()
+	}
+	return 0
+}
+
+// tickets are the masters' time in microseconds. A place runs a clock that it
+// sets by their replies, so that its own machine's time does not matter.
+type tickets struct {
+	mu      sync.Mutex
+	clock   int64
+	clockAt time.Time
+	issued  int64
+}
+
+func (t *tickets) advance(ticket int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if ticket > 0 && (t.clock == 0 || ticket > t.now()) {
+		t.clock, t.clockAt = ticket, time.Now()
+	}
+}
+
+func (t *tickets) now() int64 {
+	if t.clock == 0 {
+		return time.Now().UnixMicro() // no master has answered yet
+	}
+	return t.clock + time.Since(t.clockAt).Microseconds()
+}
+
+func (t *tickets) issue() int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.issued = max(t.issued+1, t.now())
+	return t.issued
+}

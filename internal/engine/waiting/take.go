@@ -1,0 +1,173 @@
+// Package waiting gets a lock out of attempts: it repeats them while rivals
+// split the vote, picks the slot of a limited lock, and waits in line.
+package waiting
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/round"
+)
+
+const (
+	// splitLimit is how long a caller that does not wait retries split votes.
+	splitLimit = 2 * time.Second
+	// maxSplitPause is the longest of the random pauses that set the rivals apart.
+	maxSplitPause = 50 * time.Millisecond
+)
+
+// Group is what attempts need beside their rounds.
+type Group interface {
+	// NewID returns an id that no client has used. It starts with stem, or with the client's id.
+	NewID(stem string) string
+	// Origin says which process holds a lock.
+	Origin() string
+	// AwaitRepair repairs a group that lacks members, and reports whether it has a quorum now.
+	AwaitRepair(ctx context.Context) bool
+}
+
+// want is what a caller asks for.
+type want struct {
+	lockopt.Options
+	name string
+	slot int // to try next
+}
+
+// ModeOf is the kind of lock that o asks for.
+func ModeOf(o lockopt.Options) master.Mode {
+	if o.Shared {
+		return master.Reader
+	}
+	return master.Limited(o.Limit)
+}
+
+func (q *Queue) newWant(name string, o lockopt.Options) want {
+	w := want{Options: o, name: name}
+	if o.Slots() > 1 {
+		// In turn, so that a client's own callers do not meet on one slot.
+		w.slot = int(q.turn.Add(1) % uint32(o.Slots()))
+	}
+	return w
+}
+
+// Take returns a lock, after a wait unless o forbids it.
+func (q *Queue) Take(ctx context.Context, name string, o lockopt.Options) (round.Grant, error) {
+	w := q.newWant(name, o)
+	if o.NoWait() {
+		return q.try(ctx, &w)
+	}
+	if o.LimitWait {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, o.Wait)
+		defer cancel()
+	}
+	return q.wait(ctx, &w)
+}
+
+// NewAttempt prepares a single attempt, for the caller to send.
+func (q *Queue) NewAttempt(name string, o lockopt.Options) *round.Attempt {
+	w := q.newWant(name, o)
+	return q.newAttempt(&w, "", master.Acquire{})
+}
+
+func (q *Queue) newAttempt(w *want, idStem string, op master.Acquire) *round.Attempt {
+	layout := q.rounds.Masters.Layout()
+	op.Start, op.TTL = time.Now(), w.TTL
+	value := layout.HolderValue(q.group.NewID(idStem), q.group.Origin(), w.Label)
+	// A wake-up may name a slot of a lock with a higher limit.
+	w.slot %= w.Slots()
+	op.Claim = layout.NewClaim(master.SlotName(w.name, w.slot), value, ModeOf(w.Options), op.Start)
+	return q.rounds.NewAttempt(w.name, op)
+}
+
+// attempt tries for a lock, for a waiter if there is one. It tries again at
+// once where the answers show how to do better: after a repair, or with another slot.
+func (q *Queue) attempt(ctx context.Context, w *want, waiter *waiter, grace time.Duration) (round.Grant, error) {
+	const maxRepairs = 4 // masters that are wiped again and again must not trap the caller
+	var slots slotSearch
+	for repairs := 0; ; {
+		var a *round.Attempt
+		if waiter != nil {
+			a = waiter.nextAttempt()
+		} else {
+			a = q.newAttempt(w, "", master.Acquire{})
+			q.rounds.Masters.Send(&a.Op)
+		}
+		grant, err := a.Await(ctx, grace)
+		if err == nil || ctx.Err() != nil {
+			return grant, err
+		}
+		refused, isRefusal := errors.AsType[*round.Refusal](err)
+		switch repairs++; {
+		case isRefusal && slots.next(w, refused):
+			repairs--
+		case repairs > maxRepairs:
+			return grant, err
+		case errors.Is(err, round.ErrChanged):
+		case !errors.Is(err, master.ErrOutsider):
+			return grant, err
+		case !q.group.AwaitRepair(ctx):
+			// Built again, since the repair has learnt how long the masters need.
+			return grant, errors.Join(q.rounds.Twins(), a.Failure(ctx))
+		}
+	}
+}
+
+// try repeats attempts until one wins or it is clear that the name is held.
+func (q *Queue) try(ctx context.Context, w *want) (round.Grant, error) {
+	var firstSeen obstacleAges
+	var giveUp time.Time
+	for pause, grace := round.MinGrace, round.MinGrace; ; pause = min(2*pause, round.MaxGrace) {
+		grant, err := q.attempt(ctx, w, nil, grace)
+		refused, ok := errors.AsType[*round.Refusal](err)
+		if !ok || refused.Certain() {
+			return grant, err
+		}
+		now := time.Now()
+		if firstSeen == nil {
+			firstSeen, giveUp = obstacleAges{}, now.Add(splitLimit)
+		}
+		if firstSeen.allLasting(refused, now) || now.After(giveUp) {
+			return grant, err
+		}
+		// Rivals that each keep half the keys while they wait for a hung master
+		// would take turns at that for ever.
+		if grace = min(2*grace, round.MaxGrace); !refused.Hasty {
+			grace = round.MinGrace
+		}
+		if err := q.rounds.Sleep(ctx, rand.N(min(pause, maxSplitPause)), err); err != nil {
+			return grant, err
+		}
+	}
+}
+
+// obstacleAges tells a split vote from a holder that only a minority shows. The
+// ids of a split are released at once and never return; a holder's stay.
+type obstacleAges map[string]time.Time
+
+// How long an obstacle must stay to count. A rival's undecided attempt keeps
+// its keys for up to MaxGrace; a waiter that gives up leaves at once.
+const (
+	lastingHolder = 3 * round.MaxGrace
+	lastingWaiter = 50 * time.Millisecond
+)
+
+// allLasting notes the obstacles of r, and reports whether each has lasted.
+func (ages obstacleAges) allLasting(r *round.Refusal, now time.Time) bool {
+	all := len(r.Obstacles) > 0
+	for _, o := range r.Obstacles {
+		if _, seen := ages[o.Holder]; !seen {
+			ages[o.Holder] = now
+		}
+		lasting := lastingHolder
+		if o.Holder == "" {
+			lasting = lastingWaiter
+		}
+		all = all && now.Sub(ages[o.Holder]) >= lasting
+	}
+	return all
+}

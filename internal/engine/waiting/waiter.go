@@ -1,0 +1,181 @@
+package waiting
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/round"
+)
+
+const (
+	// heartbeat is the longest that a waiter is silent. It keeps its place by
+	// it, and makes up for a lost wake-up.
+	heartbeat = time.Second
+	// pollInterval takes the heartbeat's place while pub/sub does not work.
+	pollInterval = 50 * time.Millisecond
+	// settle is how long a waiter that one master woke waits for a majority to do so.
+	settle = 5 * time.Millisecond
+	// maxQuorumPause is the longest pause between attempts while the quorum is missing.
+	maxQuorumPause = 250 * time.Millisecond
+)
+
+// waiter is one call that waits.
+type waiter struct {
+	queue   *Queue
+	place   *place
+	element *list.Element
+	ticket  int64              // its rank, the same on every master
+	turn    chan time.Duration // when it is first: how long it may sleep before it tries
+	woken   chan struct{}
+
+	// Guarded by Queue.mu. While it is attempting, want is its own.
+	want       want
+	attempting bool
+	prepared   *round.Attempt // was sent for it with a release
+	wakers     quorum.Set
+	freeSlot   int
+}
+
+// wait takes a lock, in line if need be. A free name costs one attempt and no queueing.
+func (q *Queue) wait(ctx context.Context, want *want) (round.Grant, error) {
+	w := q.joinExisting(want)
+	if w == nil {
+		grant, err := q.attempt(ctx, want, nil, round.MinGrace)
+		if err == nil || !round.MayPass(err) || errors.Is(err, ctx.Err()) {
+			return grant, err
+		}
+		w = q.join(want, err)
+	}
+	grant, err := w.wait(ctx)
+	q.leave(w, grant.Claim)
+	return grant, err
+}
+
+func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
+	q := w.queue
+	var nap time.Duration
+	select {
+	case nap = <-w.turn:
+	case <-ctx.Done():
+	case <-q.ended:
+	}
+	for pause := round.MinGrace; ; pause = min(2*pause, heartbeat) {
+		if nap > 0 && w.sleep(ctx, nap) {
+			pause = round.MinGrace
+		}
+		reason := w.beginAttempt()
+		switch {
+		case ctx.Err() != nil:
+			return round.Grant{}, round.Interrupted(ctx, reason)
+		case round.IsDone(q.ended):
+			return round.Grant{}, round.ErrClosed
+		}
+		grant, err := q.attempt(ctx, &w.want, w, min(pause, round.MaxGrace))
+		if err == nil || !round.MayPass(err) {
+			return grant, err
+		}
+		// An attempt that was cut short says less than the one before it.
+		w.endAttempt(err, !errors.Is(err, ctx.Err()))
+		if nap = napAfter(err, pause); errors.Is(reason, round.ErrNoQuorum) && !errors.Is(err, round.ErrNoQuorum) {
+			nap = 0 // until it is back in the masters' queues, no release wakes it
+		}
+	}
+}
+
+// beginAttempt returns why the place's last attempt failed.
+func (w *waiter) beginAttempt() error {
+	w.queue.mu.Lock()
+	defer w.queue.mu.Unlock()
+	if w.attempting = true; w.wakers != 0 && w.prepared == nil {
+		w.want.slot = w.freeSlot
+	}
+	return w.place.reason
+}
+
+func (w *waiter) endAttempt(err error, informative bool) {
+	w.queue.mu.Lock()
+	defer w.queue.mu.Unlock()
+	if w.attempting = false; informative {
+		w.place.learn(err)
+	}
+}
+
+// nextAttempt returns an attempt that has been sent.
+func (w *waiter) nextAttempt() *round.Attempt {
+	w.queue.mu.Lock()
+	defer w.queue.mu.Unlock()
+	a := w.prepared
+	if w.prepared = nil; a == nil {
+		a = w.newAttempt()
+		w.queue.rounds.Masters.Send(&a.Op)
+	}
+	return a
+}
+
+// newAttempt sees all that the wake-ups so far have told of. The caller holds Queue.mu.
+func (w *waiter) newAttempt() *round.Attempt {
+	p := w.place
+	op := master.Acquire{Place: p.claim}
+	if op.After = p.latest; p.hasQuorum() {
+		op.Ticket = w.ticket
+	}
+	a := w.queue.newAttempt(&w.want, p.claim.Value, op)
+	p.latest, w.wakers = a.Op.Claim, 0
+	return a
+}
+
+// napAfter is how long a waiter sleeps after a failed attempt, unless it is woken.
+func napAfter(err error, pause time.Duration) time.Duration {
+	refused, ok := errors.AsType[*round.Refusal](err)
+	switch {
+	case !ok:
+		return min(8*pause, maxQuorumPause)
+	case refused.Undecided:
+		return refused.Soonest(pause)
+	default:
+		return refused.Soonest(heartbeat)
+	}
+}
+
+// sleep waits for nap to pass, and reports whether a wake-up cut it short.
+func (w *waiter) sleep(ctx context.Context, nap time.Duration) (woken bool) {
+	q := w.queue
+	if !q.hearing() {
+		nap = min(nap, pollInterval)
+	}
+	until := time.Now().Add(nap)
+	timer := time.NewTimer(nap)
+	defer timer.Stop()
+	for {
+		select {
+		case <-w.woken:
+			q.mu.Lock()
+			wakers, prepared := w.wakers, w.prepared != nil
+			q.mu.Unlock()
+			// Trying before a majority is free would only split the vote.
+			if prepared || q.rounds.Masters.Electorate().IsMajority(wakers) {
+				return true
+			}
+			if wakers != 0 && !woken {
+				woken = true
+				timer.Reset(min(settle, time.Until(until)))
+			}
+		case <-timer.C:
+			return woken
+		case <-ctx.Done():
+			return false
+		case <-q.ended:
+			return false
+		}
+	}
+}
+
+// wakeFrom says that the lock, or a slot of it, may be free on masters. The caller holds Queue.mu.
+func (w *waiter) wakeFrom(masters quorum.Set, slot int) {
+	w.wakers, w.freeSlot = w.wakers|masters, slot
+	round.Signal(w.woken)
+}
