@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/guardtest"
+	"github.com/redfence/redfence/internal/testbed/guardtest"
 )
 
 func nothing(context.Context) error { return nil }

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/guardtest"
+	"github.com/redfence/redfence/internal/testbed/guardtest"
 )
 
 func TestParseTokenIgnoresSurroundingSpace(t *testing.T) {

@@ -24,7 +24,7 @@ import (
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/fencinggrpc"
-	"github.com/redfence/redfence/internal/guardtest"
+	"github.com/redfence/redfence/internal/testbed/guardtest"
 )
 
 const base = guardtest.Base

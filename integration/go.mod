@@ -53,7 +53,7 @@ require (
 	github.com/ncruces/go-strftime v1.1.0 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/redfence/redfence v0.0.0
-	github.com/redfence/redfence/internal/testdb v0.0.0
+	github.com/redfence/redfence/internal/testbed/testdb v0.0.0
 	github.com/tklauser/go-sysconf v0.4.0 // indirect
 	github.com/yuin/gopher-lua v1.1.1 // indirect
 	go.opentelemetry.io/auto/sdk v1.2.2 // indirect
@@ -68,4 +68,4 @@ require (
 
 replace github.com/redfence/redfence => ..
 
-replace github.com/redfence/redfence/internal/testdb => ../internal/testdb
+replace github.com/redfence/redfence/internal/testbed/testdb => ../internal/testbed/testdb

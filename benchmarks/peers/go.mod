@@ -57,7 +57,7 @@ require (
 	github.com/rs/xid v1.5.0 // indirect
 	github.com/rs/zerolog v1.33.0 // indirect
 	github.com/redfence/redfence/benchmarks v0.0.0
-	github.com/redfence/redfence/internal/testdb v0.0.0
+	github.com/redfence/redfence/internal/testbed/testdb v0.0.0
 	github.com/shirou/gopsutil/v4 v4.26.6 // indirect
 	github.com/tklauser/go-sysconf v0.4.0 // indirect
 	github.com/tklauser/numcpus v0.12.0 // indirect
@@ -80,6 +80,6 @@ require (
 	gopkg.in/tomb.v1 v1.0.0-20141024135613-dd632973f1e7 // indirect
 )
 
-replace github.com/redfence/redfence/internal/testdb => ../../internal/testdb
+replace github.com/redfence/redfence/internal/testbed/testdb => ../../internal/testbed/testdb
 
 replace github.com/redfence/redfence/benchmarks => ..

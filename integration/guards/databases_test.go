@@ -14,9 +14,9 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/guardtest"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
-	"github.com/redfence/redfence/internal/testdb"
+	"github.com/redfence/redfence/internal/testbed/guardtest"
+	"github.com/redfence/redfence/internal/testbed/testdb"
 )
 
 var (

@@ -17,7 +17,7 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/guardtest"
+	"github.com/redfence/redfence/internal/testbed/guardtest"
 )
 
 // A sale reads the stock and writes one more, in a transaction of some library.

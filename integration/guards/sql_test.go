@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/guardtest"
+	"github.com/redfence/redfence/internal/testbed/guardtest"
 )
 
 func TestSQLKeepsTheRule(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/redfence/redfence/benchmarks/internal/contender"
-	"github.com/redfence/redfence/internal/testdb"
+	"github.com/redfence/redfence/internal/testbed/testdb"
 )
 
 // mysqlConnections bounds the pool, and so the locks held at once: each needs a connection.

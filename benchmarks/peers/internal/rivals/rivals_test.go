@@ -17,7 +17,7 @@ import (
 	"github.com/redfence/redfence/benchmarks/internal/contender"
 	"github.com/redfence/redfence/benchmarks/internal/measure"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
-	"github.com/redfence/redfence/internal/testdb"
+	"github.com/redfence/redfence/internal/testbed/testdb"
 )
 
 // started starts c's server ahead of the run, so that a missing one skips the test.

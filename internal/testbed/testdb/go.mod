@@ -1,4 +1,4 @@
-module github.com/redfence/redfence/internal/testdb
+module github.com/redfence/redfence/internal/testbed/testdb
 
 go 1.26.0
 
@@ -34,4 +34,4 @@ require (
 	go.uber.org/atomic v1.12.0 // indirect
 )
 
-replace github.com/redfence/redfence => ../..
+replace github.com/redfence/redfence => ../../..
