@@ -7,7 +7,7 @@ test:
 
 # Breaks one safety rule at a time. ONLY=regexp picks some by name.
 mutants:
-	@go run ./internal/mutants '$(ONLY)'
+	@go run ./internal/verify/mutants '$(ONLY)'
 
 lint:
 	PATH="$$(go env GOPATH)/bin:$$PATH" scripts/each-module.sh golangci-lint run ./...

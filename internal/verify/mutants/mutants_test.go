@@ -55,7 +55,7 @@ func TestOnlyATestThatFailsForTheMutantCatchesIt(t *testing.T) {
 }
 
 func TestEveryMutantHasItsOwnNameAndFindsItsCode(t *testing.T) {
-	o, err := newOverlay(filepath.Join("..", ".."))
+	o, err := newOverlay(filepath.Join("..", "..", ".."))
 	require.NoError(t, err)
 	names := map[string]bool{}
 	for _, m := range table {

@@ -38,7 +38,7 @@ func unitTest(pkg, run string) catcher { return catcher{pkg: pkg, run: run, evid
 // simulated catches a mutant when a scenario violates a check.
 func simulated(scenario, check string) catcher {
 	return catcher{
-		pkg: "internal/simulation", run: "^TestSchedules$/^" + scenario + "$", flags: "-schedules=2000",
+		pkg: "internal/verify/simulation", run: "^TestSchedules$/^" + scenario + "$", flags: "-schedules=2000",
 		evidence: `seed \d+ violates (` + check + `) `,
 	}
 }

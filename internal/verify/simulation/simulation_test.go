@@ -110,7 +110,7 @@ func TestSchedules(t *testing.T) {
 					require.NoError(t, os.WriteFile(filepath.Join(*traceDir, fmt.Sprintf("%s-%d.txt", s.Name, seed)), []byte(trace), 0o600))
 				default:
 					failed.Store(true)
-					t.Fatalf("\n%s\n\nseed %d violates %v\nreplay: go test ./internal/simulation -run 'Schedules/^%s$' -schedules 0 -seeds %d -repeat 20",
+					t.Fatalf("\n%s\n\nseed %d violates %v\nreplay: go test ./internal/verify/simulation -run 'Schedules/^%s$' -schedules 0 -seeds %d -repeat 20",
 						trace, seed, result.Violations[0], s.Name, seed)
 				}
 				if *showTrace {

@@ -61,7 +61,7 @@ func requireDrivers(t *testing.T) {
 
 var compileDrivers = sync.OnceValue(func() error {
 	archive, tree := filepath.Join(workDir, "released.tar"), filepath.Join(workDir, "tree")
-	if err := runIn("../..", "git", "archive", "--prefix=tree/", "--output", archive, releasedCommit); err != nil {
+	if err := runIn("../../..", "git", "archive", "--prefix=tree/", "--output", archive, releasedCommit); err != nil {
 		return fmt.Errorf("%w: %w", errNoRelease, err)
 	}
 	if err := runIn(workDir, "tar", "-xf", archive); err != nil {
