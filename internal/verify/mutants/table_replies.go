@@ -1,0 +1,49 @@
+package main
+
+// searched catches a mutant when the reply search finds a trace that breaks a promise.
+func searched(test, promise string) catcher {
+	return catcher{pkg: "internal/verify/replies", run: test, evidence: `broken promise: (` + promise + `)`}
+}
+
+// replyRules repeats some rules of the other tables, to show that the reply search finds each by itself.
+var replyRules = []mutant{
+	// The token vote.
+	{"replies-resent-grant-votes", site{"quorum/attempt.go", "a.once.Has(master)"}, "true", searched("^TestTokenVote$/^re-send$", "two winners share a token")},
+	{"replies-high-grant-votes", site{"quorum/attempt.go", "token >= a.highest"}, "true", searched("^TestTokenVote$/^lost-keys$", "two winners share a token")},
+	{
+		"replies-no-second-round", site{"quorum/attempt.go", "if «counter == a.token» {"},
+		"true", searched("^TestTokenVote$/^lost-keys$", "two winners share a token|a later attempt gets no higher token"),
+	},
+
+	// An extension.
+	{
+		"replies-marked-as-member", site{"quorum/extension.go", "if «marked» {"},
+		"false", searched("^TestExtension$/^stand-in$", "two clients hold the name|an extension wins that began after a rival had won"),
+	},
+	{
+		"replies-loss-restored", site{"quorum/extension.go", "e.config.Blocks(e.members.lacking)"},
+		"false", searched("^TestExtension$/^lost-keys$", "an extension wins that began after every master had lost the key"),
+	},
+	{
+		"replies-minority-extends", site{"quorum/extension.go", "e.config.IsMajority(e.Holders())"},
+		"e.Holders() != 0", searched("^TestExtension$/^one-restart$", "two clients hold the name"),
+	},
+
+	// A change of seat or of epoch.
+	{
+		"replies-votes-not-voided", site{"memory.go", "before.Voters &^ now.Voters"},
+		"0", searched("^TestCrossing$/^failover$/^full-memory$", "two clients hold the name"),
+	},
+	{
+		"replies-epoch-keeps-votes", site{"memory.go", "!before.Roster.sameEpoch(now.Roster)"},
+		"false", searched("^TestCrossing$/^replace$/^full-memory$", "a win counts votes that were cast in different epochs"),
+	},
+	{
+		"replies-replaced-votes", site{"membership.go", "m.SeatOf(p) == NoSeat"},
+		"false", searched("^TestCrossing$/^failover$/^no-memory$", "two clients hold the name"),
+	},
+	{
+		"replies-rosters-not-merged", site{"roster.go", "occupant.compare(r.Seats[seat]) > 0"},
+		"false", searched("^TestCrossing$/^restart$/^full-memory$", "two clients hold the name"),
+	},
+}

@@ -1,0 +1,20 @@
+package replies
+
+import "flag"
+
+var deep = flag.Bool("deep", false, "search with larger bounds, for up to two minutes")
+
+// racing says that the race detector is on.
+var racing bool
+
+// bounded picks the value that suits this run.
+func bounded[T any](underRace, usual, whenDeep T) T {
+	switch {
+	case *deep:
+		return whenDeep
+	case racing:
+		return underRace
+	default:
+		return usual
+	}
+}
