@@ -45,11 +45,11 @@ func TestCrossing(t *testing.T) {
 		{"replace", resize("ABC", "ABC", "ABD"), [2]string{"ABCD", "ABCD"}, medium},
 		{"replace-unsealed", resize("ABC", "AB", "ABD"), [2]string{"ABCD", "ABCD"}, medium},
 		{"grow", resize("ABC", "ABC", "ABCDE"), [2]string{"ABCDE", "ABCDE"}, long},
-		{"move", resize("ABC", "ABC", "DEF"), [2]string{"ABCDEF", "ABCDEF"}, long},
+		{"move", resize("ABC", "ABC", "DEF"), [2]string{"ABCDEF", "ABCDEF"}, crossingBounds{delays: 1}},
 		{"move-old-list", resize("ABC", "ABC", "DEF"), [2]string{"ABC", "DEF"}, short},
 	} {
 		for _, r := range []recall{fullMemory, partialMemory, noMemory} {
-			longest := bounded(4, 6, 6)
+			longest := bounded(4, 6, 6) // of the lists that are played
 			if r == partialMemory {
 				longest = bounded(4, 5, 6) // It has a start for each master in the list.
 			}

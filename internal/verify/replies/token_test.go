@@ -29,7 +29,8 @@ func TestTokenVote(t *testing.T) {
 	patterns := [][3]uint8{{0, 0, 0}, {0, 0, 1}, {0, 1, 1}, {0, 1, 2}}
 
 	t.Run("lost-keys", func(t *testing.T) {
-		mishaps := tokenMishaps{lostKeys: bounded[uint8](2, 3, 8)}
+		// Without a re-send or a refusal, no master can lose a key to any effect more than once.
+		mishaps := tokenMishaps{lostKeys: bounded[uint8](2, 3, 3)}
 		judge(t, tokenVote{bounded(oneBehind, patterns, patterns), mishaps}, append(common, thirdRound)...)
 	})
 	t.Run("refusals", func(t *testing.T) {
