@@ -130,10 +130,8 @@ func (g *Group) Counters(ctx context.Context, source Ref) ([]Counter, error) {
 		if err != nil {
 			return nil, err
 		}
-		for i := range reply {
-			if value := reply.number(i); value > 0 {
-				counters = append(counters, Counter{Index: first + i, Value: value})
-			}
+		for item := range slices.Chunk(reply, 2) {
+			counters = append(counters, Counter{Index: int(item.number(0)), Value: item.number(1)})
 		}
 	}
 	return counters, nil

@@ -167,10 +167,13 @@ function steps.slots(count)
   end
 end
 
--- Arguments: counters. Reply: their values, '0' for one that was never written.
+-- Arguments: counters. Reply: counter, value for each that has been written.
 function steps.counters(...)
-  for _, value in ipairs(call('HMGET', STATE, ...)) do
-    append(value or '0')
+  local values = call('HMGET', STATE, ...)
+  for i = 1, #values do
+    if values[i] then
+      append(ARGV[FIRST + i - 1], values[i])
+    end
   end
 end
 
