@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -37,6 +36,7 @@ type Server struct {
 	saved     Snapshot
 	databases int // how many may hold keys; miniredis slows down with each that is touched
 	scripts   map[string]*script
+	denied    string // a command that it refuses, as an ACL would
 	replication
 }
 
@@ -143,6 +143,8 @@ func (s *Server) intercept(peer *server.Peer, cmd string, args ...string) (handl
 		return true
 	}
 	switch {
+	case cmd == s.denied:
+		peer.WriteError("NOPERM this user has no permissions to run the '" + strings.ToLower(cmd) + "' command")
 	case cmd == "INFO":
 		return s.info(peer, args)
 	case cmd == "SAVE":
@@ -252,20 +254,11 @@ func (s *Server) Promote() {
 	s.setRole(false)
 }
 
-// Clone returns a server that no command can tell from s, to try a command on.
-func (s *Server) Clone() (*Server, error) {
-	keys, err := s.Snapshot()
-	if err != nil {
-		return nil, err
-	}
-	clone, err := NewServer(keys, s.now)
-	if err != nil {
-		return nil, err
-	}
+// Deny has the server refuse a command, also in scripts. The empty string allows all again.
+func (s *Server) Deny(command string) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
-	clone.runID, clone.replication, clone.scripts = s.runID, s.replication, maps.Clone(s.scripts)
-	return clone, nil
+	s.denied = strings.ToUpper(command)
 }
 
 // RunID is the run_id that INFO shows.

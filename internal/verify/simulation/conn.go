@@ -1,12 +1,10 @@
 package simulation
 
 import (
-	"bytes"
 	"io"
 	"net"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,7 +23,7 @@ type conn struct {
 	output   output
 	readable chan struct{}
 
-	parser                 requestParser
+	parser                 testbed.RequestParser
 	travelling             int        // requests
 	requests               [][]string // arrived, and not yet run
 	replies                []byte     // arrived, and not yet read
@@ -65,41 +63,13 @@ func (o *output) take() (written []byte) {
 	return written
 }
 
-// requestParser reads arrays of bulk strings, which may be cut anywhere between writes.
-type requestParser struct {
-	unread []byte
-	words  []string
-	length int // of the array that words belong to
-}
-
-func (r *requestParser) feed(p []byte) (requests [][]string) {
-	r.unread = append(r.unread, p...)
-	for {
-		header, rest, whole := bytes.Cut(r.unread, []byte("\r\n"))
-		if !whole {
-			return requests
-		}
-		size := must(strconv.Atoi(string(header[1:])))
-		if header[0] == '*' {
-			r.unread, r.words, r.length = rest, make([]string, 0, size), size
-			continue
-		}
-		if len(rest) < size+2 {
-			return requests
-		}
-		if r.unread, r.words = rest[size+2:], append(r.words, string(rest[:size])); len(r.words) == r.length {
-			requests = append(requests, r.words)
-		}
-	}
-}
-
 func (c *conn) Write(p []byte) (int, error) {
 	c.world.mu.Lock()
 	defer c.world.mu.Unlock()
 	if err := c.errLocked("write"); err != nil {
 		return 0, err
 	}
-	for _, request := range c.parser.feed(p) {
+	for _, request := range c.parser.Feed(p) {
 		c.sendRequestLocked(request)
 	}
 	return len(p), nil
