@@ -10,6 +10,7 @@ import (
 	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/address"
 	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/engine/master"
 )
 
 // MaxNameLength is the longest name of a lock, in bytes.
@@ -44,7 +45,7 @@ func newClient(masters []redis.UniversalClient, dialled []string, opts []Option)
 		return nil, err
 	}
 	c, err := engine.New(masters, engine.Config{
-		Prefix: s.prefix, Membership: s.membership, Existing: s.existing, Events: newBus(s.observers), Dialled: dialled,
+		Prefix: s.prefix, Shards: master.ShardCount, Membership: s.membership, Existing: s.existing, Events: newBus(s.observers), Dialled: dialled,
 		Publish: newQuorumError,
 	})
 	return (*Client)(c), err

@@ -149,7 +149,7 @@ func TestFormat1WithSeatsOpensWhole(t *testing.T) {
 }
 
 func TestANameKeepsItsGroupOnACluster(t *testing.T) {
-	prefixes, err := master.Prefixes([]redis.UniversalClient{closing(t, redis.NewClusterClient(&redis.ClusterOptions{}))}, "lock:")
+	prefixes, err := master.Prefixes([]redis.UniversalClient{closing(t, redis.NewClusterClient(&redis.ClusterOptions{}))}, "lock:", master.ShardCount)
 	require.NoError(t, err)
 	text, err := os.ReadFile("testdata/format-1-cluster.json")
 	require.NoError(t, err)
@@ -157,6 +157,6 @@ func TestANameKeepsItsGroupOnACluster(t *testing.T) {
 	require.NoError(t, json.Unmarshal(text, &stored))
 	require.Len(t, prefixes, len(stored))
 	for name, prefix := range stored {
-		require.Equal(t, prefix, prefixes[master.ShardOf(name)], name)
+		require.Equal(t, prefix, prefixes[master.ShardOf(name, master.ShardCount)], name)
 	}
 }

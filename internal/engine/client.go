@@ -20,7 +20,10 @@ import (
 
 // Config describes a client.
 type Config struct {
-	Prefix     string
+	Prefix string
+	// Shards is the number of groups on a Redis Cluster. The stored format has
+	// master.ShardCount, and the history search lets two stand for them.
+	Shards     int
 	Membership bool
 	Existing   bool
 	Events     *event.Bus
@@ -49,7 +52,7 @@ func New(masters []redis.UniversalClient, config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("redlock: %w", err)
 	}
-	prefixes, err := master.Prefixes(masters, config.Prefix)
+	prefixes, err := master.Prefixes(masters, config.Prefix, config.Shards)
 	if err != nil {
 		return nil, fmt.Errorf("redlock: %w", err)
 	}
@@ -68,7 +71,7 @@ func (c *Client) Group(name string) (*Group, error) {
 	if len(c.groups) == 1 {
 		return c.group(0)
 	}
-	return c.group(master.ShardOf(name))
+	return c.group(master.ShardOf(name, len(c.groups)))
 }
 
 func (c *Client) group(i int) (*Group, error) {

@@ -9,6 +9,9 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
+// ShardCount is the number of groups that names are spread over on a Redis Cluster.
+const ShardCount = len(shardTags)
+
 // shardTags are hash tags whose slots lie evenly round a Redis Cluster: tag i
 // is in slot 1024i + 512. They and ShardOf are part of the stored format.
 var shardTags = [...]string{
@@ -18,7 +21,7 @@ var shardTags = [...]string{
 
 // Prefixes returns the prefix of each group that names are spread over. There
 // is one, unless a master is a Cluster and prefix does not choose a slot.
-func Prefixes(clients []redis.UniversalClient, prefix string) ([]string, error) {
+func Prefixes(clients []redis.UniversalClient, prefix string, shards int) ([]string, error) {
 	clustered := slices.ContainsFunc(clients, func(client redis.UniversalClient) bool {
 		_, is := client.(*redis.ClusterClient)
 		return is
@@ -30,8 +33,8 @@ func Prefixes(clients []redis.UniversalClient, prefix string) ([]string, error) 
 	if opens {
 		return nil, fmt.Errorf(`the prefix %q has an empty or open hash tag: on a Cluster, use one like "{lock}:", or no brace`, prefix)
 	}
-	prefixes := make([]string, len(shardTags))
-	for i, tag := range shardTags {
+	prefixes := make([]string, shards)
+	for i, tag := range shardTags[:shards] {
 		prefixes[i] = prefix + "{" + tag + "}"
 	}
 	return prefixes, nil
@@ -39,4 +42,4 @@ func Prefixes(clients []redis.UniversalClient, prefix string) ([]string, error) 
 
 // ShardOf is the index of name's group, where there are several. It uses bits
 // of the checksum that counterOf does not.
-func ShardOf(name string) int { return int(crc32.ChecksumIEEE([]byte(name))>>16) % len(shardTags) }
+func ShardOf(name string, shards int) int { return int(crc32.ChecksumIEEE([]byte(name))>>16) % shards }
