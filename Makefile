@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always)
 
-.PHONY: test mutants lint tidy compat cross ci demo dist
+.PHONY: test mutants explore lint tidy compat cross ci demo dist
 
 test:
 	go test -race work
@@ -8,6 +8,12 @@ test:
 # Breaks one safety rule at a time. ONLY=regexp picks some by name.
 mutants:
 	@go run ./internal/verify/mutants '$(ONLY)'
+
+# Both searches at full depth. The test binary is run directly, so that its count is the last line.
+explore:
+	go test ./internal/verify/replies -deep -count=1
+	go test -c -o bin/history.test ./internal/verify/history
+	@cd internal/verify/history && ../../../bin/history.test -test.run=TestEveryShortHistory -test.v -length=3 -strict
 
 lint:
 	PATH="$$(go env GOPATH)/bin:$$PATH" scripts/each-module.sh golangci-lint run ./...

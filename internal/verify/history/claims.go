@@ -1,0 +1,153 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/redlock"
+)
+
+const (
+	// lease is longer than the shortest wait of a Recover, so a Recover that forgets it shows.
+	lease = 5 * time.Second
+	// patience is long enough for a Recover.
+	patience = lease + 1500*time.Millisecond
+	// commandLimit is how long an operator lets a command run.
+	commandLimit = 12 * time.Second
+)
+
+var (
+	briefly = []redlock.LockOption{redlock.WithTTL(lease), redlock.WithoutRenewal(), redlock.WithWait(0)}
+
+	jobNames   = namesOf("job")
+	tokenNames = namesOf("token")
+	lookNames  = namesOf("look")
+)
+
+// namesOf returns a name in each group.
+func namesOf(stem string) (names [maxGroups]string) {
+	for group := range names {
+		names[group] = nameIn(group, stem)
+	}
+	return names
+}
+
+// claims is what a process has taken in each group, and no other may get: a lock, a job's slot and a token.
+type claims struct {
+	locks [maxGroups]string
+	// until is when the locks end, on the servers' clocks.
+	until  time.Time
+	slot   int64
+	tokens [maxGroups]fencing.Token
+}
+
+// look has the client hear from the servers, and start whatever repair they need.
+func (c *client) look() {
+	for group := range c.world.prefixes() {
+		_, _ = c.token(lookNames[group]) // it only has to try
+	}
+	time.Sleep(10 * time.Millisecond)
+}
+
+// token takes a lock, and releases it.
+func (c *client) token(name string) (fencing.Token, error) {
+	lock, err := c.TryAcquire(context.Background(), name, briefly...)
+	if err != nil {
+		return 0, err
+	}
+	return lock.Token(), lock.Release(context.Background())
+}
+
+func (c *client) runSlot(job string, slot int64) (ran bool, err error) {
+	return c.Once(context.Background(), job, time.Unix(0, slot), func(context.Context, fencing.Token) error { return nil }, briefly...)
+}
+
+// awaitGrant tries each group now, and after each of pauses until all have granted.
+func (c *client) awaitGrant(pauses ...time.Duration) (err error) {
+	for _, pause := range append([]time.Duration{0}, pauses...) {
+		time.Sleep(pause)
+		err = nil
+		for group := range c.world.prefixes() {
+			_, failure := c.token(lookNames[group])
+			err = errors.Join(err, failure)
+		}
+		if err == nil {
+			break
+		}
+	}
+	return err
+}
+
+// claim takes new claims in place of the world's, on a group that has just granted.
+func (c *client) claim() error {
+	w := c.world
+	taken := claims{slot: w.claims.slot + 1, until: w.now().Add(lease * 9 / 10)}
+	taken.locks = namesOf("lock" + strconv.FormatInt(taken.slot, 10))
+	for group := range w.prefixes() {
+		_, lockErr := c.TryAcquire(context.Background(), taken.locks[group], briefly...)
+		ran, slotErr := c.runSlot(jobNames[group], taken.slot)
+		token, tokenErr := c.token(tokenNames[group])
+		if err := errors.Join(lockErr, slotErr, tokenErr); err != nil || !ran {
+			return fmt.Errorf("the group granted once, and then not again (the slot ran: %v): %w", ran, err)
+		}
+		if taken.tokens[group] = token; token <= w.claims.tokens[group] {
+			w.fail(TokenRepeats, "a client that %v gets a token that is not above an earlier one", c.settings)
+		}
+	}
+	time.Sleep(10 * time.Millisecond) // for the slower servers
+	w.claims = taken
+	return nil
+}
+
+// keepClaims stands for a holder that renews its locks for ever, wherever they are.
+func (w *world) keepClaims() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.claims.until = w.now().Add(time.Hour)
+	for group, groupPrefix := range w.prefixes() {
+		for _, server := range w.servers {
+			server.Connect(io.Discard).Do("PEXPIRE", groupPrefix+w.claims.locks[group], "3600000")
+		}
+	}
+}
+
+// contest tries for the world's claims, and reports whether the group granted anything.
+// recorded says in which groups a server that the client reaches knew of the slot.
+func (c *client) contest(who string, recorded [maxGroups]bool) (granted bool) {
+	w := c.world
+	granted = true
+	for group := range w.prefixes() {
+		token, err := c.token(tokenNames[group])
+		if err != nil {
+			granted = false
+			continue
+		}
+		if _, err := c.TryAcquire(context.Background(), w.claims.locks[group], briefly...); err == nil && w.now().Before(w.claims.until) {
+			w.fail(TwoHolders, "%s gets a lock that is held", who)
+		}
+		if token <= w.claims.tokens[group] {
+			w.fail(TokenRepeats, "%s gets a token that is not above the holder's", who)
+		}
+		if ran, _ := c.runSlot(jobNames[group], w.claims.slot); ran && recorded[group] {
+			w.fail(SlotRepeats, "%s runs a slot that a server in its reach has a record of", who)
+		}
+	}
+	return granted
+}
+
+// slotRecorded says in which groups one of servers has a record of the claimed slot.
+func (w *world) slotRecorded(servers set) (recorded [maxGroups]bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for group, groupPrefix := range w.prefixes() {
+		recorded[group] = (servers & w.working()).where(func(server int) bool {
+			return hasSlot(w.servers[server], groupPrefix, jobNames[group], w.claims.slot)
+		}) != 0
+	}
+	return recorded
+}

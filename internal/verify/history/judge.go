@@ -1,0 +1,174 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Kind is a way for a history to fail.
+type Kind string
+
+// The kinds of failure.
+const (
+	TwoHolders   Kind = "two holders"
+	TokenRepeats Kind = "a token repeats"
+	SlotRepeats  Kind = "a slot runs twice"
+	LockedOut    Kind = "locked out"
+	WrongMembers Kind = "the members change without a resize"
+	NeedsForce   Kind = "only force helps, though every server works"
+	HalfRefused  Kind = "a refused resize changes the group"
+	NewGroup     Kind = "the group loses its id"
+	LockLost     Kind = "a holder loses its lock"
+)
+
+// Failure is what went wrong.
+type Failure struct {
+	Kind   Kind
+	Detail string
+}
+
+// rival is a client that tries for what another has claimed.
+type rival struct {
+	settings
+	memory *memory // nil for a new process
+	reach  set
+}
+
+func (r rival) String() string {
+	who := "a new client that " + r.settings.String()
+	if r.memory != nil {
+		who = fmt.Sprintf("a client that %v, has slept since event %d,", r.settings, r.memory.after)
+	}
+	return fmt.Sprintf("%s and reaches %v", who, r.reach)
+}
+
+// judge judges states. What a client does depends only on what it reaches and
+// remembers, so the judge plays each such situation once, whichever state it is part of.
+type judge struct {
+	verdicts sync.Map // the *Failure of each situation, or nil
+}
+
+// judge sets the world's failure if the state at c is a bad one.
+func (j *judge) judge(w *world, c *checkpoint) {
+	// The last process may still be at work under its lease.
+	if c.serverTime.Before(c.claims.until) {
+		j.contest(w, c, func(list set) []set { return []set{list} }, c.claims.until.Sub(c.serverTime)-time.Second/2)
+	}
+	var renamed set
+	for _, list := range c.currentLists() {
+		witnessed := w.witness(c, c.settingsFor(list))
+		if witnessed == nil {
+			continue
+		}
+		voters := witnessed.voters()
+		j.contest(w, witnessed, func(list set) []set {
+			return []set{list, list &^ voters, list.last(list.majority())}
+		}, patience)
+		renamed |= witnessed.renamed()
+	}
+	// This comes last, so that it hides no worse failure.
+	if renamed != 0 {
+		w.fail(NewGroup, "after a new client, %v vote in a group with another id", renamed)
+	}
+}
+
+// witness has a new client get a lock, by force if need be, and take claims.
+// It returns the state after that, if there is anything more to judge in it.
+func (w *world) witness(c *checkpoint, s settings) *checkpoint {
+	if w.failure != nil || !c.mustGrant(s.list) {
+		return nil
+	}
+	w.restore(c)
+	client := w.newClient(s)
+	defer client.vanish()
+	// The second pause is for a repair that has two waits in a row.
+	err := client.awaitGrant(patience, patience)
+	unaided := err
+	if err != nil {
+		if err = within(commandLimit, client.ForceRecover); err == nil {
+			w.acceptForce()
+			err = client.awaitGrant()
+		}
+	}
+	if !c.informed(s.list, nil) {
+		// Whatever the servers show, a list of just the voters says which group the operator means.
+		if err != nil && s.list == c.voters() {
+			w.fail(LockedOut, "a new client that %v gets no lock, even after ForceRecover: %v", s, err)
+		}
+		return nil
+	}
+	if err == nil {
+		err = client.claim()
+	}
+	if err != nil {
+		w.fail(LockedOut, "a new client that %v gets no lock, even after ForceRecover: %v", s, err)
+	} else if servers := w.misplaced(); servers != 0 {
+		w.fail(WrongMembers, "after a new client that %v, %v vote in a group that is not %v", s, servers, w.voters())
+	} else if unaided != nil && c.list&^c.working() == 0 && s.list == c.list && !s.aliased {
+		w.fail(NeedsForce, "a new client that %v gets no lock: %v", s, unaided)
+	}
+	client.reachOnly(0)
+	w.keepClaims()
+	return w.checkpoint()
+}
+
+// contest has every rival try for the claims at c, at once and again after a pause.
+func (j *judge) contest(w *world, c *checkpoint, reaches func(list set) []set, pause time.Duration) {
+	for _, r := range c.rivals(reaches) {
+		if w.failure != nil {
+			return
+		}
+		situation := fmt.Sprint(pause > lease, c.situationOf(r))
+		if verdict, known := j.verdicts.Load(situation); known {
+			w.failure = verdict.(*Failure)
+			continue
+		}
+		w.try(c, r, pause)
+		j.verdicts.Store(situation, w.failure)
+	}
+}
+
+// rivals returns each list that was ever used, new and with each memory, under
+// each reach. It leaves out those that cannot know the truth.
+func (c *checkpoint) rivals(reaches func(list set) []set) (rivals []rival) {
+	add := func(s settings, m *memory, reaches ...set) {
+		for _, reach := range reaches {
+			r := rival{settings: s, memory: m, reach: reach & c.running}
+			if r.reach != 0 && c.informed(r.reach, m) && !slices.Contains(rivals, r) {
+				rivals = append(rivals, r)
+			}
+		}
+	}
+	for _, list := range c.lists {
+		add(c.settingsFor(list), nil, reaches(list)...)
+	}
+	for _, m := range c.memories {
+		add(m.settings, m, reaches(m.list)...)
+	}
+	if c.otherLayout {
+		add(settings{list: c.list, layout: c.start.layout.other()}, nil, c.list)
+	}
+	return rivals
+}
+
+func (w *world) try(c *checkpoint, r rival, pause time.Duration) {
+	var client *client
+	if r.memory != nil {
+		client = w.wake(r.memory, c)
+	} else {
+		w.restore(c)
+		client = w.newClient(r.settings)
+	}
+	defer client.vanish()
+	client.reachOnly(r.reach)
+	recorded := w.slotRecorded(r.reach)
+	if !client.contest(r.String(), recorded) && pause > 0 {
+		time.Sleep(pause)
+		client.contest(r.String(), recorded)
+	}
+	if servers := w.misplaced() & r.reach; servers != 0 {
+		w.fail(WrongMembers, "after %v, %v vote in a group that is not %v", r, servers, w.voters())
+	}
+}

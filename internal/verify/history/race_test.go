@@ -1,0 +1,6 @@
+//go:build race
+
+package history
+
+// The race detector makes a history ten times as costly, and sees each path in the shortest ones.
+func init() { *length = 1 }

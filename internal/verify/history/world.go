@@ -1,0 +1,249 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redfence/redfence/internal/testbed"
+	"github.com/redfence/redfence/redlock"
+)
+
+// Start is what a history begins with.
+type Start struct {
+	masters int
+	layout  layout
+	// holder says that one process lives through the history, and renews a lock.
+	holder bool
+}
+
+// Starts are the beginnings of all histories.
+var Starts = []Start{
+	{masters: 1}, {masters: 3}, {masters: 1, layout: sharded}, {masters: 1, holder: true}, {masters: 3, holder: true},
+}
+
+func (s Start) String() string {
+	text := "start with " + everyServer.first(s.masters).String()
+	if s.layout == sharded {
+		text += " as a Cluster"
+	}
+	if s.holder {
+		text += " and a holder"
+	}
+	return text
+}
+
+// facts is what the search knows beside the servers' contents. It is a value:
+// its slices and maps are replaced, and never changed in place.
+type facts struct {
+	start  Start
+	events []string
+
+	running set
+	denied  [serverCount]string
+	// disks has each server's early snapshot, from the first time that it was used.
+	disks [serverCount]*disk
+	// list is what the operator gives to clients, and lists is every list that clients have had.
+	list     set
+	lists    []set
+	memories []*memory
+	// aliased says that new clients know the servers by other names, and
+	// otherLayout that some take them for the other kind of server.
+	aliased, otherLayout bool
+
+	truths [maxGroups]truth
+	// owners says which server each nonce was written to.
+	owners map[string]int
+	// claims is what the last process took before it was cut off.
+	claims claims
+	// excused says that a client has acted which could not know better.
+	excused bool
+}
+
+// disk is a snapshot, and what a server shows after it has started from it.
+type disk struct {
+	keys   testbed.Snapshot
+	stored [maxGroups]stored
+}
+
+// memory is a client that has looked at the servers once, and has been cut off
+// since. It is kept as what it saw, so that it can be made again for each use.
+type memory struct {
+	settings
+	after int // how many events
+	saw   *checkpoint
+}
+
+// checkpoint is a world at one moment.
+type checkpoint struct {
+	facts
+	images   [serverCount]testbed.Image
+	stored   [serverCount][maxGroups]stored
+	contents [serverCount][maxGroups]contents
+	// serverTime is what the servers' clocks showed, and clientTime the bubble's.
+	serverTime, clientTime time.Time
+}
+
+// world is six servers and their clients, in a synctest bubble.
+type world struct {
+	servers [serverCount]*testbed.Server
+	// lag is how far the servers' clocks are behind, since each return to a checkpoint sets them back.
+	lag     atomic.Int64
+	closing sync.WaitGroup
+	holder  *holder
+	failure *Failure
+
+	// mu guards the rest against the clients' goroutines, which run the servers' commands.
+	mu sync.Mutex
+	facts
+	lives  [serverCount]int
+	stored [serverCount][maxGroups]stored
+	texts  [serverCount][maxGroups][4]string // from which stored was read
+	// watch, if set, is called whenever a server's state has changed.
+	watch func()
+}
+
+// holder is the process that lives through a history.
+type holder struct {
+	*client
+	lock *redlock.Lock
+}
+
+func newWorld() *world {
+	w := &world{}
+	for i := range w.servers {
+		w.servers[i] = must(testbed.NewServer(nil, w.now))
+	}
+	return w
+}
+
+// now is the time on the servers.
+func (w *world) now() time.Time { return time.Now().Add(-time.Duration(w.lag.Load())) }
+
+func (w *world) locked(do func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	do()
+}
+
+func (f *facts) prefixes() []string { return f.start.layout.prefixes() }
+
+func (f *facts) settingsFor(list set) settings {
+	return settings{list: list, layout: f.start.layout, aliased: f.aliased}
+}
+
+// working is the servers that run, and refuse nothing.
+func (f *facts) working() set {
+	return f.running.where(func(server int) bool { return f.denied[server] == "" })
+}
+
+// fail keeps the first failure.
+func (w *world) fail(kind Kind, format string, args ...any) {
+	if w.failure == nil {
+		w.failure = &Failure{Kind: kind, Detail: fmt.Sprintf(format, args...)}
+	}
+}
+
+// afterCommandLocked keeps up with what the clients write.
+func (w *world) afterCommandLocked(server int) {
+	for group, groupPrefix := range w.prefixes() {
+		s, key := w.servers[server], stateKey(groupPrefix)
+		texts := [...]string{s.Field(key, "nonce"), s.Field(key, "member"), s.Field(key, "n"), s.Field(key, "seating")}
+		if texts == w.texts[server][group] {
+			continue
+		}
+		w.texts[server][group], w.stored[server][group] = texts, readStored(s, groupPrefix)
+		w.learnLocked(server, group)
+		if w.watch != nil {
+			w.watch()
+		}
+	}
+}
+
+// becomeLocked puts another process in a server's place, which closes its connections.
+func (w *world) becomeLocked(server int, image testbed.Image) {
+	w.lives[server]++
+	check(w.servers[server].Become(image))
+	for group, groupPrefix := range w.prefixes() {
+		w.texts[server][group], w.stored[server][group] = [4]string{}, readStored(w.servers[server], groupPrefix)
+	}
+}
+
+func (w *world) stopLocked(servers set) {
+	w.running &^= servers
+	for server := range servers.each() {
+		w.lives[server]++
+	}
+}
+
+func (w *world) checkpoint() *checkpoint {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c := &checkpoint{facts: w.facts, stored: w.stored, serverTime: w.now(), clientTime: time.Now()}
+	for i, server := range w.servers {
+		c.images[i], c.contents[i] = must(server.Image()), w.contentsLocked(i)
+	}
+	return c
+}
+
+// restore takes the servers and their clocks back to c. The clients' clock only goes on.
+func (w *world) restore(c *checkpoint) {
+	time.Sleep(time.Until(c.clientTime))
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lag.Store(int64(time.Since(c.serverTime)))
+	w.facts = c.facts
+	for i, image := range c.images {
+		w.becomeLocked(i, image)
+	}
+}
+
+// useList gives clients a list from now on.
+func (w *world) useList(list set) {
+	w.list = list
+	if !slices.Contains(w.lists, list) {
+		w.lists = append(slices.Clip(w.lists), list)
+	}
+}
+
+// saveDisks has each of servers take its early snapshot, unless it has one.
+func (w *world) saveDisks(servers set) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for server := range (servers & w.running).each() {
+		if w.disks[server] == nil {
+			w.disks[server] = &disk{keys: must(w.servers[server].Snapshot()), stored: w.stored[server]}
+		}
+	}
+}
+
+// remember leaves a client that sees the servers as they are now, and then sleeps.
+func (w *world) remember(s settings) {
+	// The holder is the client with a memory in the histories that have one.
+	if !w.start.holder {
+		w.memories = append(slices.Clip(w.memories), &memory{settings: s, after: len(w.events), saw: w.checkpoint()})
+	}
+}
+
+// wake returns the world to now, with a client that remembers m.
+func (w *world) wake(m *memory, now *checkpoint) *client {
+	w.restore(m.saw)
+	c := w.newClient(m.settings)
+	c.look()
+	w.restore(now)
+	return c
+}
+
+// end lets every goroutine of the bubble finish.
+func (w *world) end() {
+	if w.holder != nil {
+		w.holder.vanish()
+	}
+	w.closing.Wait()
+	for _, server := range w.servers {
+		server.Close()
+	}
+	time.Sleep(time.Minute)
+}
