@@ -11,7 +11,7 @@ var luaFiles embed.FS
 
 var (
 	batchScript  = newScript("common", "release", "state", "holders", "queue", "operations", "batch")
-	repairScript = newScript("common", "state", "holders", "repair")
+	repairScript = newScript("common", "state", "holders", "pages", "repair")
 )
 
 type script struct{ source, hash string }
