@@ -390,7 +390,7 @@ func scan(want string) operation {
 	return operation{"scan", func(p *probe) string {
 		var found []string
 		require.NoError(p.t, p.group.Scan(p.ctx, anyWay, "*", func(page master.Page) error {
-			found = slices.Concat(found, page.Locks, page.Prefixes)
+			found = slices.Concat(found, page.Locks)
 			for _, record := range page.Records {
 				found = append(found, fmt.Sprint(record))
 			}

@@ -32,13 +32,6 @@ func (l Layout) HolderValue(id, origin, label string) string {
 	return holderTag + " " + id + l.tag + " " + origin + " " + label
 }
 
-// Tagged reports whether a value says that it is of this prefix. Those of
-// earlier releases do not say.
-func (l Layout) Tagged(value string) bool {
-	holder, _ := ParseHolder(value)
-	return strings.HasSuffix(holder.ID, l.tag)
-}
-
 // LeaderID is the id of a holder that shows its token.
 func LeaderID(id string, token int64) string { return id + "=" + itoa(token) }
 

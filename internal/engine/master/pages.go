@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/quorum"
@@ -15,9 +14,8 @@ const PageSize = 500
 
 // Page is a part of a master's keys.
 type Page struct {
-	Locks    []string // their keys
-	Records  []quorum.Record
-	Prefixes []string // of other groups, which start with this one's
+	Locks   []string // their keys
+	Records []quorum.Record
 }
 
 // Scan visits the keys whose names match pattern, a page at a time.
@@ -35,8 +33,6 @@ func (g *Group) Scan(ctx context.Context, source Ref, pattern string, visit func
 				page.Locks = append(page.Locks, item[1])
 			case "record":
 				page.Records = append(page.Records, quorum.Record{Key: item[1], Value: item[2], Ballot: item.number(3), Promised: item.number(4)})
-			default:
-				page.Prefixes = append(page.Prefixes, strings.TrimSuffix(item[1], stateSuffix))
 			}
 		}
 		if err := visit(page); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -23,9 +22,8 @@ type copier struct {
 	sources, targets quorum.Set
 	members          quorum.Set // the sources that have lost nothing
 
-	mu     sync.Mutex
-	keys   map[string]struct{}
-	nested []string // the prefixes of other groups under this one
+	mu   sync.Mutex
+	keys map[string]struct{}
 }
 
 // copied is a page of keys as it was read, and the holders that were copied.
@@ -86,7 +84,6 @@ func (c *copier) scan(ctx context.Context, from int) error {
 		for _, key := range page.Locks {
 			c.keys[key] = struct{}{}
 		}
-		c.nested = append(c.nested, page.Prefixes...)
 		c.mu.Unlock()
 		if !c.sources.Has(from) {
 			return nil
@@ -125,7 +122,7 @@ func (c *copier) copyLocks(ctx context.Context, keys []string) (copied, error) {
 		for k, key := range keys {
 			wanted := byID(candidates[k])
 			for _, holder := range holdings[k][target] {
-				if _, keep := wanted[holder.ID()]; !keep && !c.mayBeAnotherGroups(key, holder) {
+				if _, keep := wanted[holder.ID()]; !keep {
 					edits = append(edits, master.Edit{Action: master.Remove, Key: key, Holder: holder})
 				}
 			}
@@ -156,12 +153,6 @@ func (c *copier) missed(page copied) (keys []string) {
 		}
 	}
 	return slices.Compact(keys)
-}
-
-// mayBeAnotherGroups covers the locks of earlier releases, which do not say whose they are.
-func (c *copier) mayBeAnotherGroups(key string, holder quorum.Holder) bool {
-	nested := slices.ContainsFunc(c.nested, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-	return nested && !c.masters.Layout().Tagged(holder.Value)
 }
 
 // sweep removes the copies of locks that have been released since they were

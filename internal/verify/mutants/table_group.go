@@ -20,7 +20,7 @@ var groupRules = []mutant{
 	{"no-reader-copy", site{"holders.lua", "tonumber(entries[i + 1]) > millis"}, "false", simulated("readers", "P1")},
 	{"copy-needs-two-sources", site{"quorum/copy.go", "config.Blocks(members&^may)"}, "members&^may != 0", simulated("rejoin", "P1")},
 	{"copy-keeps-outvoted", site{"quorum/copy.go", "config.Blocks(members&^may)"}, "false", unitTest("internal/engine/quorum", "TestACopyKeeps")},
-	{"copy-keeps-old-holder", site{"repair/copy.go", "«!keep» && !c.mayBe"}, "false", simulated("gated-roll", "G4-revives-none")},
+	{"copy-keeps-old-holder", site{"repair/copy.go", "; «!keep» {"}, "false", simulated("gated-roll", "G4-revives-none")},
 	{"expired-copy-not-repeated", site{"repair/copy.go", "c.missed(page)"}, "nil", simulated("expiring-copy", "P1")},
 	{"no-sweep", site{"repair/copy.go", "live[before.ID()].On&before.On&c.sources != 0"}, "true", simulated("release-crosses-copy", "G4-revives-none")},
 	{"sweep-takes-live-lock", site{"repair/copy.go", "live[before.ID()].On&before.On&c.sources != 0"}, "false", simulated("rejoin", "P1")},

@@ -12,7 +12,7 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
   local RECORD, QUEUE, SLOT = '__redfence__once', '__redfence__queue', '__redfence__slot'
 
   -- Reply: the next cursor, then kind, key, value, ballot, promised for each
-  -- 'lock', each 'record' and the state of each 'group' under a longer prefix.
+  -- 'lock' and each 'record'.
   function steps.scan(cursor, pattern, count)
     local page = call('SCAN', cursor, 'MATCH', pattern, 'COUNT', count)
     append(page[1])
@@ -20,8 +20,6 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
       if sub(key, -#RECORD) == RECORD then
         local record = call('HMGET', key, 'value', 'ballot', 'promised')
         append('record', key, record[1] or '', record[2] or '0', record[3] or '0')
-      elseif sub(key, -#'__redfence__state') == '__redfence__state' and key ~= STATE then
-        append('group', key, '', '', '')
       elseif holders.is_ours(key, holders.value(key)) then
         append('lock', key, '', '', '')
       end
