@@ -10,6 +10,7 @@ import (
 )
 
 // PageSize bounds the items of one call, so that none blocks a master for long.
+// A step whose items differ in cost stops sooner, by the budget in pages.lua.
 const PageSize = 500
 
 // Page is a part of a master's keys.
@@ -43,22 +44,52 @@ func (g *Group) Scan(ctx context.Context, source Ref, pattern string, visit func
 	return nil
 }
 
-// Holders reads the holders of a page of keys.
+// Holders reads the holders of keys. It may take several calls, and then finds
+// at least those who held a key throughout. Their times all count from the
+// first call, so that the caller can tell when each one ends.
 func (g *Group) Holders(ctx context.Context, source Ref, keys []string) ([][]quorum.Holder, error) {
-	reply, err := g.ask(ctx, step{Ref: source, name: "holders", keys: keys})
-	if err != nil {
-		return nil, err
-	}
 	holders := make([][]quorum.Holder, len(keys))
-	for i := range keys {
-		end := 1 + 2*int(reply.number(0))
-		for item := range slices.Chunk(reply[1:end], 2) {
-			holders[i] = append(holders[i], quorum.Holder{Value: item[0][1:], Reader: item[0][0] == 'r', Left: item.millis(1)})
+	score, entry := "0", "" // the place to go on from, among the holders of keys[next]
+	began, elapsed := time.Now(), time.Duration(0)
+	for next := 0; next < len(keys); elapsed = time.Since(began) {
+		reply, err := g.ask(ctx, step{Ref: source, name: "holders", keys: firstPage(keys[next:]), args: []string{score, entry}})
+		if err != nil {
+			return nil, err
 		}
-		reply = reply[end:]
+		for len(reply) > 0 {
+			end := 3 + 2*int(reply.number(0))
+			for item := range slices.Chunk(reply[3:end], 2) {
+				holders[next] = append(holders[next], quorum.Holder{Value: item[0][1:], Reader: item[0][0] == 'r', Left: elapsed + item.millis(1)})
+			}
+			score, entry, reply = reply[1], reply[2], reply[end:]
+			if entry == "" {
+				holders[next] = withoutRepeats(holders[next])
+				next++
+			}
+		}
 	}
 	return holders, nil
 }
+
+// withoutRepeats keeps the last reading of a holder that renewed its lease between two calls, and so was read twice.
+func withoutRepeats(holders []quorum.Holder) []quorum.Holder {
+	if len(holders) < 2 {
+		return holders
+	}
+	last := make(map[quorum.Holder]int, len(holders))
+	for i, holder := range holders {
+		last[holder.ID()] = i
+	}
+	kept := holders[:0]
+	for i, holder := range holders {
+		if last[holder.ID()] == i {
+			kept = append(kept, holder)
+		}
+	}
+	return kept
+}
+
+func firstPage[T any](items []T) []T { return items[:min(len(items), PageSize)] }
 
 // Action is what an Edit does.
 type Action string
@@ -81,13 +112,22 @@ type Edit struct {
 
 // EditHolders applies edits in order.
 func (g *Group) EditHolders(ctx context.Context, target Ref, edits []Edit) error {
-	return writePages(ctx, g, step{Ref: target, name: "edit_holders"}, edits, func(s *step, edit Edit) {
-		entry := "w" + edit.Holder.Value
-		if edit.Holder.Reader {
-			entry = "r" + edit.Holder.Value
+	for len(edits) > 0 {
+		s := step{Ref: target, name: "edit_holders"}
+		for _, edit := range firstPage(edits) {
+			entry := "w" + edit.Holder.Value
+			if edit.Holder.Reader {
+				entry = "r" + edit.Holder.Value
+			}
+			s.keys, s.args = append(s.keys, edit.Key), append(s.args, string(edit.Action), entry, itoa(edit.Holder.Left.Milliseconds()))
 		}
-		s.keys, s.args = append(s.keys, edit.Key), append(s.args, string(edit.Action), entry, itoa(edit.Holder.Left.Milliseconds()))
-	})
+		reply, err := g.ask(ctx, s)
+		if err != nil {
+			return err
+		}
+		edits = edits[reply.number(0):]
+	}
+	return nil
 }
 
 // MergeRecords lowers no ballot and no promise.
@@ -144,7 +184,8 @@ type KeyView struct {
 // Views reads keys on one master, in pages.
 func (g *Group) Views(ctx context.Context, master int, keys []string) ([]KeyView, error) {
 	views := make([]KeyView, 0, len(keys))
-	for page := range slices.Chunk(keys, PageSize) {
+	for len(views) < len(keys) {
+		page := firstPage(keys[len(views):])
 		reply, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "inspect", keys: page, args: []string{g.layout.Waiters}})
 		if err != nil {
 			return nil, err

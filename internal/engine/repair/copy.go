@@ -126,7 +126,9 @@ func (c *copier) copyLocks(ctx context.Context, keys []string) (copied, error) {
 					edits = append(edits, master.Edit{Action: master.Remove, Key: key, Holder: holder})
 				}
 			}
-			for _, candidate := range candidates[k] {
+			// Readers are listed by the end of their leases. With the last one first,
+			// the others need not lengthen the key again.
+			for _, candidate := range slices.Backward(candidates[k]) {
 				// Adding one that the target had would bring it back if it has been released since.
 				action := master.Add
 				if candidate.On.Has(target) {

@@ -17,7 +17,7 @@ var groupRules = []mutant{
 	},
 	{"no-record-copy", site{"repair/copy.go", "c.refs[i], «page.Records»"}, "nil", simulated("rejoin", "once")},
 	{"no-floor-copy", site{"plan.go", "second.Statuses[i].Floor"}, "0", simulated("inherited-floor", "P2")},
-	{"no-reader-copy", site{"holders.lua", "tonumber(entries[i + 1]) > millis"}, "false", simulated("readers", "P1")},
+	{"no-reader-copy", site{"holders.lua", "or rank_after(key, «millis»)\n    local entries"}, "math.huge", simulated("readers", "P1")},
 	{"copy-needs-two-sources", site{"quorum/copy.go", "config.Blocks(members&^may)"}, "members&^may != 0", simulated("rejoin", "P1")},
 	{"copy-keeps-outvoted", site{"quorum/copy.go", "config.Blocks(members&^may)"}, "false", unitTest("internal/engine/quorum", "TestACopyKeeps")},
 	{"copy-keeps-old-holder", site{"repair/copy.go", "; «!keep» {"}, "false", simulated("gated-roll", "G4-revives-none")},

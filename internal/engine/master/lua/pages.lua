@@ -10,6 +10,22 @@
 
 local function add_page_steps(steps, holders, millis, append, raise, FIRST)
   local RECORD, QUEUE, SLOT = '__redfence__once', '__redfence__queue', '__redfence__slot'
+  -- A step's budget is counted in entries of sorted sets, which take a few
+  -- microseconds each. Reading a key costs about as much as two of them.
+  local BUDGET, KEY_COST = 1000, 2
+
+  -- Calls visit with each of the step's keys and its index from 0, until the
+  -- budget is spent or visit returns true. Returns how many it has visited.
+  local function each_key(visit)
+    for i = 2, #KEYS do
+      local stop = visit(KEYS[i], i - 2)
+      holders.work = holders.work + KEY_COST
+      if stop or holders.work >= BUDGET then
+        return i - 1
+      end
+    end
+    return #KEYS - 1
+  end
 
   -- Reply: the next cursor, then kind, key, value, ballot, promised for each
   -- 'lock' and each 'record'.
@@ -26,45 +42,51 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
     end
   end
 
-  -- Reply: for each key the count of its holders, and each one's entry and milliseconds left.
-  function steps.holders()
-    for i = 2, #KEYS do
-      local found = holders.list(KEYS[i])
-      append(#found / 2)
-      for _, field in ipairs(found) do
-        append(field)
+  -- Arguments: the score and the entry after which to go on with the first key.
+  -- Reply: for as many keys as the budget allows, the count of the holders found;
+  -- the score and the entry to go on after, or 0 and '' if that was all of them;
+  -- and each one's entry and milliseconds left.
+  function steps.holders(score, entry)
+    each_key(function(key, index)
+      local found, last_score, last_entry = holders.list(key, BUDGET - holders.work, index == 0 and tonumber(score) or 0, entry)
+      append(#found / 2, last_score or 0, last_entry or '')
+      for i = 1, #found, 2 do
+        append(found[i], found[i + 1])
       end
-    end
+      return last_entry ~= nil
+    end)
   end
 
   -- Arguments: 'add', 'lengthen' or 'remove', entry and milliseconds left, for each key.
+  -- Reply: how many of the edits the budget allowed.
   function steps.edit_holders()
-    for i = 2, #KEYS do
-      local key, at = KEYS[i], FIRST + 3 * (i - 2)
+    append(each_key(function(key, index)
+      local at = FIRST + 3 * index
       local edit, entry, value = ARGV[at], ARGV[at + 1], holders.value(key)
       if edit == 'remove' then
         holders.remove(key, value, entry)
       elseif edit == 'add' or holders.has(key, value, entry) then
         holders.add(key, value, entry, tonumber(ARGV[at + 2]))
       end
-    end
+    end))
   end
 
-  -- Reply: for each key any client's value ('' for none), milliseconds left,
-  -- live waiters and readers.
+  -- Reply: for as many keys as the budget allows, any client's value ('' for
+  -- none), milliseconds left, live waiters and readers.
   function steps.inspect(waiters_key)
-    for i = 2, #KEYS do
-      local key, value, waiting = KEYS[i], holders.value(KEYS[i]), 0
+    each_key(function(key)
+      local value, waiting = holders.value(key), 0
       for _, mode in ipairs({ '', ':shared', unpack(call('ZRANGE', key .. '__redfence__limits', '0', '-1')) }) do
         local places = call('ZRANGE', key .. QUEUE .. mode, '0', '-1', 'WITHSCORES')
+        holders.work = holders.work + #places / 2
         for at = 1, #places, 2 do
           if places[at + 1] ~= '0' and tonumber(call('ZSCORE', waiters_key, places[at]) or 0) > millis then
             waiting = waiting + 1
           end
         end
       end
-      append(type(value) == 'string' and value or '', call('PTTL', key), waiting, value == SHARED and #holders.list(key) / 2 or 0)
-    end
+      append(type(value) == 'string' and value or '', call('PTTL', key), waiting, value == SHARED and holders.count_readers(key) or 0)
+    end)
   end
 
   -- Argument: a count. Reply: the keys of the key's slots that are taken, after the first.
