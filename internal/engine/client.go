@@ -40,6 +40,7 @@ type Client struct {
 	names    []string
 	prefixes []string
 	groups   []atomic.Pointer[Group]
+	scans    *master.Scans // nil if there is one group
 	closing  sync.Once
 
 	mu    sync.Mutex
@@ -59,6 +60,8 @@ func New(masters []redis.UniversalClient, config Config) (*Client, error) {
 	c := &Client{config: config, masters: slices.Clone(masters), names: names, prefixes: prefixes, groups: make([]atomic.Pointer[Group], len(prefixes))}
 	if len(prefixes) == 1 {
 		c.groups[0].Store(c.open(prefixes[0]))
+	} else {
+		c.scans = master.NewScans(config.Prefix)
 	}
 	return c, nil
 }

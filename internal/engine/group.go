@@ -49,7 +49,7 @@ func (c *Client) open(prefix string) *Group {
 	g.repairer = repair.New(g.rounds)
 	g.masters = master.Open(c.masters, c.names, master.Config{
 		Layout: master.NewLayout(prefix), ClientID: g.id, Membership: c.config.Membership, Existing: c.config.Existing,
-		OnHealth: g.reportHealth, OnDamage: g.repairer.Notice,
+		Scans: c.scans, OnHealth: g.reportHealth, OnDamage: g.repairer.Notice,
 	})
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.rounds.Masters, g.rounds.Closed, g.rounds.Explain = g.masters, g.ctx.Done(), g.repairer.Explain

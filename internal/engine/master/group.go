@@ -23,6 +23,8 @@ type Config struct {
 	ClientID   string
 	Membership bool
 	Existing   bool // the group is never new
+	// Scans is common to the groups of a client that has several, and else nil.
+	Scans *Scans
 	// OnHealth is told of a master's first health, and when it starts to vote, catch up or fail.
 	OnHealth func(master string, health Health)
 	// OnDamage is told of every answer to a lane from a master that may need a repair.

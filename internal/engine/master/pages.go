@@ -2,6 +2,7 @@ package master
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -19,29 +20,50 @@ type Page struct {
 	Records []quorum.Record
 }
 
-// Scan visits the keys whose names match pattern, a page at a time.
+// parsePage reads what describe in pages.lua gives.
+func parsePage(reply fields) (page Page) {
+	for item := range slices.Chunk(reply, 5) {
+		if item[0] == "lock" {
+			page.Locks = append(page.Locks, item[1])
+		} else {
+			page.Records = append(page.Records, quorum.Record{Key: item[1], Value: item[2], Ballot: item.number(3), Promised: item.number(4)})
+		}
+	}
+	return page
+}
+
+// scanEdge is the cursor at which a SCAN starts and ends.
+const scanEdge = "0"
+
+// scanStep asks for the next keys that match, in the form "names" or "described".
+func scanStep(source Ref, cursor, match, form string) step {
+	return step{Ref: source, name: "scan", args: []string{cursor, match, strconv.Itoa(PageSize), form}}
+}
+
+// Scan visits the keys whose names match pattern, a page at a time. It visits
+// each one that is there from its call to its return, and may visit one twice.
 func (g *Group) Scan(ctx context.Context, source Ref, pattern string, visit func(Page) error) error {
-	const edge = "0" // where a SCAN starts and ends
-	for cursor, more := edge, true; more; more = cursor != edge {
-		reply, err := g.ask(ctx, step{Ref: source, name: "scan", args: []string{cursor, g.layout.match(pattern), strconv.Itoa(2 * PageSize)}})
+	mayShare := g.config.Scans.covers(pattern)
+	for cursor := scanEdge; ; {
+		reply, run, err := g.askWithRun(ctx, scanStep(source, cursor, g.layout.match(pattern), "described"))
 		if err != nil {
 			return err
 		}
-		var page Page
-		for item := range slices.Chunk(reply[1:], 5) {
-			switch item[0] {
-			case "lock":
-				page.Locks = append(page.Locks, item[1])
-			case "record":
-				page.Records = append(page.Records, quorum.Record{Key: item[1], Value: item[2], Ballot: item.number(3), Promised: item.number(4)})
-			}
-		}
-		if err := visit(page); err != nil {
+		cursor = reply[0]
+		if err := visit(parsePage(reply[2:])); err != nil || cursor == scanEdge {
 			return err
 		}
-		cursor = reply[0]
+		// Sharing pays only once the scan is wading through other keys. It never
+		// is on a small database, or on a server that scans just the pattern's slot.
+		// A server without an identity cannot be told from the Cluster's other nodes.
+		if wading := reply.number(1) < PageSize; mayShare && wading && run != "" {
+			err := g.scanTogether(ctx, source, scanKey{master: source.Master, run: run, pattern: pattern}, visit)
+			if !errors.Is(err, errNotShared) {
+				return err
+			}
+			mayShare = false
+		}
 	}
-	return nil
 }
 
 // Holders reads the holders of keys. It may take several calls, and then finds

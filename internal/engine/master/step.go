@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/quorum"
@@ -96,11 +97,18 @@ func (g *Group) run(ctx context.Context, s step) (answer, error) {
 
 // ask runs a step for its fields.
 func (g *Group) ask(ctx context.Context, s step) (fields, error) {
+	reply, _, err := g.askWithRun(ctx, s)
+	return reply, err
+}
+
+// askWithRun also returns the identity of the server that answered, which is empty if it shows none.
+func (g *Group) askWithRun(ctx context.Context, s step) (reply fields, run string, err error) {
 	a, err := g.run(ctx, s)
 	if err != nil && s.expects[0] != "" {
 		err = fmt.Errorf("%s: %w", g.Name(s.Master), err)
 	}
-	return asFields(a.results), err
+	run, _, _ = strings.Cut(a.presence, " ")
+	return asFields(a.results), run, err
 }
 
 // fields is a reply of repair.lua.

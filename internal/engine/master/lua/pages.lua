@@ -27,18 +27,44 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
     return #KEYS - 1
   end
 
-  -- Reply: the next cursor, then kind, key, value, ballot, promised for each
-  -- 'lock' and each 'record'.
-  function steps.scan(cursor, pattern, count)
-    local page = call('SCAN', cursor, 'MATCH', pattern, 'COUNT', count)
-    append(page[1])
-    for _, key in ipairs(page[2]) do
-      if sub(key, -#RECORD) == RECORD then
-        local record = call('HMGET', key, 'value', 'ballot', 'promised')
-        append('record', key, record[1] or '', record[2] or '0', record[3] or '0')
-      elseif holders.is_ours(key, holders.value(key)) then
-        append('lock', key, '', '', '')
+  -- Appends kind, key, value, ballot, promised if the key is a 'lock' or a 'record'.
+  local function describe(key)
+    if sub(key, -#RECORD) == RECORD then
+      local record = call('HMGET', key, 'value', 'ballot', 'promised')
+      append('record', key, record[1] or '', record[2] or '0', record[3] or '0')
+    elseif holders.is_ours(key, holders.value(key)) then
+      append('lock', key, '', '', '')
+    end
+  end
+
+  -- Goes on until enough keys have matched, but through no more than a few
+  -- milliseconds' worth of those that do not. With 'names' it reads no key, so
+  -- that on a Cluster the pattern may match those of other slots.
+  -- Reply: the next cursor; how many keys matched; then their names, or what describe gives.
+  function steps.scan(cursor, pattern, enough, form)
+    local MOST_SCANS, COUNT = 4, '1000'
+    local matched = {}
+    for _ = 1, MOST_SCANS do
+      local page = call('SCAN', cursor, 'MATCH', pattern, 'COUNT', COUNT)
+      cursor = page[1]
+      for _, key in ipairs(page[2]) do
+        matched[#matched + 1] = key
       end
+      if cursor == '0' or #matched >= tonumber(enough) then
+        break
+      end
+    end
+    append(cursor, #matched)
+    local report = form == 'names' and append or describe
+    for _, key in ipairs(matched) do
+      report(key)
+    end
+  end
+
+  -- Reply: what describe gives for each key.
+  function steps.describe()
+    for i = 2, #KEYS do
+      describe(KEYS[i])
     end
   end
 
