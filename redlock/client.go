@@ -80,8 +80,10 @@ func Dial(ctx context.Context, addrs []string, opts ...Option) (*Client, error) 
 
 // Close ends all waits with ErrClosed, ends the context of every lock that is
 // still held, and releases those locks. It sends what is queued and finishes a
-// repair whose wait is over, which takes a few seconds at most. A second call
-// does nothing.
+// repair whose wait is over, so that short-lived clients too bring a restarted
+// master back. That takes a few seconds at most, also if a master is dead or
+// frozen, except that a repair that is copying gets up to 30 seconds: a copy
+// scans every key of the database. A second call does nothing.
 func (c *Client) Close() error { return c.engine().Close() }
 
 // Shutdown is Close for a process that lets its work finish. It ends all waits

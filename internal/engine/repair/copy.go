@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -22,6 +23,8 @@ type copier struct {
 	sources, targets quorum.Set
 	members          quorum.Set // the sources that have lost nothing
 
+	abort context.CancelCauseFunc // ends the calls of this run
+
 	mu   sync.Mutex
 	keys map[string]struct{}
 }
@@ -41,6 +44,16 @@ func (p copied) mayHaveRunOut(holder quorum.Holder) bool {
 }
 
 func (c *copier) run(ctx context.Context) error {
+	ctx, c.abort = context.WithCancelCause(ctx)
+	defer c.abort(nil)
+	if err := watched(ctx, func() error { return c.copyAll(ctx) }); err != nil {
+		// The calls that were cut short fail too, and must not hide the reason.
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
+}
+
+func (c *copier) copyAll(ctx context.Context) error {
 	c.keys = map[string]struct{}{}
 	if err := c.each(c.sources|c.targets, func(i int) error { return c.scan(ctx, i) }); err != nil {
 		return err
@@ -69,10 +82,18 @@ func (c *copier) run(ctx context.Context) error {
 	return c.copyCounters(ctx)
 }
 
+// each calls masters at once. The first failure aborts the copy, so that nobody
+// waits for a long scan of the other masters that can no longer be of use.
 func (c *copier) each(masters quorum.Set, call func(master int) error) error {
 	var calls errgroup.Group
 	for i := range masters.Each() {
-		calls.Go(func() error { return call(i) })
+		calls.Go(func() error {
+			err := call(i)
+			if err != nil {
+				c.abort(err)
+			}
+			return err
+		})
 	}
 	return calls.Wait()
 }

@@ -20,8 +20,10 @@ const (
 	pause = 250 * time.Millisecond
 	// maxPause is how often a long wait is looked at again, since the case may change.
 	maxPause = time.Second
-	// closeLimit is how long Close lets a repair go on.
+	// closeLimit is how long Close lets a repair go on, before a copy and after it.
 	closeLimit = 2 * time.Second
+	// closeCopyLimit is how long Close lets it go on in all, if there is a copy.
+	closeCopyLimit = 30 * time.Second
 )
 
 // Repairer runs one pass at a time, and none while the group is whole.
@@ -34,6 +36,7 @@ type Repairer struct {
 	ctx       context.Context
 	cancel    context.CancelFunc
 	done      chan struct{}
+	copies    copyWatch // of the passes in the background
 
 	mu         sync.Mutex
 	next       chan struct{} // closed when the next pass to start has ended
@@ -48,7 +51,7 @@ func New(rounds *round.Group) *Repairer {
 		rounds: rounds, noticed: make(chan struct{}, 1), demanded: make(chan struct{}, 1), turn: make(chan struct{}, 1),
 		done: make(chan struct{}), next: make(chan struct{}),
 	}
-	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.ctx, r.cancel = context.WithCancel(r.copies.attach(context.Background()))
 	return r
 }
 
@@ -58,12 +61,23 @@ func (r *Repairer) Start(onRecover func()) {
 	go r.run()
 }
 
-// Stop follows the closing of the client.
+// Stop follows the closing of the client. It waits for a copy, whose progress
+// would be lost: if every client were short-lived, each would begin it anew and
+// none would finish. A dead or frozen master does not prolong the wait, since a
+// copy fails with the first step that gets no answer.
 func (r *Repairer) Stop() {
-	limit := time.AfterFunc(closeLimit, r.cancel)
-	<-r.done
-	limit.Stop()
+	limit := time.AfterFunc(closeCopyLimit, r.cancel)
+	defer limit.Stop()
+	for wait := closeLimit; wait > 0; wait = r.copies.patience() {
+		select {
+		case <-r.done:
+			r.cancel()
+			return
+		case <-time.After(wait):
+		}
+	}
 	r.cancel()
+	<-r.done
 }
 
 // Notice says that a master may need a repair.
