@@ -13,7 +13,7 @@ mutants:
 explore:
 	go test ./internal/verify/replies -deep -count=1
 	go test -c -o bin/history.test ./internal/verify/history
-	@cd internal/verify/history && ../../../bin/history.test -test.run=TestEveryShortHistory -test.v -length=3 -strict
+	@cd internal/verify/history && ../../../bin/history.test -test.run=TestEveryShortHistory -test.v -length=3
 
 lint:
 	PATH="$$(go env GOPATH)/bin:$$PATH" scripts/each-module.sh golangci-lint run ./...

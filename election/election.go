@@ -72,16 +72,11 @@ func Run(ctx context.Context, c *redlock.Client, name, id string, lead func(cont
 // and never to decide that a process may act.
 func Observe(ctx context.Context, c *redlock.Client, name string) <-chan Leader {
 	leaders := make(chan Leader, 1)
-	group, err := (*engine.Client)(c).Group(name)
-	if err != nil {
-		close(leaders)
-		return leaders
-	}
 	go func() {
 		defer close(leaders)
 		var sent *Leader
 		var highest fencing.Token
-		group.Observe(ctx, name, func(ctx context.Context, holder master.Holder) {
+		(*engine.Client)(c).Observe(ctx, name, func(ctx context.Context, holder master.Holder) {
 			var leader Leader
 			// A master that lags can still show an earlier leader.
 			if term := fencing.Token(holder.Term()); term >= max(highest, 1) {

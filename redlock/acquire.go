@@ -16,22 +16,22 @@ import (
 // If ctx derives from the Context of this client's lock of the same name,
 // Acquire re-enters that lock. It stays held until each Lock is released.
 func (c *Client) Acquire(ctx context.Context, name string, opts ...LockOption) (*Lock, error) {
-	g, o, err := c.resolve(name, opts)
+	o, err := lockopt.Resolve(opts)
 	if err != nil {
 		return nil, err
 	}
-	return lockOf(g.Acquire(ctx, name, o))
+	return c.acquire(ctx, name, o)
 }
 
 // TryAcquire is Acquire without the wait: it fails with ErrHeld or ErrNoQuorum.
 // Of several clients that try a free name at once, one gets it.
 func (c *Client) TryAcquire(ctx context.Context, name string, opts ...LockOption) (*Lock, error) {
-	g, o, err := c.resolve(name, opts)
+	o, err := lockopt.Resolve(opts)
 	if err != nil {
 		return nil, err
 	}
 	o.Wait, o.LimitWait = 0, true
-	return lockOf(g.Acquire(ctx, name, o))
+	return c.acquire(ctx, name, o)
 }
 
 // Do acquires name as Acquire does, runs fn, and releases the lock, also when
@@ -62,11 +62,6 @@ func (l *Lock) run(ctx context.Context, fn func(context.Context, fencing.Token) 
 	return fn(l.handle.ContextUnder(ctx), l.Token())
 }
 
-func (c *Client) resolve(name string, opts []LockOption) (*engine.Group, lockopt.Options, error) {
-	g, err := c.engine().Group(name)
-	if err != nil {
-		return nil, lockopt.Options{}, err
-	}
-	o, err := lockopt.Resolve(opts)
-	return g, o, err
+func (c *Client) acquire(ctx context.Context, name string, o lockopt.Options) (*Lock, error) {
+	return engine.In(c.engine(), name, func(g *engine.Group) (*Lock, error) { return lockOf(g.Acquire(ctx, name, o)) })
 }

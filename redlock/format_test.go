@@ -149,7 +149,7 @@ func TestFormat1WithSeatsOpensWhole(t *testing.T) {
 }
 
 func TestANameKeepsItsGroupOnACluster(t *testing.T) {
-	prefixes, err := master.Prefixes([]redis.UniversalClient{closing(t, redis.NewClusterClient(&redis.ClusterOptions{}))}, "lock:", master.ShardCount)
+	prefixes, _, err := master.Layouts([]redis.UniversalClient{closing(t, redis.NewClusterClient(&redis.ClusterOptions{}))}, "lock:", master.ShardCount)
 	require.NoError(t, err)
 	text, err := os.ReadFile("testdata/format-1-cluster.json")
 	require.NoError(t, err)

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
 )
 
@@ -41,17 +43,16 @@ func (c *Client) Resume(ctx context.Context, text string, opts ...LockOption) (*
 	if err != nil {
 		return nil, err
 	}
-	g, o, err := c.resolve(from.name, opts)
+	o, err := lockopt.Resolve(opts)
 	if err != nil {
 		return nil, err
-	}
-	if from.prefix != g.Prefix() {
-		return nil, fmt.Errorf("redlock: the lock was taken under the prefix %q, and this client has %q", from.prefix, g.Prefix())
 	}
 	if !o.Exclusive() {
 		return nil, errNotExclusive("Resume")
 	}
-	return lockOf(g.Resume(ctx, from.name, from.holder, int64(from.token), o))
+	return engine.In(c.engine(), from.name, func(g *engine.Group) (*Lock, error) {
+		return lockOf(g.Resume(ctx, from.prefix, from.name, from.holder, int64(from.token), o))
+	})
 }
 
 // handover is written as rf1.token.prefix.name.holder.checksum, which is safe

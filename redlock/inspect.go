@@ -36,11 +36,7 @@ type Holder struct {
 // Inspect returns who holds name, without acquiring it. Of a limited lock it
 // shows slot 0; List shows every slot.
 func (c *Client) Inspect(ctx context.Context, name string) (Info, error) {
-	g, err := c.engine().Group(name)
-	if err != nil {
-		return Info{}, err
-	}
-	info, err := g.Inspect(ctx, name)
+	info, err := engine.In(c.engine(), name, func(g *engine.Group) (engine.Info, error) { return g.Inspect(ctx, name) })
 	return infoOf(info), err
 }
 
@@ -68,11 +64,7 @@ func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
 // renewal, so until then its work may overlap with the next holder's, whose
 // token is higher.
 func (c *Client) ForceRelease(ctx context.Context, name string) (Info, error) {
-	g, err := c.engine().Group(name)
-	if err != nil {
-		return Info{}, err
-	}
-	info, err := g.ForceRelease(ctx, name)
+	info, err := engine.In(c.engine(), name, func(g *engine.Group) (engine.Info, error) { return g.ForceRelease(ctx, name) })
 	return infoOf(info), err
 }
 

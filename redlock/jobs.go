@@ -38,9 +38,5 @@ func (c *Client) Jobs(ctx context.Context, pattern string) ([]Job, error) {
 // returns how many there were. It waits for a run that is under way. Those
 // slots can then run again, and so can any that they had pushed out of the record.
 func (c *Client) ForgetSlots(ctx context.Context, name string, from time.Time) (int, error) {
-	g, err := c.engine().Group(name)
-	if err != nil {
-		return 0, err
-	}
-	return g.ForgetSlots(ctx, name, from)
+	return engine.In(c.engine(), name, func(g *engine.Group) (int, error) { return g.ForgetSlots(ctx, name, from) })
 }

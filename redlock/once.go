@@ -8,6 +8,7 @@ import (
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/engine/lockopt"
 )
 
 // Once runs fn for one slot of the job name, unless another call, in any
@@ -53,7 +54,7 @@ func (c *Client) Ensure(ctx context.Context, name string, slot time.Time, fn fun
 
 // takeSlot returns no lock and no error if another call has the slot.
 func (c *Client) takeSlot(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts []LockOption, record bool) (taken engine.Slot, err error) {
-	g, o, err := c.resolve(name, opts)
+	o, err := lockopt.Resolve(opts)
 	switch {
 	case err != nil:
 		return taken, err
@@ -64,7 +65,8 @@ func (c *Client) takeSlot(ctx context.Context, name string, slot time.Time, fn f
 	case !o.Exclusive():
 		return taken, errNotExclusive("a job")
 	}
-	if taken, err = g.TakeSlot(ctx, name, slot, o, record); errors.Is(err, engine.ErrSlotTaken) {
+	taken, err = engine.In(c.engine(), name, func(g *engine.Group) (engine.Slot, error) { return g.TakeSlot(ctx, name, slot, o, record) })
+	if errors.Is(err, engine.ErrSlotTaken) {
 		err = nil
 	}
 	return taken, err

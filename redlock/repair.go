@@ -2,6 +2,7 @@ package redlock
 
 import (
 	"context"
+	"time"
 
 	"github.com/redfence/redfence/internal/engine"
 )
@@ -13,11 +14,14 @@ func (c *Client) Repair(ctx context.Context) error {
 	return c.engine().Each(func(g *engine.Group) error { return g.Repair(ctx) })
 }
 
-// ForceRecover readmits masters that cannot be repaired because too few members
-// are left to copy from, and returns once every master that answers is a member
-// and they are a majority. It first waits for the longest lease known, at most
-// a minute. A lock with a longer lease can get a second holder, a job can
+// ForceRecover restarts a group that no repair can, on the masters that answer,
+// and returns once a majority votes. It first waits for the longest lease known,
+// at most a minute. A lock with a longer lease can get a second holder, a job can
 // repeat a slot, and tokens rise only if this machine's clock is right.
+//
+// If too few of the voters answer, spares or the old masters of a resize take
+// their seats. Stop the missing masters for good first, or they may go on
+// granting to other clients as a second group.
 func (c *Client) ForceRecover(ctx context.Context) error {
 	return c.engine().Each(func(g *engine.Group) error { return g.ForceRecover(ctx) })
 }
@@ -26,8 +30,10 @@ func (c *Client) ForceRecover(ctx context.Context) error {
 // vote, and the rest spares. Every client must list the old masters and the new
 // first. Locks stay held, while grants pause for the copy.
 //
-// It is refused, with nothing changed, unless every new master and a majority
-// of the old ones answer. If it is cut short, any client finishes it.
+// It tries the copy first, while the group still grants. It is refused, with the
+// voters unchanged, unless every new master and a majority of the old ones answer,
+// that trial succeeds, and the held leases would outlast the pause. If it is cut
+// short later, any client finishes it.
 func (c *Client) Resize(ctx context.Context, addrs []string) error {
-	return c.engine().Resize(ctx, addrs)
+	return c.engine().Resize(ctx, addrs, func(time.Duration) {})
 }

@@ -2,9 +2,11 @@ package redlock
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/engine/master"
 )
 
 // MasterState says whether a master votes.
@@ -67,6 +69,9 @@ func (c *Client) Status(ctx context.Context) ([]MasterStatus, error) {
 			}
 		}
 		statuses = append(statuses, status)
+	}
+	if errors.Is(err, master.ErrLayout) {
+		err = nil // each master's Err says so
 	}
 	return statuses, err
 }

@@ -14,7 +14,9 @@ const recoveryRisks = `A forced recovery readmits masters without a complete cop
 It waits for the longest lease known, at most a minute. Even so:
   - a lock with a longer lease can get a second holder;
   - a --once-per job can run a slot again;
-  - tokens keep rising only if this machine's clock is right.
+  - tokens keep rising only if this machine's clock is right;
+  - spares, or the old masters of a resize, may take the seats of masters that do
+    not answer. Stop those for good first, or they may go on granting as a second group.
 If the missing masters can come back with their data, start them instead.`
 
 func newRecoverCommand() *cobra.Command {

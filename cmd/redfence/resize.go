@@ -13,6 +13,7 @@ import (
 
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -23,10 +24,12 @@ func newResizeCommand() *cobra.Command {
 		Short: "Change which masters vote, while clients run",
 		Long: `Make the masters at these addresses the ones that vote, and the rest of --masters
 spares. Every client must list the old masters and the new first. Locks stay
-held, while grants pause for the copy.
+held, while grants pause for the copy. It tries that copy first, and prints the
+pause to expect.
 
-It exits 69, with nothing changed, unless every new master and a majority of the
-old ones answer. If it is cut short, run it again; any client also finishes it.`,
+It exits 69, with the voters unchanged, unless every new master and a majority of
+the old ones answer, the trial succeeds, and the held leases outlast the pause.
+If it is cut short, run it again; any client also finishes it.`,
 		Example: `  export REDFENCE_MASTERS=a,b,c,d,e
   redfence status --wait       # makes d and e spares; now give all clients this list
   redfence resize a b c d e`,
@@ -70,7 +73,7 @@ func resize(ctx context.Context, g doctor.Group, places []int, progress *progres
 		names = append(names, statuses[place].Addr)
 	}
 	progress.begin(statuses, g.Addrs, len(places))
-	return g.Locks.Resize(ctx, names)
+	return (*engine.Client)(g.Locks).Resize(ctx, names, progress.expect)
 }
 
 // progress tells of each master that changes its state during a resize.
@@ -93,6 +96,14 @@ func (p *progress) begin(statuses []redlock.MasterStatus, addrs []string, seats 
 		p.addrs[status.Addr], p.states[placed{status.Addr, status.Group}] = addrs[i%len(addrs)], status.State
 	}
 	fmt.Fprintf(p.out, "Resizing from %s to %d.\n", count(statuses[0].Seats, "seat"), seats)
+}
+
+func (p *progress) expect(pause time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if pause > 0 {
+		fmt.Fprintf(p.out, "A trial of the copy has passed. Expect grants and renewals to pause for about %.2fs.\n", pause.Seconds())
+	}
 }
 
 func (p *progress) observe(_ context.Context, event redlock.Event) {

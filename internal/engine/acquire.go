@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -26,14 +27,20 @@ func (g *Group) Acquire(ctx context.Context, name string, o lockopt.Options) (*l
 	})
 }
 
-// Resume takes over the lock that has the value holder.
-func (g *Group) Resume(ctx context.Context, name, holder string, token int64, o lockopt.Options) (*lease.Handle, error) {
+// Resume takes over the lock that has the value holder, and was taken under prefix.
+func (g *Group) Resume(ctx context.Context, prefix, name, holder string, token int64, o lockopt.Options) (*lease.Handle, error) {
+	// A swap cannot be repeated, so it must not be the round that learns the group's size or layout.
+	if g.masters.Memory().Seats == 0 {
+		// Of anything else that is wrong, the round says more.
+		if err := g.Greet(ctx); errors.Is(err, master.ErrLayout) {
+			return nil, err
+		}
+	}
+	if prefix != g.Prefix() {
+		return nil, fmt.Errorf("redlock: the lock was taken under the prefix %q, and this client has %q", prefix, g.Prefix())
+	}
 	return g.begin(ctx, name, o, func() (round.Grant, error) {
 		layout := g.masters.Layout()
-		// A swap cannot be repeated, so it must not be the round that learns the group's size.
-		if g.masters.Memory().Seats == 0 {
-			_ = g.Greet(ctx) // the round says what is wrong
-		}
 		claim := layout.NewClaim(name, layout.HolderValue(g.NewID(""), g.origin, o.Label), master.Exclusive, time.Now())
 		grant, err := g.rounds.Transfer(ctx, claim, master.ExistingClaim(claim.Key, holder), o.TTL)
 		grant.Token = token

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redfence/redfence/internal/engine/event"
-	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
 )
@@ -32,19 +30,21 @@ type Config struct {
 	Dialled []string
 }
 
-// Client is the groups that names are spread over: one, or several on a Redis
-// Cluster. Each is opened by its first use.
+// Client is the groups that names are spread over.
 type Client struct {
-	config   Config
-	masters  []redis.UniversalClient
-	names    []string
-	prefixes []string
-	groups   []atomic.Pointer[Group]
-	scans    *master.Scans // nil if there is one group
-	closing  sync.Once
+	config  Config
+	masters []redis.UniversalClient
+	names   []string
+	layout  atomic.Pointer[layout]
+	closing sync.Once
+	// leaving has the closing of the groups of a layout that the client has left.
+	leaving sync.WaitGroup
 
-	mu    sync.Mutex
-	final bool // no more groups are opened
+	mu sync.Mutex
+	// fallback is the other layout, while the client could still go over to it.
+	fallback *layout
+	// final says that no more groups are opened.
+	final bool
 }
 
 // New checks the list of masters. It sends nothing.
@@ -53,73 +53,24 @@ func New(masters []redis.UniversalClient, config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("redlock: %w", err)
 	}
-	prefixes, err := master.Prefixes(masters, config.Prefix, config.Shards)
+	usual, other, err := master.Layouts(masters, config.Prefix, config.Shards)
 	if err != nil {
 		return nil, fmt.Errorf("redlock: %w", err)
 	}
-	c := &Client{config: config, masters: slices.Clone(masters), names: names, prefixes: prefixes, groups: make([]atomic.Pointer[Group], len(prefixes))}
-	if len(prefixes) == 1 {
-		c.groups[0].Store(c.open(prefixes[0]))
-	} else {
-		c.scans = master.NewScans(config.Prefix)
+	c := &Client{config: config, masters: slices.Clone(masters), names: names}
+	c.layout.Store(newLayout(config.Prefix, usual, other))
+	if other != nil && master.CanHoldOneGroup(masters) {
+		c.fallback = newLayout(config.Prefix, other, usual)
 	}
 	return c, nil
 }
 
-// Group checks name, and returns the group that has it.
-func (c *Client) Group(name string) (*Group, error) {
-	if err := lockopt.CheckName(name); err != nil {
-		return nil, err
-	}
-	if len(c.groups) == 1 {
-		return c.group(0)
-	}
-	return c.group(master.ShardOf(name, len(c.groups)))
-}
-
-func (c *Client) group(i int) (*Group, error) {
-	if g := c.groups[i].Load(); g != nil {
-		return g, nil
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.final {
-		return nil, round.ErrClosed
-	}
-	if c.groups[i].Load() == nil {
-		c.groups[i].Store(c.open(c.prefixes[i]))
-	}
-	return c.groups[i].Load(), nil
-}
-
 // Greet connects to the masters.
 func (c *Client) Greet(ctx context.Context) error {
-	g, err := c.group(0)
-	if err != nil {
-		return err
+	_, err := In(c, "any name", func(g *Group) (struct{}, error) { return struct{}{}, g.Greet(ctx) })
+	if errors.Is(err, master.ErrLayout) {
+		return nil // each call will say so, and Status can show it
 	}
-	return g.Greet(ctx)
-}
-
-// Gather asks all groups at once. It returns their answers in order, and the first one's error.
-func Gather[T any](c *Client, ask func(*Group) ([]T, error)) ([]T, error) {
-	answers, errs := make([][]T, len(c.groups)), make([]error, len(c.groups))
-	var calls sync.WaitGroup
-	for i := range c.groups {
-		calls.Go(func() {
-			var g *Group
-			if g, errs[i] = c.group(i); g != nil {
-				answers[i], errs[i] = ask(g)
-			}
-		})
-	}
-	calls.Wait()
-	return slices.Concat(answers...), cmp.Or(errs...)
-}
-
-// Each is Gather for a call with no answer.
-func (c *Client) Each(call func(*Group) error) error {
-	_, err := Gather(c, func(g *Group) ([]struct{}, error) { return nil, call(g) })
 	return err
 }
 
@@ -128,10 +79,12 @@ func (c *Client) finish(end func(*Group)) {
 	c.mu.Lock()
 	c.final = true
 	c.mu.Unlock()
-	_ = c.Each(func(g *Group) error { // the error is for those that are not open
-		end(g)
-		return nil
-	})
+	var calls sync.WaitGroup
+	for _, g := range c.layout.Load().open() {
+		calls.Go(func() { end(g) })
+	}
+	calls.Wait()
+	c.leaving.Wait()
 }
 
 // Shutdown refuses new locks, waits for the held ones until ctx ends, and closes.

@@ -49,7 +49,7 @@ func (c *Client) TryEach(ctx context.Context, names []string, o lockopt.Options)
 		return handles, missed
 	case ctx.Err() != nil:
 		return handles, round.Interrupted(ctx, missed)
-	case o.NoWait() && errors.Is(missed, round.ErrNoQuorum) && !errors.Is(missed, master.ErrOutsider) && !errors.Is(missed, round.ErrChanged):
+	case o.NoWait() && errors.Is(missed, round.ErrNoQuorum) && !errors.Is(missed, master.ErrOutsider) && !errors.Is(missed, master.ErrLayout) && !errors.Is(missed, round.ErrChanged):
 		return handles, missed
 	default:
 		return handles, nil

@@ -40,16 +40,16 @@ type Group struct {
 	cancel context.CancelFunc
 }
 
-func (c *Client) open(prefix string) *Group {
+func (c *Client) open(l *layout, prefix string) *Group {
 	host, _ := os.Hostname() // only a label for people
 	g := &Group{id: rand.Text()[:master.ClientIDLength], origin: master.Origin(os.Getpid(), host), events: c.config.Events, rounds: &round.Group{Publish: c.config.Publish}}
-	if len(c.prefixes) > 1 {
+	if len(l.prefixes) > 1 {
 		g.shard = prefix
 	}
 	g.repairer = repair.New(g.rounds)
 	g.masters = master.Open(c.masters, c.names, master.Config{
 		Layout: master.NewLayout(prefix), ClientID: g.id, Membership: c.config.Membership, Existing: c.config.Existing,
-		Scans: c.scans, OnHealth: g.reportHealth, OnDamage: g.repairer.Notice,
+		Scans: l.scans, OtherLayout: l.otherStates, OnHealth: g.reportHealth, OnDamage: g.repairer.Notice,
 	})
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.rounds.Masters, g.rounds.Closed, g.rounds.Explain = g.masters, g.ctx.Done(), g.repairer.Explain
@@ -73,6 +73,9 @@ func (g *Group) reportHealth(addr string, health master.Health) {
 func (g *Group) Greet(ctx context.Context) error {
 	reports := g.masters.Reports(ctx, func(answered, _ quorum.Set) bool { return g.masters.Electorate().IsMajority(answered) })
 	g.rounds.Greeted()
+	if err := repair.LayoutError(repair.SurveyOf(reports, g.masters)); err != nil {
+		return err
+	}
 	// Looking at blank masters must not found a group, and a shard costs nothing until it is used.
 	if g.shard == "" && slices.ContainsFunc(reports, func(r master.Report) bool { return r.Seats > 0 }) {
 		g.masters.Watch()

@@ -10,6 +10,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/repair"
 	"github.com/redfence/redfence/internal/engine/round"
 )
 
@@ -147,7 +148,13 @@ func askAll[T any](ctx context.Context, g *Group, ask func(context.Context, int)
 	}
 	memory := g.masters.Memory()
 	config := memory.Membership.Config
-	if unused := memory.Seats == 0 && !memory.Existing && !slices.ContainsFunc(memory.Last, func(p quorum.Presence) bool { return p.Seats > 0 }); !unused {
+	if memory.Seats == 0 && answered != 0 {
+		// Masters that are blank in this layout may have the locks in the other.
+		if survey, _ := repair.Survey(ctx, g.masters, answered, true); survey.InOtherLayout() {
+			return nil, repair.LayoutError(survey)
+		}
+	}
+	if memory.Seats > 0 || memory.Existing {
 		for i := range (answered &^ memory.Membership.Voters).Each() {
 			answered, answers[i], errs[i] = answered&^quorum.Only(i), nil, master.StandingError(memory.Membership, i, memory.Last[i])
 		}

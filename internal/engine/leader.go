@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -41,8 +42,12 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 // Observe calls see with the holder of name, now and whenever it may have
 // changed, until ctx ends or the client is closed. While the masters cannot
 // say, the last holder stands until its lease would have ended.
-func (g *Group) Observe(ctx context.Context, name string, see func(context.Context, master.Holder)) {
-	_ = g.untilClosed(ctx, func(ctx context.Context) error {
+func (c *Client) Observe(ctx context.Context, name string, see func(context.Context, master.Holder)) {
+	_, _ = In(c, name, func(g *Group) (struct{}, error) { return struct{}{}, g.observe(ctx, name, see) }) // it has nobody to tell
+}
+
+func (g *Group) observe(ctx context.Context, name string, see func(context.Context, master.Holder)) error {
+	return g.untilClosed(ctx, func(ctx context.Context) error {
 		changed := make(changeListener, 1)
 		g.masters.Listen(ctx, g.masters.Layout().LeaderChannel(name), changed)
 		var holder master.Holder
@@ -50,8 +55,8 @@ func (g *Group) Observe(ctx context.Context, name string, see func(context.Conte
 		for {
 			info, err := g.Inspect(ctx, name)
 			switch {
-			case ctx.Err() != nil || errors.Is(err, round.ErrClosed):
-				return nil
+			case ctx.Err() != nil || errors.Is(err, round.ErrClosed) || errors.Is(err, master.ErrLayout):
+				return cmp.Or(err, ctx.Err())
 			case err == nil:
 				holder, _ = master.ParseHolder(info.Holder)
 				until = time.Now().Add(info.Left)

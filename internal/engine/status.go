@@ -1,13 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/address"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/repair"
@@ -41,7 +39,7 @@ func (g *Group) Status(ctx context.Context) (statuses []Status, err error) {
 		for i, report := range reports {
 			s := Status{Report: report, Addr: g.masters.Name(i), Group: g.shard, Cause: repair.Cause(survey, i), Seat: quorum.NoSeat, Seats: survey.Config.Seats}
 			if survey.Voters.Has(i) {
-				s.Seat = survey.SeatOf(report.Presence)
+				s.Seat = survey.SeatOf(i)
 			}
 			if errors.Is(s.Cause, master.ErrOutsider) {
 				s.Cause = repair.Explain(repair.Progress{Survey: survey, Plan: plan}, i, plan.Wait)
@@ -49,7 +47,7 @@ func (g *Group) Status(ctx context.Context) (statuses []Status, err error) {
 			}
 			statuses = append(statuses, s)
 		}
-		return g.rounds.Twins()
+		return cmp.Or(g.rounds.Twins(), repair.LayoutError(survey))
 	})
 	return statuses, err
 }
@@ -59,35 +57,3 @@ func (g *Group) Repair(ctx context.Context) error { return g.untilClosed(ctx, g.
 
 // ForceRecover recovers the group from whatever answers.
 func (g *Group) ForceRecover(ctx context.Context) error { return g.untilClosed(ctx, g.repairer.Force) }
-
-// Resize makes the masters at addrs the ones that vote.
-func (c *Client) Resize(ctx context.Context, addrs []string) error {
-	var next quorum.Set
-	for i, name := range addrs {
-		if !slices.Contains(c.names, name) {
-			parsed, err := address.Read(name, address.Defaults{})
-			if err != nil {
-				return fmt.Errorf("redlock: master %d of %d: %w", i+1, len(addrs), err)
-			}
-			name = parsed.Addr
-		}
-		is := func(listed string) bool { return listed == name }
-		found := quorum.Where(c.names, is) | quorum.Where(c.config.Dialled, is)
-		switch {
-		case found == 0:
-			return fmt.Errorf("redlock: %s is not one of the client's masters, which must include the old ones and the new", name)
-		case next&found != 0:
-			return fmt.Errorf("redlock: master %s is listed twice", name)
-		}
-		next |= found
-	}
-	switch {
-	case next == 0:
-		return errors.New("redlock: no masters: give at least one")
-	case !c.config.Membership:
-		return errors.New("redlock: Resize needs the membership that WithoutMembership turns off")
-	}
-	return c.Each(func(g *Group) error {
-		return g.untilClosed(ctx, func(ctx context.Context) error { return g.repairer.Resize(ctx, next) })
-	})
-}

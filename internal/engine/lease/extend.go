@@ -15,7 +15,7 @@ import (
 func (l *lease) newExtension(ttl time.Duration, now time.Time) *round.Extension {
 	l.longest = max(l.longest, ttl)
 	l.keeper.rounds.Masters.Remember(ttl, 0)
-	return l.keeper.rounds.NewExtension(l, master.Extend{Request: master.Request{Claim: l.claim, Start: now}, TTL: ttl, Deadline: l.deadline})
+	return l.keeper.rounds.NewExtension(l, master.Extend{Request: master.Request{Claim: l.claim, Start: now}, TTL: ttl, Token: l.token, Deadline: l.deadline})
 }
 
 // Lacking implements round.Lease. It counts across extensions, since each may

@@ -184,6 +184,12 @@ func (l *lease) attend(renewals []master.Op) []master.Op {
 			err = last.Failure()
 		}
 	}
+	if masters := l.keeper.rounds.Masters; last == nil && expired && masters.Paused() && !l.fixed {
+		held := l.keeper.rounds.QuorumError(masters.Cause)
+		l.mu.Lock()
+		l.renewErr = held
+		l.mu.Unlock()
+	}
 	l.mu.Lock()
 	if err != nil && l.renewal == last {
 		l.renewal, l.renewErr = nil, err
@@ -195,7 +201,8 @@ func (l *lease) attend(renewals []master.Op) []master.Op {
 		l.renewal = nil
 		l.keeper.set(l, l.nextAlarm()) // it was extended meanwhile
 	default:
-		if l.renewal == nil {
+		// Sealed masters refuse a renewal, and asking them again and again would slow the copy.
+		if l.renewal == nil && !l.keeper.rounds.Masters.Paused() {
 			ttl := l.ttl
 			if left := l.deadline.Sub(now); l.fixed || l.atLimit() || left > ttl {
 				ttl = left + quorum.Drift(left) // only to put it back, with the same deadline

@@ -15,13 +15,15 @@ var (
 	// ErrSpare means that it belongs to the group and has no seat.
 	ErrSpare = errors.New("it is a spare")
 	// ErrStranger means that it belongs to another group with the same prefix.
-	ErrStranger = errors.New("it belongs to another group: check the list for a wrong address")
+	ErrStranger = errors.New("it belongs to another group: check the list for a wrong address, or take the server over with `redfence recover --force`")
 	// ErrSilent means that it has not answered.
 	ErrSilent = errors.New("no answer")
 	// ErrRefusesWrites means that it answers, but could not store a lock.
 	ErrRefusesWrites = errors.New("it refuses writes")
 	// ErrFormat means that a newer release wrote its state.
 	ErrFormat = errors.New("its state has a newer format than this release reads")
+	// ErrLayout means that the masters have the prefix in the other key layout.
+	ErrLayout = errors.New("the prefix has another key layout on these masters")
 	// ErrSize means that the client lists fewer masters than the group has.
 	ErrSize = errors.New("the list of masters differs from the group's")
 )
@@ -33,6 +35,17 @@ var (
 	// ErrBusy means that another client has reserved the master.
 	ErrBusy = errors.New("another client is repairing it")
 )
+
+// StepError is the failure of a repair's step on one master.
+type StepError struct {
+	Master int
+	Name   string
+	Err    error
+}
+
+func (e *StepError) Error() string { return e.Name + ": " + e.Err.Error() }
+
+func (e *StepError) Unwrap() error { return e.Err }
 
 var (
 	errBacklog = errors.New("too many requests are waiting for it")
@@ -46,8 +59,6 @@ func translate(err error) error {
 	switch code {
 	case "RFFORMAT":
 		return fmt.Errorf("%w (format version %q): upgrade redfence", ErrFormat, detail)
-	case "RFSIZE":
-		return sizeError(detail)
 	case "RFMOVED":
 		return ErrMoved
 	case "RFBUSY":
@@ -62,7 +73,7 @@ func translate(err error) error {
 }
 
 func sizeError(groupSize string) error {
-	return fmt.Errorf("%w: it belongs to a group of %s, and every client must list them all", ErrSize, groupSize)
+	return fmt.Errorf("%w: it belongs to a group of %s, and every client must list them all (`redfence config` shows a list)", ErrSize, groupSize)
 }
 
 // Answered reports whether err is a master's reply, and not the lack of one.

@@ -19,10 +19,12 @@ const closeLimit = 3 * time.Second
 
 // Config describes a group. The callbacks must not block.
 type Config struct {
-	Layout     Layout
-	ClientID   string
-	Membership bool
-	Existing   bool // the group is never new
+	Layout Layout
+	// OtherLayout has the state keys that the same prefix would have in the other key layout.
+	OtherLayout []string
+	ClientID    string
+	Membership  bool
+	Existing    bool // the group is never new
 	// Scans is common to the groups of a client that has several, and else nil.
 	Scans *Scans
 	// OnHealth is told of a master's first health, and when it starts to vote, catch up or fail.
@@ -75,12 +77,8 @@ func (g *Group) Electorate() Electorate { return *g.view.electorate.Load() }
 // that any reply has shown since then takes a vote from one of them.
 func (g *Group) Stands(e Electorate, votes quorum.Set) bool { return g.view.stands(e, votes) }
 
-// HasSeat reports whether the latest roster names a master, which may not know that yet.
-func (g *Group) HasSeat(master int) bool {
-	g.view.mu.Lock()
-	defer g.view.mu.Unlock()
-	return g.view.memory.Membership.SeatOf(g.view.memory.Last[master]) != quorum.NoSeat
-}
+// Paused reports whether a resize kept the group from renewing leases when it was last heard of.
+func (g *Group) Paused() bool { return g.view.paused.Load() }
 
 // Cause is why a master did not vote when last heard of, or nil.
 func (g *Group) Cause(master int) error {

@@ -137,6 +137,7 @@ type Extend struct {
 	Request
 	TTL      time.Duration
 	Restore  bool
+	Token    int64     // shows a restore to be later than a key that is in its way
 	Deadline time.Time // of the lease; the nearest goes first
 	OnReply  func(master int, reply ExtendReply, err error)
 }
@@ -149,11 +150,12 @@ type ExtendReply struct {
 }
 
 func (e *Extend) encode(b *batch) {
-	name := "extend"
-	if e.Restore {
-		name = "restore"
+	if !e.Restore {
+		b.operation("extend", &e.Claim.Value, b.millis(e.TTL), e.Claim.mode())
+		return
 	}
-	b.operation(name, &e.Claim.Value, b.millis(e.TTL), e.Claim.mode())
+	left := max(e.Deadline.Sub(e.Start), 0)
+	b.operation("restore", &e.Claim.Value, b.millis(e.TTL), e.Claim.mode(), &counterFields[e.Claim.counter], &e.Token, b.millis(left+quorum.Drift(left)))
 }
 
 func (e *Extend) deliver(master int, r result) {

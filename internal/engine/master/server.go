@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -168,6 +169,23 @@ func (s *server) mostCalls() int {
 	return most / 2
 }
 
+// placeName is the name of a master whose client does not show an address.
+func placeName(master int) string { return fmt.Sprintf("master %d", master+1) }
+
+// hasGroupAt reports whether any of the state keys shows a past. They may be in different slots of a Cluster.
+func (s *server) hasGroupAt(ctx context.Context, keys []string) (bool, error) {
+	sizes, err := s.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		for _, key := range keys {
+			pipe.HGet(ctx, key, "n")
+		}
+		return nil
+	})
+	if err != nil && !Answered(err) {
+		return false, err
+	}
+	return slices.ContainsFunc(sizes, func(size redis.Cmder) bool { return size.Err() == nil }), nil
+}
+
 // NameAll checks a list of masters, and returns their addresses without credentials.
 func NameAll(clients []redis.UniversalClient) ([]string, error) {
 	if len(clients) == 0 {
@@ -182,7 +200,7 @@ func NameAll(clients []redis.UniversalClient) ([]string, error) {
 		if client == nil || value.Kind() == reflect.Pointer && value.IsNil() {
 			return nil, fmt.Errorf("master %d is nil", i+1)
 		}
-		name := fmt.Sprintf("master %d", i+1)
+		name := placeName(i)
 		switch client := client.(type) {
 		case *redis.Client:
 			const sentinelPlaceholder = "FailoverClient"
@@ -190,7 +208,8 @@ func NameAll(clients []redis.UniversalClient) ([]string, error) {
 				name = addr
 			}
 		case *redis.ClusterClient:
-			name = strings.Join(client.Options().Addrs, "+")
+			// One that routes reads behind Sentinel has no addresses.
+			name = cmp.Or(strings.Join(client.Options().Addrs, "+"), name)
 		case *redis.Ring, *redis.MultiDBClient:
 			return nil, fmt.Errorf("%s is a %T, which moves keys between servers and so can give a lock two holders: list each server as a master of its own", name, client)
 		}

@@ -19,25 +19,40 @@ var shardTags = [...]string{
 	"265", "45842", "13409", "17891", "46093", "3635", "2912", "48623",
 }
 
-// Prefixes returns the prefix of each group that names are spread over. There
-// is one, unless a master is a Cluster and prefix does not choose a slot.
-func Prefixes(clients []redis.UniversalClient, prefix string, shards int) ([]string, error) {
+// Layouts returns the prefix of each group that names are spread over, in the
+// layout that a new group gets and in the other. A new one is one group, unless
+// a master is a Cluster's client. A prefix that has a hash tag has no other layout.
+func Layouts(clients []redis.UniversalClient, prefix string, shards int) (usual, other []string, err error) {
 	clustered := slices.ContainsFunc(clients, func(client redis.UniversalClient) bool {
 		_, is := client.(*redis.ClusterClient)
 		return is
 	})
 	_, rest, opens := strings.Cut(prefix, "{")
-	if !clustered || strings.Index(rest, "}") > 0 {
-		return []string{prefix}, nil
+	if opens && clustered && strings.Index(rest, "}") <= 0 {
+		return nil, nil, fmt.Errorf(`the prefix %q has an empty or open hash tag: on a Cluster, use one like "{lock}:", or no brace`, prefix)
 	}
+	whole := []string{prefix}
 	if opens {
-		return nil, fmt.Errorf(`the prefix %q has an empty or open hash tag: on a Cluster, use one like "{lock}:", or no brace`, prefix)
+		return whole, nil, nil
 	}
-	prefixes := make([]string, shards)
-	for i, tag := range shardTags[:shards] {
-		prefixes[i] = prefix + "{" + tag + "}"
+	var spread []string
+	for _, tag := range shardTags[:shards] {
+		spread = append(spread, prefix+"{"+tag+"}")
 	}
-	return prefixes, nil
+	if clustered {
+		return spread, whole, nil
+	}
+	return whole, spread, nil
+}
+
+// CanHoldOneGroup reports whether a script may use keys of different slots on
+// each master. go-redis also gives a Cluster's client for a Sentinel's one
+// primary, when reads are routed, but that client has no addresses.
+func CanHoldOneGroup(clients []redis.UniversalClient) bool {
+	return !slices.ContainsFunc(clients, func(client redis.UniversalClient) bool {
+		cluster, is := client.(*redis.ClusterClient)
+		return is && len(cluster.Options().Addrs) > 0
+	})
 }
 
 // ShardOf is the index of name's group, where there are several. It uses bits

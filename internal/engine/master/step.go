@@ -3,7 +3,6 @@ package master
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -105,7 +104,7 @@ func (g *Group) ask(ctx context.Context, s step) (fields, error) {
 func (g *Group) askWithRun(ctx context.Context, s step) (reply fields, run string, err error) {
 	a, err := g.run(ctx, s)
 	if err != nil && s.expects[0] != "" {
-		err = fmt.Errorf("%s: %w", g.Name(s.Master), err)
+		err = &StepError{Master: s.Master, Name: g.Name(s.Master), Err: err}
 	}
 	run, _, _ = strings.Cut(a.presence, " ")
 	return asFields(a.results), run, err

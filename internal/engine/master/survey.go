@@ -63,34 +63,75 @@ func (g *Group) report(ctx context.Context, s step) Report {
 	if err == nil {
 		err = a.refusal
 	}
+	var status quorum.Status
+	if err == nil {
+		if status = g.view.parseStatus(a.presence); status.Seats == 0 && s.name == "status" {
+			status.OtherLayout, err = g.hasOtherLayout(ctx, s.Master)
+		}
+	}
 	if err != nil {
 		if !errors.Is(err, ErrSilent) && !errors.Is(err, errClosed) && !errors.Is(err, ErrMoved) {
 			g.view.failed(s.Master, err)
 		}
-		return Report{Status: quorum.Status{Err: err, Refused: Answered(err), Foreign: errors.Is(err, ErrFormat) || errors.Is(err, ErrSize)}}
+		return Report{Status: Unusable(err)}
 	}
 	reply := asFields(a.results)
-	status := quorum.Status{
-		MarkAge: reply.millis(0), Contested: reply[1] == "1", Cohort: strings.Fields(reply[2]), Floor: reply.number(3), Peak: reply.number(4),
-	}
-	status.Presence, status.Stored = g.view.parsePresence(a.presence)
-	return Report{Status: status, Latency: latency, Skew: time.UnixMilli(reply.number(5)).Sub(start.Add(latency / 2))}
+	status.MarkAge, status.Contested, status.Floor, status.Peak = reply.millis(0), reply[1] == "1", reply.number(2), reply.number(3)
+	return Report{Status: status, Latency: latency, Skew: time.UnixMilli(reply.number(4)).Sub(start.Add(latency / 2))}
 }
 
-// Mark gives a master that has no nonce a new one, and returns its status.
-func (g *Group) Mark(ctx context.Context, survey quorum.Survey, mark quorum.Mark) quorum.Status {
+// Unusable is the status of a master that has failed with err.
+func Unusable(err error) quorum.Status {
+	return quorum.Status{Err: err, Refused: Answered(err), Foreign: errors.Is(err, ErrFormat)}
+}
+
+// hasOtherLayout looks for the prefix in the other key layout. It returns when ctx ends, even if go-redis does not.
+func (g *Group) hasOtherLayout(ctx context.Context, master int) (bool, error) {
+	if len(g.config.OtherLayout) == 0 {
+		return false, nil
+	}
+	var found bool
+	var err error
+	l, done := g.lanes[master], make(chan struct{})
+	if !l.start(func() {
+		defer close(done)
+		found, err = l.server.hasGroupAt(ctx, g.config.OtherLayout)
+	}) {
+		return false, errClosed
+	}
+	select {
+	case <-done:
+		if err == nil || ctx.Err() == nil {
+			return found, err
+		}
+	case <-ctx.Done():
+	}
+	return false, ErrSilent
+}
+
+// Mark carries out one marking of a plan, and returns the master's status.
+func (g *Group) Mark(ctx context.Context, survey quorum.Survey, plan quorum.Plan, mark quorum.Marking) quorum.Status {
 	const nonceLength = 10
-	s := step{Ref: Ref{Master: mark.Master}, name: "mark", args: []string{rand.Text()[:nonceLength], "0", "0", "0", "0"}}
+	before := survey.Statuses[mark.Master]
+	s := step{Ref: Ref{Master: mark.Master}, name: "mark", args: []string{rand.Text()[:nonceLength], flag(mark.Contested), flag(mark.Forget), "0"}}
 	if mark.Demote {
-		s.Ref = RefTo(mark.Master, survey.Statuses[mark.Master])
+		s.Ref = RefTo(mark.Master, before)
 	}
-	if mark.Contested {
-		s.args[1] = "1"
-	}
-	if mark.Remember {
-		s.args[2], s.args[3], s.args[4] = strconv.Itoa(survey.Config.Seats), itoa(survey.LongestLease().Milliseconds()), itoa(survey.Peak())
+	if mark.Tell {
+		var told []byte
+		if plan.Past.Roster.Seats != nil {
+			told, _ = json.Marshal(plan.Past) // which has only numbers and strings
+		}
+		s.args = append(s.args[:3], strconv.Itoa(plan.Seats), itoa(survey.LongestLease().Milliseconds()), itoa(survey.Peak()), string(told), before.StoredTold)
 	}
 	return g.report(ctx, s).Status
+}
+
+func flag(set bool) string {
+	if set {
+		return "1"
+	}
+	return "0"
 }
 
 // Redial has the next calls to master made on new connections.
@@ -106,10 +147,7 @@ type Admission struct {
 
 // Change gives a master a new standing and seating, and returns how to name it from now on.
 func (g *Group) Change(ctx context.Context, ref Ref, change quorum.Change, admission Admission) (Ref, error) {
-	var seating []byte
-	if change.Seating.Nonce != "" {
-		seating, _ = json.Marshal(change.Seating) // which has only numbers and strings
-	}
+	seating, _ := json.Marshal(change.Seating) // which has only numbers and strings
 	_, err := g.ask(ctx, step{Ref: ref, name: "change", args: []string{
 		standingNames[change.Standing], string(seating), strconv.Itoa(admission.Seats),
 		itoa(admission.Floor), itoa(admission.MaxTTL.Milliseconds()), strings.Join(admission.Cohort, " "),
@@ -121,6 +159,8 @@ func (g *Group) Change(ctx context.Context, ref Ref, change quorum.Change, admis
 // Reserve keeps other clients from repairing a master for d, or fails with
 // ErrBusy. It saves work; safety does not depend on it.
 func (g *Group) Reserve(ctx context.Context, master int, d time.Duration) error {
-	_, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "reserve", args: []string{g.config.ClientID, itoa(d.Milliseconds())}})
-	return err
+	if _, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "reserve", args: []string{g.config.ClientID, itoa(d.Milliseconds())}}); err != nil {
+		return &StepError{Master: master, Name: g.Name(master), Err: err}
+	}
+	return nil
 }

@@ -37,6 +37,7 @@ type view struct {
 	names  []string
 
 	electorate atomic.Pointer[Electorate]
+	paused     atomic.Bool
 	twins      atomic.Pointer[error]
 	allHeard   chan struct{} // closed once every master has answered or failed
 
@@ -51,32 +52,49 @@ type view struct {
 
 func newView(config *Config, names []string) *view {
 	n := len(names)
+	// A name that only tells a master's place in the list says nothing of the server.
+	addresses := slices.Clone(names)
+	for i := range addresses {
+		if names[i] == placeName(i) {
+			addresses[i] = ""
+		}
+	}
 	v := &view{
-		config: config, names: names, allHeard: make(chan struct{}), memory: quorum.NewMemory(names, config.Existing),
+		config: config, names: names, allHeard: make(chan struct{}), memory: quorum.NewMemory(addresses, config.Existing),
 		texts: make([]string, n), voidedAt: make([]uint64, n), failures: make([]error, n), told: make([]Health, n),
 	}
 	v.electorate.Store(&Electorate{Config: quorum.Of(n)})
 	return v
 }
 
-// parsePresence reads the first item of a script's reply. It also returns the text of the seating.
-func (v *view) parsePresence(text string) (p quorum.Presence, seating string) {
-	fields := append(strings.SplitN(text, " ", 6), make([]string, 5)...)
-	p.Run, p.Nonce, seating = fields[0], fields[4], fields[5]
+// parseStatus reads the first item of a script's reply.
+func (v *view) parseStatus(text string) (s quorum.Status) {
+	const run, standing, size, ttl, nonce, seating, told, count = 0, 1, 2, 3, 4, 5, 6, 7
+	fields := append(strings.SplitN(text, " ", count), make([]string, count)...)
 	if !v.config.Membership {
-		return quorum.Presence{Standing: quorum.Member, Run: p.Run, Seats: len(v.names)}, seating
+		return quorum.Status{Presence: quorum.Presence{Standing: quorum.Member, Run: fields[run], Seats: len(v.names)}}
 	}
-	p.Standing = max(quorum.Unmarked, quorum.Standing(max(0, slices.Index(standingNames[:], fields[1]))))
-	millis, _ := strconv.ParseInt(fields[3], 10, 64)
-	p.MaxTTL = time.Duration(millis) * time.Millisecond
-	if json.Unmarshal([]byte(seating), &p.Seating) != nil || len(p.Seating.Roster.Seats) > quorum.MaxMasters {
-		p.Seating = quorum.Seating{}
+	s.Run, s.Nonce, s.Stored, s.StoredTold = fields[run], fields[nonce], fields[seating], fields[told]
+	s.Standing = max(quorum.Unmarked, quorum.Standing(max(0, slices.Index(standingNames[:], fields[standing]))))
+	millis, _ := strconv.ParseInt(fields[ttl], 10, 64)
+	s.MaxTTL, s.Shelved = time.Duration(millis)*time.Millisecond, fields[size] == standingNames[quorum.Spare]
+	if json.Unmarshal([]byte(s.Stored), &s.Seating) != nil || !fits(s.Seating.Roster, s.Seating.Next) {
+		s.Seating = quorum.Seating{}
+	}
+	if json.Unmarshal([]byte(s.StoredTold), &s.Told) != nil || !fits(s.Told.Roster, s.Told.Next) || (s.Told.Chosen && s.Told.Next == nil) {
+		s.Told = quorum.Past{}
 	}
 	var err error
-	if p.Seats, err = strconv.Atoi(fields[2]); err != nil && fields[2] != "" {
-		p.Seats = max(1, len(p.Seating.Roster.Seats)) // it is or was sealed, or a spare
+	if s.Seats, err = strconv.Atoi(fields[size]); err != nil && fields[size] != "" {
+		s.Seats = max(1, len(s.Seating.Roster.Seats)) // it is or was sealed, or a spare
 	}
-	return p, seating
+	s.Seats = min(s.Seats, quorum.MaxMasters)
+	return s
+}
+
+// fits reports whether stored rosters have a size that a group can have.
+func fits(roster quorum.Roster, next *quorum.Proposal) bool {
+	return len(roster.Seats) >= 1 && len(roster.Seats) <= quorum.MaxMasters && (next == nil || fits(next.Roster, nil))
 }
 
 // observe takes in an answer before any of its results is counted. It returns
@@ -88,8 +106,8 @@ func (v *view) observe(master int, a answer) (r result, damaged bool) {
 	v.failures[master] = a.refusal
 	if a.presence != v.texts[master] {
 		v.texts[master], changed = a.presence, true
-		p, _ := v.parsePresence(a.presence)
-		void := v.memory.Observe(master, p)
+		void := v.memory.Observe(master, v.parseStatus(a.presence).Presence)
+		v.paused.Store(v.memory.Membership.Paused())
 		if old := v.electorate.Load(); void != 0 || old.Config != v.memory.Membership.Config {
 			for i := range void.Each() {
 				v.voidedAt[i] = old.serial + 1
@@ -100,17 +118,17 @@ func (v *view) observe(master int, a answer) (r result, damaged bool) {
 	if changed {
 		v.update(master)
 	}
-	p, config := v.memory.Last[master], v.memory.Membership.Config
-	// In a list with spares, a majority of marked masters may be spares alone.
-	r.marked = p.Standing == quorum.Marked && p.Seats == config.Listed && p.Seats == config.Seats
-	r.standing = v.standing(master)
-	return r, v.config.Membership && (r.standing != nil && p.Standing != quorum.Spare || !p.Seated()) || v.seatless(master)
+	r.marked, r.standing = v.memory.Membership.Keepers.Has(master), v.standing(master)
+	return r, v.config.Membership && v.needsRepair(master)
 }
 
-// seatless reports whether a spare is listed where a member should be.
-func (v *view) seatless(master int) bool {
-	config := v.memory.Membership.Config
-	return v.memory.Last[master].Standing == quorum.Spare && v.memory.Membership.Voters.Len() < config.Seats
+// needsRepair reports whether a survey might find something to do about master.
+func (v *view) needsRepair(master int) bool {
+	m := &v.memory.Membership
+	if v.memory.Last[master].Standing == quorum.Spare {
+		return m.Voters.Len() < m.Config.Seats
+	}
+	return !m.Voters.Has(master) || m.SeatOf(master) == quorum.NoSeat
 }
 
 func (v *view) failed(master int, cause error) {
@@ -127,13 +145,13 @@ func (v *view) standing(master int) error {
 // StandingError is why a master that has answered may not vote, or nil.
 func StandingError(m quorum.Membership, master int, p quorum.Presence) error {
 	switch {
-	case m.Config.Seats > m.Config.Listed:
+	case m.Outgrown:
 		return sizeError(strconv.Itoa(m.Config.Seats))
 	case m.Voters.Has(master):
 		return nil
-	case m.Strangers.Has(master):
+	case m.Strangers.Has(master) && !m.Tied:
 		return ErrStranger
-	case p.Standing == quorum.Spare:
+	case p.Standing == quorum.Spare && !m.Named().Has(master):
 		return ErrSpare
 	default:
 		return ErrOutsider
@@ -171,8 +189,7 @@ func (v *view) findTwins() {
 	for i, p := range v.memory.Last {
 		for j, other := range v.memory.Last[:i] {
 			// The address of one that has failed may lead elsewhere by now.
-			same := p.Run != "" && p.Run == other.Run || p.Nonce != "" && p.Nonce == other.Nonce
-			if same && v.failures[i] == nil && v.failures[j] == nil {
+			if p.SameServer(other) && v.failures[i] == nil && v.failures[j] == nil {
 				v.twins.Store(new(fmt.Errorf("masters %s and %s are the same server: list each master once", v.names[j], v.names[i])))
 				return
 			}

@@ -1,114 +1,116 @@
 package quorum
 
-import "time"
-
-// Standing is what a master takes itself to be.
-type Standing uint8
-
-const (
-	// Unheard is a master that has not answered.
-	Unheard Standing = iota
-	// Unmarked is blank, or has restarted since its state was written.
-	Unmarked
-	// Marked waits to be admitted.
-	Marked
-	// Member has been admitted.
-	Member
-	// Sealed is a member that has stopped voting for a resize.
-	Sealed
-	// Spare is known to the group, and has no seat.
-	Spare
-)
-
-// Presence is what a master shows of itself in every reply.
-type Presence struct {
-	Standing Standing
-	Run      string        // changes when the server restarts; empty if it cannot show that
-	Nonce    string        // names its stay in the group, from the mark on
-	Seats    int           // of the group that it was ever in; 0 if it shows no past
-	MaxTTL   time.Duration // the longest lease that it knows of
-	Seating  Seating       // may be left from an earlier stay
-}
-
-// Seated reports whether the seating belongs to this stay.
-func (p Presence) Seated() bool { return p.Nonce != "" && p.Seating.Nonce == p.Nonce }
-
-// witness reports whether its roster is in force. That of a marked master is only a plan.
-func (p Presence) witness() bool { return p.Standing >= Member && p.Seated() }
-
-// Membership is who may vote, as far as some replies show.
+// Membership is the group, as far as some replies and a client's memory show.
 type Membership struct {
+	// Config is the size by which votes are counted.
 	Config Config
-	Roster Roster // has no seats while no member has one
-	Voters Set
-	Sealed Set
+	// Past has no roster if the group is new, or if only the first release has written to it.
+	Past
+	// Voters are the members whose votes count, and Sealed those that have stopped for a resize.
+	Voters, Sealed Set
+	// Keepers wait out a Recover. They grant nothing, and so can keep a lease alive.
+	Keepers Set
+	// Strangers belong to another group. Tied says that it has as much claim to the list.
+	Strangers Set
+	Tied      bool
+	// Outgrown says that a live master shows the group to have more seats than the list has servers.
+	Outgrown bool
 
-	Unseated  Set // admitted by an earlier release; they vote if the list has their group's length
-	Replaced  Set // take themselves for members, but another has their seat or their epoch is over
-	Strangers Set // belong to another group
+	// present places the servers in Roster, and next in the roster of Next.
+	present, next placement
 }
 
-// Assess works out the membership. A client passes the roster that it knew, so
-// that what one reply has shown counts against all later ones. It stays with an
-// established group until another shows a majority.
-func Assess(masters []Presence, known Roster, established bool) Membership {
-	roster, tied := leadingRoster(masters, known, established)
-	m := Membership{Config: Of(len(masters)), Roster: roster}
-	if len(roster.Seats) > 0 {
-		m.Config.Seats = len(roster.Seats)
+// Assess works out the group from what the masters show and the client
+// remembers. No decision about membership rests on anything else: not on the
+// order of the list, and not on how many servers agree.
+func Assess(masters []Presence, memory *Memory) Membership {
+	m := Membership{Config: Of(len(masters))}
+	m.Past, m.Tied = leadingGroup(masters, memory)
+	roster := m.Roster
+	if !roster.exists() {
+		roster.Seats = make([]Occupant, sizeWithoutRoster(masters, memory))
+	}
+	m.Config.Seats, m.present = len(roster.Seats), place(roster, masters, memory)
+	if m.Next != nil {
+		m.next = place(m.Next.Roster, masters, memory)
 	}
 	for i, p := range masters {
-		switch {
-		case p.witness() && (p.Seating.Roster.Group != roster.Group || tied && m.Config.Listed > m.Config.Seats):
+		switch theirs := p.evidence().Roster; {
+		case theirs.exists() && theirs.Group != roster.Group && !p.awaitedBy(roster):
 			m.Strangers |= Only(i)
-		case p.Standing != Member && p.Standing != Sealed:
-		case !p.Seated():
-			m.Unseated |= Only(i)
-			if p.Standing == Member && p.Seats == m.Config.Listed && p.Seats == m.Config.Seats {
+		case m.Tied || !p.admitted():
+		case !roster.exists():
+			// The first release gave no seats, so its members vote if the list is just as long as their group.
+			if p.Seats == m.Config.Listed && p.Seats == m.Config.Seats {
 				m.Voters |= Only(i)
 			}
-		case m.SeatOf(p) == NoSeat:
-			m.Replaced |= Only(i)
+		case !p.Seated() || !p.Seating.occupies(roster):
+			// Its seat has a later occupant, or its epoch is over. A vote counts
+			// only in the epoch in which it was cast (G1), even if the next one
+			// has a seat for the same master: the copy may have dropped its key.
 		case p.Standing == Sealed:
 			m.Sealed |= Only(i)
-		default:
+		case !m.Chosen:
 			m.Voters |= Only(i)
 		}
 	}
+	m.findKeepers(masters)
+	live := Where(masters, func(p Presence) bool { return p.Standing >= Member && p.Seats > len(masters) })
+	m.Outgrown = m.Config.Seats > m.Config.Listed && live&^m.Strangers != 0
 	return m
 }
 
-// SeatOf is the seat that the roster gives a master, or NoSeat.
-func (m Membership) SeatOf(p Presence) int {
-	if !p.witness() || !p.Seating.Roster.sameEpoch(m.Roster) {
-		return m.Roster.firstSeatOf(p.Nonce)
+// sizeWithoutRoster is all that can be said of a group that has no roster.
+func sizeWithoutRoster(masters []Presence, memory *Memory) (seats int) {
+	for _, p := range masters {
+		seats = max(seats, p.Seats)
 	}
-	if seat := p.Seating.Seat; seat >= 0 && seat < len(m.Roster.Seats) && m.Roster.Seats[seat].Nonce == p.Nonce {
-		return seat
+	switch {
+	case seats > 0:
+		return seats
+	case memory.Seats > 0:
+		return memory.Seats
+	default:
+		return len(masters)
 	}
-	return NoSeat
 }
 
-// leadingRoster merges the rosters of the group that most masters belong to,
-// and reports whether another group has as many.
-func leadingRoster(masters []Presence, known Roster, established bool) (leader Roster, tied bool) {
-	following := func(roster Roster) Set {
-		return Where(masters, func(p Presence) bool { return p.witness() && p.Seating.Roster.Group == roster.Group })
+// findKeepers finds the marked masters whose majority proves that the group
+// grants nothing (P1). While a resize may or may not be chosen, none does.
+func (m *Membership) findKeepers(masters []Presence) {
+	if m.Tied || (m.Next != nil && !m.Chosen) {
+		return
 	}
-	leader = known
-	for _, p := range masters {
-		rival := p.Seating.Roster
-		if !p.witness() || rival.Group == leader.Group || established && !Of(len(rival.Seats)).IsMajority(following(rival)) {
-			continue
-		}
-		if lead := following(rival).Len() - following(leader).Len(); lead >= 0 {
-			if tied = lead == 0; !tied {
-				leader = rival
-			}
-		}
+	goal := m.goal()
+	waiting := Where(masters, func(p Presence) bool { return p.Standing == Marked && p.Seats > 0 && !p.awaitedBy(goal.roster) })
+	keepers := waiting & goal.named &^ m.Strangers
+	if !m.Chosen {
+		m.Keepers = keepers
+	} else if size := goal.roster.size(); size.IsMajority(keepers) {
+		m.Keepers, m.Config.Seats = keepers, size.Seats
 	}
-	for i := range following(leader).Each() {
-		leader = leader.merge(masters[i].Seating.Roster)
+}
+
+// goal is the servers that the group is on, or is known to be moving to.
+func (m Membership) goal() placement {
+	if m.Chosen {
+		return m.next
 	}
-	return leader, tied && !established
+	return m.present
+}
+
+// Named is the masters that the group has a seat for.
+func (m Membership) Named() Set { return m.goal().named }
+
+// SeatOf is the seat of a master that votes. It is NoSeat for a member that the first release admitted.
+func (m Membership) SeatOf(master int) int {
+	if !m.Roster.exists() {
+		return NoSeat
+	}
+	return m.present.seats[master]
+}
+
+// Paused reports whether a resize keeps the group from renewing leases.
+func (m Membership) Paused() bool {
+	return m.Sealed != 0 && !m.Config.IsMajority(m.Voters) && !m.Config.IsMajority(m.Keepers)
 }

@@ -11,139 +11,129 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const (
-	long  = 2 * time.Minute
-	clock = 1000
-)
-
-var silent = Status{Err: assert.AnError}
-
-// rosterOf seats nonces in order, each at the address of the same place in the list.
-func rosterOf(nonces ...string) Roster {
-	roster := Roster{Group: "g", Epoch: 1}
-	for i, nonce := range nonces {
-		roster.Seats = append(roster.Seats, Occupant{Nonce: nonce, Address: AddressHint(strconv.Itoa(i))})
-	}
-	return roster
-}
-
-var abc = rosterOf("a", "b", "c")
-
-func member(roster Roster, nonce string) Status {
-	seat := slices.IndexFunc(roster.Seats, func(o Occupant) bool { return o.Nonce == nonce })
-	return Status{Presence: Presence{Standing: Member, Nonce: nonce, Seats: len(roster.Seats), Seating: Seating{Nonce: nonce, Seat: seat, Roster: roster}}}
-}
-
-func as(standing Standing, s Status) Status {
-	s.Standing = standing
-	return s
-}
-
-func spare(roster Roster, nonce string) Status { return as(Spare, member(roster, nonce)) }
-
-func sealed(roster Roster, nonce string, ballot int64, next Roster, listed int) Status {
-	s := as(Sealed, member(roster, nonce))
-	s.Seating.Promised, s.Seating.Next = ballot, &Proposal{Ballot: ballot, Roster: next, Listed: listed}
-	return s
-}
-
-func unseated(nonce string, seats int, cohort ...string) Status {
-	return Status{Presence: Presence{Standing: Member, Nonce: nonce, Seats: seats}, Cohort: cohort}
-}
-
-func marked(nonce string, age time.Duration) Status {
-	return Status{Presence: Presence{Standing: Marked, Nonce: nonce}, MarkAge: age}
-}
-
-func withPast(s Status, seats int, ttl time.Duration) Status {
-	s.Seats, s.MaxTTL = seats, ttl
-	return s
-}
-
-func memoryOf(n int, seen ...Status) Memory {
-	var addresses []string
-	for i := range n {
-		addresses = append(addresses, strconv.Itoa(i))
-	}
-	memory := NewMemory(addresses, false)
-	for i, s := range seen {
-		memory.Observe(i, s.Presence)
-	}
-	return memory
-}
-
-func surveyOf(statuses ...Status) Survey { return NewSurvey(statuses, memoryOf(len(statuses))) }
-
-func admitted(plan Plan) (set Set) {
-	for _, change := range plan.Admissions {
-		set |= Only(change.Master)
-	}
-	return set
-}
-
 func TestChoose(t *testing.T) {
 	a, b, c := member(abc, "a"), member(abc, "b"), member(abc, "c")
 	contested := marked("x", 10*time.Second)
 	contested.Contested = true
-	next := rosterOf("a", "x", "y")
-	next.Epoch = 2
-	alone := rosterOf("a")
+	alone, axy := rosterOf("a"), inEpoch(2, rosterOf("a", "x", "y"))
+	wider, xyz := at(axy, 0, 3, 4), at(inEpoch(2, rosterOf("x", "y", "z")), 3, 4, 5)
+	shrunk := inEpoch(2, alone)
 	pinned := marked("b", 0)
 	pinned.Seating = Seating{Nonce: "b", Seat: NoSeat, Roster: Roster{Group: "h", Epoch: 2}}
+	seatless := pinned
+	seatless.Standing, seatless.Seats = Member, 1
+	replaced := at(inEpoch(2, rosterOf("a", "b", "d")), 0, 1, 3)
+	replaced.Retired = []uint32{AddressHint("2")}
+	blank, refusing := marked("blank", long), Status{Err: assert.AnError, Refused: true}
 	for name, want := range map[string]struct {
 		statuses []Status
 		force    bool
 		is       Case
+		stop     Stop
 		admitted Set
 	}{
-		"whole":                                     {[]Status{a, b, c}, false, Whole, 0},
-		"whole but for a silent one":                {[]Status{a, b, silent}, false, Whole, 0},
-		"a rejoin waits":                            {[]Status{a, b, marked("x", RoundLimit)}, false, Rejoin, 0},
-		"a rejoin":                                  {[]Status{a, b, marked("x", 2*RoundLimit)}, false, Rejoin, setOf(2)},
-		"a contested seat waits longer":             {[]Status{a, b, contested}, false, Rejoin, 0},
-		"one member is too few to copy from":        {[]Status{a, silent, marked("x", long)}, false, Stuck, 0},
-		"unless it is forced":                       {[]Status{a, silent, marked("x", long)}, true, Recover, setOf(0, 2)},
-		"a new group":                               {[]Status{marked("x", 0), marked("y", 0), silent}, false, Found, setOf(0, 1)},
-		"a minority founds nothing":                 {[]Status{marked("x", long), silent, silent}, true, Stuck, 0},
-		"nor a majority beside a refusal":           {[]Status{marked("x", long), marked("y", long), {Err: assert.AnError, Refused: true}}, false, Stuck, 0},
-		"no recovery beside a larger group":         {[]Status{withPast(marked("x", long), 3, 0), marked("y", long), {Err: assert.AnError, Refused: true, Foreign: true}}, false, Stuck, 0},
-		"a recovery waits for the longest lease":    {[]Status{withPast(a, 3, 30*time.Second), marked("x", 30*time.Second), marked("y", long)}, false, Recover, 0},
-		"but no longer than its cap":                {[]Status{withPast(a, 3, time.Hour), marked("x", long), marked("y", long)}, false, Recover, setOf(0, 1, 2)},
-		"a founding is finished":                    {[]Status{a, marked("b", 0), marked("x", 0)}, false, Adopt, setOf(1)},
-		"so is that of an earlier release":          {[]Status{unseated("a", 3, "a", "b"), marked("b", 0), silent}, false, Adopt, setOf(1)},
-		"members of an earlier release get seats":   {[]Status{a, unseated("x", 3), c}, false, Seat, setOf(0, 1, 2)},
-		"only when all answer":                      {[]Status{unseated("a", 3), unseated("b", 3), silent}, false, Whole, 0},
-		"three groups of one are not one of three":  {[]Status{unseated("a", 1), unseated("b", 1), unseated("c", 1)}, false, Stuck, 0},
-		"a longer list makes spares":                {[]Status{member(alone, "a"), marked("x", long), marked("y", long)}, false, Shelve, setOf(1, 2)},
-		"spares found nothing":                      {[]Status{silent, spare(alone, "x"), spare(alone, "y")}, false, Whole, 0},
-		"nor do they once they are blank":           {[]Status{silent, withPast(marked("x", long), 1, 0), withPast(marked("y", long), 1, 0)}, false, Stuck, 0},
-		"a list from before a resize is stuck":      {[]Status{spare(rosterOf("x", "y", "z"), "a"), marked("b", long), marked("c", long)}, false, Stuck, 0},
-		"no spare joins beside an unseated member":  {[]Status{a, b, unseated("x", 3), silent, marked("y", long)}, false, Stuck, 0},
-		"members without nonces get no seats":       {[]Status{unseated("", 2), unseated("", 2)}, false, Whole, 0},
-		"a later founder's pin stops an adoption":   {[]Status{a, pinned, silent}, false, Stuck, 0},
-		"a half-made seal is completed first":       {[]Status{sealed(abc, "a", 1, next, 5), b, c, spare(abc, "x"), spare(abc, "y")}, false, Resize, setOf(0, 1, 2)},
-		"but not by a minority":                     {[]Status{sealed(abc, "a", 1, next, 5), silent, silent, spare(abc, "x"), spare(abc, "y")}, false, Stuck, 0},
-		"a chosen resize is finished":               {[]Status{sealed(abc, "a", 1, next, 5), sealed(abc, "b", 1, next, 5), silent, spare(abc, "x"), silent}, false, Resize, setOf(0, 3)},
-		"or waits for its new members":              {[]Status{sealed(alone, "a", 1, next, 3), silent, silent}, false, Stuck, 0},
-		"or is undone if they have lost their data": {[]Status{sealed(alone, "a", 1, next, 3), marked("p", long), marked("q", long)}, false, Recover, setOf(0)},
+		"whole":                              {statuses: []Status{a, b, c}, is: Whole},
+		"whole but for a silent one":         {statuses: []Status{a, b, silent}, is: Whole},
+		"a rejoin waits":                     {statuses: []Status{a, b, marked("x", RoundLimit)}, is: Rejoin},
+		"a rejoin":                           {statuses: []Status{a, b, marked("x", 2*RoundLimit)}, is: Rejoin, admitted: setOf(2)},
+		"a contested seat waits longer":      {statuses: []Status{a, b, contested}, is: Rejoin},
+		"one member is too few to copy from": {statuses: []Status{a, silent, blank}, is: Stuck, stop: TooFewMembers},
+		"unless it is forced":                {statuses: []Status{a, silent, blank}, force: true, is: Recover, admitted: setOf(0, 2)},
+		"force leaves a majority alone":      {statuses: []Status{a, b, silent}, force: true, is: Whole},
+
+		"a new group":                      {statuses: []Status{marked("x", 0), marked("y", 0), silent}, is: Found, admitted: setOf(0, 1)},
+		"a minority founds nothing":        {statuses: []Status{blank, silent, silent}, force: true, is: Stuck, stop: TooFewToFound},
+		"nor a majority beside a refusal":  {statuses: []Status{blank, marked("y", long), refusing}, is: Stuck, stop: TooFewToFound},
+		"nor beside the other layout":      {statuses: []Status{{Presence: Presence{Standing: Unmarked}, OtherLayout: true}}, force: true, is: Stuck, stop: OtherLayout},
+		"nor on one server listed twice":   {statuses: []Status{blank, blank, silent}, is: Stuck, stop: Twins},
+		"a founding is finished":           {statuses: []Status{a, marked("b", 0), marked("x", 0)}, is: Adopt, admitted: setOf(1)},
+		"a later founder's pin stops that": {statuses: []Status{a, pinned, silent}, is: Stuck, stop: TooFewMembers},
+
+		"a recovery waits for the longest lease": {statuses: []Status{withPast(a, 3, 30*time.Second), marked("x", 30*time.Second), blank}, is: Recover},
+		"but no longer than its cap":             {statuses: []Status{withPast(a, 3, time.Hour), marked("x", long), blank}, is: Recover, admitted: All(3)},
+		"no recovery beside a newer format": {
+			statuses: []Status{restarted(a), blank, {Err: assert.AnError, Refused: true, Foreign: true}}, is: Stuck, stop: TooFewMembers,
+		},
+
+		"members of the first release get seats": {statuses: []Status{unseated("a", 3), unseated("b", 3), silent}, is: Seat, admitted: setOf(0, 1)},
+		"so does one with a pin and no seat":     {statuses: []Status{seatless}, is: Seat, admitted: setOf(0)},
+		"beside a roster, such a member rejoins": {statuses: []Status{a, unseated("x", 3), c}, is: Rejoin, admitted: setOf(1)},
+		"in a longer list all must answer":       {statuses: []Status{unseated("a", 3), unseated("b", 3), silent, blank}, is: Stuck, stop: Unseated},
+		"three groups of one are not one":        {statuses: []Status{unseated("a", 1), unseated("b", 1), unseated("c", 1)}, is: Stuck, stop: Unseated},
+		"members without nonces get no seats":    {statuses: []Status{unseated("", 2), unseated("", 2)}, is: Whole},
+
+		"a longer list makes spares":               {statuses: []Status{member(alone, "a"), marked("x", long), blank}, is: Shelve, admitted: setOf(1, 2)},
+		"spares found nothing":                     {statuses: []Status{silent, spare(alone, "x"), spare(alone, "y")}, is: Whole},
+		"nor do they recover after a restart":      {statuses: []Status{silent, restarted(spare(shrunk, "b")), restarted(spare(shrunk, "c"))}, is: Shelve, admitted: setOf(1, 2)},
+		"a spare hears of a later resize":          {statuses: []Status{member(shrunk, "a"), spare(shrunk, "b"), spare(shrunk, "c"), spare(abc, "x")}, is: Shelve, admitted: setOf(3)},
+		"a removed server does not stand in":       {statuses: []Status{member(replaced, "a"), member(replaced, "b"), blank}, is: Shelve, admitted: setOf(2)},
+		"any other does":                           {statuses: []Status{member(wider, "a"), member(wider, "x"), blank}, is: Rejoin, admitted: setOf(2)},
+		"unless the address of the seat is listed": {statuses: []Status{member(wider, "a"), member(wider, "x"), blank, {}, {}}, is: Shelve, admitted: setOf(2)},
+		"a snapshot of a larger group stops":       {statuses: []Status{restarted(a)}, is: Stuck, stop: ShortList},
+		"until it is forced":                       {statuses: []Status{restarted(a)}, force: true, is: Recover, admitted: setOf(0)},
+		"force does not shrink a live group":       {statuses: []Status{a}, force: true, is: Stuck, stop: ShortList},
+		"the later epoch wins over a head count":   {statuses: []Status{restarted(a), restarted(b), restarted(spare(shrunk, "c"))}, is: Shelve, admitted: setOf(1, 2)},
+
+		"a half-made seal is completed": {
+			statuses: []Status{sealed(abc, "a", 1, wider), b, c, spare(abc, "x"), spare(abc, "y")}, is: Resize, admitted: All(3),
+		},
+		"but not by a minority": {
+			statuses: []Status{sealed(abc, "a", 1, wider), silent, silent, spare(abc, "x"), spare(abc, "y")}, is: Stuck, stop: ResizeCut,
+		},
+		"and is dropped if its new masters are gone": {statuses: []Status{sealed(abc, "a", 1, xyz), b, c, silent, silent, silent}, is: Rejoin, admitted: setOf(0)},
+		"a chosen resize is finished": {
+			statuses: []Status{sealed(abc, "a", 1, wider), sealed(abc, "b", 1, wider), silent, spare(abc, "x"), silent}, is: Resize, admitted: setOf(0, 3),
+		},
+		"or waits for its new members":   {statuses: []Status{sealed(alone, "a", 1, axy), silent, silent}, is: Stuck, stop: ResizeCut},
+		"or is reopened by force":        {statuses: []Status{sealed(alone, "a", 1, axy), silent, silent}, force: true, is: Recover, admitted: setOf(0)},
+		"or is recovered on new masters": {statuses: []Status{sealed(alone, "a", 1, axy), marked("p", long), blank}, is: Recover, admitted: All(3)},
+		"one that may be chosen keeps the old masters from recovering": {
+			statuses: []Status{silent, restarted(sealed(abc, "b", 1, shrunk)), blank}, is: Stuck, stop: ResizeCut,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			survey := surveyOf(want.statuses...)
-			plan := Choose(survey, survey, want.force, clock)
+			plan := next(memoryOf(len(want.statuses)), want.force, want.statuses...)
 			assert.Equal(t, want.is, plan.Case)
+			assert.Equal(t, want.stop, plan.Stop)
 			assert.Equal(t, want.admitted, admitted(plan))
 		})
 	}
 }
 
+func TestWithoutAddressesABlankServerIsNotToldFromASpare(t *testing.T) {
+	statuses := []Status{member(abc, "a"), member(abc, "b"), marked("x", long), marked("y", long)}
+	memory := NewMemory(make([]string, 4), false)
+	assert.Equal(t, Unrecognised, next(memory, false, statuses...).Stop)
+
+	memory.Observe(3, member(abc, "c").Presence)
+	assert.Equal(t, setOf(2), admitted(next(memory, false, statuses...)), "a client that remembers the member shelves the other")
+}
+
+func TestARecoverKeepsTheGroupsIdAndSize(t *testing.T) {
+	plan := choose(restarted(member(abc, "a")), marked("x", long), silent, spare(abc, "y"), spare(abc, "z"))
+	require.Equal(t, setOf(0, 1), admitted(plan))
+	roster := plan.Admissions[0].Seating.Roster
+	assert.Equal(t, abc.Group, roster.Group)
+	assert.Len(t, roster.Seats, 3)
+	assert.Contains(t, roster.Seats, Occupant{Address: AddressHint("2")}, "the silent master's seat is kept for it")
+	assert.Equal(t, setOf(3, 4), plan.Archives)
+}
+
+func TestThePinOfAnAbandonedRepairIsNoEvidence(t *testing.T) {
+	pinned := marked("x", long)
+	pinned.Seating = Seating{Nonce: "x", Seat: NoSeat, Roster: inEpoch(2, rosterOf("a", "b", "x"))}
+	assert.Equal(t, setOf(0, 1), surveyOf(member(abc, "a"), member(abc, "b"), pinned).Voters)
+}
+
 func TestOnlyMastersThatKeptTheirNonceCount(t *testing.T) {
-	first, second := surveyOf(marked("x", 0), marked("y", 0), silent), surveyOf(marked("x", 0), marked("z", 0), silent)
-	assert.Equal(t, Stuck, Choose(first, second, false, clock).Case)
+	earlier := []Status{marked("x", 0), marked("y", 0), silent}
+	assert.Equal(t, Look, Choose(earlier, surveyOf(marked("x", 0), marked("z", 0), silent), false, clock).Case)
+	assert.Equal(t, Found, Choose(earlier, surveyOf(earlier...), false, clock).Case)
 }
 
 func TestASurvivorThatMissesOneSurveyStillCounts(t *testing.T) {
 	x, y := marked("x", 5*time.Second), marked("y", 5*time.Second)
-	plan := Choose(surveyOf(x, y, withPast(member(abc, "c"), 3, 30*time.Second)), surveyOf(x, y, silent), false, clock)
+	plan := next(memoryOf(3, x, y, withPast(member(abc, "c"), 3, 30*time.Second)), false, x, y, silent)
 	assert.Equal(t, Recover, plan.Case)
 	assert.Greater(t, plan.Wait, 25*time.Second)
 }
@@ -155,10 +145,7 @@ func TestAClientRemembersItsGroupUnlessEveryMasterWasFlushed(t *testing.T) {
 	}
 	seen := []Status{running("1", member(abc, "a")), running("2", member(abc, "b")), running("3", member(abc, "c"))}
 	flushed := []Status{running("1", marked("x", 0)), running("2", marked("y", 0)), running("3", marked("z", 0))}
-	choose := func(memory Memory, statuses ...Status) Plan {
-		survey := NewSurvey(statuses, memory)
-		return Choose(survey, survey, false, clock)
-	}
+	choose := func(memory Memory, statuses ...Status) Plan { return next(memory, false, statuses...) }
 	memory := memoryOf(3, seen...)
 	memory.Peak = 2 * clock
 	plan := choose(memory, flushed...)
@@ -182,8 +169,7 @@ func TestARejoinAnnouncesItsOccupantToEverySourceAndInheritsTheirRosters(t *test
 	newer := five.with(3, Occupant{Generation: 1, Nonce: "d2"})
 	witness := member(newer, "b")
 	witness.Seating.Promised = 7
-	survey := surveyOf(member(five, "a"), witness, member(five, "c"), silent, marked("x", long))
-	plan := Choose(survey, survey, false, clock)
+	plan := choose(member(five, "a"), witness, member(five, "c"), silent, marked("x", long))
 	want := newer.with(4, Occupant{Generation: 1, Nonce: "x", Address: AddressHint("4")})
 	require.Len(t, plan.Pins, 1)
 	assert.EqualValues(t, 7, plan.Admissions[0].Seating.Promised)
@@ -196,8 +182,7 @@ func TestARejoinAnnouncesItsOccupantToEverySourceAndInheritsTheirRosters(t *test
 func TestAPinnedSeatIsKept(t *testing.T) {
 	five, target := rosterOf("a", "b", "c", "d", "e"), marked("x", long)
 	target.Seating = Seating{Nonce: "x", Seat: 3, Roster: five}
-	survey := surveyOf(member(five, "a"), member(five, "b"), member(five, "c"), silent, target)
-	assert.Equal(t, 3, Choose(survey, survey, false, clock).Admissions[0].Seating.Seat)
+	assert.Equal(t, 3, choose(member(five, "a"), member(five, "b"), member(five, "c"), silent, target).Admissions[0].Seating.Seat)
 }
 
 func TestWhatOneReplyShowsVoidsTheVotesOfAReplacedMaster(t *testing.T) {
@@ -211,63 +196,65 @@ func TestWhatOneReplyShowsVoidsTheVotesOfAReplacedMaster(t *testing.T) {
 
 func TestAnotherGroupsMasterHasNoVoteAndIsLeftAlone(t *testing.T) {
 	theirs := Roster{Group: "h", Epoch: 2, Seats: []Occupant{{Nonce: "x"}, {Nonce: "y"}, {Nonce: "z"}}}
-	survey := surveyOf(member(theirs, "x"), member(abc, "b"), member(abc, "c"))
-	assert.Equal(t, setOf(1, 2), survey.Voters)
-	assert.Empty(t, survey.Marks(false))
-
-	assert.Equal(t, setOf(0), survey.Strangers)
+	for _, stranger := range []Status{member(theirs, "x"), restarted(member(theirs, "x"))} {
+		survey := surveyOf(stranger, member(abc, "b"), member(abc, "c"))
+		assert.Equal(t, setOf(1, 2), survey.Voters)
+		assert.Equal(t, setOf(0), survey.Strangers)
+		assert.Empty(t, Choose(nil, survey, false, clock).Marks)
+	}
 
 	one, other := rosterOf("a"), rosterOf("b")
 	other.Group = "h"
 	assert.Zero(t, surveyOf(member(one, "a"), member(other, "b"), silent).Voters, "two groups of one")
+	assert.Equal(t, setOf(0), surveyOf(member(one, "a"), spare(other, "x"), spare(other, "y")).Voters, "spares outvote nobody")
+
+	survey := NewSurvey([]Status{member(theirs, "x"), silent, silent}, memoryOf(3, silent, member(abc, "b"), member(abc, "c")))
+	assert.Equal(t, setOf(0), survey.Strangers, "a client stays with the group that it has used")
 }
 
 func TestAResizeCarriesOnTheLatestAcceptedProposal(t *testing.T) {
 	older, later := rosterOf("a"), rosterOf("b")
-	survey := surveyOf(sealed(abc, "a", 1, older, 3), sealed(abc, "b", 2, later, 3), member(abc, "c"))
-	plan := survey.Propose(setOf(2), clock)
+	plan := surveyOf(sealed(abc, "a", 1, older), sealed(abc, "b", 2, later), member(abc, "c")).Propose(setOf(2), clock)
 	for _, change := range plan.Admissions {
-		assert.Equal(t, Proposal{Ballot: 3, Roster: later, Listed: 3}, *change.Seating.Next)
+		assert.Equal(t, Proposal{Ballot: 3, Roster: later}, *change.Seating.Next)
 	}
 	require.Len(t, plan.Announcements, 3)
 }
 
 func TestOnlyOneBallotOnAMajorityIsChosen(t *testing.T) {
-	survey := surveyOf(sealed(abc, "b", 2, rosterOf("b"), 3), sealed(abc, "a", 1, rosterOf("a"), 3), silent)
-	plan := Choose(survey, survey, false, clock)
+	plan := choose(sealed(abc, "a", 1, inEpoch(2, rosterOf("a"))), sealed(abc, "b", 2, inEpoch(3, rosterOf("b"))), silent)
 	require.Len(t, plan.Admissions, 2)
 	assert.Equal(t, Sealed, plan.Admissions[0].Standing)
 }
 
-func TestALostResizeWaitsOnlyIfItMayHaveGranted(t *testing.T) {
-	alone := rosterOf("a")
-	old := withPast(sealed(alone, "a", 1, rosterOf("x"), 2), 1, 30*time.Second)
-	restarted, shelved := surveyOf(old, marked("p", 0)), surveyOf(old, spare(alone, "p"))
-	assert.Greater(t, Choose(restarted, restarted, false, clock).Wait, 30*time.Second)
-	assert.Equal(t, setOf(0), admitted(Choose(shelved, shelved, false, clock)))
+func TestALostResizeWaitsForTheLeasesThatItMayHaveGranted(t *testing.T) {
+	old := withPast(sealed(rosterOf("a"), "a", 1, at(inEpoch(2, rosterOf("x")), 1)), 1, 30*time.Second)
+	assert.Greater(t, choose(old, marked("p", 0)).Wait, 30*time.Second)
+}
+
+func TestAResizeThatMayNotBeChosenWaitsForTheOldMastersToo(t *testing.T) {
+	accepted := withPast(sealed(abc, "a", 1, at(inEpoch(2, rosterOf("x")), 3)), 3, 30*time.Second)
+	plan := choose(accepted, marked("p", 0), marked("q", 0), marked("r", long))
+	assert.Equal(t, Recover, plan.Case)
+	assert.Greater(t, plan.Wait, 30*time.Second)
 }
 
 func TestANewEpochWritesToEveryMasterThatItCounted(t *testing.T) {
-	survey := surveyOf(withPast(marked("x", long), 1, 0), marked("y", long), marked("z", long))
-	plan := Choose(survey, survey, false, clock)
+	plan := choose(restarted(member(abc, "a")), marked("x", long), marked("y", 0))
 	assert.Len(t, plan.Pins, 3)
-	assert.Len(t, plan.Dismissals, 2)
-	assert.Len(t, plan.Admissions, 1)
+	assert.Len(t, plan.Admissions, 2)
 }
 
 func TestANewStayOrEpochVoidsEarlierVotes(t *testing.T) {
 	memory := memoryOf(3, member(abc, "a"), member(abc, "b"), member(abc, "c"))
 	assert.Equal(t, setOf(0), memory.Observe(0, member(abc.with(0, Occupant{Generation: 1, Nonce: "x"}), "x").Presence))
-
-	later := rosterOf("x", "b", "c")
-	later.Epoch = 2
-	assert.Equal(t, All(3), memory.Observe(1, member(later, "b").Presence))
+	assert.Equal(t, All(3), memory.Observe(1, member(inEpoch(2, rosterOf("x", "b", "c")), "b").Presence))
 }
 
-func TestASeatingFromAnEarlierStayCountsForNothing(t *testing.T) {
+func TestASeatingFromAnEarlierStayGivesNoVote(t *testing.T) {
 	readmitted := member(abc, "c")
 	readmitted.Nonce = "x"
-	assert.Equal(t, setOf(2), surveyOf(member(abc, "a"), member(abc, "b"), readmitted).Unseated)
+	assert.Equal(t, setOf(0, 1), surveyOf(member(abc, "a"), member(abc, "b"), readmitted).Voters)
 }
 
 func TestEveryPlanMeetsTheConditionsOfItsCase(t *testing.T) {
@@ -282,7 +269,7 @@ func TestEveryPlanMeetsTheConditionsOfItsCase(t *testing.T) {
 			statuses[i] = []Status{silent, mark, mark, withPast(mark, n, 8*time.Second), member(roster, roster.Seats[i].Nonce)}[random.IntN(5)]
 		}
 		survey := surveyOf(statuses...)
-		plan := Choose(survey, survey, false, clock)
+		plan := choose(statuses...)
 		for i := range plan.Targets.Each() {
 			reached[plan.Case]++
 			age := statuses[i].MarkAge
@@ -297,24 +284,4 @@ func TestEveryPlanMeetsTheConditionsOfItsCase(t *testing.T) {
 		}
 	}
 	assert.Len(t, reached, 3)
-}
-
-func TestACopyKeepsWhoeverMayHaveAMajority(t *testing.T) {
-	x, y, anyone := Holder{Value: "x", Left: time.Second}, Holder{Value: "y", Left: time.Minute}, Holder{Left: time.Hour}
-	for name, c := range map[string]struct {
-		holdings Holdings
-		want     []Holder
-	}{
-		"one source of four is outvoted":     {Holdings{{x}, nil, nil, nil, nil}, nil},
-		"two are not":                        {Holdings{{x}, {x}, nil, nil, nil}, []Holder{x}},
-		"a blocked key may be the holder":    {Holdings{{x}, {anyone}, nil, nil, nil}, []Holder{x, anyone}},
-		"two that may be real are both kept": {Holdings{{x}, {x}, {y}, {y}, nil}, []Holder{x, y}},
-		"the target's own key is no source":  {Holdings{{x}, {x}, nil, nil, {y}}, []Holder{x}},
-	} {
-		var got []Holder
-		for _, candidate := range c.holdings.Candidates(All(4), All(4), Of(5)) {
-			got = append(got, candidate.Holder)
-		}
-		assert.Equal(t, c.want, got, name)
-	}
 }

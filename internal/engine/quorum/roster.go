@@ -12,12 +12,15 @@ import (
 type Occupant struct {
 	// Generation counts the seat's replacements in this epoch. An occupant of
 	// generation 0 had all that it needs before any roster named it.
-	Generation int64  `json:"gen,omitempty"`
-	Nonce      string `json:"nonce,omitempty"` // empty for a vacant seat
-	Address    uint32 `json:"addr,omitempty"`  // a hint for its successor, never a proof
+	Generation int64 `json:"gen,omitempty"`
+	// Nonce is empty for a vacant seat.
+	Nonce string `json:"nonce,omitempty"`
+	// Address tells which blank server the seat is meant for. It is 0 if that is not known.
+	Address uint32 `json:"addr,omitempty"`
 }
 
-// AddressHint stands for an address in a roster.
+// AddressHint stands for an address in a roster. The empty address gives 0.
+// Clients may spell one address differently, so hints that differ prove nothing.
 func AddressHint(address string) uint32 { return crc32.ChecksumIEEE([]byte(address)) }
 
 func (o Occupant) compare(other Occupant) int {
@@ -25,16 +28,30 @@ func (o Occupant) compare(other Occupant) int {
 }
 
 // Roster says who sits in each seat of a group. It is never changed in place.
+// The founding, each Recover and each resize begin a new epoch.
 type Roster struct {
 	Group string     `json:"group"`
 	Epoch int64      `json:"epoch"`
 	Seats []Occupant `json:"seats"`
+	// Lineup is kept through a Recover. Earlier releases drop it when they write a roster.
+	Lineup
+}
+
+// Lineup is what a roster knows of how the group came to be on these servers.
+type Lineup struct {
+	// Since is the epoch from which these servers have been the voters.
+	Since int64 `json:"since,omitempty"`
+	// Before is the number of seats until then.
+	Before int `json:"before,omitempty"`
+	// Retired has the address hints of the servers that resizes have removed, oldest first.
+	Retired []uint32 `json:"retired,omitempty"`
 }
 
 // newRoster seats occupants in a new epoch of group. Founders that saw the same
 // masters make up the same id.
-func newRoster(group string, epoch int64, seats int, occupants []Occupant) Roster {
-	slices.SortFunc(occupants, Occupant.compare)
+func newRoster(group string, epoch int64, occupants []Occupant, lineup Lineup) Roster {
+	// Vacant seats come last, so that a group's first members have its first seats.
+	slices.SortStableFunc(occupants, func(a, b Occupant) int { return b.compare(a) })
 	if group == "" {
 		id := fnv.New64a()
 		for _, occupant := range occupants {
@@ -42,7 +59,19 @@ func newRoster(group string, epoch int64, seats int, occupants []Occupant) Roste
 		}
 		group = fmt.Sprintf("%016x", id.Sum64())
 	}
-	return Roster{Group: group, Epoch: epoch, Seats: append(occupants, make([]Occupant, seats-len(occupants))...)}
+	return Roster{Group: group, Epoch: epoch, Seats: occupants, Lineup: lineup}
+}
+
+func (r Roster) exists() bool { return r.Group != "" }
+
+// size does the arithmetic of the roster's majorities.
+func (r Roster) size() Config { return Of(len(r.Seats)) }
+
+// lineup takes a roster of an earlier release for one whose servers are new in its epoch.
+func (r Roster) lineup() Lineup {
+	lineup := r.Lineup
+	lineup.Since = cmp.Or(lineup.Since, r.Epoch)
+	return lineup
 }
 
 func (r Roster) sameEpoch(other Roster) bool {
@@ -62,6 +91,9 @@ func (r Roster) merge(other Roster) Roster {
 			r = r.with(seat, occupant)
 		}
 	}
+	if r.Since == 0 {
+		r.Lineup = other.Lineup
+	}
 	return r
 }
 
@@ -71,9 +103,15 @@ func (r Roster) with(seat int, occupant Occupant) Roster {
 	return r
 }
 
-// firstSeatOf returns the seat that the epoch began with nonce in, or NoSeat.
-func (r Roster) firstSeatOf(nonce string) int {
-	return slices.IndexFunc(r.Seats, func(o Occupant) bool { return o.Generation == 0 && o.Nonce == nonce && nonce != "" })
+// seatOf returns the seat that nonce has now, or NoSeat.
+func (r Roster) seatOf(nonce string) int {
+	return slices.IndexFunc(r.Seats, func(o Occupant) bool { return o.Nonce == nonce && nonce != "" })
+}
+
+// beganWith reports whether nonce has had its seat since the epoch began.
+func (r Roster) beganWith(nonce string) bool {
+	seat := r.seatOf(nonce)
+	return seat != NoSeat && r.Seats[seat].Generation == 0
 }
 
 // NoSeat is the seat of a master that has none.
@@ -82,19 +120,25 @@ const NoSeat = -1
 // Seating is what a master stores of the group. It is changed only by
 // compare-and-set, so whoever writes it has seen all that it said before.
 type Seating struct {
-	// Nonce ties it to one stay: an earlier release marks a master without clearing it.
+	// Nonce is the stay that it was written in. A restart and a mark leave it as it is.
 	Nonce  string `json:"nonce"`
 	Seat   int    `json:"seat"`
 	Roster Roster `json:"roster"`
 
-	// A Paxos register, in which the members agree on the next epoch.
+	// Promised and Next are a Paxos register, in which the members agree on the next epoch.
 	Promised int64     `json:"promised,omitempty"`
 	Next     *Proposal `json:"next,omitempty"`
+}
+
+// occupies reports whether the seating is that of the present occupant of a seat of roster.
+func (s Seating) occupies(roster Roster) bool {
+	return s.Roster.sameEpoch(roster) && s.Seat != NoSeat && roster.seatOf(s.Nonce) == s.Seat
 }
 
 // Proposal is a next set of masters. A member that has accepted one is sealed.
 type Proposal struct {
 	Ballot int64  `json:"ballot"`
 	Roster Roster `json:"roster"`
-	Listed int    `json:"listed"` // the length of a list that has the old masters and the new
+	// Listed is the length of the proposer's list, which only earlier releases read.
+	Listed int `json:"listed"`
 }

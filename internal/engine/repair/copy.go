@@ -22,6 +22,13 @@ type copier struct {
 	config           quorum.Config
 	sources, targets quorum.Set
 	members          quorum.Set // the sources that have lost nothing
+	// archives are masters of which only the counters and the records are copied.
+	archives quorum.Set
+	// rehearsing leaves the targets the holders that they have. The sources still
+	// grant, so another client's real copy may have written a later one there.
+	rehearsing bool
+	// pages has the keys that have been copied so far.
+	pages []copied
 
 	abort context.CancelCauseFunc // ends the calls of this run
 
@@ -31,10 +38,10 @@ type copier struct {
 
 // copied is a page of keys as it was read, and the holders that were copied.
 type copied struct {
-	keys       []string
-	began      time.Time
-	holdings   []quorum.Holdings
-	candidates [][]quorum.Candidate
+	keys         []string
+	began, ended time.Time
+	holdings     []quorum.Holdings
+	candidates   [][]quorum.Candidate
 }
 
 // mayHaveRunOut reports whether a holder that the page read may be gone by now without a release.
@@ -55,25 +62,24 @@ func (c *copier) run(ctx context.Context) error {
 
 func (c *copier) copyAll(ctx context.Context) error {
 	c.keys = map[string]struct{}{}
-	if err := c.each(c.sources|c.targets, func(i int) error { return c.scan(ctx, i) }); err != nil {
+	if err := c.each(c.sources|c.archives|c.targets, func(i int) error { return c.scan(ctx, i) }); err != nil {
 		return err
 	}
-	var pages []copied
 	for keys := range slices.Chunk(slices.Sorted(maps.Keys(c.keys)), master.PageSize) {
 		for len(keys) > 0 {
 			page, err := c.copyLocks(ctx, keys)
 			if err != nil {
 				return err
 			}
-			pages, keys = append(pages, page), c.missed(page)
+			c.pages, keys = append(c.pages, page), c.missed(page)
 		}
 	}
-	if len(pages) > 0 {
+	if len(c.pages) > 0 {
 		if err := sleep(ctx, master.CopyGap); err != nil {
 			return err
 		}
 	}
-	for _, page := range pages {
+	for _, page := range c.pages {
 		if err := c.sweep(ctx, page); err != nil {
 			return err
 		}
@@ -98,7 +104,7 @@ func (c *copier) each(masters quorum.Set, call func(master int) error) error {
 	return calls.Wait()
 }
 
-// scan notes the keys of a master's locks, and copies a source's records.
+// scan notes the keys of a master's locks, and copies the records of a source or an archive.
 func (c *copier) scan(ctx context.Context, from int) error {
 	return c.masters.Scan(ctx, c.refs[from], "*", func(page master.Page) error {
 		c.mu.Lock()
@@ -106,7 +112,7 @@ func (c *copier) scan(ctx context.Context, from int) error {
 			c.keys[key] = struct{}{}
 		}
 		c.mu.Unlock()
-		if !c.sources.Has(from) {
+		if !(c.sources | c.archives).Has(from) {
 			return nil
 		}
 		return c.each(c.targets&^quorum.Only(from), func(i int) error { return c.masters.MergeRecords(ctx, c.refs[i], page.Records) })
@@ -138,12 +144,12 @@ func (c *copier) copyLocks(ctx context.Context, keys []string) (copied, error) {
 	for k := range keys {
 		candidates[k] = holdings[k].Candidates(c.sources, c.members, c.config)
 	}
-	return copied{keys: keys, began: began, holdings: holdings, candidates: candidates}, c.each(c.targets, func(target int) error {
+	return copied{keys: keys, began: began, ended: time.Now(), holdings: holdings, candidates: candidates}, c.each(c.targets, func(target int) error {
 		var edits []master.Edit
 		for k, key := range keys {
 			wanted := byID(candidates[k])
 			for _, holder := range holdings[k][target] {
-				if _, keep := wanted[holder.ID()]; !keep {
+				if _, keep := wanted[holder.ID()]; !keep && !c.rehearsing {
 					edits = append(edits, master.Edit{Action: master.Remove, Key: key, Holder: holder})
 				}
 			}
@@ -213,7 +219,7 @@ func byID(candidates []quorum.Candidate) map[quorum.Holder]quorum.Candidate {
 
 func (c *copier) copyCounters(ctx context.Context) error {
 	highest := map[int]int64{}
-	err := c.each(c.sources, func(i int) error {
+	err := c.each(c.sources|c.archives, func(i int) error {
 		counters, err := c.masters.Counters(ctx, c.refs[i])
 		c.mu.Lock()
 		defer c.mu.Unlock()

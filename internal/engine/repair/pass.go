@@ -40,59 +40,82 @@ func Survey(ctx context.Context, masters *master.Group, await quorum.Set, patien
 	reports := masters.Reports(ctx, func(answered, members quorum.Set) bool {
 		return await&^answered == 0 || sound&^answered == 0 && config.Blocks(members)
 	})
+	return SurveyOf(reports, masters), reports
+}
+
+// SurveyOf assesses the reports of masters.
+func SurveyOf(reports []master.Report, masters *master.Group) quorum.Survey {
 	statuses := make([]quorum.Status, len(reports))
 	for i, report := range reports {
 		statuses[i] = report.Status
 	}
-	return quorum.NewSurvey(statuses, masters.Memory()), reports
+	return quorum.NewSurvey(statuses, masters.Memory())
 }
 
-// pass does all that can be done now: it marks the non-members, and admits
-// those whose wait is over.
-func pass(ctx context.Context, masters *master.Group, force, patient bool) (progress Progress) {
-	// A step that changes something is followed by one that shows the result.
+// pass takes every step that can be taken now. earlier is what the masters showed before, if anything.
+func pass(ctx context.Context, masters *master.Group, earlier []quorum.Status, force, patient bool) (progress Progress) {
+	// A step that changes something is followed by a survey that shows the result.
 	// Others may be repairing too, so a few more may be needed.
-	const maxSteps = 8
+	const maxSteps = 16
 	await := masters.Electorate().All()
+	// A master that fails a step is left out of the rest of the pass, so that it holds nobody up.
+	failed := map[int]error{}
 	for range maxSteps {
-		first, _ := Survey(ctx, masters, await, patient)
-		marks := first.Marks(force)
-		if plan := quorum.Choose(first, first, force, 0); plan.Case == quorum.Whole && len(marks) == 0 {
-			return Progress{Survey: first, Plan: plan}
+		survey, _ := Survey(ctx, masters, await, patient)
+		if len(failed) > 0 {
+			for i, err := range failed {
+				survey.Statuses[i] = master.Unusable(err)
+			}
+			survey = quorum.NewSurvey(survey.Statuses, masters.Memory())
 		}
-		await = first.Answered()
-		first = mark(ctx, masters, first, marks)
-		// After a failover, an old connection would keep the former master competing for its seat.
-		for i := range quorum.Where(first.Statuses, func(s quorum.Status) bool { return s.Contested }).Each() {
-			masters.Redial(ctx, i)
+		plan := quorum.Choose(earlier, survey, force, time.Now().UnixMicro())
+		progress, earlier, await = Progress{Survey: survey, Plan: plan}, survey.Statuses, survey.Answered()
+		switch {
+		case plan.Case == quorum.Mark:
+			earlier = mark(ctx, masters, survey, plan, failed)
+		case len(plan.Admissions) > 0:
+			progress.Err = carryOut(ctx, masters, plan, survey)
+		case plan.Case != quorum.Look:
+			return progress
 		}
-		second, _ := Survey(ctx, masters, await, patient)
-		progress = Progress{Survey: second, Plan: quorum.Choose(first, second, force, time.Now().UnixMicro())}
-		if len(progress.Plan.Admissions) > 0 {
-			progress.Err = carryOut(ctx, masters, progress.Plan, second)
-		} else if len(second.Marks(force)) == 0 && first.Used() == second.Used() {
+		if ctx.Err() != nil || errors.Is(progress.Err, master.ErrBusy) {
 			break
 		}
-		if ctx.Err() != nil || progress.Err != nil && !errors.Is(progress.Err, master.ErrMoved) {
-			break
+		if failure, ok := errors.AsType[*master.StepError](progress.Err); ok && !errors.Is(failure, master.ErrMoved) {
+			failed[failure.Master] = failure.Err
 		}
 	}
 	return progress
 }
 
-// mark returns the survey with the marks in it.
-func mark(ctx context.Context, masters *master.Group, survey quorum.Survey, marks []quorum.Mark) quorum.Survey {
+// mark returns the statuses with the plan's marks in them, and adds to failed.
+func mark(ctx context.Context, masters *master.Group, survey quorum.Survey, plan quorum.Plan, failed map[int]error) []quorum.Status {
 	statuses := slices.Clone(survey.Statuses)
 	var calls sync.WaitGroup
-	for _, m := range marks {
+	for _, m := range plan.Marks {
 		calls.Go(func() {
-			if status := masters.Mark(ctx, survey, m); status.Err == nil {
-				statuses[m.Master] = status
+			statuses[m.Master] = masters.Mark(ctx, survey, plan, m)
+			// After a failover, an old connection would keep the former master competing for its seat.
+			if m.Contested {
+				masters.Redial(ctx, m.Master)
 			}
 		})
 	}
 	calls.Wait()
-	return quorum.NewSurvey(statuses, masters.Memory())
+	for _, m := range plan.Marks {
+		if err := statuses[m.Master].Err; err != nil && !errors.Is(err, master.ErrMoved) {
+			failed[m.Master] = err
+		}
+	}
+	return statuses
+}
+
+func refsTo(survey quorum.Survey) []master.Ref {
+	refs := make([]master.Ref, len(survey.Statuses))
+	for i, status := range survey.Statuses {
+		refs[i] = master.RefTo(i, status)
+	}
+	return refs
 }
 
 func carryOut(ctx context.Context, masters *master.Group, plan quorum.Plan, survey quorum.Survey) error {
@@ -111,10 +134,7 @@ func carryOut(ctx context.Context, masters *master.Group, plan quorum.Plan, surv
 			renewing.Go(func() { keepReserved(reserving, masters, target) })
 		}
 	}
-	refs := make([]master.Ref, len(survey.Statuses))
-	for i, status := range survey.Statuses {
-		refs[i] = master.RefTo(i, status)
-	}
+	refs := refsTo(survey)
 	admission := master.Admission{Seats: plan.Seats, Floor: plan.Floor, MaxTTL: survey.LongestLease(), Cohort: plan.Cohort}
 	apply := func(changes []quorum.Change) error {
 		var calls errgroup.Group
@@ -133,7 +153,7 @@ func carryOut(ctx context.Context, masters *master.Group, plan quorum.Plan, surv
 		return err
 	}
 	if plan.Sources != 0 {
-		c := copier{masters: masters, refs: refs, config: survey.Config, sources: plan.Sources, targets: plan.Targets}
+		c := copier{masters: masters, refs: refs, config: survey.Config, sources: plan.Sources, archives: plan.Archives, targets: plan.Targets}
 		if plan.Case != quorum.Recover {
 			c.members = plan.Sources
 		}
@@ -145,9 +165,6 @@ func carryOut(ctx context.Context, masters *master.Group, plan quorum.Plan, surv
 			}
 			return err
 		}
-	}
-	if err := apply(plan.Dismissals); err != nil {
-		return err
 	}
 	return apply(plan.Admissions)
 }

@@ -2,13 +2,10 @@ package repair
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
 )
@@ -116,17 +113,17 @@ func (p Progress) hasQuorum() bool {
 
 // imminent reports whether another client is in the middle of a step that needs no wait.
 func (p Progress) imminent() bool {
-	overtaken := errors.Is(p.Err, master.ErrBusy) || errors.Is(p.Err, master.ErrMoved)
-	return overtaken && p.Plan.Case != quorum.Recover
+	return overtaken(p.Err) && p.Plan.Case != quorum.Recover
 }
+
+// idle reports whether a repair has nothing to do until something changes.
+func (p Progress) idle() bool { return p.Plan.Case == quorum.Whole || p.Plan.Case == quorum.Stuck }
 
 // pause is the time until the next pass.
 func (p Progress) pause() time.Duration {
 	switch {
 	case p.Plan.Wait > 0:
 		return min(p.Plan.Wait, maxPause)
-	case p.Plan.Case == quorum.Whole && p.Survey.Unseated != 0:
-		return maxPause
 	case p.imminent() && !p.hasQuorum():
 		return minPause + rand.N(2*minPause)
 	default:
@@ -155,9 +152,9 @@ func (r *Repairer) run() {
 		}
 		progress := r.passInBackground()
 		again = nil
-		if idle := progress.Plan.Case == quorum.Whole || progress.Plan.Case == quorum.Stuck; !idle {
+		if !progress.idle() {
 			again = time.After(progress.pause())
-		} else if survey := progress.Survey; survey.Voters&^survey.Unseated|survey.Spares() != survey.Answered() || survey.Voters.Len() < survey.Config.Seats && survey.Spares() != 0 {
+		} else if survey := progress.Survey; progress.Plan.Case == quorum.Stuck || survey.Voters.Len() < survey.Config.Seats {
 			// Nothing can be done now, and the notices will keep coming.
 			r.rest(progress.pause())
 		}
@@ -190,23 +187,32 @@ func (r *Repairer) passInBackground() Progress {
 	case <-r.noticed:
 	default:
 	}
-	progress, _ := r.inTurn(r.ctx, func() Progress { return pass(r.ctx, r.rounds.Masters, false, false) })
+	progress, _ := r.inTurn(r.ctx, false, false, func(Progress) {})
 	return progress
 }
 
-// inTurn runs a pass when no other does, and reports false if ctx ends first.
-func (r *Repairer) inTurn(ctx context.Context, pass func() Progress) (progress Progress, ran bool) {
+// inTurn runs a pass and then follow, when no other pass runs. It reports false if ctx ends first.
+func (r *Repairer) inTurn(ctx context.Context, force, patient bool, follow func(Progress)) (progress Progress, ran bool) {
 	select {
 	case r.turn <- struct{}{}:
 		defer func() { <-r.turn }()
 	case <-ctx.Done():
 		return progress, false
 	}
-	progress = pass()
+	r.mu.Lock()
+	earlier := r.progress.Survey.Statuses
+	r.mu.Unlock()
+	progress = r.record(ctx, pass(ctx, r.rounds.Masters, earlier, force, patient))
+	follow(progress)
+	return progress, true
+}
+
+// record keeps how a pass left the group, and tells the holders if a Recover has begun.
+func (r *Repairer) record(ctx context.Context, progress Progress) Progress {
 	var marks string
-	for i := range progress.Survey.With(quorum.Marked).Each() {
-		if status := progress.Survey.Statuses[i]; status.Seats > 0 && progress.Plan.Case == quorum.Recover {
-			marks += status.Nonce
+	for i := range progress.Survey.Keepers.Each() {
+		if progress.Plan.Case == quorum.Recover {
+			marks += progress.Survey.Statuses[i].Nonce
 		}
 	}
 	r.mu.Lock()
@@ -218,38 +224,5 @@ func (r *Repairer) inTurn(ctx context.Context, pass func() Progress) (progress P
 	if fresh {
 		r.onRecover()
 	}
-	return progress, true
-}
-
-// Explain says what a non-member is waiting for.
-func (r *Repairer) Explain(index int) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return Explain(r.progress, index, time.Until(r.ripeAt))
-}
-
-// Explain says what a non-member is waiting for, when the plan's wait has left to go.
-func Explain(progress Progress, index int, left time.Duration) error {
-	err, survey := master.ErrOutsider, progress.Survey
-	if left > 0 {
-		err = fmt.Errorf("%w for another %v", err, (left + 99*time.Millisecond).Truncate(100*time.Millisecond))
-	}
-	switch {
-	case index >= len(survey.Statuses):
-		return err
-	case survey.Statuses[index].Contested || survey.Replaced.Has(index) && survey.Statuses[index].Standing == quorum.Member:
-		return fmt.Errorf("%w: another server took its seat, so check that all clients list the same masters", err)
-	case survey.Sealed != 0:
-		return fmt.Errorf("%w: a resize is under way", err)
-	case survey.Unseated.Has(index):
-		return fmt.Errorf("%w: it belongs to a group of %d, and every listed master must answer before the rest can be spares", err, survey.Statuses[index].Seats)
-	case progress.Plan.Case == quorum.Stuck && !survey.Used():
-		return fmt.Errorf("%w, but a new group needs a majority of blank masters, and none that refuses to answer", err)
-	case progress.Plan.Case == quorum.Stuck:
-		return fmt.Errorf("%w, but too few members answer to copy from: bring them back, or force a recovery", err)
-	case progress.Err != nil:
-		return fmt.Errorf("%w: %w", err, progress.Err)
-	default:
-		return err
-	}
+	return progress
 }

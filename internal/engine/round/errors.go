@@ -60,7 +60,7 @@ func (e Outage) Is(target error) bool {
 	case context.DeadlineExceeded, context.Canceled:
 		return false
 	case errLasting:
-		return e.count(master.ErrFormat, master.ErrSize) >= quorum.Of(e.Total).Blocking()
+		return e.count(master.ErrLayout) > 0 || e.count(master.ErrFormat, master.ErrSize) >= quorum.Of(e.Total).Blocking()
 	default:
 		return target == ErrNoQuorum || e.count(target) > 0
 	}
@@ -85,12 +85,12 @@ func (g *Group) Outage(cause func(master int) error) Outage {
 	for i := range config.Listed {
 		err := cause(i)
 		switch {
-		case errors.Is(err, master.ErrOutsider), errors.Is(err, master.ErrSpare) && g.Masters.HasSeat(i):
+		case errors.Is(err, master.ErrOutsider), errors.Is(err, master.ErrSpare) && g.Masters.Memory().Membership.Named().Has(i):
 			err = g.Explain(i)
 		case errors.Is(err, master.ErrSpare) && config.Listed > config.Seats:
 			err = nil
 		case errors.Is(err, master.ErrSpare):
-			err = fmt.Errorf("%w: a resize has removed it", master.ErrSize)
+			err = fmt.Errorf("%w: a resize has removed it, or has yet to give it a seat; list the masters that vote, or if those are gone for good run `redfence recover --force`", master.ErrSize)
 		}
 		if err != nil {
 			e.Failures = append(e.Failures, Failure{Master: g.Masters.Name(i), Err: err})

@@ -82,7 +82,7 @@ func number[T comparable](seen *[]T, item T) int {
 func (d *describer) truths() {
 	for group := range d.at.prefixes() {
 		t := d.at.truths[group]
-		fmt.Fprint(d, " truth ", t.voters, t.former, t.proposed, t.finished, number(&d.epochs, t.resizedAt))
+		fmt.Fprint(d, " truth ", t.voters, t.former, t.proposed, t.begun, t.finished, number(&d.epochs, t.resizedAt))
 	}
 }
 
@@ -106,15 +106,18 @@ func (d *describer) groups(states [maxGroups]stored) {
 	for group, s := range states[:len(d.at.prefixes())] {
 		fmt.Fprint(d, " ", s.current, s.admitted, s.size, " ", number(&d.nonces, s.nonce), number(&d.nonces, s.seating.Nonce), s.seating.Seat < 0, s.seating.Promised)
 		d.roster(s.seating.Roster, group)
-		if next := s.seating.Next; next != nil {
-			fmt.Fprint(d, " next ", next.Ballot)
-			d.roster(next.Roster, group)
+		d.roster(s.told.Roster, group)
+		for _, next := range []*proposal{s.seating.Next, s.told.Next} {
+			if fmt.Fprint(d, " next "); next != nil {
+				fmt.Fprint(d, next.Ballot, s.told.Chosen)
+				d.roster(next.Roster, group)
+			}
 		}
 	}
 }
 
 func (d *describer) roster(r roster, group int) {
-	fmt.Fprint(d, " roster ", r.Group == d.at.truths[group].id, len(r.Seats), number(&d.epochs, r.Epoch))
+	fmt.Fprint(d, " roster ", r.Group == d.at.truths[group].id, len(r.Seats), number(&d.epochs, r.Epoch), number(&d.epochs, r.Since), r.Before, slices.Sorted(slices.Values(r.Retired)))
 	// The order of the seats follows the random nonces, so they are listed by server.
 	for server := range d.at.serversOf(r).each() {
 		for _, seat := range r.Seats {

@@ -65,7 +65,9 @@ func TestEveryShortHistory(t *testing.T) {
 		histories, failures = histories+level.Histories, append(failures, level.Failures...)
 	})
 	summary = fmt.Sprintf("%d histories, %d failures", histories, len(failures))
-	expectKnown(t, failures, picked)
+	for _, o := range failures {
+		t.Error(describe(o))
+	}
 }
 
 func TestReplay(t *testing.T) {

@@ -57,7 +57,11 @@ func (j *judge) judge(w *world, c *checkpoint) {
 		j.contest(w, c, func(list set) []set { return []set{list} }, c.claims.until.Sub(c.serverTime)-time.Second/2)
 	}
 	var renamed set
-	for _, list := range c.currentLists() {
+	lists := c.currentLists()
+	if former := c.truths[0].former; former != 0 && !c.working().isMajorityOf(c.voters()) {
+		lists = append(lists, former)
+	}
+	for _, list := range lists {
 		witnessed := w.witness(c, c.settingsFor(list))
 		if witnessed == nil {
 			continue
@@ -93,8 +97,8 @@ func (w *world) witness(c *checkpoint, s settings) *checkpoint {
 		}
 	}
 	if !c.informed(s.list, nil) {
-		// Whatever the servers show, a list of just the voters says which group the operator means.
-		if err != nil && s.list == c.voters() {
+		// Whatever the servers show, a list with no spares says which group the operator means.
+		if exact := s.list == c.voters() || s.list == c.truths[0].former; err != nil && exact && c.working().isMajorityOf(s.list) {
 			w.fail(LockedOut, "a new client that %v gets no lock, even after ForceRecover: %v", s, err)
 		}
 		return nil

@@ -51,9 +51,11 @@ func nameIn(group int, stem string) string {
 func stateKey(groupPrefix string) string { return groupPrefix + "__redfence__state" }
 
 type roster struct {
-	Group string
-	Epoch int64
-	Seats []struct {
+	Group        string
+	Epoch, Since int64
+	Before       int
+	Retired      []uint32
+	Seats        []struct {
 		Gen   int64
 		Nonce string
 	}
@@ -64,10 +66,19 @@ type seating struct {
 	Seat     int
 	Roster   roster
 	Promised int64
-	Next     *struct {
-		Ballot int64
-		Roster roster
-	}
+	Next     *proposal
+}
+
+type proposal struct {
+	Ballot int64
+	Roster roster
+}
+
+// told is what the client that marked a server knew.
+type told struct {
+	Roster roster
+	Next   *proposal
+	Chosen bool
 }
 
 // stored is the state of one group on one server.
@@ -79,6 +90,7 @@ type stored struct {
 	size    string
 	nonce   string
 	seating seating
+	told    told
 }
 
 func readStored(server *testbed.Server, groupPrefix string) stored {
@@ -90,6 +102,9 @@ func readStored(server *testbed.Server, groupPrefix string) stored {
 	if text := server.Field(key, "seating"); text != "" {
 		check(json.Unmarshal([]byte(text), &s.seating))
 	}
+	if text := server.Field(key, "told"); text != "" {
+		check(json.Unmarshal([]byte(text), &s.told))
+	}
 	return s
 }
 
@@ -100,10 +115,13 @@ func (s stored) member() bool { return s.current && s.admitted && s.size != "sea
 
 // latestEpoch is that of the latest roster that the state names, as a plan or as a fact.
 func (s stored) latestEpoch() int64 {
-	if next := s.seating.Next; next != nil {
-		return max(next.Roster.Epoch, s.seating.Roster.Epoch)
+	epoch := max(s.seating.Roster.Epoch, s.told.Roster.Epoch)
+	for _, next := range []*proposal{s.seating.Next, s.told.Next} {
+		if next != nil {
+			epoch = max(epoch, next.Roster.Epoch)
+		}
 	}
-	return s.seating.Roster.Epoch
+	return epoch
 }
 
 // hasSlot reports whether the server has a record of a job's slot.

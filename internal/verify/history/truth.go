@@ -14,8 +14,8 @@ type truth struct {
 	proposedEpoch int64
 	// resizedAt is the epoch that the latest resize began, or 0.
 	resizedAt int64
-	// finished says that the latest resize has admitted a majority.
-	finished bool
+	// begun says that the latest resize has admitted a server, and finished that it has admitted a majority.
+	begun, finished bool
 }
 
 func (f *facts) serversOf(r roster) (servers set) {
@@ -56,10 +56,11 @@ func (w *world) learnLocked(server, group int) {
 	if chosen {
 		*t = truth{id: t.id, voters: t.proposed, former: t.voters, resizedAt: t.proposedEpoch}
 	}
-	t.finished = t.finished || w.running.where(func(other int) bool {
+	admitted := w.running.where(func(other int) bool {
 		o := w.stored[other][group]
 		return o.member() && o.seating.Roster.Epoch >= t.resizedAt
-	}).isMajorityOf(t.voters)
+	})
+	t.begun, t.finished = t.begun || admitted != 0, t.finished || admitted.isMajorityOf(t.voters)
 }
 
 // shows reports whether s tells of the latest resize or, if there was none, of any past.
@@ -98,11 +99,18 @@ func (f *facts) currentLists() []set {
 func (f *facts) mustGrant(list set) bool {
 	for group := range f.prefixes() {
 		t, working := f.truths[group], f.working()&list
-		if !working.isMajorityOf(t.voters) && (t.finished || !working.isMajorityOf(t.former)) {
+		if !working.isMajorityOf(t.voters) && !t.reopens(list, working) {
 			return false
 		}
 	}
 	return true
+}
+
+// reopens reports whether ForceRecover must take the group back to the servers
+// that the latest resize sealed. Once a new master has been admitted, a list of
+// just those servers is how the operator asks for that.
+func (t truth) reopens(list, working set) bool {
+	return t.former != 0 && working.isMajorityOf(t.former) && (list == t.former || !t.begun)
 }
 
 // misplaced returns the servers that vote under a roster that has
@@ -147,7 +155,7 @@ func (w *world) acceptForce() {
 			if r := s.seating.Roster; !w.working().isMajorityOf(t.voters) && s.member() && r.Epoch > t.resizedAt && w.seats(r, t.former) {
 				// As its warning says, the operator then stops the new masters.
 				w.stopLocked(t.voters &^ t.former)
-				*t = truth{id: t.id, voters: t.former, resizedAt: r.Epoch, finished: true}
+				*t = truth{id: t.id, voters: t.former, resizedAt: r.Since, begun: true, finished: true}
 			}
 		}
 	}

@@ -100,7 +100,7 @@ type world struct {
 	facts
 	lives  [serverCount]int
 	stored [serverCount][maxGroups]stored
-	texts  [serverCount][maxGroups][4]string // from which stored was read
+	texts  [serverCount][maxGroups][5]string // from which stored was read
 	// watch, if set, is called whenever a server's state has changed.
 	watch func()
 }
@@ -150,7 +150,7 @@ func (w *world) fail(kind Kind, format string, args ...any) {
 func (w *world) afterCommandLocked(server int) {
 	for group, groupPrefix := range w.prefixes() {
 		s, key := w.servers[server], stateKey(groupPrefix)
-		texts := [...]string{s.Field(key, "nonce"), s.Field(key, "member"), s.Field(key, "n"), s.Field(key, "seating")}
+		texts := [...]string{s.Field(key, "nonce"), s.Field(key, "member"), s.Field(key, "n"), s.Field(key, "seating"), s.Field(key, "told")}
 		if texts == w.texts[server][group] {
 			continue
 		}
@@ -167,7 +167,7 @@ func (w *world) becomeLocked(server int, image testbed.Image) {
 	w.lives[server]++
 	check(w.servers[server].Become(image))
 	for group, groupPrefix := range w.prefixes() {
-		w.texts[server][group], w.stored[server][group] = [4]string{}, readStored(w.servers[server], groupPrefix)
+		w.texts[server][group], w.stored[server][group] = [5]string{}, readStored(w.servers[server], groupPrefix)
 	}
 }
 

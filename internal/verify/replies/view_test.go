@@ -32,7 +32,7 @@ func (v view) observe(master int, p quorum.Presence) view {
 // mayVote stands for StandingError, for a master whose reply was just observed.
 func (v view) mayVote(master int) bool {
 	m := v.memory.Membership
-	return m.Config.Seats <= m.Config.Listed && m.Voters.Has(master)
+	return !m.Outgrown && m.Voters.Has(master)
 }
 
 // stands stands for view.stands.

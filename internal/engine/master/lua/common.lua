@@ -3,7 +3,7 @@
 -- KEYS[1]  the state hash
 -- ARGV[1]  the text of INFO, where a script may not call it; else ''
 -- ARGV[2]  the length of the client's list; '0' turns the membership check off
--- Reply[1] the presence: run, standing, n, ttl, nonce and seating, with spaces between
+-- Reply[1] the presence: run, standing, n, ttl, nonce, seating and told, with spaces between
 -- Reply[2] why the master refuses writes, or ''
 --
 -- Lua prints numbers of 1e14 and more inexactly, so tokens are never joined to

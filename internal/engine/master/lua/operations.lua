@@ -73,15 +73,37 @@ local function open_operations(state, queues, note_ttl, grant)
     return HELD
   end
 
-  -- Sets a lease that is missing. If a rival is in the way, the holder goes to
-  -- the front of the queue, so that the key is still free at its next try.
-  function operations.restore(key, holder, ttl, mode)
-    local value, queue = call('GET', key), mode == READERS and '' or mode
+  -- Whether the key, which has value, was set before token was granted. A grant
+  -- and a restore each take the counter up to their token, so a counter below
+  -- it means that this master has heard of neither that holder nor a later one.
+  local function older(key, value, counter, token)
+    local count = math.max(tonumber(call('HGET', STATE, counter) or 0), state.floor)
+    return count < tonumber(token) and holders().is_ours(key, value)
+  end
+
+  -- Sets a lease that is missing, which has left milliseconds to go and is to last ttl.
+  --
+  -- If a rival is in the way on a member, the holder goes to the front of the
+  -- queue, so that the key is still free at its next try. A master that waits out
+  -- a Recover may have a released holder from its snapshot, which gives way. If
+  -- it may as well be the later holder, the name stays blocked until both have ended.
+  function operations.restore(key, holder, ttl, mode, counter, token, left)
+    local value, queue, recovering = call('GET', key), mode == READERS and '' or mode, state.standing == 'marked'
     if value and value ~= holder and not (value == SHARED and mode == READERS) then
-      queues.join(key, queue, holder, '0')
-      return MISSING
+      if not recovering then
+        queues.join(key, queue, holder, '0')
+        return MISSING
+      elseif not older(key, value, counter, token) then
+        holders().add(key, value, 'w', tonumber(left))
+        return MISSING
+      end
+      call('DEL', key)
+      value = false
     end
     note_ttl(ttl)
+    if recovering and tonumber(token) > tonumber(call('HGET', STATE, counter) or 0) then
+      call('HSET', STATE, counter, token)
+    end
     holders().add(key, value, entry_of(holder, mode), tonumber(ttl))
     queues.remove(key, queue, holder)
     return HELD

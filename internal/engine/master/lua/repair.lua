@@ -32,17 +32,19 @@ local function raise(key, field, value)
   end
 end
 
--- Reply: mark's age, contested, cohort, floor, peak, clock.
+-- Reply: mark's age, contested, floor, peak, clock.
 function steps.status()
-  local more = call('HMGET', STATE, 'marked', 'contested', 'cohort', 'peak')
+  local more = call('HMGET', STATE, 'marked', 'contested', 'peak')
   reply[2] = write_refusal()
-  append(millis - tonumber(more[1] or millis), more[2] == state.nonce and 1 or 0, more[3] or '', state.floor, more[4] or 0, millis)
+  append(millis - tonumber(more[1] or millis), more[2] == state.nonce and 1 or 0, state.floor, more[3] or 0, millis)
 end
 
--- Arguments: a new nonce; '1' if its seat is contested; and the group's size,
--- longest lease and highest token, if it has a past. Only a master that the
--- caller has named as it is loses a nonce that it has. Reply: as status.
-function steps.mark(nonce, contested, n, ttl, peak)
+-- Arguments: a new nonce; '1' if its seat is contested; '1' if its seating is of
+-- another group; and, if the group has a past, its size, longest lease and
+-- highest token, what the client knows of it, and the text that this replaces.
+-- Only a master that the caller has named as it is loses a nonce that it has.
+-- Reply: as status.
+function steps.mark(nonce, contested, forget, n, ttl, peak, told, told_before)
   if state.nonce == '' or ARGV[4] ~= '' then
     nonce = nonce .. digits(millis) -- so that a replayed mark never revives an old one
     call('HSET', STATE, 'v', FORMAT, 'run', state.run, 'member', '0', 'nonce', nonce, 'marked', digits(millis))
@@ -53,6 +55,9 @@ function steps.mark(nonce, contested, n, ttl, peak)
     if contested == '1' then
       call('HSET', STATE, 'contested', nonce)
     end
+    if forget == '1' then
+      call('HDEL', STATE, 'seating')
+    end
   elseif state.standing ~= 'marked' then
     n = '0'
   elseif tonumber(state.extra) > millis then
@@ -62,6 +67,10 @@ function steps.mark(nonce, contested, n, ttl, peak)
     call('HSET', STATE, 'n', n)
     raise(STATE, 'ttl', ttl)
     raise(STATE, 'peak', peak)
+    -- A client that has not read what another told the master may know less.
+    if state.told == told_before then
+      call('HSET', STATE, 'told', told)
+    end
   end
   state = read_state('marked')
   steps.status()
@@ -73,10 +82,13 @@ function steps.change(standing, seating, n, floor, ttl, cohort)
   call('HSET', STATE, 'seating', seating)
   raise(STATE, 'ttl', ttl)
   raise(STATE, 'floor', floor)
+  if standing ~= 'marked' then
+    call('HDEL', STATE, 'told') -- the seating says as much from now on
+  end
   if standing == 'member' then
     call('HSET', STATE, 'member', '1', 'n', n)
     if state.standing ~= 'member' then
-      call('HSET', STATE, 'cohort', cohort, 'copied', seating ~= '' and state.nonce or '')
+      call('HSET', STATE, 'cohort', cohort, 'copied', state.nonce)
       call('HDEL', STATE, 'marked', 'copier', 'copying', 'contested', 'peak')
     end
   elseif standing ~= 'marked' then

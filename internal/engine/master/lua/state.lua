@@ -54,18 +54,15 @@ local function read_state(extra)
       pcall_redis('HSET', STATE, 'run', run)
     end
   end
-  -- A snapshot may be from before the group was made smaller.
-  if current and ARGV[2] ~= '0' and (tonumber(n or 0) or 0) > tonumber(ARGV[2]) then
-    return nil, redis.error_reply('RFSIZE ' .. n)
-  end
   nonce = current and nonce or ''
   local admitted = current and stored[3] == '1'
   local standing = nonce == '' and 'unmarked' or (n == 'spare' or n == 'sealed') and n or admitted and 'member' or 'marked'
   local seating, ttl = stored[9] or '', stored[6] or '0'
+  local told = (standing == 'marked' or standing == 'unmarked') and call('HGET', STATE, 'told') or ''
   return {
     blank = not version, run = run, nonce = nonce, standing = standing, past = n,
-    floor = tonumber(stored[5] or 0), ttl = tonumber(ttl), seating = seating, extra = stored[10],
-    presence = (run ~= NO_RUN and run or replid or '') .. ' ' .. standing .. ' ' .. (n or '') .. ' ' .. ttl .. ' ' .. nonce .. ' ' .. seating,
+    floor = tonumber(stored[5] or 0), ttl = tonumber(ttl), seating = seating, told = told, extra = stored[10],
+    presence = (run ~= NO_RUN and run or replid or '') .. ' ' .. standing .. ' ' .. (n or '') .. ' ' .. ttl .. ' ' .. nonce .. ' ' .. seating .. ' ' .. told,
   }
 end
 

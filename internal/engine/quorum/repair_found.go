@@ -1,0 +1,32 @@
+package quorum
+
+// found starts a new group on a majority of blank masters.
+//
+// It grants at once, so it is safe only where no group has been (G3): no master
+// shows a past, the client remembers none, and no master refuses to say.
+func (p planner) found() (Plan, bool) {
+	refused := p.where(func(s Status) bool { return s.Refused })
+	if p.Used() || !p.Config.IsMajority(p.Marked()) || (refused != 0 && !p.force) {
+		return Plan{}, false
+	}
+	return p.begin(Plan{Case: Found, Targets: p.Marked()}, p.present, 0), true
+}
+
+// begin admits the plan's targets and the survivors to a new epoch, in the seats of on.
+//
+// A rival may choose other targets, so every master that was counted is pinned
+// first. Any two majorities share one, on which the later pin stops the earlier plan.
+func (p planner) begin(plan Plan, on placement, survivors Set) Plan {
+	members, epoch, lineup := plan.Targets|survivors, p.nextEpoch(p.clock), on.roster.lineup()
+	if !on.roster.exists() {
+		lineup.Since = epoch
+	}
+	roster := newRoster(on.roster.Group, epoch, p.occupants(on, members), lineup)
+	plan.Pins, plan.Admissions, plan.Seats = p.unseat(p.Marked(), Marked, roster), p.admit(members, roster), len(roster.Seats)
+	// The counters may be gone for good, and the clock is ahead of them (P5).
+	plan.Floor = max(p.clock, p.Peak())
+	for i := range plan.Targets.Each() {
+		plan.Cohort = append(plan.Cohort, p.Statuses[i].Nonce)
+	}
+	return plan
+}

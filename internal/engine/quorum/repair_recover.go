@@ -1,0 +1,52 @@
+package quorum
+
+import "time"
+
+// MaxRecoverWait caps how long a group that lost its majority waits for
+// forgotten leases to run out.
+const MaxRecoverWait = time.Minute
+
+// recover restarts a group whose majority has lost its data, with the same id, size and servers.
+//
+// It keeps P1 by waiting. From the moment that a majority of the servers that
+// the roster names is marked, the group can grant nothing, so after the longest
+// lease every lock that it has forgotten is over. A holder that is still at work
+// has put its key back on that majority meanwhile, and the copy keeps it.
+//
+// If a resize was under way, either roster may have been granting. The group is
+// then recovered on the new servers, once a majority of those has waited too.
+// The old ones are left out only if the resize is known to be chosen.
+func (p planner) recover() (Plan, bool) {
+	on, out := p.present, []placement{p.present}
+	switch {
+	case !p.Used() || p.showsNewerFormat() || p.listIsShort():
+		return Plan{}, false
+	case p.Next == nil:
+	case !p.resizeIsLost():
+		return Plan{}, false
+	case p.Chosen:
+		on, out = p.next, []placement{p.next}
+	default:
+		on, out = p.next, []placement{p.present, p.next}
+	}
+	plan := Plan{Case: Recover, Sources: (p.present.named | on.named) & p.Usable()}
+	// A spare's locks are older than any that the voters had, but its job records may be all that is left.
+	plan.Archives = p.Usable() &^ plan.Sources
+	wait := min(max(RoundLimit, p.LongestLease()), MaxRecoverWait)
+	for _, stopped := range out {
+		size, marked := stopped.roster.size(), p.Marked()&stopped.named
+		if !size.IsMajority(marked) {
+			return Plan{}, false
+		}
+		ripe, left := p.ripe(marked, wait, size.Majority())
+		plan.Targets, plan.Wait = ripe, max(plan.Wait, left)
+	}
+	if plan.Wait > 0 {
+		return Plan{Case: Recover, Wait: plan.Wait}, true
+	}
+	return p.begin(plan, on, p.Voters&on.named), true
+}
+
+func (s Survey) showsNewerFormat() bool {
+	return s.where(func(status Status) bool { return status.Foreign }) != 0
+}

@@ -1,0 +1,71 @@
+package quorum
+
+// Stop is why no repair is safe.
+type Stop uint8
+
+const (
+	// TooFewMembers means that too few members answer to copy from, and too few are marked to recover.
+	TooFewMembers Stop = iota
+	// TooFewToFound means that a new group lacks a majority of blank masters, or that one refuses to answer.
+	TooFewToFound
+	// ResizeCut means that a resize has begun, and that too few of its old or new masters answer.
+	ResizeCut
+	// ShortList means that the group has more seats than the list has servers.
+	ShortList
+	// Unrecognised means that nothing shows which of several servers a free seat is for.
+	Unrecognised
+	// Unseated means that members of the first release lack seats, and too few answer to give them any.
+	Unseated
+	// TwoGroups means that the list has as much of another group.
+	TwoGroups
+	// Twins means that two of the listed addresses lead to one server.
+	Twins
+	// OtherLayout means that the masters have the prefix in the other key layout.
+	OtherLayout
+)
+
+func stuck(stop Stop) Plan { return Plan{Case: Stuck, Stop: stop} }
+
+// halt stops a client that must write nothing, since it may be looking at the wrong group.
+func (p planner) halt() (Plan, bool) {
+	switch {
+	case p.InOtherLayout():
+		// The key layout belongs to the stored group (G3). A group in the other would not exclude it.
+		return stuck(OtherLayout), true
+	case p.showsTwins():
+		return stuck(Twins), true
+	case p.Tied && !p.force:
+		return stuck(TwoGroups), true
+	case p.listIsShort() && !(p.force && p.mayShrink()):
+		return stuck(ShortList), true
+	default:
+		return Plan{}, false
+	}
+}
+
+func (s Survey) showsTwins() bool {
+	for i, status := range s.Statuses {
+		if Where(s.Statuses[:i], func(other Status) bool { return status.SameServer(other.Presence) }) != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (p planner) listIsShort() bool { return len(p.goal().roster.Seats) > p.Config.Listed }
+
+// stop says why no case applies.
+func (p planner) stop() Stop {
+	switch {
+	case !p.Used():
+		return TooFewToFound
+	case p.Next != nil:
+		return ResizeCut
+	case !p.Roster.exists() && p.With(Member) != 0 && p.Config.Listed > p.Config.Seats:
+		return Unseated
+	case p.Usable()&^p.present.named&^p.present.surplus != 0:
+		return Unrecognised
+	default:
+		return TooFewMembers
+	}
+}

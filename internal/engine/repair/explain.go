@@ -1,0 +1,97 @@
+package repair
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+// stops gives the cause of each stop, and what ends it.
+var stops = map[quorum.Stop]string{
+	quorum.TooFewMembers: "too few members answer to copy from: bring them back, or force a recovery with `redfence recover --force`",
+	quorum.TooFewToFound: "a new group needs a majority of blank masters, and none that refuses to answer: " +
+		"fix those that `redfence doctor` names, or found it without those that refuse with `redfence recover --force`",
+	quorum.ResizeCut: "a resize has begun, and too few of its old or new masters answer: list both and bring them back, " +
+		"or stop the missing ones for good and run `redfence recover --force`",
+	quorum.ShortList: "its data is of a larger group: list all of that group's masters, " +
+		"or if the group has been made smaller since, run `redfence recover --force`",
+	quorum.Unrecognised: "nothing shows which of the servers without a seat is to have the free one: " +
+		"list only the masters that vote and run `redfence status --wait`",
+	quorum.Unseated: "an earlier release admitted the members, and all of them must answer before a longer list can be used: " +
+		"bring them back, or list only them and run `redfence status --wait`",
+	quorum.TwoGroups: "the list has the masters of two groups: check it for a wrong address, or make them one with `redfence recover --force`",
+	quorum.Twins:     "two addresses lead to one server: list each master once, as `redfence doctor` shows",
+}
+
+// errLayout is what a client is told that cannot follow the stored layout.
+var errLayout = fmt.Errorf("%w: it is one group on plain servers and sixteen on a Cluster, and the two would not exclude each other. "+
+	"To move between them, stop every client, wait for the longest lease, and start the clients with only the new masters listed. "+
+	"A prefix with a hash tag, such as \"{lock}:\", is one group on both, and `redfence resize` can move it", master.ErrLayout)
+
+// LayoutError matches master.ErrLayout if the masters have the prefix in the other key layout, and is otherwise nil.
+func LayoutError(survey quorum.Survey) error {
+	if survey.InOtherLayout() {
+		return fmt.Errorf("redlock: %w", errLayout)
+	}
+	return nil
+}
+
+// Cause is why a master in a survey may not vote, or nil.
+func Cause(survey quorum.Survey, index int) error {
+	if err := survey.Statuses[index].Err; err != nil {
+		return err
+	}
+	return master.StandingError(survey.Membership, index, survey.Statuses[index].Presence)
+}
+
+// Explain says what a non-member is waiting for.
+func (r *Repairer) Explain(index int) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return Explain(r.progress, index, time.Until(r.ripeAt))
+}
+
+// Explain says what a non-member is waiting for, when the plan's wait has left to go.
+func Explain(progress Progress, index int, left time.Duration) error {
+	err, survey, plan := master.ErrOutsider, progress.Survey, progress.Plan
+	if left > 0 {
+		err = fmt.Errorf("%w for another %v", err, (left + 99*time.Millisecond).Truncate(100*time.Millisecond))
+	}
+	if index >= len(survey.Statuses) {
+		return err
+	}
+	switch status := survey.Statuses[index]; {
+	case survey.InOtherLayout():
+		return errLayout
+	case status.Refused:
+		return fmt.Errorf("%w, but its repair fails: %w", err, status.Err)
+	case status.Contested:
+		return fmt.Errorf("%w: another server took its seat, so check that all clients list the same masters", err)
+	case plan.Case == quorum.Stuck:
+		return fmt.Errorf("%w, but %s", err, stops[plan.Stop])
+	case progress.Err != nil && !errors.Is(progress.Err, master.ErrBusy):
+		return fmt.Errorf("%w: %w", err, progress.Err)
+	case survey.Next != nil:
+		return fmt.Errorf("%w: a resize is under way", err)
+	case progress.Err != nil:
+		return fmt.Errorf("%w: %w", err, progress.Err)
+	default:
+		return err
+	}
+}
+
+// notMembers names the masters that do not vote, and why.
+func (r *Repairer) notMembers(survey quorum.Survey) error {
+	out := r.rounds.Outage(func(i int) error { return Cause(survey, i) })
+	if !survey.Config.IsMajority(survey.Voters) {
+		return r.rounds.Publish(out)
+	}
+	var errs []error
+	for _, failure := range out.Failures {
+		errs = append(errs, fmt.Errorf("%s: %w", failure.Master, failure.Err))
+	}
+	return errors.Join(errs...)
+}
