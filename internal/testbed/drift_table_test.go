@@ -69,6 +69,18 @@ var table = map[string][]operation{
 		release("copied", "ann", reader, "Held:true"),
 		holders("copied", `"" true 2h`),
 	},
+	"more readers than a step's budget": {
+		mark(), admit(),
+		{"add readers", func(p *probe) string {
+			edits := make([]master.Edit, 1100)
+			for i := range edits {
+				edits[i] = master.Edit{Action: master.Add, Key: layout.Key("x"), Holder: quorum.Holder{Value: valueOf(fmt.Sprint(i)), Reader: true, Left: time.Hour}}
+			}
+			return fmt.Sprint(p.group.EditHolders(p.ctx, anyWay, edits))
+		}, "<nil>"},
+		inspect("Readers:1100"),
+		holders("x", "rf1 1099~"),
+	},
 	"slots": {
 		mark(), admit(),
 		acquire(slot1, "ann", two, "granted"),

@@ -53,8 +53,8 @@ func (g *Group) Scan(ctx context.Context, source Ref, pattern string, visit func
 		if err := visit(parsePage(reply[2:])); err != nil || cursor == scanEdge {
 			return err
 		}
-		// Sharing pays only once the scan is wading through other keys. It never
-		// is on a small database, or on a server that scans just the pattern's slot.
+		// Sharing pays only once the scan is wading through other keys, which does not
+		// happen on a small database, or on a server that scans just the pattern's slot.
 		// A server without an identity cannot be told from the Cluster's other nodes.
 		if wading := reply.number(1) < PageSize; mayShare && wading && run != "" {
 			err := g.scanTogether(ctx, source, scanKey{master: source.Master, run: run, pattern: pattern}, visit)

@@ -31,6 +31,17 @@ var groupRules = []mutant{
 	{"stale-admission", site{"repair.lua", "ARGV[5] ~= state.nonce or ARGV[6] ~= state.seating"}, "false", simulated("stalled-admission", "P1|P2")},
 	{"steps-unchecked", site{"repair.lua", "elseif «ARGV[4] ~= ''» and ("}, "false", simulated("lost-source", "P1|P2")},
 
+	// Pages and shared scans.
+	{"readers-after-first-page-skipped", site{"holders.lua", "#entries < 2 * limit"}, "true", unitTest("redlock", "TestACopyPagesReaders")},
+	{"readers-of-one-score-skipped", site{"holders.lua", "sorts_after(found[1], entry)"}, "false", unitTest("redlock", "TestACopyPagesReaders")},
+	{"edits-beyond-budget-dropped", site{"pages.go", "edits[«reply.number(0)»:]"}, "int64(len(s.keys))", unitTest("redlock", "TestACopyPagesReaders")},
+	{"large-set-taken-for-readers", site{"holders.lua", "if «too_large» or"}, "false", unitTest("redlock", "TestAKeyWithTooManyHolders")},
+	{"scan-joined-late", site{"scans.go", "scan == nil || «scan.begun»"}, "false", unitTest("redlock", "TestAGroupDoesNotJoinAScan")},
+	{"scan-follows-its-leader", site{"scans.go", "answering != key.run"}, "false", unitTest("redlock", "TestAGroupDoesNotUseTheScan")},
+	{"scan-of-former-node", site{"scans.go", "if «run != key.run» {"}, "false", unitTest("redlock", "TestAGroupDoesNotUseTheScan")},
+	{"close-cuts-copy", site{"watch.go", "if «w.copying» {"}, "false", unitTest("redlock", "TestCloseFinishesACopy")},
+	{"failed-copy-goes-on", site{"repair/copy.go", "c.abort(err)"}, skipped, unitTest("redlock", "TestCloseGivesUpACopy")},
+
 	// Seats.
 	{"old-master-not-redialled", site{"pass.go", "masters.Redial(ctx, i)"}, skipped, simulated("lingering-connection", "heals")},
 	{
