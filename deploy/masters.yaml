@@ -33,13 +33,13 @@ spec:
   serviceName: redfence
   # Never autoscale: this number and REDFENCE_MASTERS are the group.
   replicas: 5
-  # The first pod cannot become ready alone. Updates still go one at a time.
+  # No pod is ready without a majority, so OrderedReady would wait for ever on the
+  # first one: at the first start, and again whenever a majority has been lost.
   podManagementPolicy: Parallel
+  # Under Parallel, a RollingUpdate deletes the last pod even while two others are
+  # down, whatever the budget says. deploy/update.sh replaces the pods instead.
   updateStrategy:
-    type: RollingUpdate
-  # At least your usual lease. A restarted master may show locks that were released
-  # while it was down, and such masters must not add up to a majority.
-  minReadySeconds: 30
+    type: OnDelete
   selector:
     matchLabels:
       app.kubernetes.io/name: redfence
