@@ -2,7 +2,9 @@ package compat
 
 import (
 	"errors"
+	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,20 +12,23 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 )
-
-const releasedCommit = "b2d3c05"
 
 // build is a version of the client.
 type build string
 
 const (
-	released build = "released"
-	current  build = "current"
+	firstRelease build = "first"    // never runs beside the current one
+	released     build = "released" // the latest release
+	current      build = "current"
 )
 
+var commits = map[build]string{firstRelease: "b2d3c05", released: "900975e"}
+
+// builds are those that must be able to share a live group.
 var builds = []build{released, current}
 
 func (b build) other() build {
@@ -35,11 +40,15 @@ func (b build) other() build {
 
 var (
 	workDir      string
-	errNoRelease = errors.New("the released client needs git, and a clone that has commit " + releasedCommit)
+	errNoRelease = errors.New("a released client needs git, and a clone that has commit")
 )
 
 func TestMain(m *testing.M) {
-	var err error
+	// The parallel tests mostly wait for leases, so the number of cores is too low a default.
+	err := flag.Set("test.parallel", "8")
+	if err != nil {
+		panic(err)
+	}
 	if workDir, err = os.MkdirTemp("", "redfence-compat-"); err != nil {
 		panic(err)
 	}
@@ -50,8 +59,10 @@ func TestMain(m *testing.M) {
 // driver returns the path of the program.
 func (b build) driver() string { return filepath.Join(workDir, string(b)+".exe") }
 
+// requireDrivers skips a test, before anything is compiled, where there is no real server.
 func requireDrivers(t *testing.T) {
 	t.Helper()
+	bedtest.Real(t, 1)
 	err := compileDrivers()
 	if errors.Is(err, errNoRelease) {
 		bedtest.Missing(t, err.Error())
@@ -59,22 +70,74 @@ func requireDrivers(t *testing.T) {
 	require.NoError(t, err)
 }
 
+// The builds share their dependencies, which only the first of them has to compile.
 var compileDrivers = sync.OnceValue(func() error {
-	archive, tree := filepath.Join(workDir, "released.tar"), filepath.Join(workDir, "tree")
-	if err := runIn("../../..", "git", "archive", "--prefix=tree/", "--output", archive, releasedCommit); err != nil {
-		return fmt.Errorf("%w: %w", errNoRelease, err)
-	}
-	if err := runIn(workDir, "tar", "-xf", archive); err != nil {
+	if err := current.compile("."); err != nil {
 		return err
 	}
-	if err := os.CopyFS(filepath.Join(tree, "driver"), os.DirFS("driver")); err != nil {
-		return err
+	var compiling errgroup.Group
+	for b, commit := range commits {
+		compiling.Go(func() error {
+			tree, err := treeOf(commit)
+			if err != nil {
+				return err
+			}
+			return b.compile(tree)
+		})
 	}
-	return errors.Join(
-		runIn(tree, "go", "build", "-buildvcs=false", "-o", released.driver(), "./driver"),
-		runIn(".", "go", "build", "-buildvcs=false", "-o", current.driver(), "./driver"),
-	)
+	return compiling.Wait()
 })
+
+// treeOf returns a directory with a commit's files. It is kept between runs,
+// since Go reuses what it has compiled only for the same path.
+func treeOf(commit string) (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = workDir
+	}
+	tree := filepath.Join(cache, "redfence-compat", commit)
+	if _, err := os.Stat(tree); err == nil {
+		return tree, nil
+	}
+	archive := filepath.Join(workDir, commit+".tar")
+	if err := runIn("../../..", "git", "archive", "--output", archive, commit); err != nil {
+		return "", fmt.Errorf("%w %s: %w", errNoRelease, commit, err)
+	}
+	if err := os.MkdirAll(filepath.Dir(tree), 0o755); err != nil {
+		return "", err
+	}
+	// It appears all at once, since another run may want it too, and may get there first.
+	partial, err := os.MkdirTemp(filepath.Dir(tree), "partial-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(partial)
+	if err := runIn(partial, "tar", "-xf", archive); err != nil {
+		return "", err
+	}
+	if err := os.Rename(partial, tree); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return tree, nil
+}
+
+// compile builds the driver. Files that are named one by one take their imports from the module in tree.
+func (b build) compile(tree string) error {
+	pattern := "driver/*.go"
+	if b == firstRelease {
+		pattern = "driver/main.go" // the other files need a later API
+	}
+	pattern, err := filepath.Abs(pattern)
+	if err != nil {
+		return err
+	}
+	files, err := filepath.Glob(pattern)
+	if err != nil {
+		return err
+	}
+	// Without debug information it links faster.
+	return runIn(tree, "go", append([]string{"build", "-buildvcs=false", "-ldflags=-s", "-o", b.driver()}, files...)...)
+}
 
 func runIn(dir, program string, args ...string) error {
 	cmd := exec.Command(program, args...)

@@ -1,7 +1,6 @@
-// Package compat tests a mixed fleet: the released client and the current one
-// on the same masters. Each is a process of the program in driver, which is
-// built once in the released commit's tree and once in this one.
+// Package compat tests the current client against the released ones. It must
+// share a live group with the latest release, and open what any release stored.
 //
-// To test what only the current client has, use a redlock.Client in the test
-// itself, beside a node of the released build.
+// Each client is a process of the program in driver, which is built in the tree
+// of each released commit and in this one.
 package compat

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
+	"github.com/redfence/redfence/redlock"
 )
 
 const (
@@ -29,18 +31,31 @@ type fleet struct {
 
 // forEachFounder runs a case on a new fleet for each build that may found it.
 func forEachFounder(t *testing.T, test func(*testing.T, *fleet)) {
-	bedtest.Real(t, 1) // or skip, before anything is compiled
 	requireDrivers(t)
-	together(t, builds, func(t *testing.T, founder build) {
-		f := &fleet{Group: bedtest.Real(t, 3), t: t, tokens: map[string]fencing.Token{}}
-		f.founder = f.join(founder)
-		f.founder.repair()
-		test(t, f)
-	})
+	together(t, builds, func(t *testing.T, founder build) { test(t, newFleet(t, founder)) })
+}
+
+func newFleet(t *testing.T, founder build) *fleet {
+	f := &fleet{Group: bedtest.Real(t, 3), t: t, tokens: map[string]fencing.Token{}}
+	f.founder = f.join(founder)
+	f.founder.repair()
+	return f
+}
+
+// addServers puts blank servers at the end of the list of every client that joins later.
+func (f *fleet) addServers(n int) {
+	f.Group = &testbed.Group{Backend: f.Backend, Masters: slices.Concat(f.Masters, bedtest.Real(f.t, n).Masters)}
+}
+
+// save has every master write the snapshot that it may restart from.
+func (f *fleet) save() {
+	for _, admin := range bedtest.Clients(f.t, f.Group) {
+		require.NoError(f.t, admin.Save(f.t.Context()).Err())
+	}
 }
 
 // together runs a subtest for each case, all at once. They mostly wait, and
-// t.Parallel would allow only one for each core.
+// t.Parallel would allow only a few at a time.
 func together[Case ~string](t *testing.T, cases []Case, test func(*testing.T, Case)) {
 	var running errgroup.Group
 	for _, c := range cases {
@@ -71,6 +86,16 @@ func (f *fleet) requireRising(name string, token fencing.Token) {
 func (f *fleet) take(n *node, name string, ttl time.Duration) {
 	f.t.Helper()
 	f.requireRising(name, n.acquire(name, ttl))
+}
+
+// requireNoQuorum has clients try for longer than it would take to found or recover a group with short leases.
+func requireNoQuorum(t *testing.T, nodes ...*node) {
+	t.Helper()
+	for end := time.Now().Add(shortLease); time.Now().Before(end); time.Sleep(200 * time.Millisecond) {
+		for _, n := range nodes {
+			require.ErrorIs(t, n.try("free"), redlock.ErrNoQuorum, "the %s client", n.build)
+		}
+	}
 }
 
 // requireSoon polls on the test's goroutine, where a node may end the test.

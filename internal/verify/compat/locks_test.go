@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -59,5 +60,33 @@ func TestASlotThatBothAskForRunsOnce(t *testing.T) {
 			require.NoError(t, err)
 			require.NotEqual(t, token == 0, theirs == 0, "slot %d ran with tokens %d and %d", slot, token, theirs)
 		}
+	})
+}
+
+func TestReadersAndSlotsAreShared(t *testing.T) {
+	forEachFounder(t, func(t *testing.T, f *fleet) {
+		other := f.join(f.founder.build.other())
+		f.holdEverything(f.founder)
+		f.requireKeptOut(other, f.founder)
+		f.requireHandOver(f.founder, other)
+	})
+}
+
+func TestAWaitingWriterHoldsBackTheReadersOfTheOther(t *testing.T) {
+	forEachFounder(t, func(t *testing.T, f *fleet) {
+		reader, writer := f.founder, f.join(f.founder.build.other())
+		reader.read("x")
+		granted := writer.begin("acquire", "x", int64(longLease))
+		requireSoon(t, "the waiting writer to hold readers back", func() bool {
+			err := reader.ask("try-read", "x#later")
+			if err == nil {
+				reader.release("x#later")
+			}
+			return errors.Is(err, redlock.ErrHeld)
+		})
+		reader.release("x")
+		_, err := granted()
+		require.NoError(t, err)
+		require.ErrorIs(t, reader.ask("try-read", "x"), redlock.ErrHeld)
 	})
 }

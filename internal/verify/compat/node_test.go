@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -20,22 +21,23 @@ import (
 type node struct {
 	t       *testing.T
 	build   build
+	addrs   []string
 	cmd     *exec.Cmd
 	orders  io.Writer
 	answers *bufio.Reader
 	kill    func()
 }
 
-func startNode(t *testing.T, b build, addrs []string) *node {
+func startNode(t *testing.T, b build, addrs []string, env ...string) *node {
 	t.Helper()
 	cmd := exec.Command(b.driver(), addrs...)
-	cmd.Stderr = t.Output()
+	cmd.Stderr, cmd.Env = t.Output(), append(cmd.Environ(), env...)
 	in, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	out, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
-	n := &node{t: t, build: b, cmd: cmd, orders: in, answers: bufio.NewReader(out)}
+	n := &node{t: t, build: b, addrs: addrs, cmd: cmd, orders: in, answers: bufio.NewReader(out)}
 	n.kill = sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() }) // Wait reports the kill
 	t.Cleanup(n.kill)
 	return n
@@ -70,10 +72,13 @@ func (n *node) acquire(name string, ttl time.Duration) fencing.Token {
 	return fencing.Token(n.must("acquire", name, int64(ttl)))
 }
 
-func (n *node) try(name string) error {
-	_, err := n.begin("try", name, int64(shortLease))()
+// ask makes one attempt: "try" as a writer, "try-read", or "try-slot" for one of two.
+func (n *node) ask(verb, name string) error {
+	_, err := n.begin(verb, name, int64(shortLease))()
 	return err
 }
+
+func (n *node) try(name string) error { return n.ask("try", name) }
 
 // once returns the token that the slot ran with, or 0 if it did not run.
 func (n *node) once(name string, slot int64) fencing.Token {
@@ -85,7 +90,38 @@ func (n *node) validity(name string) time.Duration    { return time.Duration(n.m
 func (n *node) release(name string)                   { n.must("release", name, 0) }
 func (n *node) waiters(name string) int               { return int(n.must("waiters", name, 0)) }
 func (n *node) repair()                               { n.must("repair", "", 0) }
-func (n *node) members() int                          { return int(n.must("members", "", 0)) }
+func (n *node) read(name string)                      { n.must("read", name, int64(longLease)) }
+func (n *node) takeSlot(name string)                  { n.must("slot", name, int64(longLease)) }
+func (n *node) members() []string                     { return n.listed(n.must("members", "", 0)) }
+func (n *node) spares() []string                      { return n.listed(n.must("spares", "", 0)) }
+
+// listed returns the addresses that have a bit in set.
+func (n *node) listed(set int64) (addrs []string) {
+	for i, addr := range n.addrs {
+		if set&(1<<i) != 0 {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}
+
+// awaitMembers waits, since a client that was paused may have stale connections.
+func (n *node) awaitMembers(addrs []string) {
+	n.t.Helper()
+	requireSoon(n.t, "a client to see the members", func() bool { return slices.Equal(n.members(), addrs) })
+}
+
+// dieIn has a new client of a build obey an order, and exit in the middle of it: after "seal" or "pins".
+func dieIn(t *testing.T, b build, addrs []string, after, verb, name string) {
+	t.Helper()
+	n := startNode(t, b, addrs, "DIE_AFTER="+after)
+	_, err := n.begin(verb, name, 0)()
+	n.kill()
+	require.Equal(t, diedAsAsked, n.cmd.ProcessState.ExitCode(), "the %s client was to die after the %s: %v", b, after, err)
+}
+
+// diedAsAsked is the driver's exit code for that.
+const diedAsAsked = 9
 
 // pause keeps the node from taking part in a repair that is meant for another build.
 func (n *node) pause()  { require.NoError(n.t, testbed.Suspend(n.cmd.Process)) }

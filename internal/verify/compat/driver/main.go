@@ -1,7 +1,8 @@
 // Command driver is a client of the masters in its arguments. It reads one order
 // a line, and answers each with a line: "ok" and a number, or an error's kind and text.
 //
-// This file is also compiled in the released tree, so it may use only what that has.
+// This file is also compiled alone in the first release's tree, so it may use only
+// what that has. The other files may use what the latest release has.
 package main
 
 import (
@@ -11,6 +12,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9/logging"
@@ -19,16 +21,28 @@ import (
 	"github.com/redfence/redfence/redlock"
 )
 
-const patience = time.Minute
+const (
+	patience = time.Minute
+	// jobLease is short, since a Recover waits out the longest lease that was ever granted.
+	jobLease = 5 * time.Second
+)
 
 type driver struct {
 	client *redlock.Client
 	locks  map[string]*redlock.Lock
 }
 
+// The other files replace connect, and add orders.
+var (
+	connect     = dial
+	laterOrders map[string]func(ctx context.Context, d driver, name string, number int64) (int64, error)
+)
+
+func dial(addrs []string) (*redlock.Client, error) { return redlock.Dial(context.Background(), addrs) }
+
 func main() {
 	logging.Disable()
-	client, err := redlock.Dial(context.Background(), os.Args[1:])
+	client, err := connect(os.Args[1:])
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -50,9 +64,9 @@ func (d driver) obey(verb, name string, number int64) (int64, error) {
 	defer cancel()
 	switch verb {
 	case "acquire":
-		return d.keep(d.client.Acquire(ctx, name, redlock.WithTTL(time.Duration(number))))
+		return d.take(ctx, d.client.Acquire, name, number)
 	case "try":
-		return d.keep(d.client.TryAcquire(ctx, name, redlock.WithTTL(time.Duration(number))))
+		return d.take(ctx, d.client.TryAcquire, name, number)
 	case "extend":
 		return 0, d.locks[name].Extend(ctx, time.Duration(number))
 	case "validity":
@@ -64,7 +78,7 @@ func (d driver) obey(verb, name string, number int64) (int64, error) {
 		_, err := d.client.Once(ctx, name, time.Unix(number, 0), func(_ context.Context, token fencing.Token) error {
 			ranWith = token
 			return nil
-		})
+		}, redlock.WithTTL(jobLease))
 		return int64(ranWith), err
 	case "waiters":
 		info, err := d.client.Inspect(ctx, name)
@@ -72,28 +86,38 @@ func (d driver) obey(verb, name string, number int64) (int64, error) {
 	case "repair":
 		return 0, d.client.Repair(ctx)
 	case "members":
-		return d.members(ctx)
+		return d.inState(ctx, redlock.Member)
 	default:
+		if order := laterOrders[verb]; order != nil {
+			return order(ctx, d, name, number)
+		}
 		return 0, fmt.Errorf("no order is called %q", verb)
 	}
 }
 
-func (d driver) keep(lock *redlock.Lock, err error) (int64, error) {
+type acquirer func(context.Context, string, ...redlock.LockOption) (*redlock.Lock, error)
+
+// take keeps a lock under its handle: the name, or "name#anything" so that one
+// client can hold a name more than once.
+func (d driver) take(ctx context.Context, acquire acquirer, handle string, ttl int64, opts ...redlock.LockOption) (int64, error) {
+	name, _, _ := strings.Cut(handle, "#")
+	lock, err := acquire(ctx, name, append(opts, redlock.WithTTL(time.Duration(ttl)))...)
 	if err != nil {
 		return 0, err
 	}
-	d.locks[lock.Name()] = lock
+	d.locks[handle] = lock
 	return int64(lock.Token()), nil
 }
 
-func (d driver) members(ctx context.Context) (count int64, err error) {
+// inState returns a bit for each master of the list that is in a state.
+func (d driver) inState(ctx context.Context, state redlock.MasterState) (set int64, err error) {
 	statuses, err := d.client.Status(ctx)
-	for _, status := range statuses {
-		if status.State == redlock.Member {
-			count++
+	for i, status := range statuses {
+		if status.State == state {
+			set |= 1 << i
 		}
 	}
-	return count, err
+	return set, err
 }
 
 func kind(err error) string {
