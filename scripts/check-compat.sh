@@ -1,36 +1,64 @@
 #!/usr/bin/env bash
-# Checks that programs written for the released commit keep working: its API is
-# all still there, and its examples run on this code. Needs the git history.
+# Checks that programs written for the released commits keep working: their APIs
+# are all still there, and their examples run on this code. Needs the git history.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-released=b2d3c05
+first=b2d3c05 latest=900975e
 apidiff=golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 
 export GOWORK=off
 root=$PWD module=$(go list -m) work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-mkdir "$work/released"
-git archive "$released" | tar -x -C "$work/released"
+trap 'wait; rm -rf "$work"' EXIT
+for release in $first $latest; do
+	mkdir "$work/$release"
+	git archive "$release" | tar -x -C "$work/$release"
+done
 
-# The examples become a user's module, with the versions it had and one replace line.
-mv "$work/released"/{examples,docs} "$work" # one test reads the manual
-cp "$work/released"/go.{mod,sum} "$work/examples"
-go -C "$work/examples" mod edit -module "$module/examples" -require "$module@v0.0.0" -replace "$module=$root"
+# The examples become one user's module, with the versions that both releases had.
+# An example that is the same in both is built and run once.
+mkdir "$work/user"
+mv "$work/$latest"/{examples,deploy} "$work/$first/docs" "$work/user" # two tests read the alerts
+examples=$work/user/examples
+diff -r "$work/$first/examples/internal" "$examples/internal" # which they share
+for example in "$work/$first"/examples/*/; do
+	name=$(basename "$example")
+	diff -r "$example" "$examples/$name" >/dev/null 2>&1 || mv "$example" "$examples/$name-$first"
+done
+go -C "$examples" mod edit -replace "$module=$root"
 
-# The released API is read against today's dependencies, which are compiled
+# The released APIs are read against today's dependencies, which are compiled
 # already. They lack one function that an internal package called.
-cp go.mod go.sum "$work/released"
-rm -r "$work/released"/{benchmarks,cmd,internal/simulation,internal/testdb} # no API
-sed -i.old 's/log.NewNoopLogger()/nil/' "$work/released/internal/testbed/container/container.go"
+for release in $first $latest; do
+	cp go.mod go.sum "$work/$release"
+	rm -rf "$work/$release"/{benchmarks,cmd,examples,internal/{compat,guardtest,mutants,simulation,testdb}} # no API
+done
+cp fencinggrpc/go.{mod,sum} "$work/$latest/fencinggrpc"
+sed -i.old 's/log.NewNoopLogger()/nil/' "$work/$first/internal/testbed/container/container.go"
 
+run_apidiff() { "$work/apidiff" -m "$@" 2> >(grep -v '^Ignoring internal package' >&2); }
+
+# Compares the module in a directory with that of each release named after it.
+check_api() {
+	local dir=$1 path=$module${1#.} release broken status=0
+	shift
+	(cd "$dir" && run_apidiff -w "$work/current.api" "$path")
+	for release; do
+		(cd "$work/$release/$dir" && run_apidiff -w "$work/released.api" "$path")
+		broken=$(run_apidiff -incompatible "$work/released.api" "$work/current.api")
+		if [[ -n $broken ]]; then
+			printf 'The API of %s is incompatible with %s:\n%s\n' "$path" "$release" "$broken" >&2
+			status=1
+		fi
+	done
+	return $status
+}
+
+# Each test runs its program. They mostly wait, which leaves the CPU to apidiff.
+go -C "$examples" test -mod=mod -vet=off -ldflags=-s ./... &
+running=$!
 GOBIN=$work go install -race=false "$apidiff"
-(cd "$work/released" && "$work/apidiff" -m -w "$work/api" "$module")
-broken=$("$work/apidiff" -m -incompatible "$work/api" "$module" 2> >(grep -v '^Ignoring internal package' >&2))
-if [[ -n $broken ]]; then
-	printf 'The API is incompatible with %s:\n%s\n' "$released" "$broken" >&2
-	exit 1
-fi
-
-go -C "$work/examples" test -mod=mod ./... # each test runs its program
-echo "compatible with $released"
+check_api . $first $latest
+check_api ./fencinggrpc $latest
+wait $running
+echo "compatible with $first and $latest"
