@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/redlock"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/redlock"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/address"
-	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // MaxNameLength is the longest name of a lock, in bytes.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/redfence/redfence/internal/engine/lease"
-	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // MaxNames is the most names that one call takes.

@@ -148,6 +148,29 @@ func TestFormat1WithSeatsOpensWhole(t *testing.T) {
 	}
 }
 
+// The fixture is of three masters that restarted empty after a resize, and that
+// a holder has told of their group.
+func TestFormat1WithWhatAClientToldOpensWhole(t *testing.T) {
+	t.Parallel()
+	b := bedOf(t, bedtest.Any(t, 3))
+	stored, c := b.load("testdata/format-1-told.json"), b.client()
+	require.NoError(t, c.Repair(b.ctx))
+	b.requireHeld(c, "held")
+	require.Greater(t, b.cycle(c, "free"), stored.Tokens["free"])
+
+	var told, seating struct {
+		Roster struct {
+			Group         string
+			Since, Before int64
+			Retired       []uint32
+		}
+	}
+	require.NoError(t, json.Unmarshal([]byte(stored.Masters[0].Hashes[stateKey]["told"]), &told))
+	require.NoError(t, json.Unmarshal([]byte(b.raw[0].HGet(b.ctx, stateKey, "seating").Val()), &seating))
+	require.NotEmpty(t, told.Roster.Retired)
+	require.Equal(t, told, seating)
+}
+
 func TestANameKeepsItsGroupOnACluster(t *testing.T) {
 	prefixes, _, err := master.Layouts([]redis.UniversalClient{closing(t, redis.NewClusterClient(&redis.ClusterOptions{}))}, "lock:", master.ShardCount)
 	require.NoError(t, err)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // Handover renews the lease once more, stops holding the lock without

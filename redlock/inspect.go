@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // Info is what the masters show of a name. It may be out of date as soon as it

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // Job is what Once and Ensure have recorded under one name.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine/lease"
-	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // Lock is a held lock. It is safe for concurrent use.

@@ -198,7 +198,7 @@ func (b *bed) dyingAfter(writes int64, died func(), opts ...redlock.Option) *red
 func TestAResizeThatIsKilledAtAnyWriteIsFinishedOrForgotten(t *testing.T) {
 	b := blankBed(t, 6)
 	old, next := b.part(0, 1, 2), b.part(3, 4, 5)
-	const writes = 15 // three spares, promises, seals, copies and admissions
+	const writes = 21 // three spares, trial copies, promises, seals, floors, copies and admissions
 	var finished atomic.Int32
 	var cases sync.WaitGroup
 	for killedAfter := range int64(writes) {
@@ -254,7 +254,7 @@ func TestNewMastersThatAreLostAfterTheSealAreRecoveredFromTheOld(t *testing.T) {
 	paths.each((*link.Link).Sever)
 	ctx, died := context.WithCancel(b.ctx)
 	defer died()
-	require.Error(t, b.dyingAfter(9, died).Resize(ctx, next.Addrs()))
+	require.Error(t, b.dyingAfter(12, died).Resize(ctx, next.Addrs()))
 	b.await("the old members are sealed", func() bool { return b.raw[0].HGet(b.ctx, stateKey, "n").Val() == "sealed" })
 	for _, m := range next.Masters {
 		require.NoError(t, m.Restart(false))

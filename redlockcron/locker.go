@@ -9,7 +9,7 @@ import (
 	"github.com/go-co-op/gocron/v2"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/redlock"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/redfence/redfence/cmd/redfence/internal/child"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/multilock"
 	"github.com/redfence/redfence/redlock"
 )

@@ -8,10 +8,10 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/event"
 	"github.com/redfence/redfence/internal/engine/lease"
-	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/waiting"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // Acquire takes a lock, or re-enters the one that ctx carries.

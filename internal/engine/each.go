@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/redfence/redfence/internal/engine/lease"
-	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // try is the attempt for one of several names.

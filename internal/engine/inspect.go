@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/repair"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // inspectGrace is the least time that slow masters get once a majority has answered.
@@ -155,8 +155,10 @@ func askAll[T any](ctx context.Context, g *Group, ask func(context.Context, int)
 		}
 	}
 	if memory.Seats > 0 || memory.Existing {
-		for i := range (answered &^ memory.Membership.Voters).Each() {
-			answered, answers[i], errs[i] = answered&^quorum.Only(i), nil, master.StandingError(memory.Membership, i, memory.Last[i])
+		for i := range answered.Each() {
+			if errs[i] = master.StandingError(memory.Membership, i, memory.Last[i]); errs[i] != nil {
+				answered, answers[i] = answered&^quorum.Only(i), nil
+			}
 		}
 	}
 	if config.IsMajority(answered) {

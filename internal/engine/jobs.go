@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // Job is the record of one job.

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // lookInterval is how often an observer looks by itself, for a change that was

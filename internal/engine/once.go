@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/lease"
-	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 const (

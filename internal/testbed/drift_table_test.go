@@ -352,7 +352,7 @@ func status(want string) operation {
 
 func mark() operation {
 	return operation{"mark", func(p *probe) string {
-		return describe(p.group.Mark(p.ctx, quorum.Survey{}, quorum.Mark{}))
+		return describe(p.group.Mark(p.ctx, quorum.Survey{Statuses: make([]quorum.Status, 1)}, quorum.Plan{}, quorum.Marking{}))
 	}, "Nonce:<id>"}
 }
 

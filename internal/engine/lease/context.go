@@ -3,7 +3,7 @@ package lease
 import (
 	"context"
 
-	"github.com/redfence/redfence/internal/engine/lockopt"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // Context ends with the handle, and has the values of the context that acquired it.

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/event"
-	"github.com/redfence/redfence/internal/engine/lockopt"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // farewell is how long a release whose context has already ended waits for the masters.

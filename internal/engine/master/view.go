@@ -77,10 +77,12 @@ func (v *view) parseStatus(text string) (s quorum.Status) {
 	s.Run, s.Nonce, s.Stored, s.StoredTold = fields[run], fields[nonce], fields[seating], fields[told]
 	s.Standing = max(quorum.Unmarked, quorum.Standing(max(0, slices.Index(standingNames[:], fields[standing]))))
 	millis, _ := strconv.ParseInt(fields[ttl], 10, 64)
-	s.MaxTTL, s.Shelved = time.Duration(millis)*time.Millisecond, fields[size] == standingNames[quorum.Spare]
+	s.MaxTTL = time.Duration(millis) * time.Millisecond
 	if json.Unmarshal([]byte(s.Stored), &s.Seating) != nil || !fits(s.Seating.Roster, s.Seating.Next) {
 		s.Seating = quorum.Seating{}
 	}
+	// An earlier release says this only in place of the size.
+	s.Seating.Spare = s.Seating.Spare || fields[size] == standingNames[quorum.Spare]
 	if json.Unmarshal([]byte(s.StoredTold), &s.Told) != nil || !fits(s.Told.Roster, s.Told.Next) || (s.Told.Chosen && s.Told.Next == nil) {
 		s.Told = quorum.Past{}
 	}

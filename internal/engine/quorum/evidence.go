@@ -33,8 +33,6 @@ type Presence struct {
 	MaxTTL time.Duration
 	// Seating may be left from an earlier stay.
 	Seating Seating
-	// Shelved says that Seating was written to make it a spare, though it may have restarted since.
-	Shelved bool
 	// Told is what the client that marked it knew of the group.
 	Told Past
 }
@@ -65,7 +63,7 @@ func (p Presence) awaitedBy(roster Roster) bool {
 func (p Presence) evidence() Past {
 	// A seating with no seat is a spare's, or else the pin of a repair. A pin is
 	// only a plan, which may have been abandoned.
-	if p.Seating.Seat == NoSeat && !p.Shelved {
+	if p.Seating.Seat == NoSeat && !p.Seating.Spare {
 		return p.Told
 	}
 	return p.Told.merge(Past{Roster: p.Seating.Roster, Next: p.Seating.Next})

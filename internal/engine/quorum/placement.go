@@ -62,5 +62,5 @@ func (s Seating) leftOutOf(roster Roster) bool {
 	leavesOut := func(r Roster) bool {
 		return r.exists() && r.Group == roster.Group && r.Epoch >= roster.lineup().Since && r.seatOf(s.Nonce) == NoSeat
 	}
-	return (s.Seat == NoSeat && leavesOut(s.Roster)) || (s.Next != nil && s.Next.Roster.Epoch <= roster.Epoch && leavesOut(s.Next.Roster))
+	return (s.Spare && leavesOut(s.Roster)) || (s.Next != nil && s.Next.Roster.Epoch <= roster.Epoch && leavesOut(s.Next.Roster))
 }

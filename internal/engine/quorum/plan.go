@@ -140,7 +140,8 @@ func (s Survey) admit(masters Set, roster Roster) (changes []Change) {
 // unseat gives each of masters a standing without a seat, under roster.
 func (s Survey) unseat(masters Set, standing Standing, roster Roster) (changes []Change) {
 	for i := range masters.Each() {
-		changes = append(changes, Change{Master: i, Standing: standing, Seating: Seating{Nonce: s.Statuses[i].Nonce, Seat: NoSeat, Roster: roster}})
+		seating := Seating{Nonce: s.Statuses[i].Nonce, Seat: NoSeat, Roster: roster, Spare: standing == Spare}
+		changes = append(changes, Change{Master: i, Standing: standing, Seating: seating})
 	}
 	return changes
 }

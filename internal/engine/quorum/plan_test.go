@@ -119,6 +119,21 @@ func TestARecoverKeepsTheGroupsIdAndSize(t *testing.T) {
 	assert.Equal(t, setOf(3, 4), plan.Archives)
 }
 
+func TestOnlyNamedMastersKeepALeaseThroughARecover(t *testing.T) {
+	told := func(s Status) Status {
+		s.Seats, s.Told = 1, Past{Roster: rosterOf("a")}
+		return s
+	}
+	assert.Equal(t, setOf(0), surveyOf(told(marked("x", 0)), told(marked("y", 0))).Keepers)
+}
+
+func TestAMasterThatARecoverLeftVacantIsNoSpare(t *testing.T) {
+	recovered := inEpoch(2, Roster{Group: "g", Seats: []Occupant{{Nonce: "a"}, {Nonce: "b"}, {}}})
+	late := marked("x", long)
+	late.Seating = Seating{Nonce: "x", Seat: NoSeat, Roster: recovered}
+	assert.Equal(t, Rejoin, choose(member(recovered, "a"), member(recovered, "b"), late).Case)
+}
+
 func TestThePinOfAnAbandonedRepairIsNoEvidence(t *testing.T) {
 	pinned := marked("x", long)
 	pinned.Seating = Seating{Nonce: "x", Seat: NoSeat, Roster: inEpoch(2, rosterOf("a", "b", "x"))}

@@ -80,7 +80,7 @@ func (s Survey) wasOurs(roster Roster) bool {
 func (plan Plan) marked(mark Marking, survey Survey, nonce string) Status {
 	s := survey.Statuses[mark.Master]
 	if s.Standing != Marked || mark.Demote {
-		s.Standing, s.Nonce, s.Shelved, s.MarkAge, s.Contested = Marked, nonce, false, 0, mark.Contested
+		s.Standing, s.Nonce, s.MarkAge, s.Contested = Marked, nonce, 0, mark.Contested
 	}
 	if s.MarkAge = max(s.MarkAge, 0); mark.Forget {
 		s.Seating = Seating{}

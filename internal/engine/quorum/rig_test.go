@@ -39,7 +39,7 @@ func as(standing Standing, s Status) Status {
 
 func spare(roster Roster, nonce string) Status {
 	s := as(Spare, member(roster, nonce))
-	s.Shelved = true
+	s.Seating.Spare = true
 	return s
 }
 

@@ -124,6 +124,8 @@ type Seating struct {
 	Nonce  string `json:"nonce"`
 	Seat   int    `json:"seat"`
 	Roster Roster `json:"roster"`
+	// Spare tells a spare, which has no seat, from a master that a repair has pinned.
+	Spare bool `json:"spare,omitempty"`
 
 	// Promised and Next are a Paxos register, in which the members agree on the next epoch.
 	Promised int64     `json:"promised,omitempty"`

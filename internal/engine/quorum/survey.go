@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -144,8 +145,8 @@ func (s Survey) occupants(p placement, members Set) []Occupant {
 	for i := range p.named.Each() {
 		if seat := p.seats[i]; members.Has(i) {
 			occupants[seat] = s.occupant(i)
-		} else if occupants[seat].Address == 0 {
-			occupants[seat].Address = s.memory.Addresses[i]
+		} else {
+			occupants[seat].Address = cmp.Or(s.memory.Addresses[i], occupants[seat].Address)
 		}
 	}
 	return occupants

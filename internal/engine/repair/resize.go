@@ -44,7 +44,7 @@ func (r *Repairer) obstacle(p Progress, next quorum.Set) error {
 	}
 	switch {
 	case !s.Used():
-		return fmt.Errorf("there is no group under the prefix %q yet: list the masters that are to vote, and run `redfence status --wait`", r.rounds.Masters.Layout().Prefix)
+		return fmt.Errorf("there is no group yet under the prefix %q: list the masters that are to vote, and run `redfence status --wait`", r.rounds.Masters.Layout().Prefix)
 	case !p.hasQuorum() && !p.underWay():
 		return fmt.Errorf("too few of the old masters vote: %w", r.notMembers(s))
 	default:

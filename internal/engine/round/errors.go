@@ -60,7 +60,9 @@ func (e Outage) Is(target error) bool {
 	case context.DeadlineExceeded, context.Canceled:
 		return false
 	case errLasting:
-		return e.count(master.ErrLayout) > 0 || e.count(master.ErrFormat, master.ErrSize) >= quorum.Of(e.Total).Blocking()
+		// A list that is too short may have fewer masters than it takes to block.
+		enough := max(1, min(len(e.Failures), quorum.Of(e.Total).Blocking()))
+		return e.count(master.ErrLayout) > 0 || e.count(master.ErrFormat, master.ErrSize) >= enough
 	default:
 		return target == ErrNoQuorum || e.count(target) > 0
 	}

@@ -104,7 +104,7 @@ func (d *describer) servers(c *checkpoint, servers set) {
 
 func (d *describer) groups(states [maxGroups]stored) {
 	for group, s := range states[:len(d.at.prefixes())] {
-		fmt.Fprint(d, " ", s.current, s.admitted, s.size, " ", number(&d.nonces, s.nonce), number(&d.nonces, s.seating.Nonce), s.seating.Seat < 0, s.seating.Promised)
+		fmt.Fprint(d, " ", s.current, s.admitted, s.size, " ", number(&d.nonces, s.nonce), number(&d.nonces, s.seating.Nonce), s.seating.Seat < 0, s.seating.Spare, s.seating.Promised)
 		d.roster(s.seating.Roster, group)
 		d.roster(s.told.Roster, group)
 		for _, next := range []*proposal{s.seating.Next, s.told.Next} {

@@ -64,6 +64,7 @@ type roster struct {
 type seating struct {
 	Nonce    string
 	Seat     int
+	Spare    bool
 	Roster   roster
 	Promised int64
 	Next     *proposal

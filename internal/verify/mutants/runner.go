@@ -28,7 +28,7 @@ const skipped = ""
 // catcher is the test that must pass without a mutant, and fail with it.
 type catcher struct {
 	pkg, run string
-	flags    string // with spaces between
+	argument string // for the test binary, if any
 	evidence string // a regular expression for the failure, so that a crash does not count
 }
 
@@ -38,7 +38,7 @@ func unitTest(pkg, run string) catcher { return catcher{pkg: pkg, run: run, evid
 // simulated catches a mutant when a scenario violates a check.
 func simulated(scenario, check string) catcher {
 	return catcher{
-		pkg: "internal/verify/simulation", run: "^TestSchedules$/^" + scenario + "$", flags: "-schedules=2000",
+		pkg: "internal/verify/simulation", run: "^TestSchedules$/^" + scenario + "$", argument: "-schedules=2000",
 		evidence: `seed \d+ violates (` + check + `) `,
 	}
 }
@@ -123,7 +123,10 @@ func (r *runner) build(ctx context.Context, pkg string, overlay func() (string, 
 }
 
 func (r *runner) test(ctx context.Context, binary string, by catcher, env []string) (string, error) {
-	args := append([]string{"-test.run=" + by.run, "-test.failfast", "-test.timeout=3m"}, strings.Fields(by.flags)...)
+	args := []string{"-test.run=" + by.run, "-test.failfast", "-test.timeout=3m"}
+	if by.argument != "" {
+		args = append(args, by.argument)
+	}
 	return r.command(ctx, by.pkg, env, binary, args...)
 }
 

@@ -12,9 +12,9 @@ var lockRules = []mutant{
 	{"resent-grant-trusted", site{"quorum/attempt.go", "if «!resent» {"}, "true", simulated("resent-attempt", "P2")},
 	{"grant-above-token-votes", site{"quorum/attempt.go", "token >= a.highest"}, "true", simulated("overtaken-attempt", "P2")},
 	{"other-names-pass-token", site{"quorum/attempt.go", "a.once.Has(master)"}, "false", simulated("hot-counter", "few-rounds")},
-	{"no-floor", site{"plan.go", "max(p.clock, p.Peak())"}, "0", simulated("lost-majority", "P5|P2")},
+	{"no-floor", site{"repair_found.go", "max(p.clock, p.Peak())"}, "0", simulated("lost-majority", "P5|P2")},
 	{"floor-not-stored", site{"repair.lua", "raise(STATE, 'floor', floor)"}, skipped, simulated("lost-majority", "P5|P2")},
-	{"peak-forgotten", site{"plan.go", "max(p.clock, «p.Peak()»)"}, "0", unitTest("internal/engine/quorum", "TestAClientRemembers")},
+	{"peak-forgotten", site{"repair_found.go", "max(p.clock, «p.Peak()»)"}, "0", unitTest("internal/engine/quorum", "TestAClientRemembers")},
 
 	// Leases.
 	{"reused-id", site{"engine/group.go", "g.sequence.Add(1)"}, "1", simulated("late-release", "P1")},
@@ -40,7 +40,10 @@ var lockRules = []mutant{
 	},
 	{"lacking-forgotten", site{"lease/extend.go", "!time.Now().Before(l.lackingUntil)"}, "true", simulated("piecemeal-loss", "loss-reported")},
 	{"marked-beside-members", site{"quorum/extension.go", "if «marked» {"}, "false", simulated("marked-stand-in", "G1")},
-	{"marked-spares-renew", site{"view.go", "p.Seats == config.Listed && p.Seats == config.Seats"}, "true", simulated("marked-stand-in", "G1")},
+	{
+		"marked-spares-renew", site{"membership.go", "waiting & «goal.named» &^"},
+		"^Set(0)", unitTest("internal/engine/quorum", "TestOnlyNamedMastersKeep"),
+	},
 	{
 		"marked-do-not-renew", site{"operations.lua", "renews and state.standing == 'marked' and state.past"},
 		"false", simulated("kept-through-recover", "recover-keeps-locks"),

@@ -35,12 +35,8 @@ var replyRules = []mutant{
 		"0", searched("^TestCrossing$/^failover$/^full-memory$", "two clients hold the name"),
 	},
 	{
-		"replies-epoch-keeps-votes", site{"memory.go", "!before.Roster.sameEpoch(now.Roster)"},
-		"false", searched("^TestCrossing$/^replace$/^full-memory$", "a win counts votes that were cast in different epochs"),
-	},
-	{
-		"replies-replaced-votes", site{"membership.go", "m.SeatOf(p) == NoSeat"},
-		"false", searched("^TestCrossing$/^failover$/^no-memory$", "two clients hold the name"),
+		"replies-replaced-votes", site{"roster.go", "roster.seatOf(s.Nonce) == s.Seat"},
+		"true", searched("^TestCrossing$/^failover$/^no-memory$", "two clients hold the name"),
 	},
 	{
 		"replies-rosters-not-merged", site{"roster.go", "occupant.compare(r.Seats[seat]) > 0"},

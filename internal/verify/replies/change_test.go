@@ -57,7 +57,7 @@ func placed(nonce string, roster quorum.Roster) quorum.Presence {
 		Seating: quorum.Seating{Nonce: nonce, Seat: seat, Roster: roster},
 	}
 	if seat == quorum.NoSeat {
-		p.Standing = quorum.Spare
+		p.Standing, p.Seating.Spare = quorum.Spare, true
 	}
 	return p
 }

@@ -104,13 +104,13 @@ func (r *report) group(facts Facts) {
 func (r *report) membership(m Master) {
 	switch {
 	case m.Stuck:
-		r.add(Warning, "membership", m.Detail, "Bring the other masters back. If they are gone for good, see `redfence recover`.")
+		r.add(Warning, "membership", m.Detail, "No repair is safe until that is done. Before forcing one, read the risks that `redfence recover` prints.")
 	case m.State == redlock.CatchingUp:
 		r.add(Warning, "membership", m.Detail,
 			fmt.Sprintf("Run `redfence status --wait`, which repairs it in %v plus the copy.", m.CatchUp.Round(time.Second)))
 	case m.State == redlock.Member && m.Seat == 0:
 		r.add(Warning, "seat", "an earlier release admitted it, so a server that takes its place could vote beside it",
-			"Upgrade every client, then run `redfence status --wait` while all masters answer.")
+			"Stop every client of the first release, then run `redfence status --wait`.")
 	}
 }
 
@@ -122,6 +122,8 @@ func (r *report) failure(m Master) {
 	switch cause := m.Err.Error(); {
 	case errors.Is(m.Err, master.ErrSize) || errors.Is(m.Err, master.ErrStranger):
 		r.add(Problem, "list", cause, "List the same masters, with the same prefix and db, as the group's other clients. `redfence config` shows them.")
+	case errors.Is(m.Err, master.ErrLayout):
+		r.add(Problem, "list", cause, "List the masters that the group's other clients do, or move the group as this says.")
 	case errors.Is(m.Err, master.ErrFormat):
 		r.add(Problem, "format", cause, "Upgrade this command to the release that the other clients use.")
 	case errors.Is(m.Err, master.ErrRefusesWrites) && strings.Contains(cause, "OOM"):

@@ -64,7 +64,7 @@ func (v Votes) Outage() error {
 func (m Master) Obstacle() error {
 	switch {
 	case m.Stuck:
-		return errors.New(m.Detail + " (see `redfence recover`)")
+		return errors.New(m.Detail)
 	case m.State == redlock.Spare:
 		return errors.New("it is a spare, which votes only after `redfence resize`")
 	default:
