@@ -237,3 +237,11 @@ func TestAMarkHandsOnTheRosterToClientsWithNoMemory(t *testing.T) {
 	b.cycle(newcomer, "x")
 	require.Equal(t, []int{0}, b.members(newcomer))
 }
+
+func TestALeaseWithAFractionOfAMillisecondDoesNotHoldARecoverUp(t *testing.T) {
+	b := realBed(t, 1)
+	c := b.client()
+	b.cycle(c, "x", redlock.WithTTL(time.Second+time.Microsecond))
+	b.restart(false)
+	b.cycle(c, "x")
+}

@@ -149,12 +149,13 @@ func TestFormat1WithSeatsOpensWhole(t *testing.T) {
 }
 
 // The fixture is of three masters that restarted empty after a resize, and that
-// a holder has told of their group.
+// a holder has told of their group, and of the spare that the resize removed.
 func TestFormat1WithWhatAClientToldOpensWhole(t *testing.T) {
 	t.Parallel()
-	b := bedOf(t, bedtest.Any(t, 3))
+	b := bedOf(t, bedtest.Any(t, 4))
 	stored, c := b.load("testdata/format-1-told.json"), b.client()
 	require.NoError(t, c.Repair(b.ctx))
+	require.Equal(t, []int{0, 1, 2}, b.members(c))
 	b.requireHeld(c, "held")
 	require.Greater(t, b.cycle(c, "free"), stored.Tokens["free"])
 
@@ -162,6 +163,7 @@ func TestFormat1WithWhatAClientToldOpensWhole(t *testing.T) {
 		Roster struct {
 			Group         string
 			Since, Before int64
+			Moved         bool
 			Retired       []uint32
 		}
 	}

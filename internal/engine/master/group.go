@@ -98,7 +98,8 @@ func (g *Group) Memory() quorum.Memory {
 
 // Remember makes a lease and its token part of the client's memory.
 func (g *Group) Remember(ttl time.Duration, token int64) {
-	raise(&g.longestLease, int64(ttl))
+	// The masters keep it in whole milliseconds, and must be able to know as much as the client.
+	raise(&g.longestLease, int64((ttl + time.Millisecond - 1).Truncate(time.Millisecond)))
 	raise(&g.highestToken, token)
 }
 

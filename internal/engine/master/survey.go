@@ -120,7 +120,7 @@ func (g *Group) Mark(ctx context.Context, survey quorum.Survey, plan quorum.Plan
 	if mark.Tell {
 		var told []byte
 		if plan.Past.Roster.Seats != nil {
-			told, _ = json.Marshal(plan.Past) // which has only numbers and strings
+			told, _ = json.Marshal(quorum.Telling{Past: plan.Past, Named: mark.Named}) // which has only numbers and strings
 		}
 		s.args = append(s.args[:3], strconv.Itoa(plan.Seats), itoa(survey.LongestLease().Milliseconds()), itoa(survey.Peak()), string(told), before.StoredTold)
 	}

@@ -84,7 +84,7 @@ func (v *view) parseStatus(text string) (s quorum.Status) {
 	// An earlier release says this only in place of the size.
 	s.Seating.Spare = s.Seating.Spare || fields[size] == standingNames[quorum.Spare]
 	if json.Unmarshal([]byte(s.StoredTold), &s.Told) != nil || !fits(s.Told.Roster, s.Told.Next) || (s.Told.Chosen && s.Told.Next == nil) {
-		s.Told = quorum.Past{}
+		s.Told = quorum.Telling{}
 	}
 	var err error
 	if s.Seats, err = strconv.Atoi(fields[size]); err != nil && fields[size] != "" {

@@ -34,7 +34,7 @@ type Presence struct {
 	// Seating may be left from an earlier stay.
 	Seating Seating
 	// Told is what the client that marked it knew of the group.
-	Told Past
+	Told Telling
 }
 
 // Seated reports whether the seating belongs to this stay.
@@ -64,9 +64,25 @@ func (p Presence) evidence() Past {
 	// A seating with no seat is a spare's, or else the pin of a repair. A pin is
 	// only a plan, which may have been abandoned.
 	if p.Seating.Seat == NoSeat && !p.Seating.Spare {
-		return p.Told
+		return p.Told.Past
 	}
 	return p.Told.merge(Past{Roster: p.Seating.Roster, Next: p.Seating.Next})
+}
+
+// Telling is what a client writes to a master that it marks.
+type Telling struct {
+	Past
+	// Named says that the client was sure of the master as one of the group's servers.
+	Named bool `json:"named,omitempty"`
+}
+
+// names reports whether the client knew the master for one of roster's servers.
+func (t Telling) names(roster Roster) bool {
+	told := t.Roster
+	if t.Chosen {
+		told = t.Next.Roster
+	}
+	return t.Named && told.Group == roster.Group && told.lineup().Since == roster.lineup().Since
 }
 
 // Past is what is known of one group. A client gathers it from every master,

@@ -16,6 +16,8 @@ type Membership struct {
 	// Outgrown says that a live master shows the group to have more seats than the list has servers.
 	Outgrown bool
 
+	// unsealed are members that missed the seal of a resize that is chosen.
+	unsealed Set
 	// present places the servers in Roster, and next in the roster of Next.
 	present, next placement
 }
@@ -50,7 +52,9 @@ func Assess(masters []Presence, memory *Memory) Membership {
 			// has a seat for the same master: the copy may have dropped its key.
 		case p.Standing == Sealed:
 			m.Sealed |= Only(i)
-		case !m.Chosen:
+		case m.Chosen:
+			m.unsealed |= Only(i)
+		default:
 			m.Voters |= Only(i)
 		}
 	}
@@ -83,7 +87,7 @@ func (m *Membership) findKeepers(masters []Presence) {
 	}
 	goal := m.goal()
 	waiting := Where(masters, func(p Presence) bool { return p.Standing == Marked && p.Seats > 0 && !p.awaitedBy(goal.roster) })
-	keepers := waiting & goal.named &^ m.Strangers
+	keepers := waiting & goal.sure() &^ m.Strangers
 	if !m.Chosen {
 		m.Keepers = keepers
 	} else if size := goal.roster.size(); size.IsMajority(keepers) {

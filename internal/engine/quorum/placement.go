@@ -15,6 +15,9 @@ type placement struct {
 	// named is the servers that have a seat, and surplus those that are known to
 	// have none. Of any other the evidence is too little.
 	named, surplus Set
+	// doubtful is those of the named that may be servers which a resize removed.
+	// They may rejoin, which is safe for any server, but do not count for a Recover.
+	doubtful Set
 }
 
 // place recognises servers by the best evidence that there is of each.
@@ -35,17 +38,35 @@ func place(roster Roster, masters []Presence, memory *Memory) placement {
 		address := memory.Addresses[i]
 		return slices.IndexFunc(roster.Seats, func(o Occupant) bool { return o.Address == address && address != 0 })
 	})
+	assign(func(i int) int {
+		if free == 0 || !masters[i].Told.names(roster) {
+			return NoSeat
+		}
+		return free.First()
+	})
 	for i := range (listed &^ p.named).Each() {
 		retired := slices.Contains(roster.Retired, memory.Addresses[i])
 		if free == 0 || retired || masters[i].Seating.leftOutOf(roster) || memory.LastSeating[i].leftOutOf(roster) {
 			p.surplus |= Only(i)
 		}
 	}
-	// A list with just one unknown server for each free seat can mean nothing else.
-	if (listed &^ p.named &^ p.surplus).Len() == free.Len() {
+	// If the list has just one unknown server for each free seat, they stand for those.
+	if unknown := listed &^ p.named &^ p.surplus; unknown.Len() == free.Len() {
 		assign(func(int) int { return free.First() })
+		// But this may be the list from before a resize, in a spelling that the roster does not know.
+		if roster.Moved && !roster.knowsAny(memory.Addresses) {
+			p.doubtful = unknown
+		}
 	}
 	return p
+}
+
+// sure is the servers that count for a Recover.
+func (p placement) sure() Set { return p.named &^ p.doubtful }
+
+// knowsAny reports whether the roster spells an address as the client does, so that it would know a retired one.
+func (r Roster) knowsAny(addresses []uint32) bool {
+	return slices.ContainsFunc(r.Seats, func(o Occupant) bool { return o.Address != 0 && slices.Contains(addresses, o.Address) })
 }
 
 // seatIn returns the seat of roster that the writer of this seating had, or NoSeat.

@@ -79,7 +79,7 @@ type Plan struct {
 func Choose(earlier []Status, survey Survey, force bool, clock int64) Plan {
 	p := planner{Survey: survey, earlier: earlier, force: force, clock: clock}
 	for _, try := range []func() (Plan, bool){
-		p.halt, p.mark, p.adopt, p.seat, p.agree, p.finish, p.shelve, p.look, p.rejoin, p.found, p.recover, p.declare, p.whole,
+		p.halt, p.mark, p.adopt, p.seat, p.agree, p.seal, p.finish, p.shelve, p.look, p.rejoin, p.found, p.recover, p.declare, p.whole,
 	} {
 		if plan, applies := try(); applies {
 			plan.Floor = max(plan.Floor, p.floor())

@@ -84,6 +84,9 @@ func TestChoose(t *testing.T) {
 		"a chosen resize is finished": {
 			statuses: []Status{sealed(abc, "a", 1, wider), sealed(abc, "b", 1, wider), silent, spare(abc, "x"), silent}, is: Resize, admitted: setOf(0, 3),
 		},
+		"a member that missed it is sealed if the copy needs it": {
+			statuses: []Status{restarted(sealed(abc, "a", 1, wider)), sealed(abc, "b", 1, wider), c, spare(abc, "x"), spare(abc, "y")}, is: Resize, admitted: setOf(2),
+		},
 		"or waits for its new members":   {statuses: []Status{sealed(alone, "a", 1, axy), silent, silent}, is: Stuck, stop: ResizeCut},
 		"or is reopened by force":        {statuses: []Status{sealed(alone, "a", 1, axy), silent, silent}, force: true, is: Recover, admitted: setOf(0)},
 		"or is recovered on new masters": {statuses: []Status{sealed(alone, "a", 1, axy), marked("p", long), blank}, is: Recover, admitted: All(3)},
@@ -109,6 +112,26 @@ func TestWithoutAddressesABlankServerIsNotToldFromASpare(t *testing.T) {
 	assert.Equal(t, setOf(2), admitted(next(memory, false, statuses...)), "a client that remembers the member shelves the other")
 }
 
+func TestAnOldListInAnotherSpellingRecoversNothingOnRemovedServers(t *testing.T) {
+	moved := at(inEpoch(2, rosterOf("a", "d", "e")), 0, 3, 4)
+	moved.Moved = true
+	statuses := []Status{member(moved, "a"), marked("x", long), marked("y", long)}
+	unnamed := NewMemory(make([]string, 3), false)
+	assert.Equal(t, Unrecognised, next(unnamed, false, statuses...).Stop)
+
+	for i := 1; i < 3; i++ {
+		statuses[i].Told = Telling{Past: Past{Roster: moved}, Named: true}
+	}
+	assert.Equal(t, Recover, next(unnamed, false, statuses...).Case, "a client that remembered them has said who they are")
+}
+
+func TestAClientWithoutAddressesTakesBackAMasterOfAnEarlierGroup(t *testing.T) {
+	earlier, later := rosterOf("x", "y", "z"), inEpoch(2, abc)
+	earlier.Group = "h"
+	plan := next(NewMemory(make([]string, 3), false), false, member(later, "a"), member(later, "b"), restarted(member(earlier, "z")))
+	assert.Equal(t, setOf(2), admitted(plan))
+}
+
 func TestARecoverKeepsTheGroupsIdAndSize(t *testing.T) {
 	plan := choose(restarted(member(abc, "a")), marked("x", long), silent, spare(abc, "y"), spare(abc, "z"))
 	require.Equal(t, setOf(0, 1), admitted(plan))
@@ -121,7 +144,7 @@ func TestARecoverKeepsTheGroupsIdAndSize(t *testing.T) {
 
 func TestOnlyNamedMastersKeepALeaseThroughARecover(t *testing.T) {
 	told := func(s Status) Status {
-		s.Seats, s.Told = 1, Past{Roster: rosterOf("a")}
+		s.Seats, s.Told = 1, Telling{Past: Past{Roster: rosterOf("a")}}
 		return s
 	}
 	assert.Equal(t, setOf(0), surveyOf(told(marked("x", 0)), told(marked("y", 0))).Keepers)

@@ -22,7 +22,7 @@ func (p planner) declare() (Plan, bool) {
 	}
 	plan := Plan{Case: Mark, Past: Past{Roster: newRoster(p.Roster.Group, epoch, occupants, lineup)}, Seats: len(occupants)}
 	for i := range servers.Each() {
-		plan.Marks = append(plan.Marks, Marking{Master: i, Demote: p.Statuses[i].Standing != Marked, Tell: true})
+		plan.Marks = append(plan.Marks, Marking{Master: i, Demote: p.Statuses[i].Standing != Marked, Tell: true, Named: true})
 	}
 	return plan, true
 }

@@ -19,6 +19,8 @@ type Marking struct {
 	Forget bool
 	// Tell writes the plan's Past to it, for clients that have no memory.
 	Tell bool
+	// Named tells it that it is one of that group's servers.
+	Named bool
 }
 
 // mark begins a new stay on each master that needs one.
@@ -32,21 +34,22 @@ func (p planner) mark() (Plan, bool) {
 	for i := range p.Answered().Each() {
 		s := p.Statuses[i]
 		tell := used && (!p.memory.flushed(i, s) || (s.Standing == Marked && s.MarkAge >= flushGrace))
-		untold := s.Seats == 0 || s.MaxTTL < p.memory.MaxTTL || (p.Roster.exists() && !s.Told.covers(p.Past))
+		named := p.Roster.exists() && p.goal().sure().Has(i)
+		untold := s.Seats == 0 || s.MaxTTL < p.memory.MaxTTL || (p.Roster.exists() && !s.Told.covers(p.Past)) || (named && !s.Told.Named)
 		switch {
 		case p.Strangers.Has(i):
-			if p.force || (p.Config.Blocks(p.Voters) && p.wasOurs(s.evidence().Roster)) {
+			if p.force || (p.Config.Blocks(p.Voters) && p.wasOurs(i)) {
 				plan.Marks = append(plan.Marks, Marking{Master: i, Demote: true, Forget: true, Tell: true})
 			}
 		case demoted.Has(i):
 			// A live master whose seat has a later occupant has a rival that this list does not reach.
 			contested := s.Standing == Member && s.hasSeat() && s.Seating.Roster.sameEpoch(p.Roster) && p.Next == nil
-			plan.Marks = append(plan.Marks, Marking{Master: i, Demote: true, Contested: contested, Tell: true})
+			plan.Marks = append(plan.Marks, Marking{Master: i, Demote: true, Contested: contested, Tell: true, Named: named})
 		case s.Standing == Unmarked, s.Standing == Marked && tell && untold:
-			plan.Marks = append(plan.Marks, Marking{Master: i, Tell: tell})
+			plan.Marks = append(plan.Marks, Marking{Master: i, Tell: tell, Named: named})
 		case s.Standing == Marked && s.MarkAge < 0:
 			// The master's clock was set back, and its wait begins again.
-			plan.Marks = append(plan.Marks, Marking{Master: i, Tell: tell})
+			plan.Marks = append(plan.Marks, Marking{Master: i, Tell: tell, Named: named})
 		}
 	}
 	return plan, len(plan.Marks) > 0
@@ -71,9 +74,13 @@ func (p planner) needNewStay() Set {
 
 // wasOurs tells what is left of an earlier group on these addresses from a
 // mistyped address that leads to another group's master.
-func (s Survey) wasOurs(roster Roster) bool {
+// Where the addresses do not say, it takes a server with no vote whose group is older.
+func (s Survey) wasOurs(master int) bool {
+	status := s.Statuses[master]
+	roster := status.evidence().Roster
 	listed := Where(roster.Seats, func(o Occupant) bool { return o.Address != 0 && slices.Contains(s.memory.Addresses, o.Address) })
-	return len(roster.Seats) == s.Config.Seats && s.Config.IsMajority(listed)
+	leftOver := status.Outsider() && roster.Epoch < s.Roster.Epoch && s.present.named.Has(master) && !s.Roster.knowsAny(s.memory.Addresses)
+	return len(roster.Seats) == s.Config.Seats && (s.Config.IsMajority(listed) || leftOver)
 }
 
 // marked is the status that a master of survey has after a marking, which gives it nonce if it needs one.
@@ -86,7 +93,7 @@ func (plan Plan) marked(mark Marking, survey Survey, nonce string) Status {
 		s.Seating = Seating{}
 	}
 	if mark.Tell {
-		s.Told, s.Seats, s.MaxTTL = plan.Past, plan.Seats, survey.LongestLease()
+		s.Told, s.Seats, s.MaxTTL = Telling{Past: plan.Past, Named: mark.Named}, plan.Seats, survey.LongestLease()
 	}
 	return s
 }

@@ -34,7 +34,7 @@ func (p planner) recover() (Plan, bool) {
 	plan.Archives = p.Usable() &^ plan.Sources
 	wait := min(max(RoundLimit, p.LongestLease()), MaxRecoverWait)
 	for _, stopped := range out {
-		size, marked := stopped.roster.size(), p.Marked()&stopped.named
+		size, marked := stopped.roster.size(), p.Marked()&stopped.sure()
 		if !size.IsMajority(marked) {
 			return Plan{}, false
 		}

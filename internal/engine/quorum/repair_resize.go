@@ -45,6 +45,22 @@ func (p planner) agree() (Plan, bool) {
 	return p.ballot(*p.Next), true
 }
 
+// seal seals the members that missed a resize which is chosen, if the copy needs them.
+// It decides nothing, since no other resize can be chosen any more.
+func (p planner) seal() (Plan, bool) {
+	size := p.Roster.size()
+	if !p.Chosen || size.Blocks(p.Sealed) || !size.Blocks(p.Sealed|p.unsealed) {
+		return Plan{}, false
+	}
+	plan := Plan{Case: Resize, Seats: size.Seats}
+	for i := range p.unsealed.Each() {
+		seating := p.Statuses[i].Seating
+		seating.Next = p.Next
+		plan.Admissions = append(plan.Admissions, Change{Master: i, Standing: Sealed, Seating: seating})
+	}
+	return plan, true
+}
+
 // finish copies from the sealed members to the new ones, and admits those.
 func (p planner) finish() (Plan, bool) {
 	if !p.Chosen {

@@ -63,7 +63,7 @@ func (p planner) stop() Stop {
 		return ResizeCut
 	case !p.Roster.exists() && p.With(Member) != 0 && p.Config.Listed > p.Config.Seats:
 		return Unseated
-	case p.Usable()&^p.present.named&^p.present.surplus != 0:
+	case p.Usable()&^p.present.sure()&^p.present.surplus != 0:
 		return Unrecognised
 	default:
 		return TooFewMembers

@@ -157,6 +157,7 @@ func (s Survey) occupants(p placement, members Set) []Occupant {
 func (s Survey) lineupAfter(epoch int64, stay Set, left ...placement) Lineup {
 	latest := left[len(left)-1].roster
 	retired := slices.Clone(latest.Retired)
+	earlier := len(retired)
 	for _, p := range left {
 		for seat, occupant := range p.roster.Seats {
 			if master := slices.Index(p.seats, seat); master < 0 {
@@ -166,6 +167,7 @@ func (s Survey) lineupAfter(epoch int64, stay Set, left ...placement) Lineup {
 			}
 		}
 	}
+	moved := latest.Moved || len(retired) > earlier
 	kept := []uint32{0}
 	for i := range stay.Each() {
 		kept = append(kept, s.memory.Addresses[i])
@@ -173,7 +175,7 @@ func (s Survey) lineupAfter(epoch int64, stay Set, left ...placement) Lineup {
 	retired = slices.Compact(slices.DeleteFunc(retired, func(address uint32) bool { return slices.Contains(kept, address) }))
 	// Every reply carries the roster, so it remembers only the latest.
 	const maxRetired = 16
-	return Lineup{Since: epoch, Before: len(latest.Seats), Retired: retired[max(0, len(retired)-maxRetired):]}
+	return Lineup{Since: epoch, Before: len(latest.Seats), Moved: moved, Retired: retired[max(0, len(retired)-maxRetired):]}
 }
 
 // nextEpoch is above every epoch in sight, and by the clock above the rest.

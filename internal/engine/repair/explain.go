@@ -18,8 +18,8 @@ var stops = map[quorum.Stop]string{
 		"or stop the missing ones for good and run `redfence recover --force`",
 	quorum.ShortList: "its data is of a larger group: list all of that group's masters, " +
 		"or if the group has been made smaller since, run `redfence recover --force`",
-	quorum.Unrecognised: "nothing shows which of the servers without a seat is to have the free one: " +
-		"list only the masters that vote and run `redfence status --wait`",
+	quorum.Unrecognised: "nothing shows whether the servers that lost their data are the ones that vote: " +
+		"list only the masters that vote and run `redfence status --wait`, or if the list is that already, `redfence recover --force`",
 	quorum.Unseated: "an earlier release admitted the members, and all of them must answer before a longer list can be used: " +
 		"bring them back, or list only them and run `redfence status --wait`",
 	quorum.TwoGroups: "the list has the masters of two groups: check it for a wrong address, or make them one with `redfence recover --force`",

@@ -166,6 +166,8 @@ type mishap struct {
 
 func allSealed(sealed, _, old set) bool { return sealed == old }
 
+var majoritySealed = mishap{name: ", cut after a majority of seals", moment: func(sealed, _, old set) bool { return sealed.isMajorityOf(old) }}
+
 var mishaps = []mishap{
 	{name: "", moment: func(_, _, _ set) bool { return false }},
 	{name: ", cut after the first seal", moment: func(sealed, _, _ set) bool { return sealed != 0 }},
@@ -189,12 +191,20 @@ func (f *facts) resizes() (events []event) {
 	if others := f.newcomers(voters.len()); others != 0 {
 		targets = append(targets, others)
 	}
+	add := func(target set, m mishap) {
+		events = append(events, event{fmt.Sprintf("resize to %v%s", target, m.name), func(w *world) { w.resize(target, m) }})
+	}
 	for _, target := range targets {
 		for _, m := range mishaps {
 			if !m.killsNewcomers || target&^voters != 0 {
-				events = append(events, event{fmt.Sprintf("resize to %v%s", target, m.name), func(w *world) { w.resize(target, m) }})
+				add(target, m)
 			}
 		}
+	}
+	// These are played in one form only, which keeps the search within its time.
+	if others := f.newcomers(voters.majority()); others != 0 && voters.len() > 1 {
+		add(voters.first(voters.len()-others.len())|others, mishaps[0])
+		add(targets[0], majoritySealed)
 	}
 	return events
 }

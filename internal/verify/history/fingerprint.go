@@ -104,7 +104,7 @@ func (d *describer) servers(c *checkpoint, servers set) {
 
 func (d *describer) groups(states [maxGroups]stored) {
 	for group, s := range states[:len(d.at.prefixes())] {
-		fmt.Fprint(d, " ", s.current, s.admitted, s.size, " ", number(&d.nonces, s.nonce), number(&d.nonces, s.seating.Nonce), s.seating.Seat < 0, s.seating.Spare, s.seating.Promised)
+		fmt.Fprint(d, " ", s.current, s.admitted, s.size, " ", number(&d.nonces, s.nonce), number(&d.nonces, s.seating.Nonce), s.seating.Seat < 0, s.seating.Spare, s.told.Named, s.seating.Promised)
 		d.roster(s.seating.Roster, group)
 		d.roster(s.told.Roster, group)
 		for _, next := range []*proposal{s.seating.Next, s.told.Next} {
@@ -117,7 +117,7 @@ func (d *describer) groups(states [maxGroups]stored) {
 }
 
 func (d *describer) roster(r roster, group int) {
-	fmt.Fprint(d, " roster ", r.Group == d.at.truths[group].id, len(r.Seats), number(&d.epochs, r.Epoch), number(&d.epochs, r.Since), r.Before, slices.Sorted(slices.Values(r.Retired)))
+	fmt.Fprint(d, " roster ", r.Group == d.at.truths[group].id, len(r.Seats), number(&d.epochs, r.Epoch), number(&d.epochs, r.Since), r.Before, r.Moved, slices.Sorted(slices.Values(r.Retired)))
 	// The order of the seats follows the random nonces, so they are listed by server.
 	for server := range d.at.serversOf(r).each() {
 		for _, seat := range r.Seats {

@@ -58,7 +58,7 @@ func (j *judge) judge(w *world, c *checkpoint) {
 	}
 	var renamed set
 	lists := c.currentLists()
-	if former := c.truths[0].former; former != 0 && !c.working().isMajorityOf(c.voters()) {
+	if former := c.truths[0].former; former != 0 && !c.running.isMajorityOf(c.voters()) {
 		lists = append(lists, former)
 	}
 	for _, list := range lists {
@@ -92,7 +92,7 @@ func (w *world) witness(c *checkpoint, s settings) *checkpoint {
 	unaided := err
 	if err != nil {
 		if err = within(commandLimit, client.ForceRecover); err == nil {
-			w.acceptForce()
+			w.acceptForce(s.list)
 			err = client.awaitGrant()
 		}
 	}
@@ -103,7 +103,10 @@ func (w *world) witness(c *checkpoint, s settings) *checkpoint {
 		}
 		return nil
 	}
-	if err == nil {
+	if err == nil && client.claim() != nil {
+		// A group may grant and then pause, while the client finishes a resize that was cut short.
+		w.claims.slot++
+		time.Sleep(2 * time.Second)
 		err = client.claim()
 	}
 	if err != nil {

@@ -143,20 +143,26 @@ func (c *checkpoint) renamed() (servers set) {
 	return servers
 }
 
-// acceptForce takes the word of an operator who has forced a group without a
-// majority of its voters back onto the servers that a resize sealed.
-func (w *world) acceptForce() {
+// acceptForce takes the word of an operator who has forced a group onto other
+// servers, because too few of its voters work.
+func (w *world) acceptForce(list set) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for group := range w.prefixes() {
 		t := &w.truths[group]
-		for server := range (w.running & t.former).each() {
+		for server := range (w.running & list).each() {
 			s := w.stored[server][group]
-			if r := s.seating.Roster; !w.working().isMajorityOf(t.voters) && s.member() && r.Epoch > t.resizedAt && w.seats(r, t.former) {
-				// As its warning says, the operator then stops the new masters.
-				w.stopLocked(t.voters &^ t.former)
-				*t = truth{id: t.id, voters: t.former, resizedAt: r.Since, begun: true, finished: true}
+			r := s.seating.Roster
+			if w.working().isMajorityOf(t.voters) || !s.member() || r.Since <= t.resizedAt || w.seats(r, t.voters) {
+				continue
 			}
+			forced := w.serversOf(r)
+			if w.seats(r, t.former) {
+				forced = t.former
+			}
+			// As its warning says, the operator then stops the masters that it has left out.
+			w.stopLocked(t.voters &^ forced)
+			*t = truth{id: t.id, voters: forced, resizedAt: r.Since, begun: true, finished: true}
 		}
 	}
 }

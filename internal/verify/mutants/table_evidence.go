@@ -48,6 +48,10 @@ var evidenceRules = []mutant{
 		"retired-server-returns", site{"placement.go", "slices.Contains(roster.Retired, memory.Addresses[i])"},
 		"false", replayed("start with ABC; resize to ABD; restart C empty", "the members change"),
 	},
+	{
+		"removed-server-stands-in", site{"placement.go", "p.doubtful = unknown"},
+		skipped, unitTest("internal/engine/quorum", "TestAnOldListInAnotherSpelling"),
+	},
 
 	// 5. ForceRecover always gets out.
 	{
@@ -58,6 +62,7 @@ var evidenceRules = []mutant{
 		"force-keeps-old-size", site{"stop.go", "p.mayShrink()"},
 		"false", replayed("start with ABC; resize to A; stop BC; restart A from an early snapshot", "locked out"),
 	},
+	{"missed-seal-stops-resize", site{"repair_resize.go", "p.Sealed|«p.unsealed»"}, "0", unitTest("internal/engine/quorum", "TestChoose")},
 	{"force-shrinks-live-group", site{"stop.go", "p.force && «p.mayShrink()»"}, "true", unitTest("internal/engine/quorum", "TestChoose")},
 	{"declared-roster-is-adopted", site{"repair_force.go", "occupants[i].Generation = 1"}, skipped, unitTest("internal/engine/quorum", "TestChoose")},
 	{

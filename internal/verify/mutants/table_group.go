@@ -75,10 +75,7 @@ var groupRules = []mutant{
 		"new-epoch-keeps-votes", site{"memory.go", "!previous.Seating.Roster.sameEpoch(p.Seating.Roster)"},
 		"false", unitTest("internal/engine/quorum", "TestANewStayOrEpochVoidsEarlierVotes"),
 	},
-	{
-		"stranger-is-taken-over", site{"repair_mark.go", "p.wasOurs(s.evidence().Roster)"},
-		"true", unitTest("internal/engine/quorum", "TestAnotherGroupsMaster"),
-	},
+	{"stranger-is-taken-over", site{"repair_mark.go", "p.wasOurs(i)"}, "true", unitTest("internal/engine/quorum", "TestAnotherGroupsMaster")},
 	{
 		"old-seating-counts", site{"evidence.go", "p.Seating.Nonce == p.Nonce"},
 		"p.Seating.Nonce != \"\"", unitTest("internal/engine/quorum", "TestASeatingFromAnEarlierStay"),

@@ -41,7 +41,7 @@ var lockRules = []mutant{
 	{"lacking-forgotten", site{"lease/extend.go", "!time.Now().Before(l.lackingUntil)"}, "true", simulated("piecemeal-loss", "loss-reported")},
 	{"marked-beside-members", site{"quorum/extension.go", "if «marked» {"}, "false", simulated("marked-stand-in", "G1")},
 	{
-		"marked-spares-renew", site{"membership.go", "waiting & «goal.named» &^"},
+		"marked-spares-renew", site{"membership.go", "waiting & «goal.sure()» &^"},
 		"^Set(0)", unitTest("internal/engine/quorum", "TestOnlyNamedMastersKeep"),
 	},
 	{

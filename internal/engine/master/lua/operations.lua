@@ -73,9 +73,11 @@ local function open_operations(state, queues, note_ttl, grant)
     return HELD
   end
 
-  -- Whether the key, which has value, was set before token was granted. A grant
-  -- and a restore each take the counter up to their token, so a counter below
-  -- it means that this master has heard of neither that holder nor a later one.
+  -- Whether the key, which has value, gives way to the holder of token. A vote and
+  -- a restore each take the counter up to their token, so a counter below it
+  -- means that this master has voted for neither that holder nor a later one, and
+  -- that neither has put its key back here. A later holder whose grant here was
+  -- no vote gives way too, and then replaces this one by the same rule.
   local function older(key, value, counter, token)
     local count = math.max(tonumber(call('HGET', STATE, counter) or 0), state.floor)
     return count < tonumber(token) and holders().is_ours(key, value)
