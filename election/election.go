@@ -12,7 +12,7 @@ import (
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/redlock"
 )
@@ -76,7 +76,7 @@ func Observe(ctx context.Context, c *redlock.Client, name string) <-chan Leader 
 		defer close(leaders)
 		var sent *Leader
 		var highest fencing.Token
-		(*engine.Client)(c).Observe(ctx, name, func(ctx context.Context, holder master.Holder) {
+		(*engine.Client)(c).Observe(ctx, name, func(ctx context.Context, holder script.Holder) {
 			var leader Leader
 			// A master that lags can still show an earlier leader.
 			if term := fencing.Token(holder.Term()); term >= max(highest, 1) {

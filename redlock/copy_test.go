@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -307,14 +308,14 @@ func TestAKeyWithTooManyHoldersToSearchStaysBlocked(t *testing.T) {
 	end := time.Now().Add(4 * patience)
 	b.addReaders("many", 2000, end)
 	b.everywhere("ZADD", readersKey, end.UnixMilli()+1, "wrf1 writer 1 host ")
-	b.everywhere("SET", "lock:x", master.Blocked, "KEEPTTL")
+	b.everywhere("SET", "lock:x", script.Blocked, "KEEPTTL")
 	valueAfter := func(reader *redlock.Lock) string {
 		b.free(reader)
 		return b.raw[0].Get(b.ctx, "lock:x").Val()
 	}
-	require.Equal(t, master.Blocked, valueAfter(readers[0]))
+	require.Equal(t, script.Blocked, valueAfter(readers[0]))
 	b.everywhere("ZREMRANGEBYSCORE", readersKey, end.UnixMilli(), end.UnixMilli())
-	require.Equal(t, master.Blocked, valueAfter(readers[1]))
+	require.Equal(t, script.Blocked, valueAfter(readers[1]))
 	b.everywhere("ZREM", readersKey, "wrf1 writer 1 host ")
-	require.Equal(t, master.Shared, valueAfter(readers[2]))
+	require.Equal(t, script.Shared, valueAfter(readers[2]))
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -19,7 +19,7 @@ import (
 // before that lease ends. The Lock then acts as if it had been released. It
 // must not have re-entries that are still held.
 func (l *Lock) Handover(ctx context.Context) (string, error) {
-	if l.handle.Mode() != master.Exclusive {
+	if l.handle.Mode() != script.Exclusive {
 		return "", errNotExclusive("Handover")
 	}
 	holder, err := l.handle.Detach(ctx)
@@ -96,7 +96,7 @@ func parseHandover(text string) (handover, error) {
 		decoded, _ := base64.RawURLEncoding.DecodeString(fields[2+i]) // damage shows below
 		*field = string(decoded)
 	}
-	if _, ours := master.ParseHolder(h.holder); !ours || h.String() != text {
+	if _, ours := script.ParseHolder(h.holder); !ours || h.String() != text {
 		return handover{}, errBadHandover
 	}
 	return h, nil

@@ -6,11 +6,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 func FuzzParseHandover(f *testing.F) {
-	valid := handover{prefix: "lock:", name: "a.b\xff", holder: master.NewLayout("lock:").HolderValue("id", "1 host", "a label"), token: 1 << 52}
+	valid := handover{prefix: "lock:", name: "a.b\xff", holder: script.NewLayout("lock:").HolderValue("id", "1 host", "a label"), token: 1 << 52}
 	parsed, err := parseHandover(valid.String())
 	require.NoError(f, err)
 	require.Equal(f, valid, parsed)

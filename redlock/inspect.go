@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -69,7 +69,7 @@ func (c *Client) ForceRelease(ctx context.Context, name string) (Info, error) {
 }
 
 func infoOf(info engine.Info) Info {
-	holder, _ := master.ParseHolder(info.Holder)
+	holder, _ := script.ParseHolder(info.Holder)
 	return Info{
 		Name: info.Name, Held: info.Held, Holder: Holder{Host: holder.Host, PID: holder.PID, Label: holder.Label},
 		Left: info.Left, Masters: info.Masters, Waiters: info.Waiters, Slot: info.Slot, Readers: info.Readers,

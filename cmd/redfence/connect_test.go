@@ -104,7 +104,7 @@ func TestDoctorNamesEachMissingRight(t *testing.T) {
 }
 
 func TestTheDocumentedRightsAreWhatTheScriptsCall(t *testing.T) {
-	scripts, err := filepath.Glob("../../internal/engine/master/lua/*.lua")
+	scripts, err := filepath.Glob("../../internal/engine/script/lua/*.lua")
 	require.NoError(t, err)
 	called := map[string]bool{"+eval": true, "+evalsha": true, "+subscribe": true}
 	for _, script := range scripts {

@@ -10,6 +10,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/lease"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/engine/waiting"
 	"github.com/redfence/redfence/internal/lockopt"
 )
@@ -41,8 +42,8 @@ func (g *Group) Resume(ctx context.Context, prefix, name, holder string, token i
 	}
 	return g.begin(ctx, name, o, func() (round.Grant, error) {
 		layout := g.masters.Layout()
-		claim := layout.NewClaim(name, layout.HolderValue(g.NewID(""), g.origin, o.Label), master.Exclusive, time.Now())
-		grant, err := g.rounds.Transfer(ctx, claim, master.ExistingClaim(claim.Key, holder), o.TTL)
+		claim := layout.NewClaim(name, layout.HolderValue(g.NewID(""), g.origin, o.Label), script.Exclusive, time.Now())
+		grant, err := g.rounds.Transfer(ctx, claim, script.ExistingClaim(claim.Key, holder), o.TTL)
 		grant.Token = token
 		return grant, err
 	})
@@ -76,7 +77,7 @@ func (g *Group) reenter(ctx context.Context, name string, o lockopt.Options) (*l
 	if outer == nil || ctx.Err() != nil {
 		return nil, nil
 	}
-	if held := outer.Mode(); held != master.Exclusive && held != waiting.ModeOf(o) {
+	if held := outer.Mode(); held != script.Exclusive && held != waiting.ModeOf(o) {
 		return nil, fmt.Errorf("redlock: %q is held under this context as a shared or limited lock, which can be re-entered only as the same kind", name)
 	}
 	return outer.Reenter(ctx), nil

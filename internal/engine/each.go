@@ -9,6 +9,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/lease"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -63,8 +64,11 @@ func awaitEach(ctx context.Context, groups []*Group, tries []try, won func(int, 
 			return err
 		}
 		defer g.leave()
+		if err := g.rounds.Shed(); err != nil {
+			return err
+		}
 	}
-	ops := make([]master.Op, 0, len(tries))
+	ops := make([]script.Op, 0, len(tries))
 	for _, g := range groups {
 		ops = ops[:0]
 		for _, t := range tries {

@@ -16,6 +16,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/repair"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/engine/waiting"
 )
 
@@ -42,13 +43,13 @@ type Group struct {
 
 func (c *Client) open(l *layout, prefix string) *Group {
 	host, _ := os.Hostname() // only a label for people
-	g := &Group{id: rand.Text()[:master.ClientIDLength], origin: master.Origin(os.Getpid(), host), events: c.config.Events, rounds: &round.Group{Publish: c.config.Publish}}
+	g := &Group{id: rand.Text()[:script.ClientIDLength], origin: script.Origin(os.Getpid(), host), events: c.config.Events, rounds: &round.Group{Publish: c.config.Publish}}
 	if len(l.prefixes) > 1 {
 		g.shard = prefix
 	}
 	g.repairer = repair.New(g.rounds)
 	g.masters = master.Open(c.masters, c.names, master.Config{
-		Layout: master.NewLayout(prefix), ClientID: g.id, Membership: c.config.Membership, Existing: c.config.Existing,
+		Layout: script.NewLayout(prefix), ClientID: g.id, Membership: c.config.Membership, Existing: c.config.Existing,
 		Scans: l.scans, OtherLayout: l.otherStates, OnHealth: g.reportHealth, OnDamage: g.repairer.Notice,
 	})
 	g.ctx, g.cancel = context.WithCancel(context.Background())
@@ -155,11 +156,4 @@ func (g *Group) AwaitRepair(ctx context.Context) bool { return g.repairer.Demand
 func (g *Group) Waiting(name string) int { return g.queue.Waiting(name) }
 
 // Idle reports whether every master has answered the last call to it.
-func (g *Group) Idle() bool {
-	for i := range g.masters.Electorate().Listed {
-		if g.masters.Stalled(quorum.Only(i), 0) {
-			return false
-		}
-	}
-	return true
-}
+func (g *Group) Idle() bool { return g.masters.Idle() }

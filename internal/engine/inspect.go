@@ -11,6 +11,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/repair"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -46,7 +47,7 @@ func (g *Group) Inspect(ctx context.Context, name string) (info Info, err error)
 func (g *Group) List(ctx context.Context, pattern string) (held []Info, err error) {
 	err = g.untilClosed(ctx, func(ctx context.Context) error {
 		found, err := askAll(ctx, g, func(ctx context.Context, i int) (keys []string, err error) {
-			patterns := master.Patterns(pattern)
+			patterns := script.Patterns(pattern)
 			for at, pattern := range patterns {
 				err = errors.Join(err, g.masters.Scan(ctx, master.Ref{Master: i}, pattern, func(page master.Page) error {
 					for _, key := range page.Locks {
@@ -98,7 +99,7 @@ func (g *Group) ForceRelease(ctx context.Context, name string) (info Info, err e
 				info = found
 			}
 			for holder := range holdersOf(views, k) {
-				release := g.rounds.NewRelease(master.Release{Request: master.Request{Claim: master.ExistingClaim(key, holder), Start: time.Now()}})
+				release := g.rounds.NewRelease(script.Release{Request: script.Request{Claim: script.ExistingClaim(key, holder), Start: time.Now()}})
 				g.queue.Release(&release.Op)
 				releases = append(releases, release)
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -21,7 +22,7 @@ type Job struct {
 func (g *Group) Jobs(ctx context.Context, pattern string) (jobs []Job, err error) {
 	err = g.untilClosed(ctx, func(ctx context.Context) error {
 		found, err := askAll(ctx, g, func(ctx context.Context, i int) (records []quorum.Record, err error) {
-			err = g.masters.Scan(ctx, master.Ref{Master: i}, master.RecordPattern(pattern), func(page master.Page) error {
+			err = g.masters.Scan(ctx, master.Ref{Master: i}, script.RecordPattern(pattern), func(page master.Page) error {
 				records = append(records, page.Records...)
 				return nil
 			})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -29,7 +30,7 @@ func newLayout(prefix string, prefixes, others []string) *layout {
 		l.scans = master.NewScans(prefix)
 	}
 	for _, other := range others {
-		l.otherStates = append(l.otherStates, master.NewLayout(other).State)
+		l.otherStates = append(l.otherStates, script.NewLayout(other).State)
 	}
 	return l
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -24,15 +25,15 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 		if err != nil {
 			return won, err
 		}
-		value := layout.HolderValue(master.LeaderID(g.NewID(""), won.Token), g.origin, o.Label)
-		claim := layout.NewClaim(name, value, master.Exclusive, time.Now())
+		value := layout.HolderValue(script.LeaderID(g.NewID(""), won.Token), g.origin, o.Label)
+		claim := layout.NewClaim(name, value, script.Exclusive, time.Now())
 		claim.Channel = layout.LeaderChannel(name)
 		grant, err := g.rounds.Transfer(ctx, claim, won.Claim, o.TTL)
 		if err == nil {
 			grant.Token, grant.Rounds = won.Token, won.Rounds+1
 			return grant, nil
 		}
-		g.masters.Send(&master.Release{Request: master.Request{Claim: won.Claim, After: claim, Start: time.Now()}, TTL: o.TTL, Won: true})
+		g.masters.Send(&script.Release{Request: script.Request{Claim: won.Claim, After: claim, Start: time.Now()}, TTL: o.TTL, Won: true})
 		if ctx.Err() != nil || errors.Is(err, round.ErrClosed) {
 			return grant, err
 		}
@@ -42,15 +43,15 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 // Observe calls see with the holder of name, now and whenever it may have
 // changed, until ctx ends or the client is closed. While the masters cannot
 // say, the last holder stands until its lease would have ended.
-func (c *Client) Observe(ctx context.Context, name string, see func(context.Context, master.Holder)) {
+func (c *Client) Observe(ctx context.Context, name string, see func(context.Context, script.Holder)) {
 	_, _ = In(c, name, func(g *Group) (struct{}, error) { return struct{}{}, g.observe(ctx, name, see) }) // it has nobody to tell
 }
 
-func (g *Group) observe(ctx context.Context, name string, see func(context.Context, master.Holder)) error {
+func (g *Group) observe(ctx context.Context, name string, see func(context.Context, script.Holder)) error {
 	return g.untilClosed(ctx, func(ctx context.Context) error {
 		changed := make(changeListener, 1)
 		g.masters.Listen(ctx, g.masters.Layout().LeaderChannel(name), changed)
-		var holder master.Holder
+		var holder script.Holder
 		var until time.Time
 		for {
 			info, err := g.Inspect(ctx, name)
@@ -58,10 +59,10 @@ func (g *Group) observe(ctx context.Context, name string, see func(context.Conte
 			case ctx.Err() != nil || errors.Is(err, round.ErrClosed) || errors.Is(err, master.ErrLayout):
 				return cmp.Or(err, ctx.Err())
 			case err == nil:
-				holder, _ = master.ParseHolder(info.Holder)
+				holder, _ = script.ParseHolder(info.Holder)
 				until = time.Now().Add(info.Left)
 			case time.Now().After(until):
-				holder = master.Holder{}
+				holder = script.Holder{}
 			}
 			see(ctx, holder)
 			pause := lookInterval

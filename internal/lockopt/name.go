@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // MaxNameLength is the longest name of a lock, in bytes.
@@ -24,8 +24,8 @@ func CheckKeyPart(what, text string) error {
 	switch {
 	case len(text) > MaxNameLength:
 		return fmt.Errorf("redlock: the %s is too long: it has %d bytes, and the limit is %d", what, len(text), MaxNameLength)
-	case strings.Contains(text, master.Reserved):
-		return fmt.Errorf("redlock: the %s %q contains %q, which is reserved", what, text, master.Reserved)
+	case strings.Contains(text, script.Reserved):
+		return fmt.Errorf("redlock: the %s %q contains %q, which is reserved", what, text, script.Reserved)
 	default:
 		return nil
 	}

@@ -11,20 +11,21 @@ import (
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // floor is so high that Lua would print a token inexactly.
 const floor = 7_000_000_000_000_000
 
 const (
-	plain  = master.Exclusive
-	reader = master.Reader
+	plain  = script.Exclusive
+	reader = script.Reader
 	slot1  = "x__redfence__slot1"
 )
 
 var (
-	layout = master.NewLayout("lock:")
-	two    = master.Limited(2)
+	layout = script.NewLayout("lock:")
+	two    = script.Limited(2)
 	anyWay = master.Ref{}
 )
 
@@ -54,7 +55,7 @@ var table = map[string][]operation{
 		mark(), admit(),
 		acquire("x", "ann", reader, "granted 0"),
 		acquire("x", "bob", reader, "granted 0"),
-		acquire("x", "cat", plain, master.Shared),
+		acquire("x", "cat", plain, script.Shared),
 		extend("bob", reader, false, "Holds:true"),
 		extend("cat", reader, false, "Holds:false"),
 		extend("cat", reader, true, "Holds:true"),
@@ -64,7 +65,7 @@ var table = map[string][]operation{
 		release("x", "bob", reader, "Held:false"),
 		release("x", "cat", reader, "Held:true"),
 		release("x", "ann", reader, "Held:true"),
-		command("OK", "SET", "lock:copied", master.Shared, "EX", "7200"),
+		command("OK", "SET", "lock:copied", script.Shared, "EX", "7200"),
 		acquire("copied", "ann", reader, "granted 0"),
 		release("copied", "ann", reader, "Held:true"),
 		holders("copied", `"" true 2h`),
@@ -130,11 +131,11 @@ var table = map[string][]operation{
 		{"reserve", func(p *probe) string { return fmt.Sprint(p.group.Reserve(p.ctx, 0, time.Second)) }, "<nil>"},
 		edit(master.Add, "ann"), edit(master.Lengthen, "bob"), edit(master.Add, "bob"),
 		holders("x", "bob"),
-		inspect(master.Blocked),
+		inspect(script.Blocked),
 		edit(master.Remove, "bob"),
 		inspect("ann"),
 		{"merge counters", func(p *probe) string {
-			return fmt.Sprint(p.group.MergeCounters(p.ctx, anyWay, []master.Counter{{Index: 0, Value: floor + 3}, {Index: 0, Value: floor + 1}, {Index: 4095, Value: 1}}))
+			return fmt.Sprint(p.group.MergeCounters(p.ctx, anyWay, []script.Counter{{Index: 0, Value: floor + 3}, {Index: 0, Value: floor + 1}, {Index: 4095, Value: 1}}))
 		}, "<nil>"},
 		{"counters", func(p *probe) string { return fmt.Sprint(p.group.Counters(p.ctx, anyWay)) }, "{0 7000000000000003} {4095 1}"},
 		command("OK", "SET", "lock:foreign", "of another library"),
@@ -205,8 +206,8 @@ func guardSet(token fencing.Token, want string) operation {
 func valueOf(who string) string { return layout.HolderValue(who, "1 host", "") }
 
 // request is about a claim that is old enough to be on any master.
-func request(name, value string, mode master.Mode) master.Request {
-	return master.Request{Claim: layout.NewClaim(name, value, mode, time.Now().Add(-time.Minute)), Start: time.Now()}
+func request(name, value string, mode script.Mode) script.Request {
+	return script.Request{Claim: layout.NewClaim(name, value, mode, time.Now().Add(-time.Minute)), Start: time.Now()}
 }
 
 type replies chan string
@@ -220,7 +221,7 @@ func (r replies) put(reply any, err error) {
 }
 
 // sent is an operation of batch.lua. A lane may answer one more than once.
-func sent(name, want string, build func(replies) master.Op) operation {
+func sent(name, want string, build func(replies) script.Op) operation {
 	return operation{name, func(p *probe) string {
 		r := make(replies, 16)
 		p.group.Send(build(r))
@@ -234,7 +235,7 @@ func sent(name, want string, build func(replies) master.Op) operation {
 }
 
 // unanswered sends operations that have no reply, and waits for one that follows them.
-func unanswered(name string, build func() []master.Op) operation {
+func unanswered(name string, build func() []script.Op) operation {
 	return operation{name, func(p *probe) string {
 		p.group.Send(build()...)
 		reply := promise(0, "").run(p)
@@ -245,18 +246,18 @@ func unanswered(name string, build func() []master.Op) operation {
 	}, "true"}
 }
 
-func acquire(name, who string, mode master.Mode, want string) operation {
+func acquire(name, who string, mode script.Mode, want string) operation {
 	return wait(name, who, mode, 0, want)
 }
 
 // wait is an acquire that also keeps a place in the queue, unless ticket is 0.
-func wait(name, who string, mode master.Mode, ticket int64, want string) operation {
-	return sent("acquire by "+who, want, func(r replies) master.Op {
-		op := &master.Acquire{Request: request(name, valueOf(who), mode), TTL: time.Hour, Ticket: ticket}
+func wait(name, who string, mode script.Mode, ticket int64, want string) operation {
+	return sent("acquire by "+who, want, func(r replies) script.Op {
+		op := &script.Acquire{Request: request(name, valueOf(who), mode), TTL: time.Hour, Ticket: ticket}
 		if ticket != 0 {
 			op.Place = request(name, who, mode).Claim
 		}
-		op.OnReply = func(_ int, reply master.AcquireReply, err error) {
+		op.OnReply = func(_ int, reply script.AcquireReply, err error) {
 			if reply.Granted {
 				r.put(fmt.Sprint("granted ", reply.Counter), err)
 			} else {
@@ -268,72 +269,72 @@ func wait(name, who string, mode master.Mode, ticket int64, want string) operati
 }
 
 func vote(name, who string, token int64, want string) operation {
-	return sent("vote for "+who, want, func(r replies) master.Op {
-		return &master.Vote{Request: request(name, valueOf(who), plain), Token: token, OnReply: func(_ int, reply master.VoteReply, err error) { r.put(reply, err) }}
+	return sent("vote for "+who, want, func(r replies) script.Op {
+		return &script.Vote{Request: request(name, valueOf(who), plain), Token: token, OnReply: func(_ int, reply script.VoteReply, err error) { r.put(reply, err) }}
 	})
 }
 
-func extend(who string, mode master.Mode, restore bool, want string) operation {
-	return sent("extend by "+who, want, func(r replies) master.Op {
-		return &master.Extend{
+func extend(who string, mode script.Mode, restore bool, want string) operation {
+	return sent("extend by "+who, want, func(r replies) script.Op {
+		return &script.Extend{
 			Request: request("x", valueOf(who), mode), TTL: 2 * time.Hour, Restore: restore,
-			OnReply: func(_ int, reply master.ExtendReply, err error) { r.put(reply, err) },
+			OnReply: func(_ int, reply script.ExtendReply, err error) { r.put(reply, err) },
 		}
 	})
 }
 
 func transfer(name, from, to, want string) operation {
-	return sent("transfer to "+to, want, func(r replies) master.Op {
-		return &master.Transfer{Request: request(name, valueOf(to), plain), Previous: valueOf(from), TTL: time.Hour, OnReply: func(_ int, held bool, err error) { r.put(held, err) }}
+	return sent("transfer to "+to, want, func(r replies) script.Op {
+		return &script.Transfer{Request: request(name, valueOf(to), plain), Previous: valueOf(from), TTL: time.Hour, OnReply: func(_ int, held bool, err error) { r.put(held, err) }}
 	})
 }
 
-func release(name, who string, mode master.Mode, want string) operation {
-	return sent("release by "+who, want, func(r replies) master.Op {
-		return &master.Release{
+func release(name, who string, mode script.Mode, want string) operation {
+	return sent("release by "+who, want, func(r replies) script.Op {
+		return &script.Release{
 			Request: request(name, valueOf(who), mode), TTL: time.Hour, Won: true, Token: floor + 20,
-			OnReply: func(_ int, reply master.ReleaseReply, err error) { r.put(reply, err) },
+			OnReply: func(_ int, reply script.ReleaseReply, err error) { r.put(reply, err) },
 		}
 	})
 }
 
-func join(name, who string, mode master.Mode, ticket int64) operation {
-	return sent("join by "+who, "ticket", func(r replies) master.Op {
-		return &master.Join{Request: request(name, who, mode), Ticket: ticket, OnReply: func(next int64) { r.put(fmt.Sprint("ticket ", next), nil) }}
+func join(name, who string, mode script.Mode, ticket int64) operation {
+	return sent("join by "+who, "ticket", func(r replies) script.Op {
+		return &script.Join{Request: request(name, who, mode), Ticket: ticket, OnReply: func(next int64) { r.put(fmt.Sprint("ticket ", next), nil) }}
 	})
 }
 
-func leave(name, who string, mode master.Mode) operation {
-	return unanswered("leave by "+who, func() []master.Op {
-		place := master.ExistingClaim(layout.Key(name), who)
+func leave(name, who string, mode script.Mode) operation {
+	return unanswered("leave by "+who, func() []script.Op {
+		place := script.ExistingClaim(layout.Key(name), who)
 		place.Mode = mode
-		return []master.Op{&master.Leave{Request: master.Request{Claim: place, Start: time.Now()}}}
+		return []script.Op{&script.Leave{Request: script.Request{Claim: place, Start: time.Now()}}}
 	})
 }
 
 func announce(name string) operation {
-	return unanswered("announce", func() []master.Op {
-		claim := master.ExistingClaim(layout.Key(name), "")
+	return unanswered("announce", func() []script.Op {
+		claim := script.ExistingClaim(layout.Key(name), "")
 		claim.Channel = layout.LeaderChannel(name)
-		return master.WithAnnouncement(nil, claim)
+		return script.WithAnnouncement(nil, claim)
 	})
 }
 
-func recordRequest() master.Request {
-	return master.Request{Claim: master.ExistingClaim(layout.RecordKey("job"), "60=ann"), Start: time.Now()}
+func recordRequest() script.Request {
+	return script.Request{Claim: script.ExistingClaim(layout.RecordKey("job"), "60=ann"), Start: time.Now()}
 }
 
 func promise(ballot int64, want string) operation {
-	return sent("promise", want, func(r replies) master.Op {
-		return &master.Promise{Request: recordRequest(), Ballot: ballot, OnReply: func(_ int, record quorum.Record, promised bool, err error) {
+	return sent("promise", want, func(r replies) script.Op {
+		return &script.Promise{Request: recordRequest(), Ballot: ballot, OnReply: func(_ int, record quorum.Record, promised bool, err error) {
 			r.put(fmt.Sprint(record, promised), err)
 		}}
 	})
 }
 
 func accept(ballot int64, want string) operation {
-	return sent("accept", want, func(r replies) master.Op {
-		return &master.Accept{Request: recordRequest(), Ballot: ballot, OnReply: func(_ int, accepted bool, err error) { r.put(accepted, err) }}
+	return sent("accept", want, func(r replies) script.Op {
+		return &script.Accept{Request: recordRequest(), Ballot: ballot, OnReply: func(_ int, accepted bool, err error) { r.put(accepted, err) }}
 	})
 }
 

@@ -55,7 +55,7 @@ func TestTheEmbeddedServerDoesWhatRedisDoes(t *testing.T) {
 		})
 	}
 	for _, file := range []string{"operations.lua", "pages.lua", "repair.lua"} {
-		source, err := os.ReadFile("../engine/master/lua/" + file)
+		source, err := os.ReadFile("../engine/script/lua/" + file)
 		require.NoError(t, err)
 		functions := regexp.MustCompile(`function (?:operations|steps)\.(\w+)`).FindAllStringSubmatch(string(source), -1)
 		require.NotEmpty(t, functions)

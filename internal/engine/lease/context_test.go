@@ -12,20 +12,21 @@ import (
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // withLease gives test a lease of a minute whose watchdog does not run, as after a freeze.
 func withLease(t *testing.T, test func(*Handle)) {
 	synctest.Test(t, func(t *testing.T) {
-		layout := master.NewLayout("")
+		layout := script.NewLayout("")
 		unused := struct{ redis.UniversalClient }{}
 		masters := master.Open([]redis.UniversalClient{unused}, []string{"unused"}, master.Config{Layout: layout})
 		closed := make(chan struct{})
 		close(closed)
-		keeper := NewKeeper("id", &round.Group{Masters: masters, Closed: closed, Publish: func(o round.Outage) error { return o }}, nil, func(...*master.Release) {})
+		keeper := NewKeeper("id", &round.Group{Masters: masters, Closed: closed, Publish: func(o round.Outage) error { return o }}, nil, func(...*script.Release) {})
 		synctest.Wait()
-		grant := round.Grant{Claim: layout.NewClaim("x", "holder", master.Exclusive, time.Now()), At: time.Now(), Validity: time.Minute}
+		grant := round.Grant{Claim: layout.NewClaim("x", "holder", script.Exclusive, time.Now()), At: time.Now(), Validity: time.Minute}
 		test(keeper.Begin(t.Context(), "x", lockopt.Options{TTL: time.Minute}, grant))
 	})
 }

@@ -6,16 +6,16 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/event"
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // newExtension prepares an extension. The caller holds mu.
 func (l *lease) newExtension(ttl time.Duration, now time.Time) *round.Extension {
 	l.longest = max(l.longest, ttl)
 	l.keeper.rounds.Masters.Remember(ttl, 0)
-	return l.keeper.rounds.NewExtension(l, master.Extend{Request: master.Request{Claim: l.claim, Start: now}, TTL: ttl, Token: l.token, Deadline: l.deadline})
+	return l.keeper.rounds.NewExtension(l, script.Extend{Request: script.Request{Claim: l.claim, Start: now}, TTL: ttl, Token: l.token, Deadline: l.deadline})
 }
 
 // Lacking implements round.Lease. It counts across extensions, since each may

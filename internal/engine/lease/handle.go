@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/event"
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -34,7 +34,7 @@ func (h *Handle) Name() string { return h.lease.name }
 func (h *Handle) Token() int64 { return h.lease.token }
 
 // Mode is the kind of the lock.
-func (h *Handle) Mode() master.Mode { return h.lease.claim.Mode }
+func (h *Handle) Mode() script.Mode { return h.lease.claim.Mode }
 
 // Slot is the slot of a limited lock.
 func (h *Handle) Slot() int {
@@ -95,7 +95,7 @@ func ReleaseAll(ctx context.Context, handles []*Handle) error {
 	// Last first: whoever waits for an earlier name then finds the later ones free.
 	slices.Reverse(handles)
 	releases, errs := make([]*round.Release, len(handles)), make([]error, len(handles))
-	ops := map[*Keeper][]*master.Release{}
+	ops := map[*Keeper][]*script.Release{}
 	for i, h := range handles {
 		if releases[i], errs[i] = h.exit(); releases[i] != nil {
 			ops[h.lease.keeper] = append(ops[h.lease.keeper], &releases[i].Op)

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/event"
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 const (
@@ -27,7 +27,7 @@ type Keeper struct {
 	id     string
 	rounds *round.Group
 	events *event.Bus
-	send   func(...*master.Release)
+	send   func(...*script.Release)
 
 	rearm      chan struct{}
 	stopped    chan struct{}
@@ -45,7 +45,7 @@ type alarm struct {
 }
 
 // NewKeeper starts a keeper for the client id, which queues releases with send.
-func NewKeeper(id string, rounds *round.Group, events *event.Bus, send func(...*master.Release)) *Keeper {
+func NewKeeper(id string, rounds *round.Group, events *event.Bus, send func(...*script.Release)) *Keeper {
 	k := &Keeper{id: id, rounds: rounds, events: events, send: send, rearm: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go k.keepTime()
 	return k
@@ -137,7 +137,7 @@ func (k *Keeper) keepTime() {
 			return
 		}
 		for more := true; more; {
-			var renewals []master.Op
+			var renewals []script.Op
 			for more && len(renewals) < maxRenewals {
 				l := k.nextDue(timer)
 				if more = l != nil; more {
@@ -172,7 +172,7 @@ func (k *Keeper) nextDue(timer *time.Timer) *lease {
 
 // attend ends l if its time is over. Otherwise it adds a renewal to renewals,
 // if one is due and the last has no chance left.
-func (l *lease) attend(renewals []master.Op) []master.Op {
+func (l *lease) attend(renewals []script.Op) []script.Op {
 	now, pause := time.Now(), min(l.ttl/20, maxRenewalPause)
 	l.mu.Lock()
 	last, expired := l.renewal, !now.Before(l.lastAlarm())

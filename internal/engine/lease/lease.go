@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/event"
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -28,7 +28,7 @@ var (
 type lease struct {
 	keeper   *Keeper
 	name     string
-	claim    *master.Claim
+	claim    *script.Claim
 	token    int64
 	ttl      time.Duration
 	maxHold  time.Duration
@@ -131,8 +131,8 @@ func (l *lease) reportLoss() {
 	loss.Deliver()
 }
 
-func (l *lease) releaseOp(now time.Time) master.Release {
-	return master.Release{Request: master.Request{Claim: l.claim, Start: now}, TTL: l.longest, Won: true, Token: l.token}
+func (l *lease) releaseOp(now time.Time) script.Release {
+	return script.Release{Request: script.Request{Claim: l.claim, Start: now}, TTL: l.longest, Won: true, Token: l.token}
 }
 
 func (l *lease) expiry() error {

@@ -6,18 +6,21 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/redfence/redfence/internal/engine/lane"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // Why a master does not vote.
 var (
 	// ErrOutsider means that it is not a member, or not yet.
-	ErrOutsider = errors.New("catching up")
+	ErrOutsider = script.ErrOutsider
 	// ErrSpare means that it belongs to the group and has no seat.
 	ErrSpare = errors.New("it is a spare")
 	// ErrStranger means that it belongs to another group with the same prefix.
 	ErrStranger = errors.New("it belongs to another group: check the list for a wrong address, or take the server over with `redfence recover --force`")
 	// ErrSilent means that it has not answered.
-	ErrSilent = errors.New("no answer")
+	ErrSilent = lane.ErrSilent
 	// ErrRefusesWrites means that it answers, but could not store a lock.
 	ErrRefusesWrites = errors.New("it refuses writes")
 	// ErrFormat means that a newer release wrote its state.
@@ -46,12 +49,6 @@ type StepError struct {
 func (e *StepError) Error() string { return e.Name + ": " + e.Err.Error() }
 
 func (e *StepError) Unwrap() error { return e.Err }
-
-var (
-	errBacklog = errors.New("too many requests are waiting for it")
-	errBlocked = errors.New("a repair found two holders and blocked the key")
-	errClosed  = errors.New("the client is closed")
-)
 
 // translate turns the scripts' own error replies into errors that explain themselves.
 func translate(err error) error {

@@ -1,17 +1,19 @@
-// Package master is the client's side of Redis: the keys, the Lua, and one
-// batching lane to each master. It decides nothing; package quorum does.
+// Package master is the client's side of Redis: a lane and the go-redis
+// clients for each master, and what their replies have shown. It decides
+// nothing: package quorum says who may vote, and package lane when to send what.
 package master
 
 import (
 	"context"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redfence/redfence/internal/engine/lane"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // closeLimit is how long the lanes get to send what is queued.
@@ -19,7 +21,7 @@ const closeLimit = 3 * time.Second
 
 // Config describes a group. The callbacks must not block.
 type Config struct {
-	Layout Layout
+	Layout script.Layout
 	// OtherLayout has the state keys that the same prefix would have in the other key layout.
 	OtherLayout []string
 	ClientID    string
@@ -35,37 +37,48 @@ type Config struct {
 
 // Group is the lanes to a list of masters.
 type Group struct {
-	config    Config
-	layout    Layout
-	listed    string // the length of the list, or "0" with no membership check
-	voidField string
-	lanes     []*lane
-	view      *view
-	watching  atomic.Bool
+	config  Config
+	caller  *script.Caller
+	servers []*server
+	lanes   []*lane.Lane
+	// overloaded is the set of the masters whose lanes are.
+	overloaded atomic.Uint64
+	view       *view
+	watching   atomic.Bool
 
 	longestLease, highestToken atomic.Int64
 
 	ctx     context.Context // ends when the lanes have had their time to drain
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
+	gate    sync.Mutex // orders the start of a worker against closing
+	closing bool
 }
 
 // Open takes the names that NameAll gave the clients. It sends nothing.
 func Open(clients []redis.UniversalClient, names []string, config Config) *Group {
-	g := &Group{config: config, layout: config.Layout, listed: "0", voidField: "void:" + config.ClientID}
-	if config.Membership {
-		g.listed = strconv.Itoa(len(clients))
+	listed := len(clients)
+	if !config.Membership {
+		listed = 0
 	}
+	g := &Group{config: config, caller: script.NewCaller(config.Layout, config.ClientID, listed)}
 	g.view = newView(&g.config, names)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	for i, client := range clients {
-		g.lanes = append(g.lanes, newLane(g, i, newServer(client, &g.layout)))
+		s := newServer(client, config.Layout.State)
+		s.greet = func(r *route) {
+			g.start(func() {
+				defer s.tried()
+				_, _ = s.runOn(g.ctx, r, script.Step{Name: "status"}.Encode(g.caller), time.Time{}) // the routes learn from it
+			})
+		}
+		g.servers, g.lanes = append(g.servers, s), append(g.lanes, lane.New(i, s.mostCalls(), transport{g, i}, &g.workers))
 	}
 	return g
 }
 
 // Layout names the group's keys.
-func (g *Group) Layout() *Layout { return &g.layout }
+func (g *Group) Layout() *script.Layout { return &g.caller.Layout }
 
 // Name is a master's address, without credentials.
 func (g *Group) Name(master int) string { return g.view.names[master] }
@@ -110,14 +123,58 @@ func raise(number *atomic.Int64, to int64) {
 }
 
 // Stalled reports whether each of masters has failed, or has kept its lane
-// waiting for longer than limit.
+// waiting for limit longer than is usual for it.
 func (g *Group) Stalled(masters quorum.Set, limit time.Duration) bool {
 	for i := range masters.Each() {
-		if g.Cause(i) == nil && g.lanes[i].callAge() <= limit {
+		if distance, waited := g.lanes[i].Pace(); g.Cause(i) == nil && waited <= limit+2*distance.Least {
 			return false
 		}
 	}
 	return true
+}
+
+// Idle reports whether every master has answered the last call to it.
+func (g *Group) Idle() bool {
+	for i, l := range g.lanes {
+		if _, waited := l.Pace(); waited > 0 || g.Cause(i) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// RoundTrip is the time that the farthest of masters takes to answer, of those that are not stalled.
+func (g *Group) RoundTrip(masters quorum.Set) (longest time.Duration) {
+	for i := range masters.Each() {
+		if distance, waited := g.lanes[i].Pace(); g.Cause(i) == nil && waited <= 2*distance.Least {
+			longest = max(longest, distance.Least)
+		}
+	}
+	return longest
+}
+
+// stall is the time after which a call to master counts as slow.
+func (g *Group) stall(master int) time.Duration {
+	distance, _ := g.lanes[master].Pace()
+	return distance.Stall()
+}
+
+// Overloaded returns the masters that are overloaded, if no majority can be had without them.
+func (g *Group) Overloaded() quorum.Set {
+	overloaded := quorum.Set(g.overloaded.Load())
+	if overloaded == 0 {
+		return 0
+	}
+	electorate, out := g.Electorate(), overloaded
+	for i := range electorate.Listed {
+		if _, waited := g.lanes[i].Pace(); g.Cause(i) != nil || waited > lane.MinStall {
+			out |= quorum.Only(i)
+		}
+	}
+	if !electorate.Hopeless(out) {
+		return 0
+	}
+	return overloaded
 }
 
 // AllHeard is closed once every master has answered or failed.
@@ -135,38 +192,42 @@ func (g *Group) Twins() error {
 func (g *Group) Watch() {
 	if !g.watching.Load() && !g.watching.Swap(true) {
 		for _, l := range g.lanes {
-			l.watch()
+			l.Watch()
 		}
 	}
 }
 
 // Send queues operations for every master. It never blocks.
-func (g *Group) Send(ops ...Op) { g.SendTo(quorum.All(len(g.lanes)), ops...) }
+func (g *Group) Send(ops ...script.Op) { g.SendTo(quorum.All(len(g.lanes)), ops...) }
 
 // SendTo queues operations for some masters. A reply may be delivered before it returns.
-func (g *Group) SendTo(masters quorum.Set, ops ...Op) {
+func (g *Group) SendTo(masters quorum.Set, ops ...script.Op) {
 	g.Watch()
 	for _, op := range ops {
 		// Set before any lane looks, so that each has either sent the claim or never will.
-		if _, ends := op.(ending); ends {
-			op.request().Claim.ended.Store(true)
+		if _, ends := op.(script.Ending); ends {
+			op.Base().Claim.Ended.Store(true)
 		}
 	}
 	for master := range masters.Each() {
-		g.lanes[master].push(ops)
+		g.lanes[master].Push(ops)
 	}
 }
 
 // Drain sends what is queued, within a bound, and stops the lanes.
 func (g *Group) Drain() {
+	g.gate.Lock()
+	g.closing = true
+	g.gate.Unlock()
 	var drains sync.WaitGroup
 	deadline := time.Now().Add(closeLimit)
 	for _, l := range g.lanes {
-		drained := l.close()
+		drained := l.Close()
 		drains.Go(func() {
 			for {
 				// A master gets time for one call on a dead connection and one on a new one.
-				patience := min(2*l.measured().stall()-l.callAge(), time.Until(deadline))
+				distance, waited := l.Pace()
+				patience := min(2*distance.Stall()-waited, time.Until(deadline))
 				if patience <= 0 {
 					return
 				}
@@ -180,8 +241,9 @@ func (g *Group) Drain() {
 	}
 	drains.Wait()
 	g.cancel()
-	for _, l := range g.lanes {
-		l.stop()
+	for i, l := range g.lanes {
+		l.Stop()
+		g.servers[i].close()
 	}
 }
 
@@ -195,16 +257,16 @@ func (g *Group) Wait() {
 	}()
 	select {
 	case <-stopped:
-	case <-time.After(minStall / 5):
+	case <-time.After(lane.MinStall / 5):
 	}
 }
 
-// start runs work on a goroutine that Wait waits for, unless the lane is closing.
-func (l *lane) start(work func()) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.closing {
-		l.group.workers.Go(work)
+// start runs work on a goroutine that Wait waits for, unless the group is closing.
+func (g *Group) start(work func()) bool {
+	g.gate.Lock()
+	defer g.gate.Unlock()
+	if !g.closing {
+		g.workers.Go(work)
 	}
-	return !l.closing
+	return !g.closing
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/redfence/redfence/internal/engine/lane"
 )
 
 // Pauses before subscribing again: a lost connection may be back soon, a
@@ -28,15 +30,15 @@ type Listener interface {
 }
 
 // WakeChannel is where this client's waiters are woken.
-func (g *Group) WakeChannel() string { return g.layout.Channel(g.config.ClientID) }
+func (g *Group) WakeChannel() string { return g.Layout().Channel(g.config.ClientID) }
 
 // Listen keeps one subscription on each master until ctx ends.
 func (g *Group) Listen(ctx context.Context, channel string, listener Listener) {
-	for _, l := range g.lanes {
-		l.start(func() {
-			for pause := resubscribePause; ctx.Err() == nil; pause = min(2*pause, heartbeat) {
-				subscribed, err := l.listen(ctx, channel, listener)
-				listener.Subscribed(l.index, false)
+	for i := range g.lanes {
+		g.start(func() {
+			for pause := resubscribePause; ctx.Err() == nil; pause = min(2*pause, lane.Heartbeat) {
+				subscribed, err := g.listen(ctx, i, channel, listener)
+				listener.Subscribed(i, false)
 				if subscribed {
 					pause = resubscribePause
 				} else if Answered(err) && strings.Contains(err.Error(), "NOPERM") {
@@ -51,16 +53,16 @@ func (g *Group) Listen(ctx context.Context, channel string, listener Listener) {
 	}
 }
 
-func (l *lane) listen(ctx context.Context, channel string, listener Listener) (subscribed bool, err error) {
-	subscription := l.server.client.Subscribe(ctx, channel)
+func (g *Group) listen(ctx context.Context, master int, channel string, listener Listener) (subscribed bool, err error) {
+	subscription := g.servers[master].given.client.Subscribe(ctx, channel)
 	defer subscription.Close()
 	// Only closing the subscription ends a Receive.
 	stop := context.AfterFunc(ctx, func() { _ = subscription.Close() })
 	defer stop()
 	for asked := true; ; {
-		patience := heartbeat
+		patience := lane.Heartbeat
 		if asked {
-			patience = l.measured().stall()
+			patience = g.stall(master)
 		}
 		message, err := subscription.ReceiveTimeout(ctx, patience)
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && !asked {
@@ -78,11 +80,11 @@ func (l *lane) listen(ctx context.Context, channel string, listener Listener) (s
 		switch message := message.(type) {
 		case *redis.Subscription:
 			subscribed = true
-			listener.Subscribed(l.index, message.Count > 0)
+			listener.Subscribed(master, message.Count > 0)
 		case *redis.Message:
 			waiter, number, _ := strings.Cut(message.Payload, " ")
 			slot, _ := strconv.Atoi(number) // 0 if there is none
-			listener.Woken(l.index, waiter, slot)
+			listener.Woken(master, waiter, slot)
 		}
 	}
 }

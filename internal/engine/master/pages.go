@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // PageSize bounds the items of one call, so that none blocks a master for long.
@@ -45,7 +46,7 @@ func scanStep(source Ref, cursor, match, form string) step {
 func (g *Group) Scan(ctx context.Context, source Ref, pattern string, visit func(Page) error) error {
 	mayShare := g.config.Scans.covers(pattern)
 	for cursor := scanEdge; ; {
-		reply, run, err := g.askWithRun(ctx, scanStep(source, cursor, g.layout.match(pattern), "described"))
+		reply, run, err := g.askWithRun(ctx, scanStep(source, cursor, g.Layout().Match(pattern), "described"))
 		if err != nil {
 			return err
 		}
@@ -160,9 +161,9 @@ func (g *Group) MergeRecords(ctx context.Context, target Ref, records []quorum.R
 }
 
 // MergeCounters lowers no counter.
-func (g *Group) MergeCounters(ctx context.Context, target Ref, counters []Counter) error {
-	return writePages(ctx, g, step{Ref: target, name: "merge_counters"}, counters, func(s *step, counter Counter) {
-		s.args = append(s.args, counterFields[counter.Index], itoa(counter.Value))
+func (g *Group) MergeCounters(ctx context.Context, target Ref, counters []script.Counter) error {
+	return writePages(ctx, g, step{Ref: target, name: "merge_counters"}, counters, func(s *step, counter script.Counter) {
+		s.args = append(s.args, script.CounterField(counter.Index), itoa(counter.Value))
 	})
 }
 
@@ -180,16 +181,20 @@ func writePages[T any](ctx context.Context, g *Group, empty step, items []T, enc
 }
 
 // Counters reads every counter that a master has stored.
-func (g *Group) Counters(ctx context.Context, source Ref) ([]Counter, error) {
-	const pageSize = counterCount / 2
-	var counters []Counter
-	for first := 0; first < counterCount; first += pageSize {
-		reply, err := g.ask(ctx, step{Ref: source, name: "counters", args: counterFields[first : first+pageSize]})
+func (g *Group) Counters(ctx context.Context, source Ref) ([]script.Counter, error) {
+	const pageSize = script.CounterCount / 2
+	var counters []script.Counter
+	for first := 0; first < script.CounterCount; first += pageSize {
+		names := make([]string, pageSize)
+		for i := range names {
+			names[i] = script.CounterField(first + i)
+		}
+		reply, err := g.ask(ctx, step{Ref: source, name: "counters", args: names})
 		if err != nil {
 			return nil, err
 		}
 		for item := range slices.Chunk(reply, 2) {
-			counters = append(counters, Counter{Index: int(item.number(0)), Value: item.number(1)})
+			counters = append(counters, script.Counter{Index: int(item.number(0)), Value: item.number(1)})
 		}
 	}
 	return counters, nil
@@ -208,7 +213,7 @@ func (g *Group) Views(ctx context.Context, master int, keys []string) ([]KeyView
 	views := make([]KeyView, 0, len(keys))
 	for len(views) < len(keys) {
 		page := firstPage(keys[len(views):])
-		reply, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "inspect", keys: page, args: []string{g.layout.Waiters}})
+		reply, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "inspect", keys: page, args: []string{g.Layout().Waiters}})
 		if err != nil {
 			return nil, err
 		}
@@ -221,5 +226,5 @@ func (g *Group) Views(ctx context.Context, master int, keys []string) ([]KeyView
 
 // TakenSlots returns the keys of the slots from 1 to below limit that one master has for name.
 func (g *Group) TakenSlots(ctx context.Context, master int, name string, limit int) ([]string, error) {
-	return g.ask(ctx, step{Ref: Ref{Master: master}, name: "slots", keys: []string{g.layout.Key(name)}, args: []string{strconv.Itoa(limit)}})
+	return g.ask(ctx, step{Ref: Ref{Master: master}, name: "slots", keys: []string{g.Layout().Key(name)}, args: []string{strconv.Itoa(limit)}})
 }

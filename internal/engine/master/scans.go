@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // scanGathering is how long a shared scan waits for groups that ask at about the same time.
@@ -31,9 +33,9 @@ type Scans struct {
 	latest map[scanKey]*sharedScan
 }
 
-// NewScans is for the groups that Prefixes spreads prefix over.
+// NewScans is for the groups that Layouts spreads prefix over.
 func NewScans(prefix string) *Scans {
-	return &Scans{anyGroup: globEscaper.Replace(prefix) + "{*}", latest: map[scanKey]*sharedScan{}}
+	return &Scans{anyGroup: script.NewLayout(prefix).Match("{*}"), latest: map[scanKey]*sharedScan{}}
 }
 
 // scanKey is what groups must have in common to share a scan.
@@ -89,7 +91,7 @@ func (s *Scans) end(key scanKey, scan *sharedScan, err error) {
 
 // scanTogether takes the names of the group's keys from a shared scan, and reads those keys.
 func (g *Group) scanTogether(ctx context.Context, source Ref, key scanKey, visit func(Page) error) error {
-	scan, previous, leads := g.config.Scans.join(key, g.layout.Prefix)
+	scan, previous, leads := g.config.Scans.join(key, g.Layout().Prefix)
 	if leads {
 		err := g.lead(ctx, key, scan, previous)
 		// A silent server is silent for all. Any other failure may be the leader's alone.
@@ -108,7 +110,7 @@ func (g *Group) scanTogether(ctx context.Context, source Ref, key scanKey, visit
 	}
 	// One step runs even for no keys. It shows that the group is still on the
 	// server that was scanned, and still as source names it, so has lost nothing.
-	for keys := scan.keys[g.layout.Prefix]; ; {
+	for keys := scan.keys[g.Layout().Prefix]; ; {
 		page := firstPage(keys)
 		reply, run, err := g.askWithRun(ctx, step{Ref: source, name: "describe", keys: page})
 		if err != nil {

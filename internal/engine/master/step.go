@@ -3,15 +3,14 @@ package master
 import (
 	"context"
 	"errors"
+	"net"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/redfence/redfence/internal/engine/lane"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 )
-
-// maxSteps bounds the goroutines and connections that a frozen master can hold.
-const maxSteps = 8
 
 // Ref names a master as a survey showed it. A call with a Ref fails with
 // ErrMoved, and does nothing, if its standing, nonce or seating has changed.
@@ -33,65 +32,63 @@ type step struct {
 	args []string
 }
 
-func (s step) encode(g *Group) []any {
-	args := []any{nil, nil, 1 + len(s.keys), g.layout.State}
-	for _, key := range s.keys {
-		args = append(args, key)
-	}
-	args = append(args, nil, g.listed, s.name, s.expects[0], s.expects[1], s.expects[2])
-	for _, arg := range s.args {
-		args = append(args, arg)
-	}
-	return args
-}
-
 // run makes a step around the master's lane, so that locks do not queue behind
-// it. It returns when ctx ends, even if go-redis does not.
+// it. It returns when ctx ends, and leaves go-redis to finish the call.
 func (g *Group) run(ctx context.Context, s step) (answer, error) {
-	l := g.lanes[s.Master]
-	limit, cancel := context.WithTimeout(ctx, quorum.RoundLimit)
-	defer cancel()
-	select {
-	case l.steps <- struct{}{}:
-	case <-limit.Done():
-		return answer{}, ErrSilent
-	}
-	type outcome struct {
-		answer answer
-		err    error
-	}
-	done := make(chan outcome, 1)
-	started := l.start(func() {
-		defer func() { <-l.steps }()
-		a, err := l.server.run(limit, repairScript, s.encode(g))
+	server, start := g.servers[s.Master], time.Now()
+	r := server.current()
+	a, err := aside(ctx, g, r, func(wanted context.Context) (a answer, err error) {
+		call := script.Step{Name: s.name, Expects: s.expects, Keys: s.keys, Args: s.args}
 		// Every step may run twice, and a stale connection is no news of the master.
-		if err != nil && !Answered(err) && !errors.Is(err, context.Canceled) && limit.Err() == nil {
-			l.server.heal(limit, err)
-			a, err = l.server.run(limit, repairScript, s.encode(g))
+		const tries = 3
+		for range tries {
+			if a, err = server.run(g.ctx, call.Encode(g.caller), time.Time{}); err == nil || !stale(err) || wanted.Err() != nil {
+				break
+			}
 		}
 		if err == nil {
-			g.view.observe(s.Master, a)
-		} else if limit.Err() == nil && !errors.Is(err, ErrMoved) && !errors.Is(err, ErrBusy) {
-			l.server.heal(limit, err)
+			_, _, _ = g.view.observe(s.Master, a) // a step has no vote to count
 		}
-		done <- outcome{a, err}
+		return a, err
 	})
-	if !started {
-		<-l.steps
-		return answer{}, errClosed
+	if errors.Is(err, ErrSilent) && time.Since(start) >= g.stall(s.Master) {
+		g.start(func() { server.goRound(g.ctx, r, false, "") })
 	}
-	start := time.Now()
+	return a, err
+}
+
+// stale reports whether a call may have failed only for the connection that it used.
+func stale(err error) bool {
+	dial, _ := errors.AsType[*net.OpError](err)
+	return !Answered(err) && (dial == nil || dial.Op != "dial")
+}
+
+// aside runs call on a goroutine of its own, and waits for it until ctx ends or a round's time is over.
+func aside[T any](ctx context.Context, g *Group, r *route, call func(wanted context.Context) (T, error)) (none T, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, quorum.RoundLimit)
+	defer cancel()
 	select {
-	case out := <-done:
-		if out.err == nil || limit.Err() == nil {
-			return out.answer, out.err
-		}
-	case <-limit.Done():
+	case r.steps <- struct{}{}:
+	case <-ctx.Done():
+		return none, ErrSilent
 	}
-	if time.Since(start) >= l.measured().stall() {
-		l.start(func() { l.server.heal(g.ctx, ErrSilent) })
+	var result T
+	var err error
+	done := make(chan struct{})
+	if !g.start(func() {
+		result, err = call(ctx)
+		<-r.steps
+		close(done)
+	}) {
+		<-r.steps
+		return none, lane.ErrClosed
 	}
-	return answer{}, ErrSilent
+	select {
+	case <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, ErrSilent
+	}
 }
 
 // ask runs a step for its fields.
@@ -106,8 +103,7 @@ func (g *Group) askWithRun(ctx context.Context, s step) (reply fields, run strin
 	if err != nil && s.expects[0] != "" {
 		err = &StepError{Master: s.Master, Name: g.Name(s.Master), Err: err}
 	}
-	run, _, _ = strings.Cut(a.presence, " ")
-	return asFields(a.results), run, err
+	return asFields(a.Results), a.run(), err
 }
 
 // fields is a reply of repair.lua.

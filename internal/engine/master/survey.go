@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/redfence/redfence/internal/engine/lane"
 	"github.com/redfence/redfence/internal/engine/quorum"
 )
 
@@ -31,9 +32,9 @@ func (g *Group) Reports(ctx context.Context, enough func(answered, members quoru
 	reports := make([]Report, len(g.lanes))
 	finished := make(chan int, len(reports))
 	var calls sync.WaitGroup
-	for i, l := range g.lanes {
+	for i := range g.lanes {
 		calls.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, minStall+l.measured().stall())
+			ctx, cancel := context.WithTimeout(ctx, lane.MinStall+g.stall(i))
 			defer cancel()
 			reports[i] = g.report(ctx, step{Ref: Ref{Master: i}, name: "status"})
 			finished <- i
@@ -65,17 +66,17 @@ func (g *Group) report(ctx context.Context, s step) Report {
 	}
 	var status quorum.Status
 	if err == nil {
-		if status = g.view.parseStatus(a.presence); status.Seats == 0 && s.name == "status" {
+		if status = g.view.parseStatus(a.Presence); status.Seats == 0 && s.name == "status" {
 			status.OtherLayout, err = g.hasOtherLayout(ctx, s.Master)
 		}
 	}
 	if err != nil {
-		if !errors.Is(err, ErrSilent) && !errors.Is(err, errClosed) && !errors.Is(err, ErrMoved) {
+		if !errors.Is(err, ErrSilent) && !errors.Is(err, lane.ErrClosed) && !errors.Is(err, ErrMoved) {
 			g.view.failed(s.Master, err)
 		}
 		return Report{Status: Unusable(err)}
 	}
-	reply := asFields(a.results)
+	reply := asFields(a.Results)
 	status.MarkAge, status.Contested, status.Floor, status.Peak = reply.millis(0), reply[1] == "1", reply.number(2), reply.number(3)
 	return Report{Status: status, Latency: latency, Skew: time.UnixMilli(reply.number(4)).Sub(start.Add(latency / 2))}
 }
@@ -85,28 +86,13 @@ func Unusable(err error) quorum.Status {
 	return quorum.Status{Err: err, Refused: Answered(err), Foreign: errors.Is(err, ErrFormat)}
 }
 
-// hasOtherLayout looks for the prefix in the other key layout. It returns when ctx ends, even if go-redis does not.
+// hasOtherLayout looks for the prefix in the other key layout.
 func (g *Group) hasOtherLayout(ctx context.Context, master int) (bool, error) {
 	if len(g.config.OtherLayout) == 0 {
 		return false, nil
 	}
-	var found bool
-	var err error
-	l, done := g.lanes[master], make(chan struct{})
-	if !l.start(func() {
-		defer close(done)
-		found, err = l.server.hasGroupAt(ctx, g.config.OtherLayout)
-	}) {
-		return false, errClosed
-	}
-	select {
-	case <-done:
-		if err == nil || ctx.Err() == nil {
-			return found, err
-		}
-	case <-ctx.Done():
-	}
-	return false, ErrSilent
+	s := g.servers[master]
+	return aside(ctx, g, s.current(), func(context.Context) (bool, error) { return s.hasGroupAt(g.ctx, g.config.OtherLayout) })
 }
 
 // Mark carries out one marking of a plan, and returns the master's status.
@@ -134,8 +120,11 @@ func flag(set bool) string {
 	return "0"
 }
 
-// Redial has the next calls to master made on new connections.
-func (g *Group) Redial(ctx context.Context, master int) { g.lanes[master].server.redial(ctx) }
+// Redial has the next calls to master made on new connections, which follow its address to where it leads now.
+func (g *Group) Redial(master int) {
+	s := g.servers[master]
+	s.goRound(g.ctx, s.current(), true, "")
+}
 
 // Admission is what a master stores beside its seating. Seats and Cohort are only for a member.
 type Admission struct {

@@ -100,15 +100,15 @@ func fits(roster quorum.Roster, next *quorum.Proposal) bool {
 }
 
 // observe takes in an answer before any of its results is counted. It returns
-// what holds for all of them, and whether the master may need a repair.
-func (v *view) observe(master int, a answer) (r result, damaged bool) {
+// why the master may not vote, whether it waits out a Recover, and whether it may need a repair.
+func (v *view) observe(master int, a answer) (keeper, damaged bool, standing error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	changed := a.refusal != nil || v.failures[master] != nil
 	v.failures[master] = a.refusal
-	if a.presence != v.texts[master] {
-		v.texts[master], changed = a.presence, true
-		void := v.memory.Observe(master, v.parseStatus(a.presence).Presence)
+	if a.Presence != v.texts[master] {
+		v.texts[master], changed = a.Presence, true
+		void := v.memory.Observe(master, v.parseStatus(a.Presence).Presence)
 		v.paused.Store(v.memory.Membership.Paused())
 		if old := v.electorate.Load(); void != 0 || old.Config != v.memory.Membership.Config {
 			for i := range void.Each() {
@@ -120,8 +120,8 @@ func (v *view) observe(master int, a answer) (r result, damaged bool) {
 	if changed {
 		v.update(master)
 	}
-	r.marked, r.standing = v.memory.Membership.Keepers.Has(master), v.standing(master)
-	return r, v.config.Membership && v.needsRepair(master)
+	damaged = v.twins.Load() != nil || (v.config.Membership && v.needsRepair(master))
+	return v.memory.Membership.Keepers.Has(master), damaged, v.standing(master)
 }
 
 // needsRepair reports whether a survey might find something to do about master.

@@ -32,7 +32,7 @@ func (p planner) halt() (Plan, bool) {
 	case p.InOtherLayout():
 		// The key layout belongs to the stored group (G3). A group in the other would not exclude it.
 		return stuck(OtherLayout), true
-	case p.showsTwins():
+	case p.Twins() != 0:
 		return stuck(Twins), true
 	case p.Tied && !p.force:
 		return stuck(TwoGroups), true
@@ -43,13 +43,11 @@ func (p planner) halt() (Plan, bool) {
 	}
 }
 
-func (s Survey) showsTwins() bool {
-	for i, status := range s.Statuses {
-		if Where(s.Statuses[:i], func(other Status) bool { return status.SameServer(other.Presence) }) != 0 {
-			return true
-		}
-	}
-	return false
+// Twins is the masters that are the same server as another.
+func (s Survey) Twins() Set {
+	return s.where(func(status Status) bool {
+		return s.where(func(other Status) bool { return status.SameServer(other.Presence) }).Len() > 1
+	})
 }
 
 func (p planner) listIsShort() bool { return len(p.goal().roster.Seats) > p.Config.Listed }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // copier gives targets the state of sources. Each of its writes is right by
@@ -75,7 +76,7 @@ func (c *copier) copyAll(ctx context.Context) error {
 		}
 	}
 	if len(c.pages) > 0 {
-		if err := sleep(ctx, master.CopyGap); err != nil {
+		if err := sleep(ctx, script.CopyGap); err != nil {
 			return err
 		}
 	}
@@ -231,9 +232,9 @@ func (c *copier) copyCounters(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var counters []master.Counter
+	var counters []script.Counter
 	for _, index := range slices.Sorted(maps.Keys(highest)) {
-		counters = append(counters, master.Counter{Index: index, Value: highest[index]})
+		counters = append(counters, script.Counter{Index: index, Value: highest[index]})
 	}
 	return c.each(c.targets, func(i int) error { return c.masters.MergeCounters(ctx, c.refs[i], counters) })
 }

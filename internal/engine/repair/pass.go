@@ -76,6 +76,10 @@ func pass(ctx context.Context, masters *master.Group, earlier []quorum.Status, f
 		case len(plan.Admissions) > 0:
 			progress.Err = carryOut(ctx, masters, plan, survey)
 		case plan.Case != quorum.Look:
+			// One of two addresses may have led to its neighbour only for a moment.
+			for i := range survey.Twins().Each() {
+				masters.Redial(i)
+			}
 			return progress
 		}
 		if ctx.Err() != nil || errors.Is(progress.Err, master.ErrBusy) {
@@ -97,7 +101,7 @@ func mark(ctx context.Context, masters *master.Group, survey quorum.Survey, plan
 			statuses[m.Master] = masters.Mark(ctx, survey, plan, m)
 			// After a failover, an old connection would keep the former master competing for its seat.
 			if m.Contested {
-				masters.Redial(ctx, m.Master)
+				masters.Redial(m.Master)
 			}
 		})
 	}

@@ -5,8 +5,9 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/lane"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 const (
@@ -23,17 +24,17 @@ const (
 // Attempt is one try for a lock, under an id of its own.
 type Attempt struct {
 	round
-	Op master.Acquire // for the caller to send
+	Op script.Acquire // for the caller to send
 
 	name      string
 	decision  quorum.Attempt
 	asked     time.Time // when the latest round began
-	obstacles []master.AcquireReply
+	obstacles []script.AcquireReply
 }
 
 // Grant is a lock that a round has won.
 type Grant struct {
-	Claim    *master.Claim
+	Claim    *script.Claim
 	Token    int64
 	Rounds   int
 	At       time.Time
@@ -41,14 +42,14 @@ type Grant struct {
 }
 
 // NewAttempt prepares an attempt on name.
-func (g *Group) NewAttempt(name string, op master.Acquire) *Attempt {
+func (g *Group) NewAttempt(name string, op script.Acquire) *Attempt {
 	a := &Attempt{Op: op, name: name, asked: op.Start}
 	a.begin(g, op.Start)
 	a.decision, a.Op.OnReply = quorum.NewAttempt(a.electorate.Config), a.onAcquire
 	return a
 }
 
-func (a *Attempt) onAcquire(index int, reply master.AcquireReply, err error) {
+func (a *Attempt) onAcquire(index int, reply script.AcquireReply, err error) {
 	a.count(index, err, func() quorum.Set {
 		if reply.Granted {
 			return a.decision.Granted(index, reply.Counter, reply.Resent)
@@ -61,7 +62,7 @@ func (a *Attempt) onAcquire(index int, reply master.AcquireReply, err error) {
 	})
 }
 
-func (a *Attempt) onVote(index int, reply master.VoteReply, err error) {
+func (a *Attempt) onVote(index int, reply script.VoteReply, err error) {
 	a.count(index, err, func() quorum.Set {
 		switch {
 		case reply.Voted:
@@ -103,14 +104,18 @@ func (a *Attempt) count(index int, err error, tally func() (ask quorum.Set)) {
 	a.decide(a.decision.Verdict(), false)
 	a.mu.Unlock()
 	if ask != 0 {
-		a.group.Masters.SendTo(ask, &master.Vote{Request: master.Request{Claim: a.Op.Claim, Start: a.start}, Token: token, OnReply: a.onVote})
+		a.group.Masters.SendTo(ask, &script.Vote{Request: script.Request{Claim: a.Op.Claim, Start: a.start}, Token: token, OnReply: a.onVote})
 	}
 }
 
 // Await returns the grant, or releases the attempt everywhere and says why it failed.
 func (a *Attempt) Await(ctx context.Context, grace time.Duration) (Grant, error) {
 	g, ttl := a.group, a.Op.TTL
-	verdict := a.await(ctx, a.start.Add(min(ttl, quorum.RoundLimit)), grace, nil)
+	limit := a.start.Add(min(ttl, quorum.RoundLimit))
+	verdict := a.await(ctx, limit, grace, nil)
+	if verdict == quorum.Doubtful {
+		verdict = a.await(ctx, limit, a.farGrace(), nil)
+	}
 	err := g.Twins()
 	if verdict == quorum.Won && err == nil {
 		g.awaitGreetings(ctx, ttl)
@@ -132,8 +137,31 @@ func (a *Attempt) Await(ctx context.Context, grace time.Duration) (Grant, error)
 	default:
 		err = a.failure(ctx)
 	}
-	g.Masters.Send(&master.Release{Request: master.Request{Claim: a.Op.Claim, Start: now}, TTL: ttl})
+	g.Masters.Send(&script.Release{Request: script.Request{Claim: a.Op.Claim, Start: now}, TTL: ttl})
 	return Grant{}, err
+}
+
+// farGrace is the grace that lets the masters that have not answered do so in
+// their usual time. A master that is far away is not one that hangs, and its vote may be needed.
+func (a *Attempt) farGrace() time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	roundTrip := a.group.Masters.RoundTrip(a.electorate.All() &^ a.answered)
+	return a.asked.Add(roundTrip * 3 / 2).Sub(a.doubted)
+}
+
+// Shed is the error of an attempt that is not to be made because the masters are overloaded, or nil.
+func (g *Group) Shed() error {
+	overloaded := g.Masters.Overloaded()
+	if overloaded == 0 {
+		return nil
+	}
+	return g.QuorumError(func(i int) error {
+		if overloaded.Has(i) {
+			return lane.ErrOverloaded
+		}
+		return g.Masters.Cause(i)
+	})
 }
 
 // Greeted says that every master has had its chance to show who it is.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // errOccupied is why a master that answers does not extend a lock.
@@ -24,7 +24,7 @@ type Lease interface {
 // Extension is the renewal of a lease. It needs no one to wait for it.
 type Extension struct {
 	round
-	Op master.Extend // for the caller to send
+	Op script.Extend // for the caller to send
 
 	lease    Lease
 	decision quorum.Extension
@@ -32,14 +32,14 @@ type Extension struct {
 }
 
 // NewExtension prepares an extension.
-func (g *Group) NewExtension(lease Lease, op master.Extend) *Extension {
+func (g *Group) NewExtension(lease Lease, op script.Extend) *Extension {
 	e := &Extension{Op: op, lease: lease}
 	e.begin(g, op.Start)
 	e.decision, e.Op.OnReply = quorum.NewExtension(e.electorate.Config), e.onReply
 	return e
 }
 
-func (e *Extension) onReply(index int, reply master.ExtendReply, err error) {
+func (e *Extension) onReply(index int, reply script.ExtendReply, err error) {
 	lacks := err == nil && !reply.Holds
 	if lacks && !reply.Restore && !reply.Marked && e.lease.Lacking(index, e.group.Masters.Electorate().Config) {
 		return

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // Repeat runs a round, and again if the membership changed while it ran.
@@ -28,8 +28,8 @@ func (g *Group) ReadRecord(ctx context.Context, key string, ballot int64) (lates
 		var t tallied
 		var records []quorum.Record
 		t.begin(g, time.Now())
-		g.Masters.Send(&master.Promise{
-			Request: master.Request{Claim: master.ExistingClaim(key, ""), Start: t.start}, Ballot: ballot,
+		g.Masters.Send(&script.Promise{
+			Request: script.Request{Claim: script.ExistingClaim(key, ""), Start: t.start}, Ballot: ballot,
 			OnReply: func(index int, record quorum.Record, promised bool, err error) {
 				t.mu.Lock()
 				defer t.mu.Unlock()
@@ -52,7 +52,7 @@ func (g *Group) WriteRecord(ctx context.Context, key string, ballot int64, value
 	return Repeat(func() error {
 		var t tallied
 		t.begin(g, time.Now())
-		g.Masters.Send(&master.Accept{Request: master.Request{Claim: master.ExistingClaim(key, value), Start: t.start}, Ballot: ballot, OnReply: t.onReply})
+		g.Masters.Send(&script.Accept{Request: script.Request{Claim: script.ExistingClaim(key, value), Start: t.start}, Ballot: ballot, OnReply: t.onReply})
 		return t.win(ctx, 2*quorum.RoundLimit, tallyGrace)
 	})
 }

@@ -5,15 +5,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // Refusal is the error of an attempt that a majority answered and did not grant.
 type Refusal struct {
 	Name      string
 	Config    quorum.Config
-	Obstacles []master.AcquireReply
+	Obstacles []script.AcquireReply
 	Undecided bool // the masters that had not answered might have granted it
 	Hasty     bool // and a longer grace might have let them
 }
@@ -32,15 +32,15 @@ func (r *Refusal) Unwrap() error { return ErrHeld }
 
 func (r *Refusal) Error() string {
 	value, copies := r.commonest()
-	holder, ours := master.ParseHolder(value)
+	holder, ours := script.ParseHolder(value)
 	switch {
 	case copies > 0 && r.Obstacles[0].Slots != "":
 		return fmt.Sprintf("%v: all %d slots of %q are taken", ErrHeld, len(r.Obstacles[0].Slots), r.Name)
 	case ours:
 		return fmt.Sprintf("%v: %q is held by process %d on %q", ErrHeld, r.Name, holder.PID, holder.Host)
-	case value == master.Shared:
+	case value == script.Shared:
 		return fmt.Sprintf("%v: %q is held by readers", ErrHeld, r.Name)
-	case value == master.Blocked:
+	case value == script.Blocked:
 		return fmt.Sprintf("%v: %q is blocked until the leases that a repair found run out", ErrHeld, r.Name)
 	case copies == 0:
 		return fmt.Sprintf("%v: others are ahead in line for %q", ErrHeld, r.Name)
@@ -52,7 +52,7 @@ func (r *Refusal) Error() string {
 // commonest returns the holder that most masters named.
 func (r *Refusal) commonest() (holder string, copies int) {
 	for _, candidate := range r.Obstacles {
-		count := quorum.Where(r.Obstacles, func(other master.AcquireReply) bool { return other.Holder == candidate.Holder }).Len()
+		count := quorum.Where(r.Obstacles, func(other script.AcquireReply) bool { return other.Holder == candidate.Holder }).Len()
 		if candidate.Holder != "" && count > copies {
 			holder, copies = candidate.Holder, count
 		}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // tallyGrace is how long the slower masters get to decide a doubtful round.
@@ -64,18 +64,18 @@ func (t *tallied) win(ctx context.Context, ttl, grace time.Duration) error {
 // Release is the round that ends a lock.
 type Release struct {
 	tallied
-	Op master.Release // for the caller to send
+	Op script.Release // for the caller to send
 }
 
 // NewRelease prepares a release.
-func (g *Group) NewRelease(op master.Release) *Release {
+func (g *Group) NewRelease(op script.Release) *Release {
 	r := &Release{Op: op}
 	r.begin(g, op.Start)
 	r.Op.OnReply = r.onRelease
 	return r
 }
 
-func (r *Release) onRelease(index int, reply master.ReleaseReply, err error) {
+func (r *Release) onRelease(index int, reply script.ReleaseReply, err error) {
 	// A master that never had the lock tells of a loss only if it has a seat.
 	if reply.Unsent && r.electorate.Listed > r.electorate.Seats {
 		err = r.group.Masters.Cause(index)
@@ -96,18 +96,18 @@ func (r *Release) Await(ctx context.Context) error {
 }
 
 // Transfer swaps a holder's id for that of claim, which only one client can do on a majority.
-func (g *Group) Transfer(ctx context.Context, claim, previous *master.Claim, ttl time.Duration) (Grant, error) {
+func (g *Group) Transfer(ctx context.Context, claim, previous *script.Claim, ttl time.Duration) (Grant, error) {
 	var t tallied
 	t.begin(g, time.Now())
-	swap := &master.Transfer{Request: master.Request{Claim: claim, After: previous, Start: t.start}, Previous: previous.Value, TTL: ttl, OnReply: t.onReply}
-	g.Masters.Send(master.WithAnnouncement([]master.Op{swap}, claim)...)
+	swap := &script.Transfer{Request: script.Request{Claim: claim, After: previous, Start: t.start}, Previous: previous.Value, TTL: ttl, OnReply: t.onReply}
+	g.Masters.Send(script.WithAnnouncement([]script.Op{swap}, claim)...)
 	err := t.win(ctx, ttl, quorum.RoundLimit/3)
 	now := time.Now()
 	if err != nil {
-		g.Masters.Send(&master.Release{Request: master.Request{Claim: claim, Start: now}, TTL: ttl})
+		g.Masters.Send(&script.Release{Request: script.Request{Claim: claim, Start: now}, TTL: ttl})
 		return Grant{}, err
 	}
 	// A master that misses the swap must not keep the old id.
-	g.Masters.Send(&master.Release{Request: master.Request{Claim: previous, After: claim, Start: now}, TTL: ttl})
+	g.Masters.Send(&script.Release{Request: script.Request{Claim: previous, After: claim, Start: now}, TTL: ttl})
 	return Grant{Claim: claim, Rounds: 1, At: now, Validity: quorum.Validity(ttl, now.Sub(t.start))}, nil
 }

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // Queue holds a client's waiters. Those for one name and mode share a place in
@@ -30,7 +30,7 @@ type Queue struct {
 
 type placeKey struct {
 	key  string
-	mode master.Mode
+	mode script.Mode
 }
 
 // NewQueue returns an empty queue, whose waits fail once ended is closed.
@@ -42,11 +42,11 @@ func NewQueue(rounds *round.Group, group Group, ended <-chan struct{}) *Queue {
 
 // place is a client's place in one wait queue of the masters.
 type place struct {
-	claim *master.Claim
+	claim *script.Claim
 
 	// Guarded by Queue.mu.
 	waiters list.List
-	latest  *master.Claim // the attempt or the release that the next request must not overtake
+	latest  *script.Claim // the attempt or the release that the next request must not overtake
 	reason  error         // why the last attempt failed
 
 	tickets tickets
@@ -112,42 +112,42 @@ func (q *Queue) append(p *place, w *want) *waiter {
 }
 
 // leave takes w out of the queue, with the claim that it won or nil.
-func (q *Queue) leave(w *waiter, won *master.Claim) {
+func (q *Queue) leave(w *waiter, won *script.Claim) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	p, masters, now := w.place, q.rounds.Masters, time.Now()
 	wasFirst := p.first() == w
 	p.waiters.Remove(w.element)
 	if w.prepared != nil {
-		masters.Send(&master.Release{Request: master.Request{Claim: w.prepared.Op.Claim, Start: now}, TTL: w.want.TTL})
+		masters.Send(&script.Release{Request: script.Request{Claim: w.prepared.Op.Claim, Start: now}, TTL: w.want.TTL})
 	}
 	switch {
 	case !wasFirst:
 	case p.waiters.Len() == 0:
-		masters.Send(&master.Leave{Request: master.Request{Claim: p.claim, Start: now}})
+		masters.Send(&script.Leave{Request: script.Request{Claim: p.claim, Start: now}})
 		delete(q.byID, p.claim.Value)
 		delete(q.byKey, q.keyOf(&w.want))
 		q.count.Add(-1)
 		q.unsubscribeSoon()
 	default:
 		next, nap := p.first(), time.Duration(0)
-		if won != nil && won.Mode == master.Exclusive {
+		if won != nil && won.Mode == script.Exclusive {
 			nap = min(w.want.TTL, heartbeat) // the lock is taken, so there is no need to ask
-			p.reason = &round.Refusal{Name: w.want.name, Obstacles: []master.AcquireReply{{Holder: won.Value}}}
+			p.reason = &round.Refusal{Name: w.want.name, Obstacles: []script.AcquireReply{{Holder: won.Value}}}
 		}
 		// The place moves back before the winner can release, so that those of
 		// other clients who came earlier are served first.
-		masters.Send(&master.Join{Request: master.Request{Claim: p.claim, Start: now}, Ticket: next.ticket, OnReply: p.tickets.advance})
+		masters.Send(&script.Join{Request: script.Request{Claim: p.claim, Start: now}, Ticket: next.ticket, OnReply: p.tickets.advance})
 		next.turn <- nap
 	}
 }
 
 // Release sends releases. Where a caller of this client is next in line, its
 // attempt goes in the same call, which saves the round trip of a wake-up.
-func (q *Queue) Release(releases ...*master.Release) {
-	ops := make([]master.Op, 0, 2)
+func (q *Queue) Release(releases ...*script.Release) {
+	ops := make([]script.Op, 0, 2)
 	for _, release := range releases {
-		ops = master.WithAnnouncement(append(ops, release), release.Claim)
+		ops = script.WithAnnouncement(append(ops, release), release.Claim)
 	}
 	if q.count.Load() == 0 {
 		q.rounds.Masters.Send(ops...)

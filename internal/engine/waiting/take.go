@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -33,16 +35,17 @@ type Group interface {
 // want is what a caller asks for.
 type want struct {
 	lockopt.Options
-	name string
-	slot int // to try next
+	name     string
+	slot     int       // to try next
+	deadline time.Time // of the caller's context, if it has one
 }
 
 // ModeOf is the kind of lock that o asks for.
-func ModeOf(o lockopt.Options) master.Mode {
+func ModeOf(o lockopt.Options) script.Mode {
 	if o.Shared {
-		return master.Reader
+		return script.Reader
 	}
-	return master.Limited(o.Limit)
+	return script.Limited(o.Limit)
 }
 
 func (q *Queue) newWant(name string, o lockopt.Options) want {
@@ -57,13 +60,13 @@ func (q *Queue) newWant(name string, o lockopt.Options) want {
 // Take returns a lock, after a wait unless o forbids it.
 func (q *Queue) Take(ctx context.Context, name string, o lockopt.Options) (round.Grant, error) {
 	w := q.newWant(name, o)
-	if o.NoWait() {
-		return q.try(ctx, &w)
-	}
-	if o.LimitWait {
+	if o.LimitWait && !o.NoWait() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, o.Wait)
 		defer cancel()
+	}
+	if w.deadline, _ = ctx.Deadline(); o.NoWait() {
+		return q.try(ctx, &w)
 	}
 	return q.wait(ctx, &w)
 }
@@ -71,16 +74,19 @@ func (q *Queue) Take(ctx context.Context, name string, o lockopt.Options) (round
 // NewAttempt prepares a single attempt, for the caller to send.
 func (q *Queue) NewAttempt(name string, o lockopt.Options) *round.Attempt {
 	w := q.newWant(name, o)
-	return q.newAttempt(&w, "", master.Acquire{})
+	return q.newAttempt(&w, "", script.Acquire{})
 }
 
-func (q *Queue) newAttempt(w *want, idStem string, op master.Acquire) *round.Attempt {
+func (q *Queue) newAttempt(w *want, idStem string, op script.Acquire) *round.Attempt {
 	layout := q.rounds.Masters.Layout()
 	op.Start, op.TTL = time.Now(), w.TTL
+	if op.Deadline = op.Start.Add(min(w.TTL, quorum.RoundLimit)); !w.deadline.IsZero() && w.deadline.Before(op.Deadline) {
+		op.Deadline = w.deadline
+	}
 	value := layout.HolderValue(q.group.NewID(idStem), q.group.Origin(), w.Label)
 	// A wake-up may name a slot of a lock with a higher limit.
 	w.slot %= w.Slots()
-	op.Claim = layout.NewClaim(master.SlotName(w.name, w.slot), value, ModeOf(w.Options), op.Start)
+	op.Claim = layout.NewClaim(script.SlotName(w.name, w.slot), value, ModeOf(w.Options), op.Start)
 	return q.rounds.NewAttempt(w.name, op)
 }
 
@@ -90,11 +96,15 @@ func (q *Queue) attempt(ctx context.Context, w *want, waiter *waiter, grace time
 	const maxRepairs = 4 // masters that are wiped again and again must not trap the caller
 	var slots slotSearch
 	for repairs := 0; ; {
+		// A waiter that has a place in line keeps it by its attempts, so those are never shed.
+		if err := q.rounds.Shed(); err != nil && (waiter == nil || !waiter.inLine()) {
+			return round.Grant{}, err
+		}
 		var a *round.Attempt
 		if waiter != nil {
 			a = waiter.nextAttempt()
 		} else {
-			a = q.newAttempt(w, "", master.Acquire{})
+			a = q.newAttempt(w, "", script.Acquire{})
 			q.rounds.Masters.Send(&a.Op)
 		}
 		grant, err := a.Await(ctx, grace)

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 const (
@@ -104,6 +104,13 @@ func (w *waiter) endAttempt(err error, informative bool) {
 	}
 }
 
+// inLine reports whether the waiter has a place on the masters, or an attempt that is on its way.
+func (w *waiter) inLine() bool {
+	w.queue.mu.Lock()
+	defer w.queue.mu.Unlock()
+	return w.place.hasQuorum() || w.prepared != nil
+}
+
 // nextAttempt returns an attempt that has been sent.
 func (w *waiter) nextAttempt() *round.Attempt {
 	w.queue.mu.Lock()
@@ -119,7 +126,7 @@ func (w *waiter) nextAttempt() *round.Attempt {
 // newAttempt sees all that the wake-ups so far have told of. The caller holds Queue.mu.
 func (w *waiter) newAttempt() *round.Attempt {
 	p := w.place
-	op := master.Acquire{Place: p.claim}
+	op := script.Acquire{Place: p.claim}
 	if op.After = p.latest; p.hasQuorum() {
 		op.Ticket = w.ticket
 	}

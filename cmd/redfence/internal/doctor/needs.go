@@ -7,6 +7,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // trial is a call that passes the server's check of arity, so that its ACL is
@@ -62,8 +63,8 @@ type needs struct {
 func (n needs) denied() bool { return n.keys || len(n.commands) > 0 }
 
 func (m *Master) tryNeeds(ctx context.Context, client redis.UniversalClient) {
-	layout := master.NewLayout(m.prefix)
-	key := layout.Key(master.Reserved + "doctor")
+	layout := script.NewLayout(m.prefix)
+	key := layout.Key(script.Reserved + "doctor")
 	m.needs.allowed(ctx, client, "eval", "return 1", "1", key)
 	m.needs.allowed(ctx, client, "evalsha", strings.Repeat("0", 40), "1", key)
 	for _, t := range scriptTrials(key) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -97,7 +98,7 @@ func LookPatiently(ctx context.Context, g Group, await quorum.Set) (Facts, error
 	for _, m := range facts.Masters {
 		if await.Has(m.Index) && errors.Is(m.Err, master.ErrSilent) {
 			calls.Go(func() {
-				err := g.Clients[m.Index].Exists(connecting, master.NewLayout(m.prefix).State).Err()
+				err := g.Clients[m.Index].Exists(connecting, script.NewLayout(m.prefix).State).Err()
 				if failure, ok := errors.AsType[net.Error](err); !ok || !failure.Timeout() {
 					heard.Store(true)
 				}

@@ -1,4 +1,4 @@
-package master
+package script
 
 import (
 	"strings"

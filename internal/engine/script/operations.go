@@ -1,4 +1,4 @@
-package master
+package script
 
 import (
 	"errors"
@@ -16,29 +16,40 @@ const (
 	codeUnknown  int64 = 3
 )
 
-// result is what one master made of one operation.
-type result struct {
-	value    any   // as go-redis reads it
-	err      error // there is no value
-	standing error // why the master may not vote
-	marked   bool  // it waits out a Recover
-	resent   bool  // an earlier call may have run the operation
-	unsent   bool  // it ends a claim that the master never had
+var (
+	// ErrOutsider means that a master is not a member, or not yet.
+	ErrOutsider = errors.New("catching up")
+
+	errBlocked = errors.New("a repair found two holders and blocked the key")
+)
+
+// Result is what one master made of one operation.
+type Result struct {
+	// Value is as go-redis reads it. There is none if Err is set.
+	Value any
+	Err   error
+	// Standing is why the master may not vote, and Keeper says that it waits out a Recover.
+	Standing error
+	Keeper   bool
+	// Resent says that an earlier call may have run the operation.
+	Resent bool
+	// Unsent says that the operation ends a claim that the master never had.
+	Unsent bool
 }
 
 // vote returns the value, if it is that of a master that may vote.
-func (r result) vote() (any, error) {
-	if r.err == nil && r.standing != nil {
-		return nil, r.standing
+func (r Result) vote() (any, error) {
+	if r.Err == nil && r.Standing != nil {
+		return nil, r.Standing
 	}
-	if text, failed := r.value.(string); failed {
+	if text, failed := r.Value.(string); failed {
 		return nil, errors.New(text)
 	}
-	return r.value, r.err
+	return r.Value, r.Err
 }
 
 // yes reads a code.
-func (r result) yes() (bool, error) {
+func (r Result) yes() (bool, error) {
 	switch value, err := r.vote(); {
 	case err != nil:
 		return false, err
@@ -64,10 +75,11 @@ func field[T string | int64](value any, i int) (item T) {
 // Acquire sets the claim's key if it is free and no waiter is ahead.
 type Acquire struct {
 	Request
-	TTL     time.Duration
-	Place   *Claim // of the waiter that asks, if any
-	Ticket  int64  // unless 0, it keeps that place under this ticket
-	OnReply func(master int, reply AcquireReply, err error)
+	TTL      time.Duration
+	Deadline time.Time // after which a grant is of no use, unless it is zero
+	Place    *Claim    // of the waiter that asks, if any
+	Ticket   int64     // unless 0, it keeps that place under this ticket
+	OnReply  func(master int, reply AcquireReply, err error)
 }
 
 // AcquireReply is a grant, or what is in its way.
@@ -82,24 +94,24 @@ type AcquireReply struct {
 	Slots  string        // of a limited lock: '0' for each that is free, '1' for the rest; empty if a waiter is ahead
 }
 
-func (a *Acquire) encode(b *batch) {
+func (a *Acquire) encode(b *Batch) {
 	waiter, ticket := &nothing, any(&nothing)
 	if a.Place != nil {
 		waiter = &a.Place.Value
 	}
-	if a.Ticket != 0 && !a.Place.ended.Load() { // a lane may send it after the place's Leave
+	if a.Ticket != 0 && !a.Place.Ended.Load() { // a lane may send it after the place's Leave
 		ticket = &a.Ticket
 	}
-	b.operation("acquire", &a.Claim.Value, &counterFields[a.Claim.counter], b.millis(a.TTL), a.Claim.mode(), waiter, ticket)
+	b.operation("acquire", &a.Claim.Value, &counterFields[a.Claim.Counter], b.millis(a.TTL), a.Claim.mode(), waiter, ticket)
 }
 
-func (a *Acquire) deliver(master int, r result) {
-	if _, refused := r.value.([]any); refused && !r.resent {
-		a.Claim.denied.add(master)
+func (a *Acquire) Deliver(master int, r Result) {
+	if _, refused := r.Value.([]any); refused && !r.Resent {
+		a.Claim.Denied.Add(master)
 	}
 	value, err := r.vote()
 	if counter, granted := value.(int64); granted || err != nil {
-		a.OnReply(master, AcquireReply{Granted: granted, Counter: counter, Resent: r.resent}, err)
+		a.OnReply(master, AcquireReply{Granted: granted, Counter: counter, Resent: r.Resent}, err)
 		return
 	}
 	a.OnReply(master, AcquireReply{
@@ -123,11 +135,11 @@ type VoteReply struct {
 	Counter int64 // is at or past Token
 }
 
-func (v *Vote) encode(b *batch) {
-	b.operation("vote", &v.Claim.Value, &counterFields[v.Claim.counter], &v.Token)
+func (v *Vote) encode(b *Batch) {
+	b.operation("vote", &v.Claim.Value, &counterFields[v.Claim.Counter], &v.Token)
 }
 
-func (v *Vote) deliver(master int, r result) {
+func (v *Vote) Deliver(master int, r Result) {
 	value, err := r.vote()
 	v.OnReply(master, VoteReply{Token: v.Token, Voted: value == codeHeld, Counter: field[int64](value, 0)}, err)
 }
@@ -149,21 +161,21 @@ type ExtendReply struct {
 	Restore bool // as in the request
 }
 
-func (e *Extend) encode(b *batch) {
+func (e *Extend) encode(b *Batch) {
 	if !e.Restore {
 		b.operation("extend", &e.Claim.Value, b.millis(e.TTL), e.Claim.mode())
 		return
 	}
 	left := max(e.Deadline.Sub(e.Start), 0)
-	b.operation("restore", &e.Claim.Value, b.millis(e.TTL), e.Claim.mode(), &counterFields[e.Claim.counter], &e.Token, b.millis(left+quorum.Drift(left)))
+	b.operation("restore", &e.Claim.Value, b.millis(e.TTL), e.Claim.mode(), &counterFields[e.Claim.Counter], &e.Token, b.millis(left+quorum.Drift(left)))
 }
 
-func (e *Extend) deliver(master int, r result) {
-	if r.marked {
-		r.standing = nil
+func (e *Extend) Deliver(master int, r Result) {
+	if r.Keeper {
+		r.Standing = nil
 	}
 	holds, err := r.yes()
-	e.OnReply(master, ExtendReply{Holds: holds, Marked: r.marked, Restore: e.Restore}, err)
+	e.OnReply(master, ExtendReply{Holds: holds, Marked: r.Keeper, Restore: e.Restore}, err)
 }
 
 // Transfer replaces the holder Previous with the claim.
@@ -174,11 +186,11 @@ type Transfer struct {
 	OnReply  func(master int, held bool, err error)
 }
 
-func (t *Transfer) encode(b *batch) {
+func (t *Transfer) encode(b *Batch) {
 	b.operation("transfer", &t.Claim.Value, &t.Previous, b.millis(t.TTL))
 }
 
-func (t *Transfer) deliver(master int, r result) {
+func (t *Transfer) Deliver(master int, r Result) {
 	held, err := r.yes()
 	t.OnReply(master, held, err)
 }
@@ -195,20 +207,20 @@ type Release struct {
 // ReleaseReply says whether the master held the claim, or was never asked to.
 type ReleaseReply struct{ Held, Unsent bool }
 
-func (r *Release) lingers() (time.Duration, bool) { return r.TTL, r.Won }
+func (r *Release) Lingers() (time.Duration, bool) { return r.TTL, r.Won }
 
-func (r *Release) encode(b *batch) { b.operation("release", &r.Claim.Value, r.Claim.mode()) }
+func (r *Release) encode(b *Batch) { b.operation("release", &r.Claim.Value, r.Claim.mode()) }
 
-func (r *Release) deliver(master int, res result) {
+func (r *Release) Deliver(master int, res Result) {
 	switch {
 	case r.OnReply == nil:
-	case res.unsent:
+	case res.Unsent:
 		r.OnReply(master, ReleaseReply{Unsent: true}, nil)
-	case res.value == codeHeld:
+	case res.Value == codeHeld:
 		r.OnReply(master, ReleaseReply{Held: true}, nil)
 	default:
 		_, err := res.yes()
-		r.OnReply(master, ReleaseReply{Held: err == nil && res.resent}, err) // the call that failed may have deleted it
+		r.OnReply(master, ReleaseReply{Held: err == nil && res.Resent}, err) // the call that failed may have deleted it
 	}
 }
 
@@ -219,10 +231,10 @@ type Join struct {
 	OnReply func(nextTicket int64)
 }
 
-func (j *Join) encode(b *batch) { b.operation("join", &j.Claim.Value, j.Claim.mode(), &j.Ticket) }
+func (j *Join) encode(b *Batch) { b.operation("join", &j.Claim.Value, j.Claim.mode(), &j.Ticket) }
 
-func (j *Join) deliver(_ int, r result) {
-	if ticket, _ := r.value.(int64); ticket > 0 {
+func (j *Join) Deliver(_ int, r Result) {
+	if ticket, _ := r.Value.(int64); ticket > 0 {
 		j.OnReply(ticket)
 	}
 }
@@ -230,9 +242,9 @@ func (j *Join) deliver(_ int, r result) {
 // Leave ends a claim on a place in a wait queue.
 type Leave struct{ Request }
 
-func (*Leave) lingers() (time.Duration, bool) { return 0, false }
-func (l *Leave) encode(b *batch)              { b.operation("leave", &l.Claim.Value, l.Claim.mode()) }
-func (*Leave) deliver(int, result)            {}
+func (*Leave) Lingers() (time.Duration, bool) { return 0, false }
+func (l *Leave) encode(b *Batch)              { b.operation("leave", &l.Claim.Value, l.Claim.mode()) }
+func (*Leave) Deliver(int, Result)            {}
 
 // announce wakes the observers of a claim.
 type announce struct{ Request }
@@ -245,8 +257,8 @@ func WithAnnouncement(ops []Op, claim *Claim) []Op {
 	return append(ops, &announce{Request{Claim: ExistingClaim(claim.Key, claim.Channel), After: claim, Start: time.Now()}})
 }
 
-func (a *announce) encode(b *batch)   { b.operation("announce", &a.Claim.Value) }
-func (*announce) deliver(int, result) {}
+func (a *announce) encode(b *Batch)   { b.operation("announce", &a.Claim.Value) }
+func (*announce) Deliver(int, Result) {}
 
 // Promise reads the record under the claim's key, and has lower ballots refused. Ballot 0 only reads.
 type Promise struct {
@@ -255,9 +267,9 @@ type Promise struct {
 	OnReply func(master int, record quorum.Record, promised bool, err error)
 }
 
-func (p *Promise) encode(b *batch) { b.operation("promise", &p.Ballot) }
+func (p *Promise) encode(b *Batch) { b.operation("promise", &p.Ballot) }
 
-func (p *Promise) deliver(master int, r result) {
+func (p *Promise) Deliver(master int, r Result) {
 	value, err := r.vote()
 	_, promised := value.([]any)
 	p.OnReply(master, quorum.Record{Ballot: field[int64](value, 0), Value: field[string](value, 1)}, promised, err)
@@ -270,9 +282,9 @@ type Accept struct {
 	OnReply func(master int, accepted bool, err error)
 }
 
-func (a *Accept) encode(b *batch) { b.operation("accept", &a.Ballot, &a.Claim.Value) }
+func (a *Accept) encode(b *Batch) { b.operation("accept", &a.Ballot, &a.Claim.Value) }
 
-func (a *Accept) deliver(master int, r result) {
+func (a *Accept) Deliver(master int, r Result) {
 	accepted, err := r.yes()
 	a.OnReply(master, accepted, err)
 }

@@ -36,8 +36,12 @@ if releases > 0 then
       reply[2 + i] = value == BLOCKED and UNKNOWN or MISSING
     end
   end
-  if released > 0 then
-    call('DEL', unpack(keys, 1, released))
+  local deleted = released > 0 and pcall_redis('DEL', unpack(keys, 1, released))
+  if type(deleted) == 'table' then -- an error, which must not fail the rest of the call
+    for i = 3, 2 + releases do
+      reply[i] = reply[i] == HELD and deleted.err or reply[i]
+    end
+    released = 0
   end
 end
 

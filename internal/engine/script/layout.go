@@ -1,4 +1,4 @@
-package master
+package script
 
 import (
 	"hash/crc32"
@@ -17,12 +17,12 @@ const (
 	stateSuffix  = Reserved + "state"
 	slotInfix    = Reserved + "slot"
 
-	// counterCount bounds a master's storage, however many names are used.
-	counterCount = 4096
+	// CounterCount bounds a master's storage, however many names are used.
+	CounterCount = 4096
 )
 
 // counterFields holds the counters' field names, so that a batch allocates none.
-var counterFields = func() (fields [counterCount]string) {
+var counterFields = func() (fields [CounterCount]string) {
 	for counter := range fields {
 		fields[counter] = strconv.Itoa(counter)
 	}
@@ -89,9 +89,13 @@ func Patterns(pattern string) []string {
 	return []string{pattern, pattern + slotInfix + "*"}
 }
 
-func (l Layout) match(pattern string) string { return globEscaper.Replace(l.Prefix) + pattern }
+// Match is the pattern for SCAN that finds the keys whose names match pattern.
+func (l Layout) Match(pattern string) string { return globEscaper.Replace(l.Prefix) + pattern }
+
+// CounterField is the field of a counter in the state hash.
+func CounterField(index int) string { return counterFields[index] }
 
 // counterOf is part of the stored format: a name must keep its counter for ever.
 func counterOf(name string) uint16 {
-	return uint16(crc32.ChecksumIEEE([]byte(name)) % counterCount)
+	return uint16(crc32.ChecksumIEEE([]byte(name)) % CounterCount)
 }

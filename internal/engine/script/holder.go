@@ -1,4 +1,4 @@
-package master
+package script
 
 import (
 	"strconv"
@@ -33,7 +33,7 @@ func (l Layout) HolderValue(id, origin, label string) string {
 }
 
 // LeaderID is the id of a holder that shows its token.
-func LeaderID(id string, token int64) string { return id + "=" + itoa(token) }
+func LeaderID(id string, token int64) string { return id + "=" + strconv.FormatInt(token, 10) }
 
 // Term is the token that the holder shows, or 0.
 func (h Holder) Term() int64 {

@@ -1,0 +1,328 @@
+package lane
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/script"
+)
+
+// Heartbeat is the longest that a client goes without asking a master how it stands.
+const Heartbeat = time.Second
+
+// Why the lane itself gives an operation up.
+var (
+	// ErrSilent means that the master has not answered.
+	ErrSilent = errors.New("no answer")
+	// ErrOverloaded means that more is asked of the master than it can do in time.
+	ErrOverloaded = errors.New("overloaded: more locks are asked for than it can grant in time")
+	// ErrClosed means that the lane takes no more operations.
+	ErrClosed = errors.New("the client is closed")
+)
+
+// Call is one batch on its way to a master and back.
+type Call struct {
+	script.Batch
+	// Probe says that it is empty, and only asks whether the master answers.
+	Probe bool
+	// Fresh says that it must go on a new connection, since those in use may be dead.
+	Fresh bool
+	// SlowAt is when it stops being normal to wait for it. A probe is then given up.
+	SlowAt time.Time
+
+	entries  []entry
+	bytes    int
+	suspects bool
+	start    time.Time
+	// slow says that SlowAt has passed. deadAt is set once a later call has been answered.
+	slow   bool
+	deadAt time.Time
+	// transfer is how long a narrow link could take to carry it, and the calls in flight beside it.
+	transfer time.Duration
+}
+
+// Reply is a master's answer to a call.
+type Reply struct {
+	// Results has one item for each of the call's operations.
+	Results []any
+	// Examined says that the master showed how it stands. The rest is known only then.
+	Examined bool
+	// RefusesWrites says that it could not store a lock.
+	RefusesWrites bool
+	// Standing and Keeper are as in script.Result.
+	Standing error
+	Keeper   bool
+}
+
+// Outcome is an operation that the lane has given up, and why.
+type Outcome struct {
+	Op     script.Op
+	Result script.Result
+}
+
+// Output is what a Machine asks for, beside the calls that Next returns.
+type Output struct {
+	GivenUp []Outcome
+	// Down, if it is set, is why the master cannot be used.
+	Down error
+}
+
+// Machine is the state of the path to one master. After each event, its user
+// takes the Output, sends what Next returns, and calls Tick at WakeAt.
+type Machine struct {
+	mostCalls int
+	backlog   backlog
+	distance  Distance
+	output    Output
+	closing   bool
+
+	// calls are in flight and not given up, oldest first. The probe is not among them.
+	calls      []*Call
+	spare      []*Call
+	lastNumber int64
+	lastStart  time.Time
+	// givenUp is the last call that must not run, while the master has yet to be told.
+	givenUp int64
+	// lastHeard is when the master last showed how it stands, or failed to. It is zero until Watch.
+	lastHeard     time.Time
+	refusesWrites bool
+
+	trouble
+	// suspectsWentLast makes the suspects and the other operations take turns.
+	suspectsWentLast bool
+
+	// fullCall is how many operations the last call had that left some behind.
+	fullCall      int
+	standingSince time.Time
+	overloaded    bool
+}
+
+// NewMachine returns the machine for the master with this index, which may have mostCalls in flight.
+func NewMachine(master, mostCalls int) *Machine {
+	m := &Machine{mostCalls: mostCalls, fullCall: script.MaxBatch}
+	m.backlog.master = master
+	return m
+}
+
+// Push queues an operation.
+func (m *Machine) Push(now time.Time, op script.Op) {
+	if release, ok := op.(*script.Release); ok && release.Token != 0 {
+		m.backlog.raise(release.Claim.Counter, release.Token)
+	}
+	switch {
+	case m.closing:
+		m.giveUp(op, script.Result{Err: ErrClosed})
+	case needless(op, m.backlog.master):
+		m.giveUp(op, script.Result{Unsent: true})
+	case !m.backlog.push(op):
+		m.giveUp(op, script.Result{Err: ErrOverloaded})
+	}
+	m.gauge(now)
+}
+
+func (m *Machine) giveUp(op script.Op, result script.Result) {
+	m.output.GivenUp = append(m.output.GivenUp, Outcome{op, result})
+}
+
+// Output returns what the events since its last call have asked for.
+func (m *Machine) Output() (out Output) {
+	out, m.output = m.output, Output{}
+	return out
+}
+
+// Watch starts the heartbeat.
+func (m *Machine) Watch(now time.Time) {
+	if m.lastHeard.IsZero() {
+		m.lastHeard = now
+	}
+}
+
+// Close has the machine send what it has, each at most once more, and take nothing new.
+func (m *Machine) Close() {
+	m.closing = true
+	m.resumeDeferred()
+}
+
+// Drained reports whether nothing is left to send or to wait for.
+func (m *Machine) Drained() bool { return len(m.calls) == 0 && m.probe == nil && !m.backlog.ready() }
+
+// nextCall is when the next call may start, if one is wanted.
+func (m *Machine) nextCall() (at time.Time, wanted bool) {
+	window := m.distance.window(m.mostCalls)
+	switch {
+	case m.probe != nil:
+		return at, false
+	case m.probing && (m.backlog.ready() || len(m.calls) > 0):
+		if m.closing && len(m.calls) == 0 {
+			return at, true
+		}
+		return m.nextProbe, true
+	case len(m.calls) >= window:
+		return at, false
+	case !m.backlog.ready():
+		return m.lastHeard.Add(Heartbeat), len(m.calls) == 0 && !m.lastHeard.IsZero() && !m.closing
+	case len(m.calls) > window/2:
+		return m.lastStart.Add(m.distance.spacing(window)), true
+	default:
+		return at, true
+	}
+}
+
+// Due reports whether Next may have a call to send.
+func (m *Machine) Due(now time.Time) bool {
+	at, wanted := m.nextCall()
+	return wanted && !at.After(now)
+}
+
+// WakeAt is the next time after now at which something falls due, or zero if nothing will.
+func (m *Machine) WakeAt(now time.Time) (at time.Time) {
+	consider := func(t time.Time) {
+		if at.IsZero() || t.Before(at) {
+			at = t
+		}
+	}
+	if next, wanted := m.nextCall(); wanted && next.After(now) {
+		consider(next)
+	}
+	if m.probe != nil {
+		consider(m.probe.SlowAt)
+	}
+	if len(m.backlog.deferred) > 0 {
+		consider(m.resumeAt)
+	}
+	for _, c := range m.calls {
+		if !c.deadAt.IsZero() {
+			consider(c.deadAt)
+		} else if !c.slow {
+			consider(c.SlowAt)
+		}
+	}
+	return at
+}
+
+// Next returns a call to send now, or nil. Its end is reported with Answered or Failed.
+func (m *Machine) Next(now time.Time) *Call {
+	for m.Due(now) {
+		c := m.newCall()
+		if m.probing {
+			c.Probe, c.Fresh, m.probe = true, m.silent, c
+		} else if m.backlog.ready() && !m.fill(c, now) {
+			m.Recycle(c)
+			continue
+		} else {
+			m.calls = append(m.calls, c)
+		}
+		m.lastNumber++
+		c.Number, c.GivenUp = m.lastNumber, m.givenUp
+		// A lane that sends nothing but releases would never hear how the master stands.
+		c.Examine = c.Probe || m.refusesWrites || (!m.lastHeard.IsZero() && now.Sub(m.lastHeard) >= Heartbeat)
+		c.start, m.lastStart = now, now
+		m.setLimits(c)
+		return c
+	}
+	return nil
+}
+
+// fill reports false if all that waited is obsolete or blocked.
+func (m *Machine) fill(c *Call, now time.Time) bool {
+	suspects := len(m.backlog.suspects)
+	c.suspects = suspects > 0 && (!m.suspectsWentLast || suspects == m.backlog.sendable())
+	m.suspectsWentLast = c.suspects
+	m.backlog.fill(c, now, m.distance.Least, func(e entry) { m.giveUp(e.Op, script.Result{Err: ErrOverloaded}) })
+	if !c.suspects && len(m.backlog.arrivals) > 0 {
+		m.fullCall = len(c.Ops)
+	}
+	m.gauge(now)
+	return len(c.Ops)+len(c.Raises) > 0
+}
+
+func (m *Machine) newCall() *Call {
+	last := len(m.spare) - 1
+	if last < 0 {
+		return &Call{}
+	}
+	c := m.spare[last]
+	m.spare = m.spare[:last]
+	return c
+}
+
+// Recycle takes back a call that has ended, and whose results have been delivered.
+func (m *Machine) Recycle(c *Call) {
+	c.Reset()
+	clear(c.entries)
+	*c = Call{Batch: c.Batch, entries: c.entries[:0]}
+	m.spare = append(m.spare, c)
+}
+
+// land takes c out of flight, and reports false if it was given up before.
+func (m *Machine) land(c *Call) bool {
+	if c == m.probe {
+		m.probe = nil
+		return true
+	}
+	at := slices.Index(m.calls, c)
+	if at < 0 {
+		return false
+	}
+	m.calls = slices.Delete(m.calls, at, at+1)
+	m.backlog.land(c)
+	return true
+}
+
+// Answered takes in the reply to a call. One that was given up for dead may
+// still be answered, and its results count as those of a repeat.
+func (m *Machine) Answered(now time.Time, c *Call, reply Reply) {
+	awaited := m.land(c)
+	m.distance.observe(now.Sub(c.start), len(c.Ops))
+	m.alive(now, c)
+	if c.GivenUp == m.givenUp {
+		m.givenUp = 0
+	}
+	if reply.Examined {
+		m.refusesWrites = reply.RefusesWrites
+		m.heard(now)
+	}
+	for i := range c.entries {
+		e := &c.entries[i]
+		switch result := reply.Results[i].(type) {
+		case int64:
+			if acquire, ok := e.Op.(*script.Acquire); ok {
+				m.backlog.known[acquire.Claim.Counter] = max(m.backlog.known[acquire.Claim.Counter], result)
+			}
+		case string:
+			// The script gives the text of an error for an operation that the master refused.
+			if awaited && ends(e.Op) {
+				m.postpone(now, *e)
+			}
+		}
+		e.resent = e.resent || !awaited
+	}
+	m.backlog.putBack(nil)
+	m.gauge(now)
+}
+
+// Deliver gives each operation of an answered call its result.
+func (c *Call) Deliver(master int, reply Reply) {
+	for i, e := range c.entries {
+		e.Deliver(master, script.Result{Value: reply.Results[i], Standing: reply.Standing, Keeper: reply.Keeper, Resent: e.resent})
+	}
+}
+
+func (m *Machine) heard(now time.Time) {
+	if !m.lastHeard.IsZero() {
+		m.lastHeard = now
+	}
+}
+
+// Waited is how long the master has kept the lane waiting.
+func (m *Machine) Waited(now time.Time) time.Duration {
+	switch {
+	case m.probing:
+		return now.Sub(m.troubledSince)
+	case len(m.calls) > 0:
+		return now.Sub(m.calls[0].start)
+	default:
+		return 0
+	}
+}

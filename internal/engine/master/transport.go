@@ -1,0 +1,57 @@
+package master
+
+import (
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redfence/redfence/internal/engine/lane"
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+// transport carries the calls of one lane.
+type transport struct {
+	group  *Group
+	master int
+}
+
+// Send implements lane.Transport. The view takes in the answer before any of its results is counted.
+func (t transport) Send(c *lane.Call) (reply lane.Reply, failure lane.Failure) {
+	g, s := t.group, t.group.servers[t.master]
+	var giveUpAt time.Time
+	if c.Fresh {
+		s.goRound(g.ctx, s.current(), false, "")
+	}
+	if c.Probe {
+		giveUpAt = c.SlowAt
+	}
+	a, err := s.run(g.ctx, c.Encode(g.caller), giveUpAt)
+	if err == nil {
+		reply.Results, err = c.Decode(a.Reply)
+	}
+	if err != nil {
+		// An ACL is checked before a script begins, and again by each command of it, whose error names the script.
+		unrun := redis.IsPermissionError(err) && !strings.Contains(err.Error(), "script")
+		return reply, lane.Failure{Err: err, Refused: Answered(err), Unrun: unrun}
+	}
+	if reply.Examined, reply.RefusesWrites = a.Presence != "", a.refusal != nil; reply.Examined {
+		var damaged bool
+		if reply.Keeper, damaged, reply.Standing = g.view.observe(t.master, a); damaged {
+			g.config.OnDamage()
+		}
+	}
+	return reply, failure
+}
+
+// Down implements lane.Transport.
+func (t transport) Down(err error) { t.group.view.failed(t.master, err) }
+
+// Overloaded implements lane.Transport.
+func (t transport) Overloaded(is bool) {
+	if only := uint64(quorum.Only(t.master)); is {
+		t.group.overloaded.Or(only)
+	} else {
+		t.group.overloaded.And(^only)
+	}
+}

@@ -1,0 +1,152 @@
+package script
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// MaxBatch keeps a call short, and far below the 8,000 values that Lua can unpack.
+const MaxBatch = 512
+
+// nothing fills the place of an argument that is not needed.
+var nothing string
+
+// Caller is what every call says of the client that makes it.
+type Caller struct {
+	Layout Layout
+	// listed is the length of its list, or "0" with the membership check off.
+	listed string
+	// voidField is its field in the state hash.
+	voidField string
+}
+
+// NewCaller describes a client. listed is 0 if it has the membership check off.
+func NewCaller(layout Layout, clientID string, listed int) *Caller {
+	return &Caller{Layout: layout, listed: strconv.Itoa(listed), voidField: "void:" + clientID}
+}
+
+// Counter is one of a master's token counters.
+type Counter struct {
+	Index int
+	Value int64
+}
+
+// Batch is one call of batch.lua. It can be used again after Reset, and then allocates nothing.
+type Batch struct {
+	// Number counts the client's calls to this master.
+	Number int64
+	// GivenUp, unless it is 0, says that the calls up to this one must not run any more.
+	GivenUp int64
+	// Examine has the master show how it stands and whether it takes writes, even if no operation needs that.
+	Examine bool
+	Ops     []Op
+	// Raises move counters up, which saves later acquires their second round.
+	Raises []Counter
+
+	// Plain releases and acquires are most of the traffic, so the script has a
+	// shorter form and a faster loop for them. These are places in Ops.
+	releases, acquires, others []int
+	words                      []any
+	results                    []any
+	givenUpText                string
+
+	lastTTL  time.Duration
+	lastText *string
+}
+
+// Reset empties the batch.
+func (b *Batch) Reset() {
+	clear(b.Ops)
+	clear(b.words)
+	clear(b.results)
+	b.Ops, b.Raises = b.Ops[:0], b.Raises[:0]
+}
+
+// sort puts each operation in its part of the call, and returns the lease that the plain acquires share.
+func (b *Batch) sort() (ttl time.Duration) {
+	b.releases, b.acquires, b.others = b.releases[:0], b.acquires[:0], b.others[:0]
+	for i, op := range b.Ops {
+		part := &b.others
+		switch op := op.(type) {
+		case *Release:
+			if op.Claim.Mode == Exclusive {
+				part = &b.releases
+			}
+		case *Acquire:
+			if op.Claim.Mode == Exclusive && op.Place == nil && (len(b.acquires) == 0 || op.TTL == ttl) {
+				part, ttl = &b.acquires, op.TTL
+			}
+		}
+		*part = append(*part, i)
+	}
+	return ttl
+}
+
+// inScriptOrder yields the places in Ops in the order of the script's keys and results.
+func (b *Batch) inScriptOrder(yield func(int) bool) {
+	for _, part := range [...][]int{b.releases, b.acquires, b.others} {
+		for _, i := range part {
+			if !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+// Encode makes the call, which release.lua describes.
+func (b *Batch) Encode(caller *Caller) Command {
+	ttl := &nothing
+	if shared := b.sort(); len(b.acquires) > 0 {
+		ttl = b.millis(shared)
+	}
+	if b.givenUpText = ""; b.GivenUp != 0 || b.Examine {
+		b.givenUpText = strconv.FormatInt(b.GivenUp, 10)
+	}
+	c := newCommand(batchScript, b.words, 2+len(b.Ops))
+	b.words = append(c.words, &caller.Layout.State, &caller.Layout.Waiters)
+	for i := range b.inScriptOrder {
+		b.words = append(b.words, &b.Ops[i].Base().Claim.Key)
+	}
+	b.words = append(b.words, nil, &caller.listed, &caller.voidField, &b.Number, &b.givenUpText, len(b.releases), len(b.Raises), len(b.acquires), ttl)
+	for _, i := range b.releases {
+		b.words = append(b.words, &b.Ops[i].Base().Claim.Value)
+	}
+	for i := range b.Raises {
+		b.words = append(b.words, &counterFields[b.Raises[i].Index], &b.Raises[i].Value)
+	}
+	for _, i := range b.acquires {
+		claim := b.Ops[i].Base().Claim
+		b.words = append(b.words, &claim.Value, &counterFields[claim.Counter])
+	}
+	for _, i := range b.others {
+		b.Ops[i].encode(b)
+	}
+	c.words = b.words
+	return c
+}
+
+// Decode returns the results of the encoded call in the order of Ops. They are valid until Reset.
+func (b *Batch) Decode(reply Reply) ([]any, error) {
+	if len(reply.Results) != len(b.Ops) {
+		return nil, fmt.Errorf("%d results for %d requests", len(reply.Results), len(b.Ops))
+	}
+	b.results = append(b.results[:0], reply.Results...)
+	next := 0
+	for i := range b.inScriptOrder {
+		b.results[i], next = reply.Results[next], next+1
+	}
+	return b.results, nil
+}
+
+func (b *Batch) operation(name string, args ...any) {
+	b.words = append(append(b.words, name, len(args)), args...)
+}
+
+// millis rounds up, so that a key never expires before its lease.
+func (b *Batch) millis(ttl time.Duration) *string {
+	if ttl != b.lastTTL || b.lastText == nil {
+		b.lastTTL, b.lastText = ttl, new(strconv.FormatInt(int64((ttl+time.Millisecond-1)/time.Millisecond), 10))
+	}
+	return b.lastText
+}

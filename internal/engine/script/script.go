@@ -1,0 +1,107 @@
+// Package script is what a client says to a master: the Lua, its keys, and the
+// encoding of its calls and replies. It does no I/O. Package lane decides when to
+// send what, and package master sends it.
+package script
+
+import (
+	"crypto/sha1"
+	"embed"
+	"encoding/hex"
+	"fmt"
+)
+
+//go:embed lua
+var luaFiles embed.FS
+
+var (
+	batchScript  = newProgram("common", "release", "state", "holders", "queue", "operations", "batch")
+	repairScript = newProgram("common", "state", "holders", "pages", "repair")
+)
+
+// program is a Lua script.
+type program struct{ source, hash string }
+
+func newProgram(parts ...string) *program {
+	var source []byte
+	for _, part := range parts {
+		text, err := luaFiles.ReadFile("lua/" + part + ".lua")
+		if err != nil {
+			panic(err)
+		}
+		source = append(source, text...)
+	}
+	hash := sha1.Sum(source)
+	return &program{source: string(source), hash: hex.EncodeToString(hash[:])}
+}
+
+// Command is one call of a script. Its words have the type that go-redis takes.
+// Strings are passed by pointer, so that a call allocates next to nothing.
+type Command struct {
+	program *program
+	words   []any
+	// identityAt is the place of the first argument after the keys.
+	identityAt int
+}
+
+// FirstKey is the place of the first key among a command's words.
+const FirstKey = 3
+
+// newCommand begins a call with so many keys, reusing the space of words.
+func newCommand(p *program, words []any, keys int) Command {
+	return Command{program: p, words: append(words[:0], nil, nil, keys), identityAt: FirstKey + keys}
+}
+
+// ByHash is the command for a server that has the script. identity is the text
+// of INFO, for a server whose scripts may not call it, and is otherwise empty.
+func (c Command) ByHash(identity *string) []any {
+	c.words[0], c.words[1], c.words[c.identityAt] = "evalsha", &c.program.hash, identity
+	return c.words
+}
+
+// BySource is the command for a server that lacks the script.
+func (c Command) BySource(identity *string) []any {
+	c.words[0], c.words[1], c.words[c.identityAt] = "eval", &c.program.source, identity
+	return c.words
+}
+
+// Reply is what every script returns.
+type Reply struct {
+	// Presence is what the master shows of itself. It is empty if the script did not read the state.
+	Presence string
+	// Refusal is why the master refuses writes, if it was asked and does.
+	Refusal string
+	Results []any
+}
+
+// ParseReply reads a reply as go-redis returns it.
+func ParseReply(items []any) (Reply, error) {
+	if len(items) < 2 {
+		return Reply{}, fmt.Errorf("unexpected reply %v", items)
+	}
+	reply := Reply{Results: items[2:]}
+	reply.Presence, _ = items[0].(string)
+	reply.Refusal, _ = items[1].(string)
+	return reply, nil
+}
+
+// Step is a call of one of the steps of repair.lua or pages.lua.
+type Step struct {
+	Name string
+	// Expects has the standing, nonce and seating that the master must still have, or is empty.
+	Expects    [3]string
+	Keys, Args []string
+}
+
+// Encode makes the call.
+func (s Step) Encode(caller *Caller) Command {
+	c := newCommand(repairScript, nil, 1+len(s.Keys))
+	c.words = append(c.words, caller.Layout.State)
+	for _, key := range s.Keys {
+		c.words = append(c.words, key)
+	}
+	c.words = append(c.words, nil, caller.listed, s.Name, s.Expects[0], s.Expects[1], s.Expects[2])
+	for _, arg := range s.Args {
+		c.words = append(c.words, arg)
+	}
+	return c
+}
