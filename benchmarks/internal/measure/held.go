@@ -27,18 +27,21 @@ func (t *trial) held(ctx context.Context) (Figures, error) {
 	return f, err
 }
 
+const heldStem = "held-"
+
 // holding is the workload's many locks, held through one client.
 type holding struct {
 	*trial
+	prefix   string // of their keys on the masters
 	names    []string
 	held     []contender.Lock // nil where the acquire failed
 	acquired int
 }
 
 func (t *trial) newHolding() *holding {
-	h := &holding{trial: t, names: make([]string, t.locks), held: make([]contender.Lock, t.locks)}
+	h := &holding{trial: t, prefix: t.site.Prefix, names: make([]string, t.locks), held: make([]contender.Lock, t.locks)}
 	for i := range h.names {
-		h.names[i] = "held-" + strconv.Itoa(i)
+		h.names[i] = heldStem + strconv.Itoa(i)
 	}
 	return h
 }
@@ -69,7 +72,7 @@ func (h *holding) acquire(ctx context.Context) (Figures, error) {
 func (h *holding) release(ctx context.Context) (lost float64, err error) {
 	onMasters := h.acquired
 	if len(h.admin) > 0 {
-		onMasters, err = heldByMajority(ctx, h.admin, h.site.Prefix)
+		onMasters, err = heldByMajority(ctx, h.admin, h.prefix)
 	}
 	failures := h.each(h.locks, func(i int) error {
 		if h.held[i] == nil {

@@ -24,6 +24,16 @@ const (
 	Unfinished  Metric = "unfinished" // cycles that were given up on
 )
 
+// Instructions is what one master executes for a cycle, outside the kernel.
+const Instructions Metric = "instructions_per_cycle"
+
+// The figures of an overload, in which Rate counts the successes.
+const (
+	MostThatFits Metric = "most_cycles_per_second"
+	Offered      Metric = "offered_per_second"
+	TurnedAway   Metric = "turned_away_share" // of the acquires, which is no failure there
+)
+
 // The figures of masters that are far away.
 const (
 	RoundTrip  Metric = "round_trip_seconds" // through the proxy of the same trial

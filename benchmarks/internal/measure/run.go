@@ -138,6 +138,9 @@ func (r Result) gist() string {
 			return fmt.Sprintf("%8.2f s", seconds)
 		}
 	}
+	if count, ok := r.Figures[Instructions]; ok {
+		return fmt.Sprintf("%8.0f instructions", count)
+	}
 	if lost, ok := r.Figures[Lost]; ok {
 		return fmt.Sprintf("%8.0f lost", lost)
 	}

@@ -22,14 +22,20 @@ func (r *runner) usableWorkloads() (usable []Workload) {
 	for _, w := range r.Workloads {
 		switch {
 		case !slices.ContainsFunc(r.Contenders, func(c contender.Contender) bool { return r.pairs(w, c) }):
-		case (w.fault != fault{} || w.primaries > 0) && r.masters.own == nil:
+		case (w.fault != fault{} || w.primaries > 0 || w.needs != nil) && r.masters.own == nil:
 			faulty = append(faulty, w.Name)
-		default:
+		case w.needs == nil:
 			usable = append(usable, w)
+		default:
+			if err := w.needs(); err != nil {
+				r.skip(w.Name, "not measured: "+err.Error())
+			} else {
+				usable = append(usable, w)
+			}
 		}
 	}
 	if len(faulty) > 0 {
-		r.skip(strings.Join(faulty, ", "), "no fault, delay or Cluster is set up with --masters")
+		r.skip(strings.Join(faulty, ", "), "no fault, delay, profiler or Cluster is set up with --masters")
 	}
 	return usable
 }

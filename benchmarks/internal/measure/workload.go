@@ -24,8 +24,9 @@ type Workload struct {
 	locks      int           // locks held at once
 	lease      time.Duration // if not contender.Lease
 	fault      fault
-	stretch    int  // how many times the plan's duration it is measured for, if not once
-	once       bool // too long to repeat in every round
+	stretch    int          // how many times the plan's duration it is measured for, if not once
+	once       bool         // too long to repeat in every round
+	needs      func() error // says what the machine lacks for it, if anything
 	only       func(contender.Contender) bool
 	run        func(*trial, context.Context) (Figures, error)
 }
@@ -35,6 +36,7 @@ type fault struct {
 	frozen, dead int
 	slow         int           // how many are delayed; all of them if 0
 	delay        time.Duration // added to a round trip
+	commandCost  time.Duration // what each command takes on every master
 	cutOff       bool          // a client loses all its links
 }
 
@@ -52,6 +54,8 @@ func Workloads() []Workload {
 		{Name: "distinct-1000", Title: "Distinct names, 1,000 goroutines", run: cycles, goroutines: 1000, only: isRedfence5},
 		{Name: "distinct-2560", Title: "Distinct names, 2,560 goroutines", run: cycles, goroutines: 2560},
 		{Name: "fleet-64", Title: "Distinct names, 64 clients with one goroutine each", run: cycles, goroutines: 64, separate: true, only: onRedis},
+		{Name: "instructions", Title: "A master's instructions for a lone cycle", run: (*trial).instructions, goroutines: 1, needs: findCallgrind, once: true, only: isRedfence1OrPlain},
+		{Name: "overload", Title: "Twice the load that fits, with 100 held locks", run: (*trial).overload, stretch: 4, goroutines: 512, locks: 100, lease: 3 * time.Second, fault: fault{commandCost: 200 * time.Microsecond}, once: true, only: isRedfence5},
 		{Name: "hot", Title: "Eight clients on one name, 2 ms hold", run: hot, stretch: 2, goroutines: 8, separate: true},
 		{Name: "hot-frozen", Title: "Eight clients on one name, one master frozen", run: hot, stretch: 2, goroutines: 8, separate: true, fault: fault{frozen: 1}},
 		{Name: "handoff-across", Title: "Eight clients on one name, 20 ms away", run: hot, stretch: 4, goroutines: 8, separate: true, fault: remote, only: isRedfence5},
@@ -89,6 +93,10 @@ func Workloads() []Workload {
 func isRedfence5(c contender.Contender) bool { return c.Name == contender.Redfence5 }
 
 func isRedfence1(c contender.Contender) bool { return c.Name == contender.Redfence1 }
+
+func isRedfence1OrPlain(c contender.Contender) bool {
+	return isRedfence1(c) || c.Name == contender.Plain
+}
 
 func elects(c contender.Contender) bool { return isRedfence5(c) || c.Name == contender.Etcd }
 

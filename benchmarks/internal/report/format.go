@@ -73,6 +73,10 @@ type column struct {
 
 var columns = []column{
 	{measure.Rate, "Cycles/s", threeDigits, median},
+	{measure.MostThatFits, "Most that fits", threeDigits, median},
+	{measure.Offered, "Offered", threeDigits, median},
+	{measure.TurnedAway, "Turned away", percent, median},
+	{measure.Instructions, "Master's instructions", threeDigits, median},
 	{measure.P50, "p50", seconds, median},
 	{measure.P99, "p99", seconds, median},
 	{measure.AcquireP50, "Acquire p50", seconds, median},

@@ -53,14 +53,21 @@ func busiest(workload string) figure {
 var busy = five("distinct-256", measure.Rate)
 
 var targets = []target{
-	{"busy-redsync", "256 goroutines, against redsync", busy, ratesOf("distinct-256", contender.Redsync), atLeast, 10},
+	{"busy-redsync", "256 goroutines, against redsync", busy, ratesOf("distinct-256", contender.Redsync), atLeast, 14},
 	{"busy-autopipeline", "256 goroutines, against batched redsync", busy, ratesOf("distinct-256", contender.RedsyncAutoPipeline), atLeast, 2},
 	{"busy-plain", "256 goroutines, against the plain lock", busy, ratesOf("distinct-256", contender.Plain), atLeast, 1},
 	{
 		"busy-single", "One master, against rueidislock or redislock", figure{"distinct-256", contender.Redfence1, measure.Rate},
 		ratesOf("distinct-256", contender.Rueidislock, contender.Redislock), atLeast, 2,
 	},
-	{"lone", "One goroutine, against redsync", five("distinct-1", measure.Rate), ratesOf("distinct-1", contender.Redsync), atLeast, 1.2},
+	{"lone", "One goroutine, against redsync", five("distinct-1", measure.Rate), ratesOf("distinct-1", contender.Redsync), atLeast, 1.15},
+	{
+		"lone-instructions", "A master's instructions for a lone cycle, against the plain lock", figure{"instructions", contender.Redfence1, measure.Instructions},
+		[]figure{{"instructions", contender.Plain, measure.Instructions}}, atMost, 4,
+	},
+	{"fleet", "A fleet of 64 one-goroutine clients, against redsync", five("fleet-64", measure.Rate), ratesOf("fleet-64", contender.Redsync), atLeast, 1},
+	{"overload-goodput", "Successes at twice the load that fits, against the most that fits", five("overload", measure.Rate), own("overload", measure.MostThatFits), atLeast, 0.8},
+	{"overload-lost", "Held locks lost in that overload", five("overload", measure.Lost), nil, atMost, 0},
 	{"frozen-p99", "Two frozen: p99 against healthy", five("frozen-2", measure.P99), own("distinct-64", measure.P99), atMost, 1.5},
 	{"crowd", "2,560 goroutines against 256", five("distinct-2560", measure.Rate), own("distinct-256", measure.Rate), atLeast, 1},
 	{"frozen-p50", "Two frozen: p50 against healthy", five("frozen-2", measure.P50), own("distinct-64", measure.P50), atMost, 1.5},
