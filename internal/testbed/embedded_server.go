@@ -37,6 +37,7 @@ type Server struct {
 	databases int // how many may hold keys; miniredis slows down with each that is touched
 	scripts   map[string]*script
 	denied    string // a command that it refuses, as an ACL would
+	diskFull  bool   // so it refuses every write
 	replication
 }
 
@@ -155,6 +156,8 @@ func (s *Server) intercept(peer *server.Peer, cmd string, args ...string) (handl
 		peer.WriteOK()
 	case s.replica && s.writes(cmd):
 		peer.WriteError("READONLY You can't write against a read only replica.")
+	case s.diskFull && s.writes(cmd):
+		peer.WriteError("MISCONF Errors writing to the AOF file: No space left on device")
 	case cmd == "SELECT" || cmd == "SWAPDB" || cmd == "MOVE" || cmd == "COPY":
 		s.databases = databases
 		return false
@@ -259,6 +262,13 @@ func (s *Server) Deny(command string) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	s.denied = strings.ToUpper(command)
+}
+
+// RefuseWrites has the server refuse every write, also in scripts, as one with a full disk does.
+func (s *Server) RefuseWrites(refuse bool) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	s.diskFull = refuse
 }
 
 // RunID is the run_id that INFO shows.

@@ -25,6 +25,7 @@ type conn struct {
 
 	parser                 testbed.RequestParser
 	travelling             int        // requests
+	outgoing               []outgoing // written, and not yet through a narrow uplink
 	requests               [][]string // arrived, and not yet run
 	replies                []byte     // arrived, and not yet read
 	lastRequest, lastReply time.Duration
@@ -84,11 +85,42 @@ func (c *conn) sendRequestLocked(request []string) {
 	}
 	c.link.calls++
 	c.travelling++
-	c.travelLocked(&c.lastRequest, func() {
-		c.travelling--
-		c.requests = append(c.requests, request)
-		c.serveLocked()
-	})
+	c.link.ledger.sent(c.world.now(), request)
+	if c.outgoing = append(c.outgoing, outgoing{request, sizeOf(request)}); len(c.outgoing) == 1 {
+		c.transmitLocked()
+	}
+}
+
+// outgoing is a request, and how many of its bytes have yet to leave.
+type outgoing struct {
+	request []string
+	left    int
+}
+
+// transmitLocked sends what has been written. A narrow uplink takes a segment from
+// each connection in turn, so a short request overtakes a long one on another.
+func (c *conn) transmitLocked() {
+	const segment = 1460
+	w, l := c.world, c.link
+	for len(c.outgoing) > 0 {
+		next := &c.outgoing[0]
+		if next.left > 0 && len(l.uplinks) > 0 {
+			size := min(next.left, segment)
+			next.left -= size
+			l.busyUntil = max(l.busyUntil, w.now()) + time.Duration(size)*second/time.Duration(slices.Min(l.uplinks))
+			time.AfterFunc(l.busyUntil-w.now(), func() { w.locked(c.transmitLocked) })
+			return
+		}
+		request := next.request
+		c.outgoing = c.outgoing[1:]
+		c.travelLocked(&c.lastRequest, func() {
+			c.master.queueLocked(request, func() {
+				c.travelling--
+				c.requests = append(c.requests, request)
+				c.serveLocked()
+			})
+		})
+	}
 }
 
 // travelLocked calls arrive after a packet's delay, and after the packet before it.
@@ -118,6 +150,7 @@ func (c *conn) serveLocked() {
 			return
 		}
 		c.requests = c.requests[1:]
+		c.link.ledger.ran(request)
 		if c.closed || c.wasReset {
 			c.world.result.Reached["late request"]++
 		}

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -11,7 +12,7 @@ type fault func(w *world, span time.Duration)
 var (
 	networkFaults = []fault{
 		(*world).disturbLink, (*world).disturbLink, (*world).breakLink, (*world).partition, (*world).partition,
-		(*world).pauseClient, (*world).freezeMaster,
+		(*world).pauseClient, (*world).freezeMaster, (*world).overload, (*world).narrowLinks, (*world).fillDisk,
 	}
 	clockFaults    = []fault{(*world).jumpClock}
 	minorityFaults = []fault{(*world).takeSnapshot, (*world).loseMinority, (*world).loseMinority, (*world).replaceMaster}
@@ -95,6 +96,39 @@ func (w *world) freezeMaster(span time.Duration) {
 		}
 	}
 	w.reach("freeze")
+}
+
+// overload slows every master. Now and then a client also asks for more locks than
+// one call can carry, which is too dear to simulate every time.
+func (w *world) overload(span time.Duration) {
+	cost, lasting, crowded := oneOf(w.random, ms, 5*ms, 50*ms), w.upTo(span), w.chance(0.15)
+	if crowded {
+		cost = ms // or the crowd's requests would keep the masters busy long after span
+	}
+	for _, m := range w.group {
+		w.endAfter(lasting, m.slowDown(cost))
+	}
+	if links := w.someLinks(); links != nil && crowded {
+		stem := fmt.Sprint("crowd-", w.Uint32(), "-")
+		for i := range 600 {
+			w.tasks.Go(func() { _ = links[0].client.cycle(fmt.Sprint(stem, i), 0) }) // only the others' calls are judged
+		}
+		w.reach("crowd")
+	}
+	w.reach("overload")
+}
+
+func (w *world) narrowLinks(span time.Duration) {
+	rate, lasting, all := oneOf(w.random, 1<<10, 8<<10, 64<<10), w.upTo(span), w.chance(0.5)
+	for i, l := range w.someLinks() {
+		if all || i == 0 {
+			w.endAfter(lasting, l.narrow(rate))
+		}
+	}
+}
+
+func (w *world) fillDisk(span time.Duration) {
+	w.endAfter(w.upTo(span), oneOf(w.random, w.group...).refuseWrites())
 }
 
 func (w *world) jumpClock(span time.Duration) {

@@ -58,6 +58,12 @@ const (
 	FewRounds        Check = "few-rounds"
 	ForceUnsticks    Check = "force-recovers"
 	ObserverHarmless Check = "slow-observer"
+	OverloadKeeps    Check = "overload-keeps-locks"
+	OverloadWorks    Check = "overload-goodput"
+	OverloadNamed    Check = "overload-named"
+	NarrowKeeps      Check = "narrow-keeps-locks"
+	SentOnce         Check = "sent-once"
+	PausesGrow       Check = "pauses-grow"
 )
 
 // Violation is a check that failed while its conditions held.
@@ -319,7 +325,7 @@ func (w *world) checkKept(h *hold) {
 	w.locked(func() {
 		sound := 0
 		for _, l := range h.client.links {
-			if !l.trouble.since(h.start-aftermath) && !w.judge.absent[l.master].since(h.start) {
+			if !l.trouble.since(h.start-aftermath) && !l.master.trouble.since(h.start-aftermath) && !w.judge.absent[l.master].since(h.start) {
 				sound++
 			}
 		}

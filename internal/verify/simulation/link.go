@@ -34,6 +34,10 @@ type link struct {
 	trap     *trap
 	calls    int
 	trouble  period
+	ledger   *ledger // nil unless a scenario counts what is sent
+
+	uplinks   []int         // the bytes a second of each fault that narrows it
+	busyUntil time.Duration // of the uplink
 }
 
 // dial takes no time, and neither does the handshake. go-redis holds a mutex
@@ -73,7 +77,7 @@ func (l *link) suffer(fault Milestone, apply func()) {
 		w.logLocked("%s: %s", l, fault)
 		w.result.Reached[fault]++
 		apply()
-		l.trouble.set(w.now(), l.refused || l.stalls+l.mutes > 0 || l.trap != nil)
+		l.trouble.set(w.now(), l.refused || l.stalls+l.mutes+len(l.uplinks) > 0 || l.trap != nil)
 		l.trouble.touch(w.now())
 		for _, c := range slices.Clone(l.conns) {
 			c.serveLocked()
@@ -92,6 +96,17 @@ func (l *link) stall() (resume func()) {
 func (l *link) mute() (resume func()) {
 	l.suffer("replies held", func() { l.mutes++ })
 	return func() { l.suffer("replies flow", func() { l.mutes-- }) }
+}
+
+// narrow has the link's connections share an uplink of so many bytes a second until resume.
+func (l *link) narrow(rate int) (resume func()) {
+	l.suffer("narrow link", func() { l.uplinks = append(l.uplinks, rate) })
+	return func() { l.suffer("wide link", func() { l.uplinks = withoutOne(l.uplinks, rate) }) }
+}
+
+func withoutOne[T comparable](values []T, value T) []T {
+	at := slices.Index(values, value)
+	return slices.Delete(values, at, at+1)
 }
 
 // refuse resets the connections, and refuses new ones until resume.

@@ -48,6 +48,12 @@ type master struct {
 	standing  string            // as last traced
 	seating   string            // likewise
 	keys      map[string]string // likewise
+
+	costs    []time.Duration // of a key in a request, for each fault that slows it
+	queued   int             // requests that wait for their turn
+	freeAt   time.Duration   // when the last of them will have run
+	refusals int             // faults that have it refuse writes
+	trouble  period          // it is slow, or refuses writes
 }
 
 // newMaster starts a blank server, at an address of its own unless one is given.
@@ -139,8 +145,44 @@ func (m *master) suffer(fault Milestone, apply func()) {
 		w.logLocked("%s: %s", m, fault)
 		w.result.Reached[fault]++
 		apply()
+		m.trouble.set(w.now(), len(m.costs)+m.refusals > 0)
 		m.observeLocked(string(fault))
 	})
+}
+
+// slowDown has the master take so long for each lock in a request, one request at a time, until resume.
+func (m *master) slowDown(cost time.Duration) (resume func()) {
+	m.suffer("slow master", func() { m.costs = append(m.costs, cost) })
+	return func() { m.suffer("fast master", func() { m.costs = withoutOne(m.costs, cost) }) }
+}
+
+// queueLocked calls run once the master has had the time for request, and for all that came before it.
+func (m *master) queueLocked(request []string, run func()) {
+	w := m.world
+	if len(m.costs)+m.queued == 0 {
+		run()
+		return
+	}
+	m.freeAt = max(m.freeAt, w.now()) + 1 // timers of one instant fire in any order
+	if len(m.costs) > 0 {
+		m.freeAt += slices.Max(m.costs) * time.Duration(1+len(namesIn(request)))
+	}
+	m.queued++
+	m.trouble.touch(m.freeAt)
+	time.AfterFunc(m.freeAt-w.now(), func() { w.locked(func() { m.queued--; run() }) })
+}
+
+// refuseWrites lasts until resume, or until the master restarts.
+func (m *master) refuseWrites() (resume func()) {
+	change := func(fault Milestone, by int) {
+		m.suffer(fault, func() {
+			if m.refusals += by; m.server != nil {
+				m.server.RefuseWrites(m.refusals > 0)
+			}
+		})
+	}
+	change("writes refused", 1)
+	return func() { change("writes accepted", -1) }
 }
 
 func (m *master) save() { m.suffer("snapshot", func() { m.snapshot = must(m.server.Snapshot()) }) }

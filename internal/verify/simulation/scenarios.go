@@ -44,6 +44,11 @@ var Scenarios = []Scenario{
 	{"dead-subscription", 1, deadSubscription},
 	{"demoted-master", 1, demotedMaster},
 
+	{"overload", 1, twiceTheLoad},
+	{"narrow-link", 1, narrowLink},
+	{"refused-release", 1, refusedRelease},
+	{"short-pause", 1, shortPause},
+
 	{"rejoin", 1, rejoin},
 	{"forgotten-vote", 1, forgottenVote},
 	{"lone-source", 1, loneSource},

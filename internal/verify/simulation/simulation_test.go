@@ -79,6 +79,7 @@ var milestones = []Milestone{
 	"Acquire", "TryAcquire", "Do", "Extend", "re-entry", "TryEach", "multilock", "Resume", "Once", "slot found taken",
 	"ForceRelease", "ForceRecover", "List", "close", "crash", "stale write refused",
 	"requests held", "replies held", "refused", "reset", "silent drop", "broken connection", "late request", "pause", "freeze",
+	"overload", "narrow link", "writes refused",
 	"clock set back", "clock set forward", "empty restart", "restart from a snapshot", "flush", "promotion", "demotion",
 	"split failover", "readers together", "further slot", "Resize", "resizer killed", "Ensure", "election", "leader observed", "Shutdown",
 	"two holders outside the conditions",
