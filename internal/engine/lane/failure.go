@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"errors"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/script"
@@ -47,6 +48,8 @@ func (m *Machine) Failed(now time.Time, c *Call, f Failure) {
 	switch {
 	case !m.land(c):
 		// It was given up before, and says nothing of how the master is now.
+	case c.Probe && errors.Is(f.Err, ErrSilent):
+		m.probeUnanswered(now, c)
 	case c.Probe:
 		m.silent = len(m.calls) > 0
 		m.probeFailed(now, c, f.Err)

@@ -51,8 +51,7 @@ func New(master, mostCalls int, transport Transport, workers *sync.WaitGroup) *L
 }
 
 // Push queues operations. It never blocks, but may deliver a result before it returns.
-func (l *Lane) Push(ops []script.Op) {
-	now := time.Now()
+func (l *Lane) Push(now time.Time, ops []script.Op) {
 	l.mu.Lock()
 	for _, op := range ops {
 		l.machine.Push(now, op)

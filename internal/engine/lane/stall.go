@@ -35,8 +35,7 @@ func (m *Machine) setLimits(c *Call) {
 // Tick takes in the passing of time.
 func (m *Machine) Tick(now time.Time) {
 	if p := m.probe; p != nil && !now.Before(p.SlowAt) {
-		m.probe, m.silent = nil, true
-		m.probeFailed(now, p, ErrSilent)
+		m.probeUnanswered(now, p)
 	}
 	for _, c := range slices.Clone(m.calls) {
 		switch {
@@ -53,6 +52,12 @@ func (m *Machine) Tick(now time.Time) {
 		m.resumeDeferred()
 	}
 	m.gauge(now)
+}
+
+// probeUnanswered gives a probe up. What waits for the master goes on waiting, since it may only be paused.
+func (m *Machine) probeUnanswered(now time.Time, probe *Call) {
+	m.probe, m.silent = nil, true
+	m.probeFailed(now, probe, ErrSilent)
 }
 
 // alive follows the answer to c, which ends the probing.

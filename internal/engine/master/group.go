@@ -209,8 +209,9 @@ func (g *Group) SendTo(masters quorum.Set, ops ...script.Op) {
 			op.Base().Claim.Ended.Store(true)
 		}
 	}
+	now := time.Now()
 	for master := range masters.Each() {
-		g.lanes[master].Push(ops)
+		g.lanes[master].Push(now, ops)
 	}
 }
 
