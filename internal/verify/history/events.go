@@ -51,6 +51,9 @@ func (w *world) begin(start Start) {
 // play applies an event, and lets a holder live with it for a while.
 func (w *world) play(e event) {
 	w.events = append(slices.Clip(w.events), e.name)
+	if w.handover != "" {
+		w.resumeHolder()
+	}
 	before := w.checkpoint()
 	e.apply(w)
 	if w.holder != nil {

@@ -18,28 +18,45 @@ func (w *world) startHolder() {
 	w.saveDisks(w.list)
 	check(previous.Release(context.Background()))
 	w.holder = &holder{client: c, lock: must(c.TryAcquire(context.Background(), holderName, redlock.WithTTL(lease)))}
+	w.suspendHolder()
 	time.Sleep(10 * time.Millisecond)
+}
+
+// suspendHolder hands the holder's lock over to the world, since a live process cannot be put in a checkpoint.
+func (w *world) suspendHolder() {
+	defer w.dropHolder()
+	var err error
+	if w.handover, err = w.holder.lock.Handover(context.Background()); err != nil {
+		w.fail(LockLost, "the holder cannot renew a lock that is still valid: %v", err)
+	}
+}
+
+// resumeHolder has a process with the current list take the holder's lock up again.
+func (w *world) resumeHolder() {
+	text := w.handover
+	w.handover, w.holder = "", &holder{client: w.newClient(w.settingsFor(w.list))}
+	var err error
+	if w.holder.lock, err = w.holder.Resume(context.Background(), text, redlock.WithTTL(lease)); err != nil {
+		w.fail(LockLost, "a process that lists %v cannot take the holder's lock over: %v", w.list, err)
+		w.dropHolder()
+	}
+	time.Sleep(10 * time.Millisecond) // for the slower servers
+}
+
+func (w *world) dropHolder() {
+	w.holder.vanish()
+	w.holder = nil
 }
 
 // rollOut gives clients a list. A holder hands its lock over to a process that has the new one.
 func (w *world) rollOut(list set) {
 	w.useList(list)
-	old := w.holder
-	if old == nil || old.list == list {
+	if w.holder == nil || w.holder.list == list {
 		return
 	}
-	defer old.vanish()
-	w.holder = nil
-	text, err := old.lock.Handover(context.Background())
-	if err == nil {
-		next := &holder{client: w.newClient(w.settingsFor(list))}
-		if next.lock, err = next.Resume(context.Background(), text, redlock.WithTTL(lease)); err == nil {
-			w.holder = next
-			return
-		}
-		next.vanish()
+	if w.suspendHolder(); w.handover != "" {
+		w.resumeHolder()
 	}
-	w.fail(LockLost, "the holder cannot hand its lock to a process that lists %v: %v", list, err)
 }
 
 // followHolder lets more than a lease pass after an event, and judges whether the holder still holds.
@@ -47,13 +64,13 @@ func (w *world) followHolder(before *checkpoint) {
 	after := w.checkpoint()
 	time.Sleep(patience)
 	if w.holder.lock.Validity() > 0 {
+		w.suspendHolder()
 		return
 	}
 	if before.keepsHolder(after) && !w.excused {
 		w.fail(LockLost, "the holder reached a majority throughout, and yet: %v", context.Cause(w.holder.lock.Context()))
 	}
-	w.holder.vanish()
-	w.holder = nil
+	w.dropHolder()
 }
 
 // keepsHolder reports whether a holder can renew across the event that led to

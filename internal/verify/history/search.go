@@ -101,12 +101,7 @@ func (s *Search) successors(c *checkpoint, failed []Kind) (steps []step) {
 	for _, e := range c.next() {
 		steps = append(steps, step{failed: failed, play: func() Outcome {
 			return s.play(func(w *world) {
-				// A live process cannot be put in a checkpoint, so its history is played again.
-				if c.start.holder {
-					check(w.replay(c.start, c.events))
-				} else {
-					w.restore(c)
-				}
+				w.restore(c)
 				w.play(e)
 			})
 		}})
@@ -147,11 +142,7 @@ func (s *Search) play(history func(*world)) (o Outcome) {
 		w := newWorld()
 		defer w.end()
 		history(w)
-		alive := w.holder != nil
-		if alive {
-			w.holder.vanish()
-			w.holder = nil
-		}
+		alive := w.handover != ""
 		end := w.checkpoint()
 		o = Outcome{
 			History: strings.Join(slices.Concat([]string{end.start.String()}, end.events), separator),

@@ -58,6 +58,8 @@ type facts struct {
 	owners map[string]int
 	// claims is what the last process took before it was cut off.
 	claims claims
+	// handover stands for the holder between two events. It is empty if there is none, or it has lost its lock.
+	handover string
 	// excused says that a client has acted which could not know better.
 	excused bool
 }
@@ -238,9 +240,6 @@ func (w *world) wake(m *memory, now *checkpoint) *client {
 
 // end lets every goroutine of the bubble finish.
 func (w *world) end() {
-	if w.holder != nil {
-		w.holder.vanish()
-	}
 	w.closing.Wait()
 	for _, server := range w.servers {
 		server.Close()
