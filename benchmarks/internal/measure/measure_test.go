@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/benchmarks/internal/contender"
+	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 )
 
@@ -279,4 +280,30 @@ func TestRedfenceIsMeasuredOnEveryKindOfLockAndGroup(t *testing.T) {
 	assert.Zero(t, f["resize-10k"][Lost])
 	assert.Positive(t, f["cluster-2"][BusiestCPU])
 	assert.Less(t, f["cluster-2"][BusiestCPU], f["cluster-2"][RedisCPU])
+}
+
+func TestAnOverloadIsAnOpenLoopThatCountsOnlySuccesses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls atomic.Int64
+		halfHangs := fake{acquire: func(ctx context.Context, _ string) error {
+			if calls.Add(1)%2 == 0 {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		}}
+		f, err := (&trial{}).offer(t.Context(), halfHangs, 1000, 3*time.Second, 2*time.Second)
+		require.NoError(t, err)
+		assert.InDelta(t, 500, f[Rate], 1)
+		assert.Equal(t, []float64{1000, 0.5, 0}, []float64{f[Offered], f[TurnedAway], f[Failures]})
+		_, err = (&trial{}).offer(t.Context(), halfHangs, mostArrivals, time.Second, time.Second)
+		require.ErrorContains(t, err, "at most")
+	})
+}
+
+func TestInstructionsAreNotMeasuredWithoutValgrind(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	plan := Plan{Workloads: []Workload{workload("instructions")}, Contenders: contender.Builtin(), Progress: io.Discard}
+	r := &runner{Plan: plan, run: &Run{}, masters: &masters{own: &testbed.Group{}}}
+	assert.Empty(t, r.usableWorkloads())
+	assert.Equal(t, []string{"instructions: not measured: valgrind is not on PATH"}, r.run.Skipped)
 }

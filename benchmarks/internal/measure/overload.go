@@ -34,7 +34,7 @@ func (t *trial) overload(ctx context.Context) (Figures, error) {
 	locker, length := t.lockers[0], min(t.duration, longestOverloadStretch)
 	slow := throttle(ctx, t.admin, t.fault.commandCost)
 	var f Figures
-	fit, err := t.mostThatFits(ctx, locker, slow, length)
+	fit, err := t.mostThatFits(ctx, locker, slow, length*3/4)
 	if err == nil {
 		f, err = t.offer(ctx, locker, 2*fit[Rate], length*3/2, length)
 	}
@@ -47,11 +47,27 @@ func (t *trial) overload(ctx context.Context) (Figures, error) {
 	return f, err
 }
 
-// mostThatFits runs a closed loop, which keeps the masters busy and cannot overload them.
+// mostThatFits is the best rate of closed loops of three sizes. Too few goroutines
+// leave batches small and too many are shed, and either would flatter the overload.
 func (t *trial) mostThatFits(ctx context.Context, locker contender.Locker, slow *throttled, length time.Duration) (Figures, error) {
-	cycles := make([]cycle, t.goroutines)
+	best := Figures{}
+	for _, goroutines := range []int{t.goroutines, 2 * t.goroutines, 4 * t.goroutines} {
+		f, err := t.saturate(ctx, locker, slow, goroutines, length)
+		if err != nil {
+			return nil, err
+		}
+		best[Rate] = max(best[Rate], f[Rate])
+		best[Failures] += f[Failures]
+		best[Unfinished] += f[Unfinished]
+	}
+	return best, nil
+}
+
+// saturate runs a closed loop, which must keep the masters busy.
+func (t *trial) saturate(ctx context.Context, locker contender.Locker, slow *throttled, goroutines int, length time.Duration) (Figures, error) {
+	cycles := make([]cycle, goroutines)
 	for i := range cycles {
-		cycles[i] = t.distinct(locker, []string{"fit-" + strconv.Itoa(i)})
+		cycles[i] = t.distinct(locker, []string{fmt.Sprint("fit-", goroutines, "-", i)})
 	}
 	start, before := time.Now(), slow.charged()
 	done := t.drive(ctx, cycles, length, t.patience())
