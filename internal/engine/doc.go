@@ -4,7 +4,7 @@
 //
 //   - A caller's goroutine makes attempts, waits for rounds and runs its own events.
 //   - A lane's workers call a master and count its replies into rounds. Its timer
-//     starts workers and gives up stalled calls. A step of a repair or an
+//     wakes its state machine, and waits for nothing. A step of a repair or an
 //     inspection, and a subscription, each have a goroutine of their own.
 //   - The watchdog of package lease sends renewals and ends leases. It waits for nothing but time.
 //   - The repairer runs one pass of a repair at a time.
@@ -14,5 +14,5 @@
 //
 // They are taken in this order, and none is held while waiting for a master or calling users' code:
 //
-//	Client, Group → waiting.Queue → a round → a lease → lease.Keeper, repair.Repairer, a lane, the view of package master → event.Bus
+//	Client, Group → waiting.Queue → a round → a lease → lease.Keeper, repair.Repairer, a lane, the view and the routes of package master → event.Bus
 package engine

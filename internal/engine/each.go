@@ -64,7 +64,8 @@ func awaitEach(ctx context.Context, groups []*Group, tries []try, won func(int, 
 			return err
 		}
 		defer g.leave()
-		if err := g.rounds.Shed(); err != nil {
+		deadline, _ := ctx.Deadline()
+		if err := g.rounds.Shed(deadline); err != nil {
 			return err
 		}
 	}

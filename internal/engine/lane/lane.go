@@ -95,6 +95,13 @@ func (l *Lane) Pace() (distance Distance, waited time.Duration) {
 	return l.machine.distance, l.machine.Waited(time.Now())
 }
 
+// Sheds is Machine.Sheds.
+func (l *Lane) Sheds(deadline time.Time) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.machine.Sheds(time.Now(), deadline)
+}
+
 // unlock follows every event, and does what the machine now asks for.
 func (l *Lane) unlock(now time.Time) {
 	out := l.machine.Output()

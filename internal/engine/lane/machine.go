@@ -89,19 +89,15 @@ type Machine struct {
 	refusesWrites bool
 
 	trouble
+	load
 	// suspectsWentLast makes the suspects and the other operations take turns.
 	suspectsWentLast bool
-
-	// fullCall is how many operations the last call had that left some behind.
-	fullCall      int
-	standingSince time.Time
-	overloaded    bool
 }
 
 // NewMachine returns the machine for the master with this index, which may have mostCalls in flight.
 func NewMachine(master, mostCalls int) *Machine {
-	m := &Machine{mostCalls: mostCalls, fullCall: script.MaxBatch}
-	m.backlog.master = master
+	m := &Machine{mostCalls: mostCalls}
+	m.backlog.master, m.fullCall = master, script.MaxBatch
 	return m
 }
 

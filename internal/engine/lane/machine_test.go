@@ -258,9 +258,18 @@ func TestABurstIsLetThroughButAStandingQueueIsOverload(t *testing.T) {
 	for range 10 {
 		serve(2 * script.MaxBatch)
 	}
-	require.True(t, r.Overloaded())
+	require.True(t, r.Sheds(r.now, time.Time{}))
 	for r.Due(r.now) {
 		serve(0)
+	}
+	require.False(t, r.Sheds(r.now, time.Time{}), "there is room again")
+	require.True(t, r.Sheds(r.now, r.now.Add(100*ms)), "but not for an attempt that would be cut short")
+	for range 4 * script.MaxBatch {
+		r.acquire("x")
+	}
+	require.True(t, r.Sheds(r.now, time.Time{}), "those that were shed are no burst")
+	for range 20 {
+		serve(1)
 	}
 	require.False(t, r.Overloaded())
 }

@@ -1,10 +1,6 @@
 package lane
 
-import (
-	"time"
-
-	"github.com/redfence/redfence/internal/engine/script"
-)
+import "time"
 
 const (
 	// MinStall is the least time after which a call counts as slow.
@@ -16,10 +12,12 @@ const (
 	smallBatch = 8
 
 	// A lane is overloaded once its backlog has been worth more than targetDelay
-	// for all of burstLength, or at once if it is worth hopelessDelay.
+	// for all of burstLength, or at once if it is worth hopelessDelay. It stays so
+	// until the backlog has been below the target for calmLength.
 	targetDelay   = 200 * time.Millisecond
 	burstLength   = 500 * time.Millisecond
 	hopelessDelay = 2 * time.Second
+	calmLength    = time.Second
 )
 
 // Distance is how far away a master is.
@@ -51,27 +49,49 @@ func (d Distance) window(most int) int { return max(1, min(most, int(d.Least/cal
 // it a burst would fill the window, and the next operation would wait a whole round trip.
 func (d Distance) spacing(window int) time.Duration { return d.Least / time.Duration(window/2+1) }
 
-// Overloaded reports whether new attempts should be shed.
+// load is what a machine knows of its backlog.
+type load struct {
+	// fullCall is how many operations the last call had that left some behind.
+	fullCall int
+	// delay is how long a new acquire would wait to be sent.
+	delay time.Duration
+	// The delay has been above its target from aboveSince, if it is now, and was last at aboveAt.
+	aboveSince, aboveAt time.Time
+	overloaded          bool
+}
+
+// Overloaded reports whether Sheds may be true.
 //
-// As in CoDel, a queue is bad only if it stands: a burst drains by itself, and is
-// let through. The lane does not shed attempts itself, since each lane would pick
-// others, and few would keep a majority. It says that it is overloaded, and the
-// client then sends new attempts to no master at all.
+// As in CoDel, a queue is bad only if it stands: a burst drains by itself, and
+// is let through. Overload then outlasts the queue, since the callers that were
+// shed are about to come back, and are no new burst.
 func (m *Machine) Overloaded() bool { return m.overloaded }
+
+// Sheds reports whether a new attempt should not be made, whose caller waits
+// until deadline unless that is zero. An overloaded lane keeps its queue short,
+// and keeps it for attempts that have time to finish, which are mostly the newest.
+//
+// The lane does not shed attempts itself. Each lane would pick others, and few
+// would keep a majority, so the client asks the lanes before it sends to any.
+func (m *Machine) Sheds(now, deadline time.Time) bool {
+	const calls = 4 // the one in flight, the attempt's own, a second round, and one to spare
+	hurried := !deadline.IsZero() && deadline.Sub(now) < m.delay+calls*m.distance.Typical
+	return m.overloaded && (m.delay > targetDelay || hurried)
+}
 
 // gauge follows every change of the backlog.
 func (m *Machine) gauge(now time.Time) {
-	var delay time.Duration
-	if waiting := m.backlog.sendable(); waiting > script.MaxBatch && m.Healthy() {
+	if m.delay = 0; m.backlog.sendable() > m.fullCall && m.Healthy() {
 		// Each acquire that is sent will need room for its release too.
-		calls := float64(waiting+len(m.backlog.arrivals)) / float64(m.fullCall*m.distance.window(m.mostCalls))
-		delay = time.Duration(calls * float64(m.distance.Typical))
+		calls := float64(m.backlog.sendable()+len(m.backlog.arrivals)) / float64(m.fullCall*m.distance.window(m.mostCalls))
+		m.delay = time.Duration(calls * float64(m.distance.Typical))
 	}
-	switch {
-	case delay <= targetDelay/2:
-		m.standingSince = time.Time{}
-	case delay > targetDelay && m.standingSince.IsZero():
-		m.standingSince = now
+	if m.delay <= targetDelay {
+		m.aboveSince, m.overloaded = time.Time{}, m.overloaded && now.Sub(m.aboveAt) < calmLength
+		return
 	}
-	m.overloaded = delay > hopelessDelay || (delay > targetDelay && now.Sub(m.standingSince) >= burstLength)
+	if m.aboveAt = now; m.aboveSince.IsZero() {
+		m.aboveSince = now
+	}
+	m.overloaded = m.overloaded || m.delay > hopelessDelay || now.Sub(m.aboveSince) >= burstLength
 }

@@ -159,14 +159,19 @@ func (g *Group) stall(master int) time.Duration {
 	return distance.Stall()
 }
 
-// Overloaded returns the masters that are overloaded, if no majority can be had without them.
-func (g *Group) Overloaded() quorum.Set {
-	overloaded := quorum.Set(g.overloaded.Load())
-	if overloaded == 0 {
+// Shedding returns the masters that are too overloaded for an attempt that must
+// finish by deadline, if no majority can be had without them.
+func (g *Group) Shedding(deadline time.Time) (shedding quorum.Set) {
+	for i := range quorum.Set(g.overloaded.Load()).Each() {
+		if g.lanes[i].Sheds(deadline) {
+			shedding |= quorum.Only(i)
+		}
+	}
+	if shedding == 0 {
 		return 0
 	}
-	electorate, out := g.Electorate(), overloaded
-	for i := range electorate.Listed {
+	electorate, out := g.Electorate(), shedding
+	for i := range (electorate.All() &^ shedding).Each() {
 		if _, waited := g.lanes[i].Pace(); g.Cause(i) != nil || waited > lane.MinStall {
 			out |= quorum.Only(i)
 		}
@@ -174,7 +179,7 @@ func (g *Group) Overloaded() quorum.Set {
 	if !electorate.Hopeless(out) {
 		return 0
 	}
-	return overloaded
+	return shedding
 }
 
 // AllHeard is closed once every master has answered or failed.

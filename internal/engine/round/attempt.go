@@ -150,9 +150,10 @@ func (a *Attempt) farGrace() time.Duration {
 	return a.asked.Add(roundTrip * 3 / 2).Sub(a.doubted)
 }
 
-// Shed is the error of an attempt that is not to be made because the masters are overloaded, or nil.
-func (g *Group) Shed() error {
-	overloaded := g.Masters.Overloaded()
+// Shed is the error of an attempt that is not to be made because the masters are
+// overloaded, or nil. Its caller waits until deadline, unless that is zero.
+func (g *Group) Shed(deadline time.Time) error {
+	overloaded := g.Masters.Shedding(deadline)
 	if overloaded == 0 {
 		return nil
 	}

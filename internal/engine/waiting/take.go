@@ -97,7 +97,7 @@ func (q *Queue) attempt(ctx context.Context, w *want, waiter *waiter, grace time
 	var slots slotSearch
 	for repairs := 0; ; {
 		// A waiter that has a place in line keeps it by its attempts, so those are never shed.
-		if err := q.rounds.Shed(); err != nil && (waiter == nil || !waiter.inLine()) {
+		if err := q.rounds.Shed(w.deadline); err != nil && (waiter == nil || !waiter.inLine()) {
 			return round.Grant{}, err
 		}
 		var a *round.Attempt

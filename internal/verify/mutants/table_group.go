@@ -7,7 +7,10 @@ var groupRules = []mutant{
 		"promotion-unnoticed", site{"state.lua", "run ~= NO_RUN and not find(id_in(replication, 'master_replid2:') or '', '[^0]')"},
 		"true", simulated("failover-and-back", "failover-and-back"),
 	},
-	{"no-heartbeat", site{"lane.go", "len(l.calls) == 0 && «!l.lastHeard.IsZero()» && !l.closing"}, "false", simulated("ungated-roll", "G4-notices|G3")},
+	{
+		"no-heartbeat", site{"machine.go", "len(m.calls) == 0 && «!m.lastHeard.IsZero()» && !m.closing"},
+		"false", simulated("ungated-roll", "G4-notices|G3"),
+	},
 	{"no-wait", site{"repair_rejoin.go", "p.ripe(waiting, «RoundLimit», 1)"}, "0", unitTest("internal/engine/quorum", "TestChoose")},
 	{"too-few-sources", site{"repair_rejoin.go", "!p.Config.Blocks(p.Voters)"}, "p.Voters == 0", simulated("lone-source", "P1|P2")},
 	{"no-lock-copy", site{"repair/copy.go", "c.keys[key] = struct{}{}"}, skipped, simulated("rejoin", "P1")},
@@ -43,7 +46,7 @@ var groupRules = []mutant{
 	{"failed-copy-goes-on", site{"repair/copy.go", "c.abort(err)"}, skipped, unitTest("redlock", "TestCloseGivesUpACopy")},
 
 	// Seats.
-	{"old-master-not-redialled", site{"pass.go", "masters.Redial(ctx, m.Master)"}, skipped, simulated("lingering-connection", "heals")},
+	{"old-master-not-redialled", site{"pass.go", "masters.Redial(m.Master)"}, skipped, simulated("lingering-connection", "heals")},
 	{
 		"pin-ignored", site{"placement.go", "s.Roster.sameEpoch(roster) && s.Seat >= 0"},
 		"false", unitTest("internal/engine/quorum", "TestAPinnedSeatIsKept"),

@@ -1,0 +1,27 @@
+package main
+
+// laneRules has the rules of when to send what.
+var laneRules = []mutant{
+	{"repeat-passes-for-first", site{"stall.go", "again[i].resent = true"}, skipped, unitTest("internal/engine/lane", "TestTheRulesHold")},
+	{"late-reply-passes-for-first", site{"machine.go", "e.resent || «!awaited»"}, "false", unitTest("internal/engine/lane", "TestTheRulesHold")},
+	{"failed-call-passes-for-unrun", site{"failure.go", "e.resent || «!f.Unrun»"}, "false", unitTest("internal/engine/lane", "TestTheRulesHold")},
+	{"slow-call-sent-again", site{"stall.go", "now.Add(«wakeUpGrace»+2"}, "-time.Second", unitTest("internal/engine/lane", "TestAPausedMaster")},
+	{"narrow-link-not-awaited", site{"stall.go", "earlier.SlowAt.Add(«earlier.transfer»)"}, "0", unitTest("internal/engine/lane", "TestALargeCall")},
+	{
+		"repeats-without-pause", site{"failure.go", "m.nextProbe = now.Add(«m.pause(now)»)"},
+		"0", unitTest("internal/engine/lane", "TestAReleaseThatKeepsFailing"),
+	},
+	{
+		"refused-release-spins", site{"failure.go", "m.resumeAt = now.Add(«m.endingPause»)"},
+		"time.Millisecond", unitTest("internal/engine/lane", "TestAReleaseThatKeepsFailing"),
+	},
+	{"refused-release-dropped", site{"machine.go", "m.postpone(now, *e)"}, skipped, unitTest("internal/engine/lane", "TestTheRulesHold")},
+	{
+		"refusal-fails-its-neighbours", site{"failure.go", "case «f.Refused && len(c.entries) > 0»:"},
+		"false", unitTest("internal/engine/lane", "TestTheRulesHold"),
+	},
+	{"renewals-wait-their-turn", site{"backlog.go", "return «&q.renewals»\n"}, "&q.arrivals", unitTest("internal/engine/lane", "TestRenewalsGoFirst")},
+	{"late-acquire-sent", site{"backlog.go", "f.tooLate(e.Op)"}, "false", unitTest("internal/engine/lane", "TestAnAcquireThatCanNoLonger")},
+	{"far-master-not-awaited", site{"round/attempt.go", "a.farGrace()"}, "grace", unitTest("redlock", "TestAFreeMajorityGrants")},
+	{"twins-not-redialled", site{"pass.go", "masters.Redial(i)"}, skipped, unitTest("redlock", "TestAClientWorksAgain")},
+}
