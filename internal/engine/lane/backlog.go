@@ -125,9 +125,9 @@ func (q *backlog) putBack(entries []entry) {
 	}
 }
 
-// fill moves operations into c. It calls late for each acquire that would be
+// fill moves up to count operations into c. It calls late for each acquire that would be
 // answered too late, if the answer took roundTrip.
-func (q *backlog) fill(c *Call, now time.Time, roundTrip time.Duration, late func(entry)) {
+func (q *backlog) fill(c *Call, count int, now time.Time, roundTrip time.Duration, late func(entry)) {
 	if q.unsorted {
 		slices.SortFunc(q.renewals, func(a, b entry) int { return a.Op.(*script.Extend).Deadline.Compare(b.Op.(*script.Extend).Deadline) })
 		q.unsorted = false
@@ -136,9 +136,9 @@ func (q *backlog) fill(c *Call, now time.Time, roundTrip time.Duration, late fun
 	if c.suspects {
 		q.suspects = f.take(q.suspects, q.suspects[0].share, maxCallBytes)
 	} else {
-		q.renewals = f.take(q.renewals, script.MaxBatch*renewalShare/8, maxCallBytes*renewalShare/8)
-		q.sequels = f.take(q.sequels, script.MaxBatch, maxCallBytes)
-		q.arrivals = f.take(q.arrivals, script.MaxBatch, maxCallBytes)
+		q.renewals = f.take(q.renewals, count*renewalShare/8, maxCallBytes*renewalShare/8)
+		q.sequels = f.take(q.sequels, count, maxCallBytes)
+		q.arrivals = f.take(q.arrivals, count, maxCallBytes)
 		q.takeRaises(c)
 	}
 	for _, op := range c.Ops {

@@ -97,7 +97,7 @@ type Machine struct {
 // NewMachine returns the machine for the master with this index, which may have mostCalls in flight.
 func NewMachine(master, mostCalls int) *Machine {
 	m := &Machine{mostCalls: mostCalls}
-	m.backlog.master, m.fullCall = master, script.MaxBatch
+	m.backlog.master, m.fullCall, m.callSize = master, script.MaxBatch, script.MaxBatch
 	return m
 }
 
@@ -145,7 +145,7 @@ func (m *Machine) Drained() bool { return len(m.calls) == 0 && m.probe == nil &&
 
 // nextCall is when the next call may start, if one is wanted.
 func (m *Machine) nextCall() (at time.Time, wanted bool) {
-	window := m.distance.window(m.mostCalls)
+	window := m.window()
 	switch {
 	case m.probe != nil:
 		return at, false
@@ -225,7 +225,7 @@ func (m *Machine) fill(c *Call, now time.Time) bool {
 	suspects := len(m.backlog.suspects)
 	c.suspects = suspects > 0 && (!m.suspectsWentLast || suspects == m.backlog.sendable())
 	m.suspectsWentLast = c.suspects
-	m.backlog.fill(c, now, m.distance.Least, func(e entry) { m.giveUp(e.Op, script.Result{Err: ErrOverloaded}) })
+	m.backlog.fill(c, m.callSize, now, m.distance.Least, func(e entry) { m.giveUp(e.Op, script.Result{Err: ErrOverloaded}) })
 	if !c.suspects && len(m.backlog.arrivals) > 0 {
 		m.fullCall = len(c.Ops)
 	}
@@ -271,6 +271,7 @@ func (m *Machine) land(c *Call) bool {
 func (m *Machine) Answered(now time.Time, c *Call, reply Reply) {
 	awaited := m.land(c)
 	m.distance.observe(now.Sub(c.start), len(c.Ops))
+	m.adaptWindow(now.Sub(c.start), len(c.Ops))
 	m.alive(now, c)
 	if c.GivenUp == m.givenUp {
 		m.givenUp = 0

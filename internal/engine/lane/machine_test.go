@@ -318,3 +318,23 @@ func TestAClosedLaneSendsWhatItHasOnceMore(t *testing.T) {
 	require.True(t, r.Drained())
 	require.True(t, r.WakeAt(r.now).IsZero())
 }
+
+func TestASlowMasterGetsFewerAndSmallerCallsUntilItIsFastAgain(t *testing.T) {
+	r := newRig(t).distant(10 * ms)
+	serve := func(times int, took time.Duration) (last int) {
+		for range times {
+			for range script.MaxBatch {
+				r.acquire("x")
+			}
+			c := r.Next(r.now)
+			r.pass(took)
+			r.answer(c)
+			last = len(c.Ops)
+		}
+		return last
+	}
+	require.Equal(t, leastCallSize, serve(10, 200*ms))
+	require.Equal(t, 1, r.window())
+	require.Equal(t, script.MaxBatch, serve(20, 10*ms))
+	require.Equal(t, 16, r.window())
+}

@@ -1,6 +1,10 @@
 package lane
 
-import "time"
+import (
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/script"
+)
 
 const (
 	// MinStall is the least time after which a call counts as slow.
@@ -10,6 +14,10 @@ const (
 	callCost = 300 * time.Microsecond
 	// smallBatch is the most operations in a call whose time is mostly the network's.
 	smallBatch = 8
+	// crowdedDelay is how much longer than the fastest a large call may take before less is kept in flight.
+	crowdedDelay = 100 * time.Millisecond
+	// leastCallSize keeps what a call costs by itself small beside its operations.
+	leastCallSize = script.MaxBatch / 8
 
 	// A lane is overloaded once its backlog has been worth more than targetDelay
 	// for all of burstLength, or at once if it is worth hopelessDelay. It stays so
@@ -49,8 +57,34 @@ func (d Distance) window(most int) int { return max(1, min(most, int(d.Least/cal
 // it a burst would fill the window, and the next operation would wait a whole round trip.
 func (d Distance) spacing(window int) time.Duration { return d.Least / time.Duration(window/2+1) }
 
+// window is how many calls may be in flight now.
+func (m *Machine) window() int { return m.distance.window(m.mostCalls - m.withheld) }
+
+// adaptWindow follows the answer to a call. What a slow master has yet to run is
+// a queue in which a renewal cannot go first and nothing can be shed. So while
+// calls wait there, first their number halves and then their size, and the queue
+// stands in the backlog.
+func (m *Machine) adaptWindow(took time.Duration, operations int) {
+	queued := took - m.distance.Least
+	switch crowded := queued > crowdedDelay && operations > smallBatch; {
+	case crowded && m.window() > 1:
+		m.withheld = m.mostCalls - m.window()/2
+	case crowded:
+		m.callSize = max(leastCallSize, m.callSize/2)
+	case queued > crowdedDelay/2:
+	case m.callSize < script.MaxBatch:
+		m.callSize *= 2
+	default:
+		m.withheld = max(0, m.withheld-1)
+	}
+}
+
 // load is what a machine knows of its backlog.
 type load struct {
+	// withheld is how many of the calls that may be in flight are not made, since the master is slow.
+	withheld int
+	// callSize is the most operations in a call.
+	callSize int
 	// fullCall is how many operations the last call had that left some behind.
 	fullCall int
 	// delay is how long a new acquire would wait to be sent.
@@ -83,7 +117,7 @@ func (m *Machine) Sheds(now, deadline time.Time) bool {
 func (m *Machine) gauge(now time.Time) {
 	if m.delay = 0; m.backlog.sendable() > m.fullCall && m.Healthy() {
 		// Each acquire that is sent will need room for its release too.
-		calls := float64(m.backlog.sendable()+len(m.backlog.arrivals)) / float64(m.fullCall*m.distance.window(m.mostCalls))
+		calls := float64(m.backlog.sendable()+len(m.backlog.arrivals)) / float64(m.fullCall*m.window())
 		m.delay = time.Duration(calls * float64(m.distance.Typical))
 	}
 	if m.delay <= targetDelay {

@@ -21,7 +21,9 @@ var laneRules = []mutant{
 		"false", unitTest("internal/engine/lane", "TestTheRulesHold"),
 	},
 	{"renewals-wait-their-turn", site{"backlog.go", "return «&q.renewals»\n"}, "&q.arrivals", unitTest("internal/engine/lane", "TestRenewalsGoFirst")},
+	{"queue-stands-at-the-master", site{"machine.go", "m.adaptWindow(now.Sub(c.start), len(c.Ops))"}, skipped, unitTest("internal/engine/lane", "TestASlowMaster")},
 	{"late-acquire-sent", site{"backlog.go", "f.tooLate(e.Op)"}, "false", unitTest("internal/engine/lane", "TestAnAcquireThatCanNoLonger")},
 	{"far-master-not-awaited", site{"round/attempt.go", "a.farGrace()"}, "grace", unitTest("redlock", "TestAFreeMajorityGrants")},
+	{"down-spare-decides-first-attempt", site{"round/attempt.go", "if «verdict == quorum.NoQuorum» {"}, "false", unitTest("redlock", "TestANewClientGrantsAtOnce")},
 	{"twins-not-redialled", site{"pass.go", "masters.Redial(i)"}, skipped, unitTest("redlock", "TestAClientWorksAgain")},
 }
