@@ -80,6 +80,17 @@ func TestAFreeMajorityGrantsThoughOneOfItIsFarAway(t *testing.T) {
 	b.cycle(c, "x")
 }
 
+func TestANewClientGrantsAtOnceThoughItsSpareIsDown(t *testing.T) {
+	b := realBed(t, 2)
+	require.NoError(t, b.client().Resize(b.ctx, b.Addrs()[:1]))
+	require.NoError(t, b.Masters[1].Kill())
+	for range 5 {
+		lock, err := dial(t, b.Addrs()).TryAcquire(b.ctx, "x")
+		require.NoError(t, err)
+		b.free(lock)
+	}
+}
+
 func TestAClientWorksAgainOnceAnAddressNoLongerLeadsToItsNeighbour(t *testing.T) {
 	b := realBed(t, 3)
 	c, paths := b.breakable()

@@ -132,6 +132,16 @@ func TestAClientWithoutAddressesTakesBackAMasterOfAnEarlierGroup(t *testing.T) {
 	assert.Equal(t, setOf(2), admitted(plan))
 }
 
+func TestOfTwoGroupsThatStoppedOnTheSameServersOneIsRecovered(t *testing.T) {
+	earlier, later := rosterOf("x", "y"), inEpoch(2, rosterOf("a", "b"))
+	earlier.Group = "h"
+	told := withPast(marked("c", long), 2, time.Second)
+	told.Told = Telling{Past: Past{Roster: later}, Named: true}
+	assert.Equal(t, Recover, choose(restarted(member(earlier, "x")), told).Case)
+	assert.Equal(t, Rejoin, choose(member(earlier, "x"), told).Case, "a master still votes")
+	assert.Equal(t, Stuck, choose(restarted(member(at(earlier, 0, 7), "x")), told).Case, "one group has a server elsewhere")
+}
+
 func TestARecoverKeepsTheGroupsIdAndSize(t *testing.T) {
 	plan := choose(restarted(member(abc, "a")), marked("x", long), silent, spare(abc, "y"), spare(abc, "z"))
 	require.Equal(t, setOf(0, 1), admitted(plan))

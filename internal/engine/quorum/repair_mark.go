@@ -38,7 +38,7 @@ func (p planner) mark() (Plan, bool) {
 		untold := s.Seats == 0 || s.MaxTTL < p.memory.MaxTTL || (p.Roster.exists() && !s.Told.covers(p.Past)) || (named && !s.Told.Named)
 		switch {
 		case p.Strangers.Has(i):
-			if p.force || (p.Config.Blocks(p.Voters) && p.wasOurs(i)) {
+			if p.force || (p.Config.Blocks(p.Voters) && p.wasOurs(i)) || p.bothHaveStopped(i) {
 				plan.Marks = append(plan.Marks, Marking{Master: i, Demote: true, Forget: true, Tell: true})
 			}
 		case demoted.Has(i):
@@ -78,9 +78,24 @@ func (p planner) needNewStay() Set {
 func (s Survey) wasOurs(master int) bool {
 	status := s.Statuses[master]
 	roster := status.evidence().Roster
-	listed := Where(roster.Seats, func(o Occupant) bool { return o.Address != 0 && slices.Contains(s.memory.Addresses, o.Address) })
 	leftOver := status.Outsider() && roster.Epoch < s.Roster.Epoch && s.present.named.Has(master) && !s.Roster.knowsAny(s.memory.Addresses)
-	return len(roster.Seats) == s.Config.Seats && (s.Config.IsMajority(listed) || leftOver)
+	return len(roster.Seats) == s.Config.Seats && (s.Config.IsMajority(s.listedSeats(roster)) || leftOver)
+}
+
+// listedSeats is the seats of roster whose addresses are in the client's list.
+func (s Survey) listedSeats(roster Roster) Set {
+	return Where(roster.Seats, func(o Occupant) bool { return o.Address != 0 && slices.Contains(s.memory.Addresses, o.Address) })
+}
+
+// bothHaveStopped reports whether a stranger's group and ours were on the same
+// servers one after the other, and every server has since lost its vote. Neither
+// group grants, and the Recover that follows waits for the longest lease of both.
+func (s Survey) bothHaveStopped(master int) bool {
+	theirs := s.Statuses[master].evidence()
+	sameServers := func(past Past) bool {
+		return past.Next == nil && len(past.Roster.Seats) == s.Config.Listed && s.listedSeats(past.Roster) == s.Config.All()
+	}
+	return s.Answered()&s.where(Status.Outsider) == s.Config.All() && sameServers(theirs) && sameServers(s.Past)
 }
 
 // marked is the status that a master of survey has after a marking, which gives it nonce if it needs one.

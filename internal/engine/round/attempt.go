@@ -17,7 +17,7 @@ const (
 	MaxGrace = 128 * time.Millisecond
 
 	// greetingLimit is how long a client's first attempt waits to hear from
-	// every master, which shows one server under two names.
+	// every master, which shows the group's size, and one server under two names.
 	greetingLimit = 50 * time.Millisecond
 )
 
@@ -115,6 +115,11 @@ func (a *Attempt) Await(ctx context.Context, grace time.Duration) (Grant, error)
 	verdict := a.await(ctx, limit, grace, nil)
 	if verdict == quorum.Doubtful {
 		verdict = a.await(ctx, limit, a.farGrace(), nil)
+	}
+	if verdict == quorum.NoQuorum {
+		// Until a master has answered, the client takes its whole list for the
+		// group. Spares that refuse a connection at once must not decide the attempt.
+		g.awaitGreetings(ctx, ttl)
 	}
 	err := g.Twins()
 	if verdict == quorum.Won && err == nil {

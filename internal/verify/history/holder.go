@@ -75,10 +75,14 @@ func (w *world) followHolder(before *checkpoint) {
 
 // keepsHolder reports whether a holder can renew across the event that led to
 // after: a majority of the voters works and is as it was, or works and has
-// restarted. A mix of the two is a group that is stuck until it is forced.
+// restarted without being admitted since. A mix of the two is a group that is
+// stuck until it is forced.
 func (c *checkpoint) keepsHolder(after *checkpoint) bool {
 	t := after.truths[0]
-	restarted := after.working().where(func(server int) bool { return !after.stored[server][0].current })
+	restarted := after.working().where(func(server int) bool {
+		s := after.stored[server][0]
+		return !s.current || !s.admitted
+	})
 	if t.resizedAt != c.truths[0].resizedAt {
 		return after.working().isMajorityOf(t.voters)
 	}

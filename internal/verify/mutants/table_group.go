@@ -11,6 +11,7 @@ var groupRules = []mutant{
 		"no-heartbeat", site{"machine.go", "len(m.calls) == 0 && «!m.lastHeard.IsZero()» && !m.closing"},
 		"false", simulated("ungated-roll", "G4-notices|G3"),
 	},
+	{"group-elsewhere-taken-over", site{"repair_mark.go", "«sameServers(theirs) && sameServers(s.Past)»"}, "true || sameServers(theirs)", unitTest("internal/engine/quorum", "TestOfTwoGroups")},
 	{"no-wait", site{"repair_rejoin.go", "p.ripe(waiting, «RoundLimit», 1)"}, "0", unitTest("internal/engine/quorum", "TestChoose")},
 	{"too-few-sources", site{"repair_rejoin.go", "!p.Config.Blocks(p.Voters)"}, "p.Voters == 0", simulated("lone-source", "P1|P2")},
 	{"no-lock-copy", site{"repair/copy.go", "c.keys[key] = struct{}{}"}, skipped, simulated("rejoin", "P1")},
