@@ -111,14 +111,14 @@ func (s *server) evaluate(ctx context.Context, r *route, command script.Command)
 	if identity != nil {
 		shown = identity
 	}
-	items, err := s.send(ctx, r, command.ByHash(shown), identity)
+	value, err := s.send(ctx, r, command.ByHash(shown), identity)
 	if err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") {
-		items, err = s.send(ctx, r, command.BySource(shown), identity)
+		value, err = s.send(ctx, r, command.BySource(shown), identity)
 	}
 	if err != nil {
 		return a, translate(err)
 	}
-	if a.Reply, err = script.ParseReply(items); err != nil {
+	if a.Reply, err = command.ParseReply(value); err != nil {
 		return a, err
 	}
 	if a.Refusal != "" {
@@ -130,7 +130,7 @@ func (s *server) evaluate(ctx context.Context, r *route, command script.Command)
 	return a, nil
 }
 
-func (s *server) send(ctx context.Context, r *route, words []any, identity *string) ([]any, error) {
+func (s *server) send(ctx context.Context, r *route, words []any, identity *string) (any, error) {
 	cmd := redis.NewCmd(ctx, words...)
 	cmd.SetFirstKeyPos(script.FirstKey)
 	var err error
@@ -142,7 +142,7 @@ func (s *server) send(ctx context.Context, r *route, words []any, identity *stri
 	if err != nil {
 		return nil, err
 	}
-	return cmd.Slice()
+	return cmd.Result()
 }
 
 // identify reads INFO on the same connection as cmd, and after it. If that

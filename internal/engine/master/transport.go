@@ -26,6 +26,7 @@ func (t transport) Send(c *lane.Call) (reply lane.Reply, failure lane.Failure) {
 	if c.Probe {
 		giveUpAt = c.SlowAt
 	}
+	c.Seen = g.view.lastPresence(t.master)
 	a, err := s.run(g.ctx, c.Encode(g.caller), giveUpAt)
 	if err == nil {
 		reply.Results, err = c.Decode(a.Reply)

@@ -124,6 +124,13 @@ func (v *view) observe(master int, a answer) (keeper, damaged bool, standing err
 	return v.memory.Membership.Keepers.Has(master), damaged, v.standing(master)
 }
 
+// lastPresence is the text of the presence that master last showed to its lane.
+func (v *view) lastPresence(master int) string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.texts[master]
+}
+
 // needsRepair reports whether a survey might find something to do about master.
 func (v *view) needsRepair(master int) bool {
 	m := &v.memory.Membership

@@ -3,6 +3,7 @@ package script
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -43,6 +44,8 @@ type Batch struct {
 	Ops     []Op
 	// Raises move counters up, which saves later acquires their second round.
 	Raises []Counter
+	// Seen is the last presence that the master showed, if any. A lone acquire has it confirmed and not sent again.
+	Seen string
 
 	// Plain releases and acquires are most of the traffic, so the script has a
 	// shorter form and a faster loop for them. These are places in Ops.
@@ -50,6 +53,10 @@ type Batch struct {
 	words                      []any
 	results                    []any
 	givenUpText                string
+
+	// The short form has these parts of Seen as arguments, and one result.
+	seenStay, seenSeating string
+	loneResult            [1]any
 
 	lastTTL  time.Duration
 	lastText *string
@@ -94,7 +101,7 @@ func (b *Batch) inScriptOrder(yield func(int) bool) {
 	}
 }
 
-// Encode makes the call, which release.lua describes.
+// Encode makes the call, which release.lua describes, or lone.lua if it has the short form.
 func (b *Batch) Encode(caller *Caller) Command {
 	ttl := &nothing
 	if shared := b.sort(); len(b.acquires) > 0 {
@@ -108,12 +115,47 @@ func (b *Batch) Encode(caller *Caller) Command {
 	for i := range b.inScriptOrder {
 		b.words = append(b.words, &b.Ops[i].Base().Claim.Key)
 	}
-	b.words = append(b.words, nil, &caller.listed, &caller.voidField, &b.Number, &b.givenUpText, len(b.releases), len(b.Raises), len(b.acquires), ttl)
+	b.words = append(b.words, nil) // for the identity
+	switch alone := len(b.Ops) == 1 && len(b.Raises) == 0 && b.givenUpText == "" && caller.listed != "0"; {
+	case alone && len(b.releases) == 1:
+		b.words = append(b.words, &caller.voidField, &b.Number, &b.Ops[0].Base().Claim.Value)
+		c.lone = b.loneResult[:]
+	case alone && len(b.acquires) == 1 && b.splitSeen():
+		claim := b.Ops[0].Base().Claim
+		b.words = append(b.words, &caller.voidField, &b.Number, &claim.Value, &counterFields[claim.Counter], ttl, &b.seenStay, &b.seenSeating)
+		c.lone, c.confirms = b.loneResult[:], b.Seen
+	default:
+		b.encodeLongForm(caller, ttl)
+	}
+	c.words = b.words
+	return c
+}
+
+// splitSeen cuts out of Seen what lone.lua compares. It reports false unless Seen
+// is the presence of a member that shows its identity, since no other can be confirmed.
+func (b *Batch) splitSeen() bool {
+	run, rest, _ := strings.Cut(b.Seen, " ")
+	rest, member := strings.CutPrefix(rest, "member ")
+	rest, untold := strings.CutSuffix(rest, " ")
+	space := strings.LastIndexByte(rest, ' ')
+	if run == "" || !member || !untold || space < 0 {
+		return false
+	}
+	b.seenStay, b.seenSeating = rest[:space], rest[space+1:]
+	return true
+}
+
+// encodeLongForm adds the arguments that follow the identity.
+func (b *Batch) encodeLongForm(caller *Caller, ttl *string) {
+	b.words = append(b.words, &caller.listed, &caller.voidField, &b.Number, &b.givenUpText, len(b.releases), len(b.Raises), len(b.acquires), ttl)
 	for _, i := range b.releases {
 		b.words = append(b.words, &b.Ops[i].Base().Claim.Value)
 	}
+	for _, raise := range b.Raises {
+		b.words = append(b.words, &counterFields[raise.Index])
+	}
 	for i := range b.Raises {
-		b.words = append(b.words, &counterFields[b.Raises[i].Index], &b.Raises[i].Value)
+		b.words = append(b.words, &b.Raises[i].Value)
 	}
 	for _, i := range b.acquires {
 		claim := b.Ops[i].Base().Claim
@@ -122,14 +164,15 @@ func (b *Batch) Encode(caller *Caller) Command {
 	for _, i := range b.others {
 		b.Ops[i].encode(b)
 	}
-	c.words = b.words
-	return c
 }
 
 // Decode returns the results of the encoded call in the order of Ops. They are valid until Reset.
 func (b *Batch) Decode(reply Reply) ([]any, error) {
 	if len(reply.Results) != len(b.Ops) {
 		return nil, fmt.Errorf("%d results for %d requests", len(reply.Results), len(b.Ops))
+	}
+	if len(b.Ops) == 1 {
+		return reply.Results, nil
 	}
 	b.results = append(b.results[:0], reply.Results...)
 	next := 0

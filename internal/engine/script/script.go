@@ -14,7 +14,7 @@ import (
 var luaFiles embed.FS
 
 var (
-	batchScript  = newProgram("common", "release", "state", "holders", "queue", "operations", "batch")
+	batchScript  = newProgram("common", "lone", "release", "state", "holders", "queue", "operations", "batch")
 	repairScript = newProgram("common", "state", "holders", "pages", "repair")
 )
 
@@ -41,6 +41,10 @@ type Command struct {
 	words   []any
 	// identityAt is the place of the first argument after the keys.
 	identityAt int
+	// lone is room for the result of a call in the short form, and is otherwise empty.
+	lone []any
+	// confirms is the presence that a short reply stands for, if any.
+	confirms string
 }
 
 // FirstKey is the place of the first key among a command's words.
@@ -73,10 +77,15 @@ type Reply struct {
 	Results []any
 }
 
-// ParseReply reads a reply as go-redis returns it.
-func ParseReply(items []any) (Reply, error) {
+// ParseReply reads the command's reply as go-redis returns it.
+func (c Command) ParseReply(value any) (Reply, error) {
+	if _, short := value.(int64); short && len(c.lone) == 1 {
+		c.lone[0] = value
+		return Reply{Presence: c.confirms, Results: c.lone}, nil
+	}
+	items, _ := value.([]any)
 	if len(items) < 2 {
-		return Reply{}, fmt.Errorf("unexpected reply %v", items)
+		return Reply{}, fmt.Errorf("unexpected reply %v", value)
 	}
 	reply := Reply{Results: items[2:]}
 	reply.Presence, _ = items[0].(string)

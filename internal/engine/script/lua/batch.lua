@@ -1,7 +1,10 @@
--- The rest of a lane's call, whose keys, arguments and reply release.lua
--- describes. Follows that, state.lua, holders.lua, queue.lua and operations.lua.
+-- The rest of a lane's call, whose keys, arguments and reply release.lua describes.
+--
+-- Takes  what common.lua, release.lua and state.lua give, open_queues of
+--        queue.lua, and open_operations of operations.lua
+-- Gives  the reply
 
-local raises, acquires, key_at, arg_at = tonumber(ARGV[7]), tonumber(ARGV[8]), 3 + releases, 10 + releases
+local raises, acquires, key_at, arg_at = ARGV[7] + 0, ARGV[8] + 0, 3 + releases, 10 + releases
 local queues = anyone_waits and open_queues()
 reply[2] = given_up ~= '' and write_refusal() or ''
 
@@ -44,15 +47,14 @@ elseif (tonumber(given_up) or 0) > void and not state.blank and reply[2] == '' t
 end
 
 if member and raises > 0 then
-  local counters, changes = {}, {}
+  local counts, changes, changed = call('HMGET', STATE, unpack(ARGV, arg_at, arg_at + raises - 1)), {}, 0
   for i = 1, raises do
-    counters[i] = ARGV[arg_at + 2 * i - 2]
-  end
-  for i, count in ipairs(call('HMGET', STATE, unpack(counters))) do
-    local token = ARGV[arg_at + 2 * i - 1]
-    if tonumber(token) > tonumber(count or 0) then
-      local at = #changes
-      changes[at + 1], changes[at + 2] = counters[i], token
+    local count, token = counts[i] or '', ARGV[arg_at + raises + i - 1]
+    -- Numbers of one length are in the order of their texts. Parsing the two
+    -- would cost 4,000 instructions, of 11,000 for the whole raise.
+    if #token > #count or (#token == #count and token > count) then
+      changes[changed + 1], changes[changed + 2] = ARGV[arg_at + i - 1], token
+      changed = changed + 2
     end
   end
   if changes[1] then

@@ -1,5 +1,5 @@
--- Begins one call of a lane, which batch.lua ends. It comes before the other
--- files, so that a plain release does not pay for making their functions.
+-- Begins the long form of a lane's call, which batch.lua ends. It comes before the
+-- files that make functions, so that a call of plain releases does not pay for that.
 --
 -- KEYS  state, waiters, then one key for each release, acquire and operation
 -- ARGV  after those of common.lua:
@@ -11,14 +11,17 @@
 --         9  the acquires' ttl
 --       and then in that order:
 --         release    holder
---         raise      counter, token
+--         raise      counter; the tokens follow the last of these
 --         acquire    holder, counter
 --         operation  name, the count of its arguments, and those
 -- Reply after those of common.lua, which are '' if the state was not read, one
 --       result for each key: an error's text, or what operations.lua describes
+--
+-- Gives the codes of the results, anyone_waits, given_up, releases, only_releases,
+-- and reply, which has the results of the releases.
 
 local OUTSIDER, MISSING, HELD, UNKNOWN = -1, 0, 1, 3
-local given_up, releases, reply, released = ARGV[5], tonumber(ARGV[6]), { '', '' }, 0
+local given_up, releases, reply, released = ARGV[5], ARGV[6] + 0, { '', '' }, 0
 local anyone_waits = call('EXISTS', KEYS[2]) == 1
 
 -- Releases go first: they free memory, so they pass on a full master.

@@ -1,6 +1,8 @@
 -- Reads the state hash, whose fields docs/format.md lists.
+--
+-- Takes  what common.lua gives
+-- Gives  digits, micros, read_state and write_refusal
 
-local FORMAT = '1'
 local NO_RUN = '-' -- stands for the run_id where INFO is denied or missing
 
 local function digits(number)
