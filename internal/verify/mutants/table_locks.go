@@ -14,7 +14,21 @@ var lockRules = []mutant{
 	{"other-names-pass-token", site{"quorum/attempt.go", "a.once.Has(master)"}, "false", simulated("hot-counter", "few-rounds")},
 	{"no-floor", site{"repair_found.go", "max(p.clock, p.Peak())"}, "0", simulated("lost-majority", "P5|P2")},
 	{"floor-not-stored", site{"repair.lua", "raise(STATE, 'floor', floor)"}, skipped, simulated("lost-majority", "P5|P2")},
+	{"raise-lowers-counter", site{"batch.lua", "#token == #count and token > count"}, "token > count", unitTest("internal/testbed", "TestARaiseNever")},
 	{"peak-forgotten", site{"repair_found.go", "max(p.clock, «p.Peak()»)"}, "0", unitTest("internal/engine/quorum", "TestAClientRemembers")},
+
+	// The short form of a call, which has these rules a second time.
+	{"lone-release-any-holder", site{"lone.lua", "pcall_redis('GET', key) == holder"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-acquire-over-holder", site{"lone.lua", "call('EXISTS', KEYS[2], key)"}, "call('EXISTS', KEYS[2])", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-acquire-passes-waiters", site{"lone.lua", "call('EXISTS', KEYS[2], key)"}, "call('EXISTS', key)", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-replica-votes", site{"lone.lua", "find(replication, 'role:master', 1, true)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-any-format", site{"lone.lua", "version == FORMAT"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-restart-unnoticed", site{"lone.lua", "lineage == nonce .. ' ' .. sub(replication, id_at + 1, id_at + 40)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-stay-unconfirmed", site{"lone.lua", "n .. ' ' .. longest .. ' ' .. nonce == ARGV[7]"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-roster-unconfirmed", site{"lone.lua", "seating == ARGV[8]"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-void-call-runs", site{"lone.lua", "tonumber(ARGV[3]) > tonumber(void)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-notes-no-lease", site{"lone.lua", "tonumber(ttl) < tonumber(longest)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-counter-below-floor", site{"lone.lua", "count > least"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
 
 	// Leases.
 	{"reused-id", site{"engine/group.go", "g.sequence.Add(1)"}, "1", simulated("late-release", "P1")},
