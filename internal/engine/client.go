@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redfence/redfence/internal/engine/event"
+	"github.com/redfence/redfence/internal/engine/lease"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
 )
@@ -32,17 +33,20 @@ type Config struct {
 
 // Client is the groups that names are spread over.
 type Client struct {
-	config  Config
-	masters []redis.UniversalClient
-	names   []string
-	layout  atomic.Pointer[layout]
-	closing sync.Once
+	config   Config
+	masters  []redis.UniversalClient
+	names    []string
+	layout   atomic.Pointer[layout]
+	closing  sync.Once
+	activity *lease.Activity
 	// leaving has the closing of the groups of a layout that the client has left.
 	leaving sync.WaitGroup
 
 	mu sync.Mutex
 	// fallback is the other layout, while the client could still go over to it.
 	fallback *layout
+	// refusing says that Shutdown has begun.
+	refusing bool
 	// final says that no more groups are opened.
 	final bool
 }
@@ -57,7 +61,7 @@ func New(masters []redis.UniversalClient, config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("redlock: %w", err)
 	}
-	c := &Client{config: config, masters: slices.Clone(masters), names: names}
+	c := &Client{config: config, masters: slices.Clone(masters), names: names, activity: lease.NewActivity()}
 	c.layout.Store(newLayout(config.Prefix, usual, other))
 	if other != nil && master.CanHoldOneGroup(masters) {
 		c.fallback = newLayout(config.Prefix, other, usual)
@@ -87,23 +91,15 @@ func (c *Client) finish(end func(*Group)) {
 	c.leaving.Wait()
 }
 
-// Shutdown refuses new locks, waits for the held ones until ctx ends, and closes.
+// Shutdown refuses new work, waits for the held locks until ctx ends, and closes.
 func (c *Client) Shutdown(ctx context.Context) error {
-	var cut atomic.Bool
-	c.finish(func(g *Group) {
-		released := make(chan struct{})
-		go func() {
-			defer close(released)
-			g.refuse()
-			g.leases.Wait() // which Close ends
-		}()
-		select {
-		case <-released:
-		case <-ctx.Done():
-			cut.CompareAndSwap(false, g.leases.Any())
-		}
-	})
-	if cut.Load() {
+	c.mu.Lock()
+	c.refusing = true
+	for _, g := range c.layout.Load().open() {
+		g.refuse()
+	}
+	c.mu.Unlock()
+	if !c.activity.AwaitIdle(ctx) && slices.ContainsFunc(c.layout.Load().open(), func(g *Group) bool { return g.leases.Any() }) {
 		return errors.Join(fmt.Errorf("redlock: locks were still held, and are lost: %w", ctx.Err()), c.Close())
 	}
 	return c.Close()

@@ -33,9 +33,12 @@ type Group struct {
 	leases   *lease.Keeper
 	repairer *repair.Repairer
 
-	gate     sync.RWMutex // orders a call's start against the closing of refusing
-	refusing chan struct{}
+	gate     sync.RWMutex   // orders a call's start against Close
 	calls    sync.WaitGroup // those that may win a lock
+	activity *lease.Activity
+
+	accepting context.Context // ends when Shutdown or Close begins
+	refuse    context.CancelFunc
 
 	ctx    context.Context // ends when Close begins
 	cancel context.CancelFunc
@@ -54,9 +57,11 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	})
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.rounds.Masters, g.rounds.Closed, g.rounds.Explain = g.masters, g.ctx.Done(), g.repairer.Explain
-	g.refusing = make(chan struct{})
-	g.queue = waiting.NewQueue(g.rounds, g, g.refusing)
-	g.leases = lease.NewKeeper(g.id, g.rounds, g.events, g.queue.Release)
+	if g.accepting, g.refuse = context.WithCancel(g.ctx); c.refusing {
+		g.refuse()
+	}
+	g.queue, g.activity = waiting.NewQueue(g.rounds, g), c.activity
+	g.leases = lease.NewKeeper(g.id, g.activity, g.rounds, g.events, g.queue.Release)
 	g.repairer.Start(g.leases.RenewAll)
 	return g
 }
@@ -89,8 +94,10 @@ func (g *Group) Greet(ctx context.Context) error {
 
 // close ends all waits, releases every lock and sends what is queued.
 func (g *Group) close() {
+	g.gate.Lock()
 	g.cancel()
-	g.refuse()
+	g.gate.Unlock()
+	g.calls.Wait()
 	g.queue.Unsubscribe()
 	g.leases.Stop()
 	g.repairer.Stop()
@@ -104,23 +111,27 @@ func (g *Group) enter(ctx context.Context) error {
 	}
 	g.gate.RLock()
 	defer g.gate.RUnlock()
-	if round.IsDone(g.refusing) {
+	// It counts first, so that Shutdown either refuses it or waits for it.
+	g.activity.Begin()
+	if round.IsDone(g.accepting.Done()) && round.IsDone(g.Ending(ctx)) {
+		g.activity.End()
 		return round.ErrClosed
 	}
 	g.calls.Add(1)
 	return nil
 }
 
-func (g *Group) leave() { g.calls.Done() }
+func (g *Group) leave() {
+	g.activity.End()
+	g.calls.Done()
+}
 
-// refuse ends the waits, and returns once no call can win a lock.
-func (g *Group) refuse() {
-	g.gate.Lock()
-	if !round.IsDone(g.refusing) {
-		close(g.refusing)
+// Ending implements waiting.Group. Work under a held lock may need further locks to finish, so Shutdown grants those.
+func (g *Group) Ending(ctx context.Context) <-chan struct{} {
+	if g.activity.Carried(ctx) {
+		return g.ctx.Done()
 	}
-	g.gate.Unlock()
-	g.calls.Wait()
+	return g.accepting.Done()
 }
 
 // untilClosed runs a call that leaves nothing to clean up, and cuts it short if the client is closed.

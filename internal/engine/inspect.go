@@ -12,7 +12,6 @@ import (
 	"github.com/redfence/redfence/internal/engine/repair"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
-	"github.com/redfence/redfence/internal/lockopt"
 )
 
 // inspectGrace is the least time that slow masters get once a majority has answered.
@@ -77,41 +76,6 @@ func (g *Group) List(ctx context.Context, pattern string) (held []Info, err erro
 
 func union(lists [][]string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
-}
-
-// ForceRelease frees name and each of its slots, and returns the first holder that it found.
-func (g *Group) ForceRelease(ctx context.Context, name string) (info Info, err error) {
-	err = g.untilClosed(ctx, func(ctx context.Context) error {
-		slots, err := askAll(ctx, g, func(ctx context.Context, i int) ([]string, error) {
-			return g.masters.TakenSlots(ctx, i, name, lockopt.MaxLimit)
-		})
-		if err != nil {
-			return err
-		}
-		keys := append([]string{g.masters.Layout().Key(name)}, union(slots)...)
-		views, err := g.view(ctx, keys)
-		if err != nil {
-			return err
-		}
-		var releases []*round.Release
-		for k, key := range keys {
-			if found := g.summarize(keys, views, k); k == 0 || found.Held && !info.Held {
-				info = found
-			}
-			for holder := range holdersOf(views, k) {
-				release := g.rounds.NewRelease(script.Release{Request: script.Request{Claim: script.ExistingClaim(key, holder), Start: time.Now()}})
-				g.queue.Release(&release.Op)
-				releases = append(releases, release)
-			}
-		}
-		for _, release := range releases {
-			if err := release.Await(ctx); err != nil && !errors.Is(err, round.ErrGone) {
-				return err
-			}
-		}
-		return nil
-	})
-	return info, err
 }
 
 // view reads keys on every master. The views of one that did not answer, or may not vote, are nil.

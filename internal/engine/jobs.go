@@ -41,7 +41,9 @@ func (g *Group) Jobs(ctx context.Context, pattern string) (jobs []Job, err error
 				return fmt.Errorf("redlock: %q: %w", job.Name, err)
 			}
 			for _, run := range history {
-				job.Slots = append(job.Slots, time.Unix(0, run.Slot))
+				if !run.IsLine() {
+					job.Slots = append(job.Slots, time.Unix(0, run.Slot))
+				}
 			}
 			jobs = append(jobs, job)
 		}
@@ -65,9 +67,10 @@ func (g *Group) ForgetSlots(ctx context.Context, name string, from time.Time) (i
 	if err != nil || len(history) == 0 {
 		return 0, err
 	}
-	kept := slices.DeleteFunc(history, func(run quorum.Run) bool { return !time.Unix(0, run.Slot).Before(from) })
+	// Sub stops at the limits of a slot, where UnixNano would wrap around.
+	kept, forgotten := history.Forget(int64(from.Sub(time.Unix(0, 0))))
 	if err := j.write(ctx, lock.Token(), kept); err != nil {
 		return 0, err
 	}
-	return len(history) - len(kept), nil
+	return forgotten, nil
 }

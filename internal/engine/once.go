@@ -135,13 +135,24 @@ func (j job) watch(ctx context.Context, limit time.Duration) bool {
 		if j.group.rounds.Sleep(ctx, pause, nil) != nil {
 			return false
 		}
-		if history, chosen, err := j.read(ctx, 0); err == nil && chosen {
-			if _, owned := history.Claim(j.run); !owned && j.ahead(history) == nil {
-				return true
-			}
+		if j.isTaken(ctx) {
+			return true
 		}
 	}
 	return false
+}
+
+// isTaken reports whether a final record gives the slot to another call.
+func (j job) isTaken(ctx context.Context) bool {
+	rounds, key := j.group.rounds, j.group.masters.Layout().RecordKey(j.name)
+	latest, chosen, err := rounds.ReadRecord(ctx, key, 0)
+	history, damaged := quorum.ParseHistory(latest.Value)
+	if _, owned := history.Claim(j.run); err != nil || damaged != nil || owned || j.ahead(history) != nil {
+		return false
+	}
+	// The masters that answer first may never be those that took the write. Passing
+	// it on under its own ballot is what its writer was doing, and makes it final.
+	return chosen || rounds.WriteRecord(ctx, key, latest.Ballot, latest.Value) == nil
 }
 
 func (j job) read(ctx context.Context, ballot int64) (history quorum.History, chosen bool, err error) {
@@ -183,7 +194,7 @@ func (j job) claim(ctx context.Context, ballot int64, record bool) (quorum.Histo
 // ahead is an error if our slot counts as taken only because slots from the future crowd it out.
 func (j job) ahead(history quorum.History) error {
 	latest := time.Unix(0, history[len(history)-1].Slot)
-	if j.run.Slot >= history[0].Slot || time.Until(latest) < clockLead {
+	if line, drawn := history.Line(); !drawn || j.run.Slot >= line || time.Until(latest) < clockLead {
 		return nil
 	}
 	return fmt.Errorf("%w: %q has slots up to %s; put the clock right that wrote them, and reset the job's slots", ErrSlotsAhead, j.name, latest.UTC().Format(time.RFC3339))

@@ -85,7 +85,8 @@ func (o Options) Slots() int { return max(1, o.Limit) }
 // Exclusive reports whether the lock has one holder.
 func (o Options) Exclusive() bool { return !o.Shared && o.Slots() == 1 }
 
-// Held is the key under which a context carries a lock, for re-entry.
+// Held is the key under which a context carries a lock, for re-entry. Without a
+// name, it asks for any lock of the client.
 type Held struct {
 	ClientID string
 	Name     string

@@ -77,8 +77,12 @@ func (c *lockContext) Done() <-chan struct{} {
 
 func (c *lockContext) Value(key any) any {
 	l := c.handle.lease
-	if held, ok := key.(lockopt.Held); ok && held.Name == l.name && held.ClientID == l.keeper.id && c.live() {
+	if held, ok := key.(lockopt.Held); ok && l.answersTo(held) && c.live() {
 		return c.handle
 	}
 	return c.Context.Value(key)
+}
+
+func (l *lease) answersTo(key lockopt.Held) bool {
+	return key == lockopt.Held{ClientID: l.keeper.id, Name: l.name} || key == l.keeper.activity.anyLock
 }

@@ -157,7 +157,7 @@ func (h *Handle) exit() (*round.Release, error) {
 
 func (l *lease) awaitRelease(ctx context.Context, release *round.Release) error {
 	err, kind := release.Await(ctx), event.Release
-	l.keeper.unreleased.Done()
+	l.keeper.letGo()
 	if errors.Is(err, round.ErrGone) {
 		kind = event.Loss
 	}
@@ -175,7 +175,7 @@ func (h *Handle) Detach(ctx context.Context) (string, error) {
 	if err := h.detach(); err != nil {
 		return "", err
 	}
-	l.keeper.unreleased.Done()
+	l.keeper.letGo()
 	l.keeper.events.Report(l.first.parent, l.event(event.Release, l.acquired, nil))
 	return l.claim.Value, nil
 }

@@ -29,6 +29,7 @@ type Keeper struct {
 	events *event.Bus
 	send   func(...*script.Release)
 
+	activity   *Activity
 	rearm      chan struct{}
 	stopped    chan struct{}
 	unreleased sync.WaitGroup // the leases whose release has yet to be queued, and answered if a caller waits
@@ -45,8 +46,8 @@ type alarm struct {
 }
 
 // NewKeeper starts a keeper for the client id, which queues releases with send.
-func NewKeeper(id string, rounds *round.Group, events *event.Bus, send func(...*script.Release)) *Keeper {
-	k := &Keeper{id: id, rounds: rounds, events: events, send: send, rearm: make(chan struct{}, 1), stopped: make(chan struct{})}
+func NewKeeper(id string, activity *Activity, rounds *round.Group, events *event.Bus, send func(...*script.Release)) *Keeper {
+	k := &Keeper{id: id, activity: activity, rounds: rounds, events: events, send: send, rearm: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go k.keepTime()
 	return k
 }
@@ -60,8 +61,11 @@ func (k *Keeper) leases() []*lease {
 // Any reports whether a lease is live.
 func (k *Keeper) Any() bool { return len(k.leases()) > 0 }
 
-// Wait returns once every lease has been released or lost. No new one may begin.
-func (k *Keeper) Wait() { k.unreleased.Wait() }
+// letGo follows the end of a lease, once its release is queued, and answered if a caller waits.
+func (k *Keeper) letGo() {
+	k.activity.End()
+	k.unreleased.Done()
+}
 
 // Stop gives up every lease, and returns once each release is queued, whoever
 // ended it. The client is closed, so no new lease can begin.
@@ -70,7 +74,7 @@ func (k *Keeper) Stop() {
 	for _, l := range k.leases() {
 		_ = l.lose(errAbandoned) // its Handle reports it
 	}
-	k.Wait()
+	k.unreleased.Wait()
 }
 
 // RenewAll puts every lease on the masters now, whether or not it is due. A

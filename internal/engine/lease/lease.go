@@ -63,6 +63,7 @@ func (k *Keeper) Begin(ctx context.Context, name string, o lockopt.Options, gran
 	l.first = Handle{lease: l, parent: ctx}
 	k.rounds.Masters.Remember(o.TTL, grant.Token)
 	k.unreleased.Add(1)
+	k.activity.Begin()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.prolong(grant.At.Add(grant.Validity))
@@ -119,7 +120,7 @@ func (l *lease) lose(cause error) error {
 	release := l.releaseOp(time.Now())
 	l.mu.Unlock()
 	l.keeper.send(&release)
-	l.keeper.unreleased.Done()
+	l.keeper.letGo()
 	return cause
 }
 

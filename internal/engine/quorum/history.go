@@ -3,6 +3,7 @@ package quorum
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,13 @@ type Run struct {
 	Slot  int64
 	Owner string
 }
+
+// lineOwner owns no slot. Its run says that every slot up to it counts as taken,
+// in a history that is no longer full. Earlier releases read it as one more run.
+const lineOwner = "line"
+
+// IsLine reports whether the run stands for the slots that the history has dropped.
+func (r Run) IsLine() bool { return r.Owner == lineOwner }
 
 // History is the latest slots of a job, in order. The masters keep it as a
 // Paxos register whose ballots are the tokens of the job's lock.
@@ -44,17 +52,49 @@ func (h History) String() string {
 }
 
 // Claim returns the history with run in it, and whether run's owner has the
-// slot. A slot older than all that a full history remembers counts as taken.
+// slot. A slot below the history's line counts as taken.
 func (h History) Claim(run Run) (next History, owned bool) {
 	at, found := slices.BinarySearchFunc(h, run.Slot, func(r Run, slot int64) int { return cmp.Compare(r.Slot, slot) })
 	if found {
 		return h, h[at].Owner == run.Owner
 	}
-	if at == 0 && len(h) >= HistoryLength {
+	if line, drawn := h.Line(); drawn && run.Slot < line {
 		return h, false
 	}
 	next = slices.Insert(slices.Clone(h), at, run)
 	return next[max(0, len(next)-HistoryLength):], true
+}
+
+// Line is the slot below which all count as taken, if the history has ever dropped one.
+func (h History) Line() (line int64, drawn bool) {
+	// An earlier release may have put runs before it.
+	if at := slices.IndexFunc(h, Run.IsLine); at >= 0 {
+		return h[at].Slot + 1, true
+	}
+	if len(h) >= HistoryLength {
+		return h[0].Slot, true
+	}
+	return 0, false
+}
+
+// Forget returns the history without the slots from the given one on, and how
+// many those were. The line stays, or comes down to from.
+func (h History) Forget(from int64) (next History, forgotten int) {
+	for _, run := range h {
+		switch {
+		case run.IsLine():
+		case run.Slot < from:
+			next = append(next, run)
+		default:
+			forgotten++
+		}
+	}
+	line, drawn := h.Line()
+	if line = min(line, from); !drawn || line == math.MinInt64 || len(next) >= HistoryLength {
+		return next, forgotten
+	}
+	next = slices.DeleteFunc(next, func(run Run) bool { return run.Slot < line })
+	return slices.Insert(next, 0, Run{Slot: line - 1, Owner: lineOwner}), forgotten
 }
 
 // Record is a Paxos register as one master holds it.

@@ -83,9 +83,10 @@ func (r *Release) onRelease(index int, reply script.ReleaseReply, err error) {
 	r.onReply(index, reply.Held, err)
 }
 
-// Await returns ErrGone if no majority can have held the lock.
+// Await returns ErrGone if no majority can have held the lock. While the answers
+// differ, it waits for the rest, which may make a majority that tells of a loss.
 func (r *Release) Await(ctx context.Context) error {
-	switch r.await(ctx, r.limit(), tallyGrace, nil) {
+	switch r.await(ctx, r.limit(), quorum.RoundLimit, nil) {
 	case quorum.Won, quorum.Doubtful:
 		return nil
 	case quorum.Refused:

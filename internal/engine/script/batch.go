@@ -77,7 +77,7 @@ func (b *Batch) sort() (ttl time.Duration) {
 		part := &b.others
 		switch op := op.(type) {
 		case *Release:
-			if op.Claim.Mode == Exclusive {
+			if op.Claim.Mode == Exclusive && op.Force == nil {
 				part = &b.releases
 			}
 		case *Acquire:

@@ -12,6 +12,8 @@ const (
 	Blocked = "rf1 blocked"
 	// Shared is the value of a key that readers hold.
 	Shared = "rf1 shared"
+	// NoText stands for the value of another library's lock that is no string.
+	NoText = "(no text)"
 )
 
 // Holder is what the value of a lock's key says.

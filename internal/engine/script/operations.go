@@ -201,7 +201,14 @@ type Release struct {
 	TTL     time.Duration // the longest that the claim was given
 	Won     bool
 	Token   int64
+	Force   *Force                                          // unless it is the holder that releases
 	OnReply func(master int, reply ReleaseReply, err error) // may be nil
+}
+
+// Force makes a release an operator's, after which the holder cannot put its key back.
+type Force struct {
+	// Stays has the nonces of the masters that showed the claim, which name a holder that has no value.
+	Stays string
 }
 
 // ReleaseReply says whether the master held the claim, or was never asked to.
@@ -209,7 +216,13 @@ type ReleaseReply struct{ Held, Unsent bool }
 
 func (r *Release) Lingers() (time.Duration, bool) { return r.TTL, r.Won }
 
-func (r *Release) encode(b *Batch) { b.operation("release", &r.Claim.Value, r.Claim.mode()) }
+func (r *Release) encode(b *Batch) {
+	if r.Force != nil {
+		b.operation("force", &r.Claim.Value, r.Claim.mode(), &r.Force.Stays)
+		return
+	}
+	b.operation("release", &r.Claim.Value, r.Claim.mode())
+}
 
 func (r *Release) Deliver(master int, res Result) {
 	switch {

@@ -18,7 +18,6 @@ import (
 type Queue struct {
 	rounds *round.Group
 	group  Group
-	ended  <-chan struct{}
 	turn   atomic.Uint32
 	count  atomic.Int32 // of places, so that a cycle with no one waiting takes no mutex
 
@@ -33,9 +32,9 @@ type placeKey struct {
 	mode script.Mode
 }
 
-// NewQueue returns an empty queue, whose waits fail once ended is closed.
-func NewQueue(rounds *round.Group, group Group, ended <-chan struct{}) *Queue {
-	q := &Queue{rounds: rounds, group: group, ended: ended, byKey: map[placeKey]*place{}, byID: map[string]*place{}}
+// NewQueue returns an empty queue.
+func NewQueue(rounds *round.Group, group Group) *Queue {
+	q := &Queue{rounds: rounds, group: group, byKey: map[placeKey]*place{}, byID: map[string]*place{}}
 	q.turn.Store(rand.Uint32())
 	return q
 }

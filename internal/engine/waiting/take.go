@@ -28,6 +28,8 @@ type Group interface {
 	NewID(stem string) string
 	// Origin says which process holds a lock.
 	Origin() string
+	// Ending is closed once the client takes no more locks under ctx.
+	Ending(ctx context.Context) <-chan struct{}
 	// AwaitRepair repairs a group that lacks members, and reports whether it has a quorum now.
 	AwaitRepair(ctx context.Context) bool
 }

@@ -61,7 +61,7 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 	select {
 	case nap = <-w.turn:
 	case <-ctx.Done():
-	case <-q.ended:
+	case <-q.group.Ending(ctx):
 	}
 	for pause := round.MinGrace; ; pause = min(2*pause, heartbeat) {
 		if nap > 0 && w.sleep(ctx, nap) {
@@ -71,7 +71,7 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 		switch {
 		case ctx.Err() != nil:
 			return round.Grant{}, round.Interrupted(ctx, reason)
-		case round.IsDone(q.ended):
+		case round.IsDone(q.group.Ending(ctx)):
 			return round.Grant{}, round.ErrClosed
 		}
 		grant, err := q.attempt(ctx, &w.want, w, min(pause, round.MaxGrace))
@@ -175,7 +175,7 @@ func (w *waiter) sleep(ctx context.Context, nap time.Duration) (woken bool) {
 			return woken
 		case <-ctx.Done():
 			return false
-		case <-q.ended:
+		case <-q.group.Ending(ctx):
 			return false
 		}
 	}

@@ -15,3 +15,4 @@ local call, pcall_redis, tonumber, find, sub, KEYS, ARGV = redis.call, redis.pca
 local STATE = KEYS[1]
 local FORMAT = '1'
 local BLOCKED, SHARED = 'rf1 blocked', 'rf1 shared'
+local NO_TEXT = '(no text)' -- stands for the value of a lock of another type, such as Redisson's hash

@@ -22,9 +22,7 @@ local LISTED = '1' -- only a client that checks membership sends the short form,
 
 if #ARGV == 4 then
   local key, holder = KEYS[3], ARGV[4]
-  -- ForceRelease may name a placeholder as the holder, and that has a set to delete too.
-  local plain = holder ~= SHARED and holder ~= BLOCKED
-  if plain and call('EXISTS', KEYS[2]) == 0 and pcall_redis('GET', key) == holder and pcall_redis('DEL', key) == 1 then
+  if call('EXISTS', KEYS[2]) == 0 and pcall_redis('GET', key) == holder and pcall_redis('DEL', key) == 1 then
     return 1
   end
   ARGV = { ARGV[1], LISTED, ARGV[2], ARGV[3], '', 1, 0, 0, '', holder }

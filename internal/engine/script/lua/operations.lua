@@ -3,7 +3,7 @@
 -- says otherwise. Any of them may run twice.
 
 local function open_operations(state, queues, note_ttl, grant)
-  local READERS = ':shared'
+  local READERS, FORCED = ':shared', '__redfence__forced:'
   local operations, opened = {}, nil
 
   local function holders()
@@ -15,6 +15,16 @@ local function open_operations(state, queues, note_ttl, grant)
     return (mode == READERS and 'r' or 'w') .. holder
   end
 
+  local function value_of(key)
+    local value = pcall_redis('GET', key)
+    if type(value) ~= 'table' then
+      return value
+    elseif find(value.err, 'WRONGTYPE', 1, true) and call('PTTL', key) >= 0 then
+      return NO_TEXT
+    end
+    error(value) -- a key that never expires is no lock, and waiting for it would be in vain
+  end
+
   -- An acquire that is shared, limited or made by a waiter, who also keeps its
   -- place by it. Returns what a plain one does; a reader's counter is 0, and
   -- the refusal of a limited lock shows the slots unless others are ahead.
@@ -23,7 +33,7 @@ local function open_operations(state, queues, note_ttl, grant)
       queues.join(key, mode, waiter, ticket)
     end
     local limited, patience = mode ~= '' and mode ~= READERS, queues.ahead(key, mode, waiter, ticket)
-    local value = call('GET', key)
+    local value = value_of(key)
     if mode == READERS and (not value or value == SHARED) and (not patience or holders().has(key, value, 'r' .. holder)) then
       note_ttl(ttl)
       holders().add(key, value, 'r' .. holder, tonumber(ttl))
@@ -39,7 +49,7 @@ local function open_operations(state, queues, note_ttl, grant)
 
   -- Returns HELD for a vote, or {the counter} that is already at or past token.
   function operations.vote(key, holder, counter, token)
-    if call('GET', key) ~= holder then
+    if value_of(key) ~= holder then
       return MISSING
     end
     local count = math.max(tonumber(call('HGET', STATE, counter) or 0), state.floor)
@@ -60,7 +70,7 @@ local function open_operations(state, queues, note_ttl, grant)
 
   -- Lengthens a lease that is there, and sets none that is not.
   function operations.extend(key, holder, ttl, mode)
-    local value = call('GET', key)
+    local value = value_of(key)
     if value == holder then
       return lengthen(key, ttl)
     elseif value ~= SHARED and value ~= BLOCKED then
@@ -90,6 +100,9 @@ local function open_operations(state, queues, note_ttl, grant)
   -- a Recover may have a released holder from its snapshot, which gives way. If
   -- it may as well be the later holder, the name stays blocked until both have ended.
   function operations.restore(key, holder, ttl, mode, counter, token, left)
+    if call('EXISTS', key .. FORCED .. holder) == 1 then
+      return MISSING
+    end
     local value, queue, recovering = call('GET', key), mode == READERS and '' or mode, state.standing == 'marked'
     if value and value ~= holder and not (value == SHARED and mode == READERS) then
       if not recovering then
@@ -111,13 +124,14 @@ local function open_operations(state, queues, note_ttl, grant)
     return HELD
   end
 
-  -- Passes the key from one holder to the next.
+  -- Passes the key from one holder to the next, under the lease of the next.
   function operations.transfer(key, holder, previous, ttl)
-    local value = call('GET', key)
-    if value ~= previous and value ~= holder then
+    local value = value_of(key)
+    if value == previous then
+      call('SET', key, holder, 'PX', ttl)
+    elseif value ~= holder then
       return value == BLOCKED and UNKNOWN or MISSING
     end
-    call('SET', key, holder, 'KEEPTTL')
     return lengthen(key, ttl)
   end
 
@@ -129,6 +143,23 @@ local function open_operations(state, queues, note_ttl, grant)
       queues.wake(key, mode, holder)
     end
     return had and HELD or holders().may_have(key, value) and UNKNOWN or MISSING
+  end
+
+  -- Releases for an operator. A holder may put back a key that one master lacks, and
+  -- could so come back after another's whole tenure. A note forbids that, for
+  -- longer than the lease that a renewal could still win while this is on its way.
+  --
+  -- The holder '' is whoever an earlier release copied a placeholder for. Such a
+  -- copy begins a stay, so stays names the ones that the operator has seen.
+  function operations.force(key, holder, mode, stays)
+    if holder == '' and not find(stays, state.nonce, 1, true) then
+      return MISSING
+    end
+    local result = operations.release(key, holder, mode)
+    if sub(holder, 1, 4) == 'rf1 ' then
+      pcall_redis('SET', key .. FORCED .. holder, '1', 'PX', digits(2 * state.ttl + 5000)) -- a full master must still release
+    end
+    return result
   end
 
   -- Returns a ticket behind the queue.
@@ -174,7 +205,7 @@ local function open_operations(state, queues, note_ttl, grant)
   -- that waits out a Recover grants nothing, so it can keep a lease alive.
   local function allowed(name)
     local renews = name == 'extend' or name == 'restore'
-    return name == 'release' or name == 'leave' or renews and state.standing == 'marked' and state.past
+    return name == 'release' or name == 'force' or name == 'leave' or renews and state.standing == 'marked' and state.past
   end
 
   return operations, allowed

@@ -111,7 +111,8 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
           end
         end
       end
-      append(type(value) == 'string' and value or '', call('PTTL', key), waiting, value == SHARED and holders.count_readers(key) or 0)
+      local left = call('PTTL', key)
+      append(value == true and (left >= 0 and NO_TEXT or '') or value or '', left, waiting, value == SHARED and holders.count_readers(key) or 0)
     end)
   end
 

@@ -32,9 +32,6 @@ if releases > 0 then
     if value == ARGV[9 + i] then
       released = released + 1
       keys[released], reply[2 + i] = KEYS[2 + i], HELD
-      if value == SHARED or value == BLOCKED then -- by ForceRelease
-        call('DEL', KEYS[2 + i] .. '__redfence__holders')
-      end
     else
       reply[2 + i] = value == BLOCKED and UNKNOWN or MISSING
     end
