@@ -307,17 +307,33 @@ func TestManyDistantClientsFinishARepairBetweenThem(t *testing.T) {
 }
 
 // The servers know INFO by another name, which only the client's own commands are given.
+// infoOutside lets a client call the INFO that scripts cannot find.
+var infoOutside = beforeEach(func(cmd redis.Cmder) error {
+	if cmd.Name() == "info" {
+		cmd.Args()[0] = "outside-info"
+	}
+	return nil
+})
+
+func TestAMasterThatWasAReplicaForAMomentIsUsedAgainWhereScriptsAreDeniedInfo(t *testing.T) {
+	b := blankBed(t, 1, "--rename-command", "INFO", "OUTSIDE-INFO")
+	masters := b.connect(b.Addrs(), infoOutside)
+	c := clientOf(t, masters)
+	b.cycle(c, "x", briefLease)
+	b.everywhere("REPLICAOF", "127.0.0.1", "0")
+	b.await("the client has seen the replica", func() bool {
+		_, err := c.TryAcquire(b.ctx, "x")
+		return err != nil && strings.Contains(err.Error(), "it is a replica")
+	})
+	b.everywhere("REPLICAOF", "NO", "ONE")
+	b.cycle(c, "x", briefLease)
+}
+
 func TestARestartIsSeenWhereOnlyScriptsAreDeniedInfo(t *testing.T) {
 	b := blankBed(t, 3, "--rename-command", "INFO", "OUTSIDE-INFO")
 	require.ErrorContains(t, b.raw[0].Eval(b.ctx, "return redis.call('INFO')", nil).Err(), "nknown")
-	rename := beforeEach(func(cmd redis.Cmder) error {
-		if cmd.Name() == "info" {
-			cmd.Args()[0] = "outside-info"
-		}
-		return nil
-	})
 	holderPaths, paths := b.linksTo(b.Addrs()...), b.linksTo(b.Addrs()...)
-	holder, rival := clientOf(t, b.connect(holderPaths.addrs(), rename)), clientOf(t, b.connect(paths.addrs(), rename))
+	holder, rival := clientOf(t, b.connect(holderPaths.addrs(), infoOutside)), clientOf(t, b.connect(paths.addrs(), infoOutside))
 	require.NoError(t, holder.Repair(b.ctx))
 	b.flush(rival)
 	require.True(t, b.statuses(rival)[0].SeesRestarts)

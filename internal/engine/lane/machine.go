@@ -273,7 +273,7 @@ func (m *Machine) Answered(now time.Time, c *Call, reply Reply) {
 	m.distance.observe(now.Sub(c.start), len(c.Ops))
 	m.adaptWindow(now.Sub(c.start), len(c.Ops))
 	m.alive(now, c)
-	if c.GivenUp == m.givenUp {
+	if c.GivenUp == m.givenUp && !reply.RefusesWrites { // such a master could not note it
 		m.givenUp = 0
 	}
 	if reply.Examined {

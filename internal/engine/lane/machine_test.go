@@ -338,3 +338,18 @@ func TestASlowMasterGetsFewerAndSmallerCallsUntilItIsFastAgain(t *testing.T) {
 	require.Equal(t, script.MaxBatch, serve(20, 10*ms))
 	require.Equal(t, 16, r.window())
 }
+
+func TestACallThatWasGivenUpIsNamedUntilTheMasterCanNoteIt(t *testing.T) {
+	r := newRig(t).distant(ms)
+	r.acquire("x")
+	lost := r.sends("acquire x")
+	r.fail(lost, broken)
+	for _, full := range []bool{true, false} {
+		r.acquire("y")
+		c, _ := r.await()
+		require.Equal(t, lost.Number, c.GivenUp)
+		r.Answered(r.now, c, Reply{Examined: true, RefusesWrites: full, Results: make([]any, len(c.Ops))})
+	}
+	require.Zero(t, r.givenUp())
+	require.Zero(t, r.Machine.givenUp)
+}

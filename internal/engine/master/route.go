@@ -61,7 +61,9 @@ type routes struct {
 	// triedAt is when the user's client was last given a call, and trying says that this has yet to end.
 	triedAt time.Time
 	trying  bool
-	closed  bool
+	// made has the detours that may be open, since a call can hang on one that has been replaced.
+	made   []*route
+	closed bool
 }
 
 // enter returns the route to use now. The caller ends its call with leave.
@@ -90,6 +92,9 @@ func (rs *routes) leave(r *route) {
 func (rs *routes) replace(old, next *route) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
+	if rs.made = slices.DeleteFunc(rs.made, func(r *route) bool { return r.users.Load() == 0 }); next != nil {
+		rs.made = append(rs.made, next)
+	}
 	detour := rs.detour.Load()
 	if rs.closed || (old != detour && (detour != nil || old != rs.given)) {
 		detour = next
@@ -200,6 +205,8 @@ func (rs *routes) failed(ctx context.Context, r *route, err error) {
 	switch {
 	case ctx.Err() != nil:
 		// It was given up, which says nothing of the route.
+	case errors.Is(err, errReidentified):
+		// The route works, and may have led to the new primary.
 	case demoted(err):
 		rs.goRound(ctx, r, true, "")
 	case timeout != nil && timeout.Timeout():
@@ -228,12 +235,13 @@ func (rs *routes) tried() {
 	rs.trying, rs.triedAt = false, time.Now()
 }
 
-// close ends the detour, and the calls that wait on it.
+// close ends the detours, and the calls that wait on them.
 func (rs *routes) close() {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	rs.closed = true
-	if detour := rs.detour.Swap(nil); detour != nil {
+	rs.detour.Store(nil)
+	for _, detour := range rs.made {
 		_ = detour.client.Close() // it has nothing more to say
 	}
 }

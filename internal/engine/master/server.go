@@ -160,8 +160,13 @@ func (s *server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed
 		_ = pipe.Process(ctx, sentOnce{cmd}) // only queues it
 	}
 	sections := []*redis.StringCmd{pipe.Info(ctx, "server"), pipe.Info(ctx, "replication")}
-	if _, err := pipe.Exec(ctx); err != nil && (!Answered(err) || (cmd != nil && cmd.Err() != nil)) {
+	if _, err := pipe.Exec(ctx); err != nil && !Answered(err) {
 		return err
+	}
+	// A script refuses by what it was told, so its error may be that of an identity
+	// which is out of date. Only if INFO has failed too is there nothing to learn.
+	if cmd != nil && cmd.Err() != nil && (sections[0].Err() != nil || sections[1].Err() != nil) {
+		return cmd.Err()
 	}
 	var shown string
 	for line := range strings.Lines(sections[0].Val() + sections[1].Val()) {

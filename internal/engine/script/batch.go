@@ -77,7 +77,8 @@ func (b *Batch) sort() (ttl time.Duration) {
 		part := &b.others
 		switch op := op.(type) {
 		case *Release:
-			if op.Claim.Mode == Exclusive && op.Force == nil {
+			// Plain releases run first, so one that must follow another operation is not plain.
+			if op.Claim.Mode == Exclusive && op.Force == nil && op.After == nil {
 				part = &b.releases
 			}
 		case *Acquire:
