@@ -63,6 +63,9 @@ func (c *jointContext) Done() <-chan struct{} {
 
 func (c *jointContext) Value(key any) any {
 	if held, ok := key.(lockopt.Held); ok {
+		if held.Name == "" && len(c.lock.names) > 0 {
+			held.Name = c.lock.names[0] // any lock will do
+		}
 		if member := c.lock.member(held.Name); member != nil {
 			return member.Context().Value(key)
 		}

@@ -88,8 +88,9 @@ func (c *Client) Close() error { return c.engine().Close() }
 
 // Shutdown is Close for a process that lets its work finish. It ends all waits
 // and refuses new locks with ErrClosed, while those that are held go on being
-// renewed and can be re-entered. It closes once they are all released. If ctx
-// ends first they are lost, and the error matches ctx.Err(). The closing
+// renewed. A call whose context carries a held lock belongs to that work, and
+// may still wait for and take any lock. It closes once they are all released.
+// If ctx ends first they are lost, and the error matches ctx.Err(). The closing
 // itself takes as long as Close, whatever ctx says.
 func (c *Client) Shutdown(ctx context.Context) error { return c.engine().Shutdown(ctx) }
 

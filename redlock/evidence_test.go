@@ -51,8 +51,7 @@ func TestAHolderThatWasForcedOutDoesNotReplaceItsSuccessor(t *testing.T) {
 			old := b.acquire(forced, "x", lease)
 			paths.each((*link.Link).Sever)
 			c := b.client()
-			_, err := c.ForceRelease(b.ctx, "x")
-			require.NoError(t, err)
+			b.everywhere("DEL", "lock:x") // as an earlier release forces it, which leaves no note
 			successor := b.acquire(c, "x", lease)
 			b.everywhere("SAVE")
 			b.restart(fromSnapshot)

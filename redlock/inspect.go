@@ -62,7 +62,8 @@ func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
 // ForceRelease frees name and all its slots, whoever holds them, and returns
 // the first holder that it found. That one learns of its loss only at its next
 // renewal, so until then its work may overlap with the next holder's, whose
-// token is higher.
+// token is higher. It evicts only the holders that it has seen, however late it
+// reaches a master.
 func (c *Client) ForceRelease(ctx context.Context, name string) (Info, error) {
 	info, err := engine.In(c.engine(), name, func(g *engine.Group) (engine.Info, error) { return g.ForceRelease(ctx, name) })
 	return infoOf(info), err

@@ -36,7 +36,8 @@ func (c *Client) Jobs(ctx context.Context, pattern string) ([]Job, error) {
 
 // ForgetSlots takes the slots at or after from out of a job's record, and
 // returns how many there were. It waits for a run that is under way. Those
-// slots can then run again, and so can any that they had pushed out of the record.
+// slots can then run again. No earlier slot that has run does, even if the record has
+// dropped it.
 func (c *Client) ForgetSlots(ctx context.Context, name string, from time.Time) (int, error) {
 	return engine.In(c.engine(), name, func(g *engine.Group) (int, error) { return g.ForgetSlots(ctx, name, from) })
 }

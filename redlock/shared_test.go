@@ -293,7 +293,12 @@ func TestListCountsReadersAndForceReleaseEndsThemAll(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 2, found.Readers)
 	b.free(b.won(writer))
-	b.awaitOnlyState()
+	for _, raw := range b.raw {
+		b.await("only the state and a note for each reader are left", func() bool { return raw.DBSize(b.ctx).Val() == 3 })
+		for _, note := range raw.Keys(b.ctx, "lock:x__redfence__forced:*").Val() {
+			require.Positive(t, raw.PTTL(b.ctx, note).Val())
+		}
+	}
 	b.take(operator, "x", asReader)
 	for _, reader := range readers {
 		require.ErrorIs(t, reader.Extend(b.ctx, time.Hour), redlock.ErrLost)

@@ -194,7 +194,7 @@ func (j job) claim(ctx context.Context, ballot int64, record bool) (quorum.Histo
 // ahead is an error if our slot counts as taken only because slots from the future crowd it out.
 func (j job) ahead(history quorum.History) error {
 	latest := time.Unix(0, history[len(history)-1].Slot)
-	if line, drawn := history.Line(); !drawn || j.run.Slot >= line || time.Until(latest) < clockLead {
+	if !history.IsTooOld(j.run.Slot) || time.Until(latest) < clockLead {
 		return nil
 	}
 	return fmt.Errorf("%w: %q has slots up to %s; put the clock right that wrote them, and reset the job's slots", ErrSlotsAhead, j.name, latest.UTC().Format(time.RFC3339))

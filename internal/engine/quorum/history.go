@@ -18,12 +18,23 @@ type Run struct {
 	Owner string
 }
 
-// lineOwner owns no slot. Its run says that every slot up to it counts as taken,
-// in a history that is no longer full. Earlier releases read it as one more run.
-const lineOwner = "line"
+// A history keeps the line below which lie all the slots that it has dropped, in
+// forms that earlier releases read as ordinary runs. A history that is not full
+// has a run of lineOwner just under the line. A full one has no room for that,
+// so its latest claimant adds to its own name the line and the first slot.
+const (
+	lineOwner = "line"
+	noteMark  = "<"
+	noLine    = math.MinInt64
+)
 
 // IsLine reports whether the run stands for the slots that the history has dropped.
 func (r Run) IsLine() bool { return r.Owner == lineOwner }
+
+func (r Run) withoutNote() Run {
+	r.Owner, _, _ = strings.Cut(r.Owner, noteMark)
+	return r
+}
 
 // History is the latest slots of a job, in order. The masters keep it as a
 // Paxos register whose ballots are the tokens of the job's lock.
@@ -51,50 +62,75 @@ func (h History) String() string {
 	return strings.Join(fields, " ")
 }
 
-// Claim returns the history with run in it, and whether run's owner has the
-// slot. A slot below the history's line counts as taken.
+// Claim returns the history with run in it, and whether run's owner has the slot.
 func (h History) Claim(run Run) (next History, owned bool) {
 	at, found := slices.BinarySearchFunc(h, run.Slot, func(r Run, slot int64) int { return cmp.Compare(r.Slot, slot) })
 	if found {
-		return h, h[at].Owner == run.Owner
+		return h, h[at].withoutNote() == run
 	}
-	if line, drawn := h.Line(); drawn && run.Slot < line {
+	if h.IsTooOld(run.Slot) {
 		return h, false
 	}
 	next = slices.Insert(slices.Clone(h), at, run)
-	return next[max(0, len(next)-HistoryLength):], true
+	if len(next) < HistoryLength {
+		return next, true
+	}
+	line, dropped := h.line(), len(next)-HistoryLength
+	if dropped > 0 {
+		line = max(line, next[dropped-1].Slot+1)
+	}
+	for i := range next {
+		next[i] = next[i].withoutNote()
+	}
+	next[at].Owner += noteMark + strconv.FormatInt(line, 10) + noteMark + strconv.FormatInt(next[dropped].Slot, 10)
+	return next[dropped:], true
 }
 
-// Line is the slot below which all count as taken, if the history has ever dropped one.
-func (h History) Line() (line int64, drawn bool) {
+// IsTooOld reports whether a slot counts as taken, because it may have been dropped or would be at once.
+func (h History) IsTooOld(slot int64) bool {
+	return slot < h.line() || (len(h) >= HistoryLength && slot < h[0].Slot)
+}
+
+// line is above every slot that the history has dropped.
+func (h History) line() int64 {
 	// An earlier release may have put runs before it.
 	if at := slices.IndexFunc(h, Run.IsLine); at >= 0 {
-		return h[at].Slot + 1, true
+		return h[at].Slot + 1
 	}
-	if len(h) >= HistoryLength {
-		return h[0].Slot, true
+	if len(h) < HistoryLength {
+		return noLine
 	}
-	return 0, false
+	for _, run := range h {
+		// With another first slot, an earlier release has dropped more since the note was written.
+		if note := strings.Split(run.Owner, noteMark); len(note) == 3 && note[2] == strconv.FormatInt(h[0].Slot, 10) {
+			if line, err := strconv.ParseInt(note[1], 10, 64); err == nil {
+				return line
+			}
+		}
+	}
+	return h[0].Slot
 }
 
 // Forget returns the history without the slots from the given one on, and how
 // many those were. The line stays, or comes down to from.
 func (h History) Forget(from int64) (next History, forgotten int) {
+	line := min(h.line(), from)
+	if line != noLine {
+		next = History{{Slot: line - 1, Owner: lineOwner}}
+	}
 	for _, run := range h {
 		switch {
-		case run.IsLine():
+		case run.IsLine() || run.Slot < line:
 		case run.Slot < from:
-			next = append(next, run)
+			next = append(next, run.withoutNote())
 		default:
 			forgotten++
 		}
 	}
-	line, drawn := h.Line()
-	if line = min(line, from); !drawn || line == math.MinInt64 || len(next) >= HistoryLength {
-		return next, forgotten
+	if forgotten == 0 && line == h.line() {
+		return h, 0
 	}
-	next = slices.DeleteFunc(next, func(run Run) bool { return run.Slot < line })
-	return slices.Insert(next, 0, Run{Slot: line - 1, Owner: lineOwner}), forgotten
+	return next, forgotten
 }
 
 // Record is a Paxos register as one master holds it.

@@ -62,6 +62,31 @@ func TestNoSlotGetsTwoOwnersThoughOldOnesAreForgotten(t *testing.T) {
 	assert.Positive(t, tooOld)
 }
 
+func TestTheLineHoldsBehindARunThatAnEarlierReleasePutBeforeIt(t *testing.T) {
+	history, err := ParseHistory("3=a 9=line 12=b")
+	require.NoError(t, err)
+	for slot, free := range map[int64]bool{2: false, 5: false, 9: false, 10: true, 12: false, 13: true} {
+		_, owned := history.Claim(Run{Slot: slot, Owner: "c"})
+		require.Equal(t, free, owned, slot)
+	}
+}
+
+func TestForgettingFreesNoSlotThatWasDropped(t *testing.T) {
+	var history History
+	for slot := range int64(HistoryLength + 2) {
+		history, _ = history.Claim(Run{Slot: 10 * slot, Owner: "a"})
+	}
+	free := func(h History, slot int64) bool {
+		h, _ = h.Forget(500)
+		_, owned := h.Claim(Run{Slot: slot, Owner: "b"})
+		return owned
+	}
+	require.False(t, free(history, 10))
+	require.True(t, free(history, 11), "it never ran")
+	byEarlierRelease := append(history[1:], Run{Slot: 1000, Owner: "c"})
+	require.False(t, free(byEarlierRelease, 20))
+}
+
 func TestParseHistoryRefusesDamage(t *testing.T) {
 	for _, text := range []string{"7", "7=", "=a", "x=a", "1=a 2", "99999999999999999999=a"} {
 		_, err := ParseHistory(text)

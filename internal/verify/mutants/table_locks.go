@@ -66,9 +66,9 @@ var lockRules = []mutant{
 	{"call-never-given-up", site{"stall.go", "m.givenUp = max(m.givenUp, c.Number)"}, skipped, simulated("late-acquire", "nothing-stranded")},
 	{"release-overtakes", site{"backlog.go", "r.Claim.Flying.Has(q.master)"}, "false", simulated("overtaking-release", "nothing-stranded")},
 	{"leave-overtakes", site{"backlog.go", "q.joining[r.Claim] > 0"}, "false", unitTest("internal/engine/lane", "TestALeaveWaits")},
-	{"transfer-any-holder", site{"operations.lua", "value ~= previous and value ~= holder"}, "false", simulated("second-resume", "P1")},
+	{"transfer-any-holder", site{"operations.lua", "if «value == previous» then"}, "true", simulated("second-resume", "P1")},
 	{"close-keeps-locks", site{"engine/group.go", "g.leases.Stop()"}, skipped, simulated("close", "close-releases")},
-	{"shutdown-does-not-wait", site{"engine/client.go", "g.leases.Wait()"}, skipped, simulated("shutdown", "shutdown-waits|lock-kept")},
+	{"shutdown-does-not-wait", site{"engine/client.go", "!c.activity.AwaitIdle(ctx)"}, "true", simulated("shutdown", "shutdown-waits|lock-kept")},
 
 	// Readers, slots and elections.
 	{"reader-beside-writer", site{"operations.lua", "mode == READERS and «(not value or value == SHARED)»"}, "true", simulated("readers", "P1")},
@@ -101,7 +101,7 @@ var lockRules = []mutant{
 		"false", simulated("two-job-holders", "once"),
 	},
 	{"any-record-is-latest", site{"history.go", "record.Ballot > latest.Ballot"}, "true", unitTest("internal/engine/quorum", "TestLatest")},
-	{"forgotten-slot-runs", site{"history.go", "at == 0 && len(h) >= HistoryLength"}, "false", unitTest("internal/engine/quorum", "TestNoSlotGetsTwoOwners")},
+	{"forgotten-slot-runs", site{"history.go", "h.IsTooOld(run.Slot)"}, "false", unitTest("internal/engine/quorum", "TestNoSlotGetsTwoOwners")},
 	{"wait-cuts-record", site{"engine/once.go", "j.claim(«caller»,"}, "cmp.Or(ctx, caller)", unitTest("redlock", "TestAWaitThatEndsDuringTheRecord")},
 	{"once-records-nothing", site{"engine/once.go", "owned && «record» ||"}, "false", simulated("rejoin", "once")},
 	{"ensure-records-first", site{"engine/once.go", "owned && «record» ||"}, "true", simulated("unfinished-job", "ensure")},

@@ -33,6 +33,8 @@ var Scenarios = []Scenario{
 	{"readers", 1, readers},
 	{"semaphore", 1, semaphore},
 	{"forced-slots", 1, forcedSlots},
+	{"late-force", 2, lateForce},
+	{"forced-comeback", 1, forcedComeback},
 	{"shutdown", 1, shutDownWhileWorking},
 	{"unfinished-job", 1, unfinishedJob},
 	{"succession", 1, succession},

@@ -71,7 +71,7 @@ func lostRenewal(w *world) {
 	c, operator := w.clientOn(w.group...), w.clientOn(w.group...)
 	first := c.acquire(mainName, lease{ttl: 3 * second}, patience)
 	time.Sleep(50 * ms)
-	operator.forceRelease(mainName)
+	operator.deleteByHand(mainName)
 	between := operator.acquire(mainName, lease{ttl: second}, patience)
 	between.release()
 	operator.close()
@@ -94,7 +94,7 @@ func piecemealLoss(w *world) {
 	c, operator := w.clientOn(w.group...), w.clientOn(h.left...)
 	first := c.acquire(mainName, outlasting, patience)
 	time.Sleep(50 * ms)
-	operator.forceRelease(mainName)
+	operator.deleteByHand(mainName)
 	between := operator.acquire(mainName, lease{ttl: second}, patience)
 	between.release()
 	if first == nil || between == nil {
@@ -118,7 +118,7 @@ func stolenLock(w *world) {
 	c, operator := w.clientOn(w.group...), w.clientOn(h.left...)
 	first := c.acquire(mainName, l, patience)
 	time.Sleep(50 * ms)
-	operator.forceRelease(mainName)
+	operator.deleteByHand(mainName)
 	rival := operator.acquire(mainName, l, patience)
 	if !l.shared {
 		c.reachOnly(oneOf(w.random, w.group, h.right)...)

@@ -1,0 +1,16 @@
+package main
+
+// kindRules has the rules that readers, slots and jobs share with the plain lock.
+var kindRules = []mutant{
+	{"force-deletes-any-holder", site{"operations.lua", "local result = «operations.release(key, holder, mode)»"}, "call('DEL', key)", simulated("late-force", "P1")},
+	{"forced-holder-comes-back", site{"operations.lua", "call('EXISTS', key .. FORCED .. holder) == 1"}, "false", simulated("forced-comeback", "loss-reported")},
+	{"release-awaits-no-far-master", site{"round/tally.go", "r.limit(), «quorum.RoundLimit», nil"}, "tallyGrace", unitTest("redlock", "TestAReleaseTellsOfALoss")},
+	{"resume-keeps-lease", site{"operations.lua", "call('SET', key, holder, «'PX', ttl»)\n    elseif"}, "'KEEPTTL'", unitTest("redlock", "TestResumeGivesTheReceiversLease")},
+	{"shutdown-refuses-held-work", site{"engine/group.go", "g.activity.Carried(ctx)"}, "false", unitTest("redlock", "TestShutdownGrantsTheFurther")},
+	{"forgetting-drops-the-line", site{"history.go", "line != noLine"}, "false", unitTest("redlock", "TestForgettingSlots")},
+	{"stale-line-trusted", site{"history.go", "note[2] == strconv.FormatInt(h[0].Slot, 10)"}, "true", unitTest("internal/engine/quorum", "TestForgettingFreesNoSlot")},
+	{"copy-lowers-counter", site{"pages.lua", "raise(STATE, ARGV[at], ARGV[at + 1])"}, "call('HSET', STATE, ARGV[at], ARGV[at + 1])", unitTest("redlock", "TestACopyLowersNoCounter")},
+	{"copy-omits-promise", site{"pages.lua", "raise(KEYS[i], 'promised', ARGV[at + 2])"}, "", unitTest("redlock", "TestACopyCarriesAJobsPromise")},
+	{"reader-extension-shortens", site{"holders.lua", "key .. SET, «'GT', »digits(millis + left)"}, "", unitTest("redlock", "TestAnExtensionShortensNoLease")},
+	{"expired-reader-extends", site{"holders.lua", "return tonumber(call('ZSCORE', key .. SET, entry) or 0) «>= millis»"}, "> 0", unitTest("redlock", "TestAReaderWhoseLeaseHasEnded")},
+}
