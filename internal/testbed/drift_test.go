@@ -45,7 +45,9 @@ type probe struct {
 func TestTheEmbeddedServerDoesWhatRedisDoes(t *testing.T) {
 	genuine, embedded := bedtest.Real(t, 1), bedtest.Start(t, testbed.Embedded, 1, testbed.Config{})
 	var words sync.Map
-	for name, operations := range table {
+	rows := maps.Clone(table)
+	maps.Copy(rows, conditions)
+	for name, operations := range rows {
 		t.Run(name, func(t *testing.T) {
 			want, got := outcomes(t, genuine.Addrs()[0], operations, &words), outcomes(t, embedded.Addrs()[0], operations, &words)
 			for i, op := range operations {
