@@ -1,6 +1,7 @@
 package redlock_test
 
 import (
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -80,23 +81,19 @@ func TestAFreeMajorityGrantsThoughOneOfItIsFarAway(t *testing.T) {
 	b.cycle(c, "x")
 }
 
-func TestANewClientGrantsAtOnceThoughItsSpareIsDown(t *testing.T) {
-	b := realBed(t, 2)
-	require.NoError(t, b.client().Resize(b.ctx, b.Addrs()[:1]))
-	require.NoError(t, b.Masters[1].Kill())
-	for range 5 {
-		lock, err := dial(t, b.Addrs()).TryAcquire(b.ctx, "x")
-		require.NoError(t, err)
-		b.free(lock)
-	}
-}
-
 func TestAClientWorksAgainOnceAnAddressNoLongerLeadsToItsNeighbour(t *testing.T) {
 	b := realBed(t, 3)
 	c, paths := b.breakable()
 	b.flush(c)
 	paths[0].Move(b.Addrs()[1])
-	b.await("it sees one server twice", func() bool { _, err := c.Status(b.ctx); return err != nil })
+	b.await("it sees one server twice", func() bool {
+		lock, err := c.TryAcquire(b.ctx, "y")
+		if err == nil {
+			_ = lock.Release(b.ctx) // it may have been granted while the master was out of reach
+		}
+		return err != nil && strings.Contains(err.Error(), "the same server")
+	})
+	time.Sleep(2 * time.Second) // for the connections that the move has led to to settle
 	paths[0].Redirect(bedtest.Real(t, 1).Addrs()[0]) // the open connections stay
 	b.await("it grants", func() bool { _, err := c.TryAcquire(b.ctx, "x"); return err == nil })
 }

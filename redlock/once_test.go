@@ -3,7 +3,6 @@ package redlock_test
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -140,12 +139,12 @@ func TestASlotSurvivesARejoin(t *testing.T) {
 }
 
 func TestAWaitThatEndsDuringTheRecordDoesNotSpendTheSlot(t *testing.T) {
-	const wait = time.Second
+	const wait = 700 * time.Millisecond
 	b := anyBed(t, 3)
-	var firstRecord sync.Once
 	c := clientOf(t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
-		if isStep(cmd, "accept") {
-			firstRecord.Do(func() { time.Sleep(wait) })
+		// Each is short of a stall, which would have the call sent again past this hook.
+		if isStep(cmd, "promise", "accept") {
+			time.Sleep(wait * 4 / 7)
 		}
 		return nil
 	})))

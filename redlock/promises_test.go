@@ -150,7 +150,7 @@ func TestAnExtensionShortensNoLease(t *testing.T) {
 	for name, opts := range map[string][]redlock.LockOption{"plain": nil, "reader": {redlock.Shared()}, "slot": {redlock.WithLimit(1)}} {
 		lock := b.acquire(b.client(), name, append(opts, fixed, redlock.WithTTL(time.Hour))...)
 		require.NoError(t, lock.Extend(b.ctx, time.Minute))
-		require.Greater(t, b.raw[0].PTTL(b.ctx, "lock:"+name).Val(), time.Minute, name)
+		require.Greater(t, b.raw[0].PTTL(b.ctx, "lock:"+name).Val(), 2*time.Minute, name)
 	}
 }
 

@@ -50,6 +50,14 @@ var conditions = map[string][]operation{
 		}, "<nil>"},
 		promise(0, "60=ann"),
 	},
+	"stays": {
+		mark(), admit(),
+		{"a step for another stay with the same seating", func(p *probe) string {
+			s := p.status()
+			s.Nonce = "other"
+			return fmt.Sprint(p.group.Counters(p.ctx, master.RefTo(0, s)))
+		}, master.ErrMoved.Error()},
+	},
 	"blocked": {
 		mark(), admit(),
 		command("OK", "SET", "lock:x", script.Blocked, "EX", "7200"),

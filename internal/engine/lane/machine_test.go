@@ -353,3 +353,17 @@ func TestACallThatWasGivenUpIsNamedUntilTheMasterCanNoteIt(t *testing.T) {
 	require.Zero(t, r.givenUp())
 	require.Zero(t, r.Machine.givenUp)
 }
+
+func TestNeitherRunOfACallThatWasTakenForDeadPassesForTheOnlyOne(t *testing.T) {
+	r := newRig(t).distant(ms)
+	r.acquire("x")
+	first := r.sends("acquire x")
+	probe, _ := r.await()
+	r.answer(probe)
+	second, _ := r.await()
+	require.Equal(t, "acquire x", describe(second))
+	for _, c := range []*Call{first, second} {
+		r.answer(c)
+		require.True(t, c.entries[0].resent)
+	}
+}

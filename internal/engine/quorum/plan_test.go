@@ -142,6 +142,23 @@ func TestOfTwoGroupsThatStoppedOnTheSameServersOneIsRecovered(t *testing.T) {
 	assert.Equal(t, Stuck, choose(restarted(member(at(earlier, 0, 7), "x")), told).Case, "one group has a server elsewhere")
 }
 
+func TestARecoverWaitsForTheLongestLeaseThatAMasterShowsOrTheClientRemembers(t *testing.T) {
+	const lease = 30 * time.Second
+	theirs := inEpoch(0, rosterOf("x", "y", "z"))
+	theirs.Group = "h"
+	assert.Equal(t, lease, surveyOf(member(abc, "a"), member(abc, "b"), withPast(member(theirs, "z"), 3, lease)).LongestLease())
+	memory := memoryOf(3, withPast(member(abc, "a"), 3, lease))
+	assert.Equal(t, lease, NewSurvey([]Status{marked("x", 0), marked("y", 0), silent}, memory).LongestLease())
+}
+
+func TestARecoverTakesNoLockFromASpare(t *testing.T) {
+	alone := inEpoch(2, rosterOf("a"))
+	plan := choose(restarted(member(alone, "a")), spare(alone, "b"))
+	assert.Equal(t, Recover, plan.Case)
+	assert.Equal(t, setOf(0), plan.Sources)
+	assert.Equal(t, setOf(1), plan.Archives)
+}
+
 func TestARecoverKeepsTheGroupsIdAndSize(t *testing.T) {
 	plan := choose(restarted(member(abc, "a")), marked("x", long), silent, spare(abc, "y"), spare(abc, "z"))
 	require.Equal(t, setOf(0, 1), admitted(plan))

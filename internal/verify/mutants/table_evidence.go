@@ -36,7 +36,7 @@ var evidenceRules = []mutant{
 	// 3. Only a majority of the servers that the roster names may recover it.
 	{
 		"spares-recover", site{"placement.go", "free == 0 || retired || masters[i].Seating.leftOutOf(roster) || memory.LastSeating[i].leftOutOf(roster)"},
-		"free == 0 && !retired", replayed("start with A; resize to B; restart A with the data", "two holders"),
+		"free == 0 && !retired", unitTest("internal/engine/quorum", "TestChoose"),
 	},
 	{
 		"minority-recovers", site{"repair_recover.go", "size, marked := «stopped.roster.size()»"},
@@ -46,7 +46,7 @@ var evidenceRules = []mutant{
 	// 4. A server that a resize removed returns only by a resize.
 	{
 		"retired-server-returns", site{"placement.go", "slices.Contains(roster.Retired, memory.Addresses[i])"},
-		"false", replayed("start with ABC; resize to ABD; restart C empty", "the members change"),
+		"false", unitTest("internal/engine/quorum", "TestChoose"),
 	},
 	{
 		"removed-server-stands-in", site{"placement.go", "p.doubtful = unknown"},
@@ -101,7 +101,7 @@ var evidenceRules = []mutant{
 	},
 	{
 		"spares-revive-locks", site{"repair_recover.go", "«(p.present.named | on.named)» & p.Usable()"},
-		"^Set(0)", unitTest("redlock", "TestTheLaterHolderKeeps"),
+		"^Set(0)", unitTest("internal/engine/quorum", "TestARecoverTakesNoLock"),
 	},
 
 	// A resize is rehearsed.

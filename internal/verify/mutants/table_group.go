@@ -30,9 +30,9 @@ var groupRules = []mutant{
 	{"sweep-takes-live-lock", site{"repair/copy.go", "live[before.ID()].On&before.On&c.sources != 0"}, "false", simulated("rejoin", "P1")},
 	{"sweep-takes-renewed-copy", site{"repair/copy.go", "page.mayHaveRunOut(before.Holder)"}, "false", simulated("renewed-copy", "recover-waits")},
 	{"step-ignores-standing", site{"repair.lua", "ARGV[4] ~= state.standing"}, "false", simulated("stalled-copy", "G4-revives-none")},
-	{"step-ignores-nonce", site{"repair.lua", "ARGV[5] ~= state.nonce"}, "false", simulated("restarted-target", "P1|P2")},
+	{"step-ignores-nonce", site{"repair.lua", "ARGV[5] ~= state.nonce"}, "false", luaTable},
 	{"step-ignores-seating", site{"repair.lua", "ARGV[6] ~= state.seating"}, "false", simulated("twice-replaced", "G1-split-failover")},
-	{"stale-admission", site{"repair.lua", "ARGV[5] ~= state.nonce or ARGV[6] ~= state.seating"}, "false", simulated("stalled-admission", "P1|P2")},
+	{"stale-admission", site{"repair.lua", "ARGV[5] ~= state.nonce or ARGV[6] ~= state.seating"}, "false", luaTable},
 	{"steps-unchecked", site{"repair.lua", "elseif «ARGV[4] ~= ''» and ("}, "false", simulated("lost-source", "P1|P2")},
 
 	// Pages and shared scans.
@@ -104,10 +104,10 @@ var groupRules = []mutant{
 		"false", simulated("existing-group", "G3"),
 	},
 	{"memory-not-written", site{"master/survey.go", "if «mark.Tell» {"}, "false", simulated("existing-group", "G3")},
-	{"lease-forgotten", site{"quorum/survey.go", "longest := «s.memory.MaxTTL»"}, "0", simulated("blank-majority", "G3")},
+	{"lease-forgotten", site{"quorum/survey.go", "longest := «s.memory.MaxTTL»"}, "0", unitTest("internal/engine/quorum", "TestARecoverWaitsFor")},
 	{"restart-passes-for-flush", site{"memory.go", "m.Runs[master] == s.Run"}, "true", simulated("existing-group", "G3")},
 	{"blind-restart-passes", site{"memory.go", "m.Runs[master] != \"\""}, "true", unitTest("internal/engine/quorum", "TestAClientRemembers")},
-	{"short-recover", site{"quorum/survey.go", "max(longest, «status.MaxTTL»)"}, "0", simulated("recover", "recover-waits")},
+	{"short-recover", site{"quorum/survey.go", "max(longest, «status.MaxTTL»)"}, "0", unitTest("internal/engine/quorum", "TestARecoverWaitsFor")},
 	{
 		"recover-drops-leases", site{"repair_recover.go", "(p.present.named | on.named) & «p.Usable()»"},
 		"p.Voters", simulated("kept-through-recover", "recover-waits|recover-keeps-locks"),

@@ -14,18 +14,16 @@ var kindRules = []mutant{
 	{"reader-extension-shortens", site{"holders.lua", "key .. SET, «'GT', »digits(millis + left)"}, "", unitTest("redlock", "TestAnExtensionShortensNoLease")},
 	{"expired-reader-extends", site{"holders.lua", "return tonumber(call('ZSCORE', key .. SET, entry) or 0) «>= millis»"}, "> 0", unitTest("redlock", "TestAReaderWhoseLeaseHasEnded")},
 	{"extension-shortens", site{"operations.lua", "call('PTTL', key) < tonumber(ttl)"}, "true", unitTest("redlock", "TestAnExtensionShortensNoLease")},
-	{"force-evicts-a-later-copy", site{"operations.lua", "not find(stays, state.nonce, 1, true)"}, "false", luaRow("forced")},
-	{"extension-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n    if call('PTTL'"}, "", luaRow("longest")},
-	{"restore-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n    if recovering"}, "", luaRow("longest")},
-	{"reader-extension-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n    holders().add(key, value, entry_of"}, "", luaRow("longest")},
-	{"vote-without-the-key", site{"operations.lua", "value_of(key) ~= holder"}, "false", luaRow("a_plain_lock")},
-	{"copy-revives-by-lengthening", site{"pages.lua", "edit == 'add' or «holders.has(key, value, entry)»"}, "true", luaRow("copied")},
-	{"copy-overwrites-data", site{"holders.lua", "value and «call('PTTL', key) < 0» then"}, "false", luaRow("copied")},
-	{"copy-overwrites-newer-record", site{"pages.lua", "raise(KEYS[i], 'ballot', ARGV[at + 1])"}, "true", luaRow("copied")},
-	{"nameless-writer-counts-as-absent", site{"holders.lua", "return «value == BLOCKED» and (not call"}, "false", luaRow("blocked")},
+	{"force-evicts-a-later-copy", site{"operations.lua", "not find(stays, state.nonce, 1, true)"}, "false", luaTable},
+	{"extension-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n    if call('PTTL'"}, "", luaTable},
+	{"restore-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n    if recovering"}, "", luaTable},
+	{"reader-extension-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n    holders().add(key, value, entry_of"}, "", luaTable},
+	{"vote-without-the-key", site{"operations.lua", "value_of(key) ~= holder"}, "false", luaTable},
+	{"copy-revives-by-lengthening", site{"pages.lua", "edit == 'add' or «holders.has(key, value, entry)»"}, "true", luaTable},
+	{"copy-overwrites-data", site{"holders.lua", "value and «call('PTTL', key) < 0» then"}, "false", luaTable},
+	{"copy-overwrites-newer-record", site{"pages.lua", "raise(KEYS[i], 'ballot', ARGV[at + 1])"}, "true", luaTable},
+	{"nameless-writer-counts-as-absent", site{"holders.lua", "return «value == BLOCKED» and (not call"}, "false", luaTable},
 }
 
-// luaRow is the row of that name in the table of what the scripts answer.
-func luaRow(name string) catcher {
-	return unitTest("internal/testbed", "TestTheEmbeddedServerDoesWhatRedisDoes/^"+name+"$")
-}
+// luaTable is the table of what the scripts answer.
+var luaTable = unitTest("internal/testbed", "TestTheEmbeddedServerDoesWhatRedisDoes")

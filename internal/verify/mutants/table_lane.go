@@ -2,8 +2,8 @@ package main
 
 // laneRules has the rules of when to send what.
 var laneRules = []mutant{
-	{"repeat-passes-for-first", site{"stall.go", "again[i].resent = true"}, skipped, unitTest("internal/engine/lane", "TestTheRulesHold")},
-	{"late-reply-passes-for-first", site{"machine.go", "e.resent || «!awaited»"}, "false", unitTest("internal/engine/lane", "TestTheRulesHold")},
+	{"repeat-passes-for-first", site{"stall.go", "again[i].resent = true"}, skipped, unitTest("internal/engine/lane", "TestNeitherRunOf")},
+	{"late-reply-passes-for-first", site{"machine.go", "e.resent || «!awaited»"}, "false", unitTest("internal/engine/lane", "TestNeitherRunOf")},
 	{"failed-call-passes-for-unrun", site{"failure.go", "e.resent || «!f.Unrun»"}, "false", unitTest("internal/engine/lane", "TestTheRulesHold")},
 	{"slow-call-sent-again", site{"stall.go", "now.Add(«wakeUpGrace»+2"}, "-time.Second", unitTest("internal/engine/lane", "TestAPausedMaster")},
 	{"narrow-link-not-awaited", site{"stall.go", "earlier.SlowAt.Add(«earlier.transfer»)"}, "0", unitTest("internal/engine/lane", "TestALargeCall")},
@@ -24,7 +24,7 @@ var laneRules = []mutant{
 	{"queue-stands-at-the-master", site{"machine.go", "m.adaptWindow(now.Sub(c.start), len(c.Ops))"}, skipped, unitTest("internal/engine/lane", "TestASlowMaster")},
 	{"late-acquire-sent", site{"backlog.go", "f.tooLate(e.Op)"}, "false", unitTest("internal/engine/lane", "TestAnAcquireThatCanNoLonger")},
 	{"far-master-not-awaited", site{"round/attempt.go", "a.farGrace()"}, "grace", unitTest("redlock", "TestAFreeMajorityGrants")},
-	{"down-spare-decides-first-attempt", site{"round/attempt.go", "if «verdict == quorum.NoQuorum» {"}, "false", unitTest("redlock", "TestANewClientGrantsAtOnce")},
+	{"down-spare-decides-first-attempt", site{"round/attempt.go", "if «verdict == quorum.NoQuorum» {"}, "false", simulated("down-spare", "names-free")},
 	{"unnoted-void-forgotten", site{"machine.go", "m.givenUp && «!reply.RefusesWrites»"}, "true", unitTest("internal/engine/lane", "TestACallThatWasGivenUp")},
 	{"twins-not-redialled", site{"pass.go", "masters.Redial(i)"}, skipped, unitTest("redlock", "TestAClientWorksAgain")},
 }

@@ -9,7 +9,7 @@ var lockRules = []mutant{
 		"vote-for-older-token", site{"quorum/attempt.go", "token int64) {\n\tif «token == a.token» {\n\t\ta.votes"},
 		"true", unitTest("internal/engine/quorum", "TestAttempt"),
 	},
-	{"resent-grant-trusted", site{"quorum/attempt.go", "if «!resent» {"}, "true", simulated("resent-attempt", "P2")},
+	{"resent-grant-trusted", site{"quorum/attempt.go", "if «!resent» {"}, "true", unitTest("internal/engine/quorum", "TestAttempt|TestTokensRise")},
 	{"grant-above-token-votes", site{"quorum/attempt.go", "token >= a.highest"}, "true", simulated("overtaken-attempt", "P2")},
 	{"other-names-pass-token", site{"quorum/attempt.go", "a.once.Has(master)"}, "false", simulated("hot-counter", "few-rounds")},
 	{"no-floor", site{"repair_found.go", "max(p.clock, p.Peak())"}, "0", simulated("lost-majority", "P5|P2")},
@@ -68,7 +68,7 @@ var lockRules = []mutant{
 	{"leave-overtakes", site{"backlog.go", "q.joining[r.Claim] > 0"}, "false", unitTest("internal/engine/lane", "TestALeaveWaits")},
 	{"transfer-any-holder", site{"operations.lua", "if «value == previous» then"}, "true", simulated("second-resume", "P1")},
 	{"close-keeps-locks", site{"engine/group.go", "g.leases.Stop()"}, skipped, simulated("close", "close-releases")},
-	{"shutdown-does-not-wait", site{"engine/client.go", "!c.activity.AwaitIdle(ctx)"}, "true", simulated("shutdown", "shutdown-waits|lock-kept")},
+	{"shutdown-does-not-wait", site{"activity.go", "a.count.Load() > 0"}, "false", simulated("shutdown", "shutdown-waits|lock-kept")},
 
 	// Readers, slots and elections.
 	{"reader-beside-writer", site{"operations.lua", "mode == READERS and «(not value or value == SHARED)»"}, "true", simulated("readers", "P1")},

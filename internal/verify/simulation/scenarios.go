@@ -39,6 +39,7 @@ var Scenarios = []Scenario{
 	{"unfinished-job", 1, unfinishedJob},
 	{"succession", 1, succession},
 	{"lagging-observer", 1, laggingObserver},
+	{"down-spare", 1, downSpare},
 	{"hung-minority", 1, hungMinority},
 	{"close", 1, closeWhileHolding},
 	{"slow-observer", 1, slowObserver},

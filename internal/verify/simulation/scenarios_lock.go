@@ -233,6 +233,17 @@ func forcedSlots(w *world) {
 	w.reach(OnTarget)
 }
 
+// downSpare has a new client ask for a lock while the spare in its list refuses connections.
+func downSpare(w *world) {
+	w.found(1)
+	spare := w.newMaster("")
+	spare.kill()
+	held := w.clientOn(w.group[0], spare).try(mainName, lease{ttl: second})
+	w.reach(OnTarget)
+	w.expect(NamesFree, held != nil, "a spare that is down keeps a new client from a free name")
+	held.release()
+}
+
 // hungMinority times calls while a minority does not answer.
 func hungMinority(w *world) {
 	h := w.foundOdd()

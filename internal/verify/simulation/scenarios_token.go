@@ -69,22 +69,23 @@ func overtakenAttempt(w *world) {
 	}
 }
 
-// resentAttempt does so between the two runs of an acquire whose first reply is late.
+// resentAttempt does so between the two runs of an acquire whose first reply is lost.
 func resentAttempt(w *world) {
 	h := w.foundOdd()
+	var path *link
 	var unmute func()
 	resume, ok := w.stallSecondRound(h, func(l *link) func() {
-		unmute = l.mute()
+		path, unmute = l, l.mute()
 		return func() {}
 	})
 	defer resume()
 	if ok {
 		h.pivot.jumpClock(6 * second)
 		w.challenge(mainName, patience, h.right...)
-		time.Sleep(600 * ms)
 	}
+	path.reset()
 	unmute()
-	time.Sleep(100 * ms)
+	time.Sleep(300 * ms)
 }
 
 // hotCounter has a distant client ask for a name whose counter a busy one keeps moving.
