@@ -3,10 +3,9 @@ package fencing
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 )
 
 // ErrOldSnapshot reports that a MySQL transaction would read the resource as it
@@ -66,41 +65,60 @@ func (t mysqlTable) whyRefused(ctx context.Context, tx Querier, resource []byte,
 	return highest, err
 }
 
-// doMySQL is [SQL.Do] where a transaction can end unasked: TRUNCATE and DDL
-// commit it, a deadlock rolls it back, and either frees the mark's row while
-// the work goes on in autocommit. So the session's later transactions are made
-// read-only. That leaves the open one alone, and has the server refuse whatever
-// would write after it, the TRUNCATE itself included.
+// doMySQL is [SQL.Do] where a transaction can end unasked, which frees the
+// mark's row while the work goes on. Two settings of the session keep that work
+// from being committed, and neither changes the transaction that is open.
+//
+// TRUNCATE and DDL commit the transaction. The session's later transactions are
+// read-only, so the server refuses whatever would write after it, the TRUNCATE
+// itself included.
+//
+// A deadlock rolls the transaction back, and so does a lock wait timeout under
+// innodb_rollback_on_timeout. The next one then stays writable. With autocommit
+// off it also stays open, until Do finds its savepoint gone and rolls it back.
 func (s *SQL) doMySQL(ctx context.Context, db *sql.DB, resource string, token Token, fn func(*sql.Tx) error) error {
 	conn, err := db.Conn(ctx)
 	if err != nil {
 		return fmt.Errorf("fencing: begin: %w", err)
 	}
-	defer returnWritable(ctx, conn)
+	session := mysqlSession{conn: conn}
+	defer session.close(ctx)
 	err = s.do(ctx, conn, resource, token, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, "SET SESSION TRANSACTION READ ONLY"); err != nil {
+		if err := session.restrict(ctx, tx); err != nil {
 			return fmt.Errorf("fencing: forbid writes after the transaction: %w", err)
 		}
-		if err := fn(tx); err != nil {
-			return err
-		}
-		// The savepoint ends with the transaction. fn may have ignored the error that said so.
-		if _, err := tx.ExecContext(ctx, "RELEASE SAVEPOINT "+savepoint); err != nil {
-			return fmt.Errorf("fencing: confirm that the transaction is still open: %w", err)
-		}
-		return nil
+		return runAndConfirm(ctx, tx, fn)
 	})
-	// The server's own words name only a missing savepoint and a read-only transaction.
-	if err != nil && strings.Contains(err.Error(), savepoint) {
-		return fmt.Errorf("fencing: the transaction ended early, as it does on TRUNCATE, DDL or a deadlock: %w", err)
-	}
-	return err
+	session.committed = err == nil
+	return explainEarlyEnd(err, "TRUNCATE, DDL, a deadlock or a lock wait timeout")
 }
 
-// returnWritable keeps a read-only session out of the pool.
-func returnWritable(ctx context.Context, conn *sql.Conn) {
-	if _, err := conn.ExecContext(ctx, "SET SESSION TRANSACTION READ WRITE"); err != nil {
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // discards it
+// mysqlSession is a connection whose settings one Do changes and puts back.
+type mysqlSession struct {
+	conn *sql.Conn
+	// undo has the statements that put back what has been changed.
+	undo      []string
+	committed bool
+}
+
+// restrict follows the check. That has written, so the session was not read-only before.
+func (s *mysqlSession) restrict(ctx context.Context, tx *sql.Tx) error {
+	autocommit, err := queryNumber[int64](ctx, tx, "SELECT @@SESSION.autocommit + 0")
+	if err != nil {
+		return err
 	}
-	_ = conn.Close()
+	s.undo = append(s.undo, "SET SESSION TRANSACTION READ WRITE")
+	if autocommit != 0 {
+		s.undo = append(s.undo, "SET SESSION autocommit = 1")
+	}
+	return execAll(ctx, tx, "SET SESSION TRANSACTION READ ONLY", "SET SESSION autocommit = 0")
+}
+
+// close gives the pool the session as it was, or not at all.
+func (s *mysqlSession) close(ctx context.Context) {
+	if len(s.undo) > 0 && !s.committed {
+		// Turning autocommit on commits what is open, and the rollback of Do may have failed.
+		s.undo = slices.Insert(s.undo, 0, "ROLLBACK AND NO CHAIN")
+	}
+	restoreOrDiscard(ctx, s.conn, s.undo)
 }

@@ -68,8 +68,10 @@ func (s *SQL) CreateTable(ctx context.Context, db *sql.DB) error {
 // transaction, Check fails, with [ErrOldSnapshot] on MySQL and with the
 // database's own error elsewhere; run the transaction again.
 //
-// The mark is part of tx, and a rollback lowers it again. On MySQL, TRUNCATE
-// and DDL end tx and so the fence; only [SQL.Do] guards against that.
+// The mark is part of tx, and a rollback lowers it again. MySQL and SQLite
+// can end tx by themselves, and with it the fence, and then commit each later
+// statement alone. Stop at the first error, and on MySQL run neither TRUNCATE
+// nor DDL; only [SQL.Do] guards against these.
 func (s *SQL) Check(ctx context.Context, tx *sql.Tx, resource string, token Token) error {
 	return s.CheckTx(ctx, tx, resource, token)
 }
@@ -97,14 +99,24 @@ func check(resource string, token Token, raise func() (highest Token, err error)
 //
 // On MySQL, TRUNCATE and DDL commit what fn has done so far. The server then
 // refuses that statement and every later write, and Do returns an error.
+//
+// If the database rolls the transaction back, as after a deadlock, Do fails and
+// keeps none of the rows that fn writes afterwards. fn should still return the
+// error: DDL that it runs after such a rollback is not fenced, and on MySQL
+// commits those rows. Nor are SQLite's virtual tables fenced then.
 func (s *SQL) Do(ctx context.Context, db *sql.DB, resource string, token Token, fn func(*sql.Tx) error) error {
 	if err := validate(resource, token); err != nil {
 		return err
 	}
-	if s.dialect == MySQL {
+	switch s.dialect {
+	case MySQL:
 		return s.doMySQL(ctx, db, resource, token, fn)
+	case SQLite:
+		return s.doSQLite(ctx, db, resource, token, fn)
+	default:
+		// PostgreSQL refuses every statement of a failed transaction, and its commit.
+		return s.do(ctx, db, resource, token, fn)
 	}
-	return s.do(ctx, db, resource, token, fn)
 }
 
 // beginner is a pool or one of its connections.
