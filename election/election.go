@@ -68,27 +68,24 @@ func Run(ctx context.Context, c *redlock.Client, name, id string, lead func(cont
 // one can be missed. The channel is closed when ctx ends or c is closed, and at
 // once if name cannot name a lock.
 //
+// A reader that falls behind gets only the latest leader, and holds up no one.
+// A client's observers share their connections, and those of one name their questions.
+//
 // What it sends may be out of date on arrival. Use it to route or to display,
 // and never to decide that a process may act.
 func Observe(ctx context.Context, c *redlock.Client, name string) <-chan Leader {
 	leaders := make(chan Leader, 1)
 	go func() {
 		defer close(leaders)
-		var sent *Leader
+		out := outbox{leaders: leaders}
 		var highest fencing.Token
-		(*engine.Client)(c).Observe(ctx, name, func(ctx context.Context, holder script.Holder) {
+		(*engine.Client)(c).Observe(ctx, name, func(holder script.Holder) {
 			var leader Leader
 			// A master that lags can still show an earlier leader.
 			if term := fencing.Token(holder.Term()); term >= max(highest, 1) {
 				leader, highest = Leader{ID: holder.Label, Term: term}, term
 			}
-			if sent == nil || *sent != leader {
-				sent = &leader
-				select {
-				case leaders <- leader:
-				case <-ctx.Done():
-				}
-			}
+			out.put(leader)
 		})
 	}()
 	return leaders

@@ -45,6 +45,9 @@ type Client struct {
 	fallback *layout
 	// final says that no more groups are opened.
 	final bool
+
+	// hubs has an *observe.Hub for each *Group in which a name has been observed.
+	hubs sync.Map
 }
 
 // New checks the list of masters. It sends nothing.

@@ -1,20 +1,15 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/observe"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
-
-// lookInterval is how often an observer looks by itself, for a change that was
-// not announced or whose announcement was lost.
-const lookInterval = time.Second
 
 // takeLead takes a lock, and then writes its token into its value: no master
 // knows which token won.
@@ -43,47 +38,9 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 // Observe calls see with the holder of name, now and whenever it may have
 // changed, until ctx ends or the client is closed. While the masters cannot
 // say, the last holder stands until its lease would have ended.
-func (c *Client) Observe(ctx context.Context, name string, see func(context.Context, script.Holder)) {
-	_, _ = In(c, name, func(g *Group) (struct{}, error) { return struct{}{}, g.observe(ctx, name, see) }) // it has nobody to tell
-}
-
-func (g *Group) observe(ctx context.Context, name string, see func(context.Context, script.Holder)) error {
-	return g.untilClosed(ctx, func(ctx context.Context) error {
-		changed := make(changeListener, 1)
-		g.masters.Listen(ctx, g.masters.Layout().LeaderChannel(name), changed)
-		var holder script.Holder
-		var until time.Time
-		for {
-			info, err := g.Inspect(ctx, name)
-			switch {
-			case ctx.Err() != nil || errors.Is(err, round.ErrClosed) || errors.Is(err, master.ErrLayout):
-				return cmp.Or(err, ctx.Err())
-			case err == nil:
-				holder, _ = script.ParseHolder(info.Holder)
-				until = time.Now().Add(info.Left)
-			case time.Now().After(until):
-				holder = script.Holder{}
-			}
-			see(ctx, holder)
-			pause := lookInterval
-			if left := time.Until(until); holder.ID != "" && left > -time.Millisecond {
-				pause = min(pause, left+2*time.Millisecond)
-			}
-			select {
-			case <-changed:
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
-		}
+func (c *Client) Observe(ctx context.Context, name string, see func(script.Holder)) {
+	_, _ = In(c, name, func(g *Group) (struct{}, error) { // it has nobody to tell
+		hub, _ := c.hubs.LoadOrStore(g, observe.NewHub(g.ctx, g.rounds))
+		return struct{}{}, hub.(*observe.Hub).Observe(ctx, name, see)
 	})
-}
-
-type changeListener chan struct{}
-
-func (l changeListener) Woken(int, string, int) { round.Signal(l) }
-
-func (l changeListener) Subscribed(_ int, live bool) {
-	if live {
-		round.Signal(l)
-	}
 }

@@ -50,6 +50,10 @@ var table = map[string][]operation{
 		extend("cat", plain, true, "Holds:true"),
 		acquire("konto ü\x00", "ann", plain, "granted"),
 		announce("x"),
+		look("x", "cat"),
+		look("free", `"" false`),
+		command("1", "HSET", "lock:hash", "field", "value"),
+		look("hash", `"" false`),
 	},
 	"readers": {
 		mark(), admit(),
@@ -317,6 +321,14 @@ func announce(name string) operation {
 		claim := script.ExistingClaim(layout.Key(name), "")
 		claim.Channel = layout.LeaderChannel(name)
 		return script.WithAnnouncement(nil, claim)
+	})
+}
+
+func look(name, want string) operation {
+	return sent("look at "+name, want, func(r replies) script.Op {
+		return &script.Look{Request: request(name, "", plain), OnReply: func(_ int, sight quorum.Sight, err error) {
+			r.put(fmt.Sprintf("%q %v", sight.Holder, sight.Left > 0), err)
+		}}
 	})
 }
 

@@ -54,7 +54,7 @@ func TestTheEmbeddedServerDoesWhatRedisDoes(t *testing.T) {
 			}
 		})
 	}
-	for _, file := range []string{"operations.lua", "pages.lua", "repair.lua"} {
+	for _, file := range []string{"operations.lua", "look.lua", "pages.lua", "repair.lua"} {
 		source, err := os.ReadFile("../engine/script/lua/" + file)
 		require.NoError(t, err)
 		functions := regexp.MustCompile(`function (?:operations|steps)\.(\w+)`).FindAllStringSubmatch(string(source), -1)

@@ -276,3 +276,6 @@ func (g *Group) start(work func()) bool {
 	}
 	return !g.closing
 }
+
+// ChecksMembership reports whether masters must be members to vote.
+func (g *Group) ChecksMembership() bool { return g.config.Membership }

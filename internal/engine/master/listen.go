@@ -34,14 +34,30 @@ func (g *Group) WakeChannel() string { return g.Layout().Channel(g.config.Client
 
 // Listen keeps one subscription on each master until ctx ends.
 func (g *Group) Listen(ctx context.Context, channel string, listener Listener) {
+	g.keepSubscribed(ctx, func(master int) (subscribed bool, err error) {
+		defer listener.Subscribed(master, false)
+		subscription := g.servers[master].given.client.Subscribe(ctx, channel)
+		return g.receive(ctx, master, subscription, channel, func(message any) {
+			switch message := message.(type) {
+			case *redis.Subscription:
+				listener.Subscribed(master, message.Count > 0)
+			case *redis.Message:
+				waiter, number, _ := strings.Cut(message.Payload, " ")
+				slot, _ := strconv.Atoi(number) // 0 if there is none
+				listener.Woken(master, waiter, slot)
+			}
+		})
+	})
+}
+
+// keepSubscribed calls listen for each master, and again after a pause whenever it returns, until ctx ends.
+func (g *Group) keepSubscribed(ctx context.Context, listen func(master int) (subscribed bool, err error)) {
 	for i := range g.lanes {
 		g.start(func() {
 			for pause := resubscribePause; ctx.Err() == nil; pause = min(2*pause, lane.Heartbeat) {
-				subscribed, err := g.listen(ctx, i, channel, listener)
-				listener.Subscribed(i, false)
-				if subscribed {
+				if subscribed, err := listen(i); subscribed {
 					pause = resubscribePause
-				} else if Answered(err) && strings.Contains(err.Error(), "NOPERM") {
+				} else if err != nil && Answered(err) && strings.Contains(err.Error(), "NOPERM") {
 					pause = deniedPause
 				}
 				select {
@@ -53,8 +69,9 @@ func (g *Group) Listen(ctx context.Context, channel string, listener Listener) {
 	}
 }
 
-func (g *Group) listen(ctx context.Context, master int, channel string, listener Listener) (subscribed bool, err error) {
-	subscription := g.servers[master].given.client.Subscribe(ctx, channel)
+// receive passes on what a subscription gets until it fails or ctx ends, and then
+// closes it. channel is one that it has.
+func (g *Group) receive(ctx context.Context, master int, subscription *redis.PubSub, channel string, hear func(message any)) (subscribed bool, err error) {
 	defer subscription.Close()
 	// Only closing the subscription ends a Receive.
 	stop := context.AfterFunc(ctx, func() { _ = subscription.Close() })
@@ -76,15 +93,8 @@ func (g *Group) listen(ctx context.Context, master int, channel string, listener
 		if err != nil {
 			return subscribed, err
 		}
-		asked = false
-		switch message := message.(type) {
-		case *redis.Subscription:
-			subscribed = true
-			listener.Subscribed(master, message.Count > 0)
-		case *redis.Message:
-			waiter, number, _ := strings.Cut(message.Payload, " ")
-			slot, _ := strconv.Atoi(number) // 0 if there is none
-			listener.Woken(master, waiter, slot)
-		}
+		_, confirmed := message.(*redis.Subscription)
+		asked, subscribed = false, subscribed || confirmed
+		hear(message)
 	}
 }

@@ -58,7 +58,7 @@ func (g *Group) Scan(ctx context.Context, source Ref, pattern string, visit func
 		// happen on a small database, or on a server that scans just the pattern's slot.
 		// A server without an identity cannot be told from the Cluster's other nodes.
 		if wading := reply.number(1) < PageSize; mayShare && wading && run != "" {
-			err := g.scanTogether(ctx, source, scanKey{master: source.Master, run: run, pattern: pattern}, visit)
+			err := g.scanTogether(ctx, source, scanKey{master: source.Master, run: run, pattern: pattern, purpose: step{Ref: source}.purpose(ctx)}, visit)
 			if !errors.Is(err, errNotShared) {
 				return err
 			}

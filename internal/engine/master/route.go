@@ -24,14 +24,17 @@ const (
 	returnPause = 5 * time.Second
 	// redialPause spaces the detours that are made because an address may have moved.
 	redialPause = time.Second
-	// maxSteps bounds the goroutines and connections that steps can leave waiting on one route.
+	// maxSteps bounds the goroutines and connections that the steps of one purpose can leave waiting on one route.
 	maxSteps = 8
 )
 
 // route is one go-redis client that leads to the master.
 type route struct {
 	client redis.UniversalClient
-	steps  chan struct{}
+	// steps has a token for each step under way, by its purpose.
+	steps [purposes]chan struct{}
+	// stepsAnswered counts the steps that the master has answered on it.
+	stepsAnswered atomic.Uint64
 
 	// The rest is only for a detour.
 
@@ -45,7 +48,11 @@ type route struct {
 }
 
 func newRoute(client redis.UniversalClient) *route {
-	return &route{client: client, steps: make(chan struct{}, maxSteps)}
+	r := &route{client: client}
+	for p := range r.steps {
+		r.steps[p] = make(chan struct{}, maxSteps)
+	}
+	return r
 }
 
 // routes is the ways to one master.
@@ -170,7 +177,7 @@ func newDetour(o *redis.Options, address string) *redis.Client {
 		OnConnect: o.OnConnect, Protocol: o.Protocol, ClientName: o.ClientName, DB: o.DB,
 		Username: o.Username, Password: o.Password, AuthEmptyPassword: o.AuthEmptyPassword, CredentialsProvider: o.CredentialsProvider,
 		CredentialsProviderContext: o.CredentialsProviderContext, StreamingCredentialsProvider: o.StreamingCredentialsProvider,
-		ReadBufferSize: o.ReadBufferSize, WriteBufferSize: o.WriteBufferSize, PoolSize: 2 * (mostCalls + maxSteps),
+		ReadBufferSize: o.ReadBufferSize, WriteBufferSize: o.WriteBufferSize, PoolSize: 2 * (mostCalls + int(purposes)*maxSteps),
 		ContextTimeoutEnabled: true, DialerRetries: 1, MaxRetries: -1, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	})

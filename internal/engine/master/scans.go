@@ -43,6 +43,8 @@ type scanKey struct {
 	master  int
 	run     string // the identity of the server, since one master may be many nodes
 	pattern string
+	// purpose keeps a repair from waiting for a scan that queues among inspections.
+	purpose purpose
 }
 
 // sharedScan is one pass over a node. The first group to ask for it leads it.
@@ -132,6 +134,9 @@ func (g *Group) lead(ctx context.Context, key scanKey, scan, previous *sharedSca
 	g.config.Scans.begin(scan)
 	if err != nil {
 		return err
+	}
+	if key.purpose == forRepair {
+		ctx = ForRepair(ctx)
 	}
 	prefixes := slices.Collect(maps.Keys(scan.keys))
 	for cursor, more := scanEdge, true; more; more = cursor != scanEdge {

@@ -37,7 +37,8 @@ type step struct {
 func (g *Group) run(ctx context.Context, s step) (answer, error) {
 	server, start := g.servers[s.Master], time.Now()
 	r := server.current()
-	a, err := aside(ctx, g, r, func(wanted context.Context) (a answer, err error) {
+	purpose, answeredBefore := s.purpose(ctx), r.stepsAnswered.Load()
+	a, err := aside(ctx, g, r.steps[purpose], func(wanted context.Context) (a answer, err error) {
 		call := script.Step{Name: s.name, Expects: s.expects, Keys: s.keys, Args: s.args}
 		// Every step may run twice, and a stale connection is no news of the master.
 		const tries = 3
@@ -47,11 +48,14 @@ func (g *Group) run(ctx context.Context, s step) (answer, error) {
 			}
 		}
 		if err == nil {
+			r.stepsAnswered.Add(1)
 			_, _, _ = g.view.observe(s.Master, a) // a step has no vote to count
 		}
 		return a, err
 	})
-	if errors.Is(err, ErrSilent) && time.Since(start) >= g.stall(s.Master) {
+	// An inspection that only queued behind others says nothing against the route that they all use.
+	crowdedOut := purpose == forInspection && r.stepsAnswered.Load() != answeredBefore
+	if errors.Is(err, ErrSilent) && !crowdedOut && time.Since(start) >= g.stall(s.Master) {
 		g.start(func() { server.goRound(g.ctx, r, false, "") })
 	}
 	return a, err
@@ -63,12 +67,13 @@ func stale(err error) bool {
 	return !Answered(err) && (dial == nil || dial.Op != "dial")
 }
 
-// aside runs call on a goroutine of its own, and waits for it until ctx ends or a round's time is over.
-func aside[T any](ctx context.Context, g *Group, r *route, call func(wanted context.Context) (T, error)) (none T, _ error) {
+// aside runs call on a goroutine of its own once underWay has room, and waits
+// for it until ctx ends or a round's time is over.
+func aside[T any](ctx context.Context, g *Group, underWay chan struct{}, call func(wanted context.Context) (T, error)) (none T, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, quorum.RoundLimit)
 	defer cancel()
 	select {
-	case r.steps <- struct{}{}:
+	case underWay <- struct{}{}:
 	case <-ctx.Done():
 		return none, ErrSilent
 	}
@@ -77,10 +82,10 @@ func aside[T any](ctx context.Context, g *Group, r *route, call func(wanted cont
 	done := make(chan struct{})
 	if !g.start(func() {
 		result, err = call(ctx)
-		<-r.steps
+		<-underWay
 		close(done)
 	}) {
-		<-r.steps
+		<-underWay
 		return none, lane.ErrClosed
 	}
 	select {

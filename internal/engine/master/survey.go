@@ -92,7 +92,7 @@ func (g *Group) hasOtherLayout(ctx context.Context, master int) (bool, error) {
 		return false, nil
 	}
 	s := g.servers[master]
-	return aside(ctx, g, s.current(), func(context.Context) (bool, error) { return s.hasGroupAt(g.ctx, g.config.OtherLayout) })
+	return aside(ctx, g, s.current().steps[step{name: "status"}.purpose(ctx)], func(context.Context) (bool, error) { return s.hasGroupAt(g.ctx, g.config.OtherLayout) })
 }
 
 // Mark carries out one marking of a plan, and returns the master's status.

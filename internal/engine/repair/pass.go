@@ -54,6 +54,7 @@ func SurveyOf(reports []master.Report, masters *master.Group) quorum.Survey {
 
 // pass takes every step that can be taken now. earlier is what the masters showed before, if anything.
 func pass(ctx context.Context, masters *master.Group, earlier []quorum.Status, force, patient bool) (progress Progress) {
+	ctx = master.ForRepair(ctx)
 	// A step that changes something is followed by a survey that shows the result.
 	// Others may be repairing too, so a few more may be needed.
 	const maxSteps = 16

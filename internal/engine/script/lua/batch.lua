@@ -1,7 +1,7 @@
 -- The rest of a lane's call, whose keys, arguments and reply release.lua describes.
 --
 -- Takes  what common.lua, release.lua and state.lua give, open_queues of
---        queue.lua, and open_operations of operations.lua
+--        queue.lua, open_operations of operations.lua, and add_look of look.lua
 -- Gives  the reply
 
 local raises, acquires, key_at, arg_at = ARGV[7] + 0, ARGV[8] + 0, 3 + releases, 10 + releases
@@ -92,6 +92,7 @@ local function operate(name, key, ...)
   if not operations then
     queues = queues or open_queues()
     operations, allowed = open_operations(state, queues, note_ttl, grant)
+    add_look(operations)
   end
   if not member and not allowed(name) then
     return OUTSIDER
