@@ -3,7 +3,6 @@ package election_test
 import (
 	"context"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -20,35 +19,29 @@ import (
 	"github.com/redfence/redfence/redlock"
 )
 
-// tap is a go-redis hook that counts the questions of observers, and can delay their answers.
-type tap struct {
-	looks, inspections atomic.Int64
-	delay              atomic.Int64
+// tap counts a client's questions for a leader, and can delay their answers.
+type tap struct{ looks, inspections, delay atomic.Int64 }
+
+type tappedConn struct {
+	net.Conn
+	tap   *tap
+	asked atomic.Bool
 }
 
-func (*tap) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (*tap) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
+func (c *tappedConn) Write(request []byte) (int, error) {
+	looks, inspections := strings.Count(string(request), "\r\nlook\r\n"), strings.Count(string(request), "\r\ninspect\r\n")
+	c.tap.looks.Add(int64(looks))
+	c.tap.inspections.Add(int64(inspections))
+	c.asked.Store(looks+inspections > 0)
+	return c.Conn.Write(request)
 }
 
-func (p *tap) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		for _, arg := range cmd.Args() {
-			switch arg {
-			case "look":
-				p.looks.Add(1)
-			case "inspect":
-				p.inspections.Add(1)
-			}
-		}
-		asks := slices.Contains(cmd.Args(), "look") || slices.Contains(cmd.Args(), "inspect")
-		err := next(ctx, cmd)
-		if asks {
-			time.Sleep(time.Duration(p.delay.Load()))
-		}
-		return err
+func (c *tappedConn) Read(reply []byte) (int, error) {
+	n, err := c.Conn.Read(reply)
+	if c.asked.Swap(false) {
+		time.Sleep(time.Duration(c.tap.delay.Load()))
 	}
+	return n, err
 }
 
 // inVirtualTime runs test with a client of one blank master, and with direct access to that master.
@@ -57,11 +50,15 @@ func inVirtualTime(t *testing.T, test func(t *testing.T, c *redlock.Client, p *t
 		server := miniredis.NewMiniRedis()
 		server.ClockTTL(true)
 		defer server.Close()
-		dial := func(context.Context, string, string) (net.Conn, error) { return server.Dial() }
-			return server.Dial(ctx, network, addr)
+		p := &tap{}
+		open := func() *redis.Client {
+			// The address is a number so that go-redis looks nothing up. It is never dialled.
+			return redis.NewClient(&redis.Options{Addr: "127.0.0.1:1", Dialer: func(context.Context, string, string) (net.Conn, error) {
+				conn, err := server.Dial()
+				return &tappedConn{Conn: conn, tap: p}, err
+			}})
 		}
-		tapped, raw, p := redis.NewClient(&redis.Options{Dialer: dial}), redis.NewClient(&redis.Options{Dialer: dial}), &tap{}
-		tapped.AddHook(p)
+		tapped, raw := open(), open()
 		c, err := redlock.New([]redis.UniversalClient{tapped})
 		require.NoError(t, err)
 		defer func() {
@@ -93,11 +90,25 @@ func TestALeaderEndsWithItsLeaseWhileAQuestionHangs(t *testing.T) {
 func TestALateAnswerDoesNotProlongALeader(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, c *redlock.Client, p *tap, raw *redis.Client) {
 		leader, start := crashedLeader(t, c, raw, time.Second), time.Now()
-		p.delay.Store(int64(400 * time.Millisecond))
+		p.delay.Store(int64(200 * time.Millisecond))
 		leaders := election.Observe(t.Context(), c, "relay")
 		require.Equal(t, leader, next(t, leaders))
 		require.Zero(t, next(t, leaders))
 		require.LessOrEqual(t, time.Since(start), time.Second)
+	})
+}
+
+func TestAQuestionThatIsSentAgainDoesNotShortenALeader(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, c *redlock.Client, p *tap, raw *redis.Client) {
+		leader, start := crashedLeader(t, c, raw, 2*time.Second), time.Now()
+		leaders := election.Observe(t.Context(), c, "relay")
+		require.Equal(t, leader, next(t, leaders))
+		time.Sleep(900 * time.Millisecond)
+		p.delay.Store(int64(10 * time.Second))
+		time.Sleep(200 * time.Millisecond)
+		p.delay.Store(0)
+		require.Zero(t, next(t, leaders))
+		require.InDelta(t, 1.95, time.Since(start).Seconds(), 0.05)
 	})
 }
 

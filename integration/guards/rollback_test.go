@@ -99,13 +99,12 @@ func TestMySQLDoRestoresTheSessionsOwnSettings(t *testing.T) {
 func TestSQLiteKeepsNothingAfterItRollsBack(t *testing.T) {
 	eachDatabaseOf(t, fencing.SQLite, func(t *testing.T, d database) {
 		for name, ending := range map[string]string{
-			"a conflict":  "INSERT OR ROLLBACK INTO bins VALUES (1, NULL)",
-			"a trigger":   "DELETE FROM bins",
-			"a full disk": "PRAGMA max_page_count = 50; INSERT INTO heap VALUES (zeroblob(1000000))",
+			"a conflict": "INSERT OR ROLLBACK INTO bins VALUES (1, NULL)",
+			"a trigger":  "DELETE FROM bins",
 		} {
 			t.Run(name, func(t *testing.T) {
 				s := d.open(t)
-				run(t, s.db, "CREATE TABLE bins (id INTEGER PRIMARY KEY, n)", "INSERT INTO bins VALUES (1, 0)", "CREATE TABLE heap (n)",
+				run(t, s.db, "CREATE TABLE bins (id INTEGER PRIMARY KEY, n)", "INSERT INTO bins VALUES (1, 0)",
 					"CREATE TRIGGER keep BEFORE DELETE ON bins BEGIN SELECT RAISE(ROLLBACK, 'kept'); END")
 				s.requireNothingKept(t, func(tx *sql.Tx) {
 					_, err := tx.Exec(ending)
@@ -114,6 +113,23 @@ func TestSQLiteKeepsNothingAfterItRollsBack(t *testing.T) {
 			})
 		}
 	})
+}
+
+// A full disk undoes the statement or the whole transaction, as SQLite sees fit.
+func TestSQLiteKeepsAllOrNothingOnAFullDisk(t *testing.T) {
+	s := firstDatabaseOf(fencing.SQLite).open(t)
+	err := s.guard.Do(t.Context(), s.db, "stock", guardtest.Base, func(tx *sql.Tx) error {
+		run(t, tx, "UPDATE stock SET n = n + 1", "CREATE TABLE heap (n)", "PRAGMA max_page_count = 50")
+		_, err := tx.Exec("INSERT INTO heap VALUES (zeroblob(1000000))")
+		require.ErrorContains(t, err, "full")
+		_, _ = tx.Exec("UPDATE stock SET n = n + 10")
+		return nil
+	})
+	want := 11
+	if err != nil {
+		want = 0
+	}
+	require.Equal(t, want, stock(t, s.db), "Do returned %v", err)
 }
 
 func TestSQLiteDoAllowsAnyWorkAndLeavesNothingOnTheConnection(t *testing.T) {

@@ -57,7 +57,10 @@ func (s *subject) follow(ctx context.Context, look lookFunc) {
 			next.err = err
 		case err == nil:
 			next.holder, _ = script.ParseHolder(value)
-			next.until = until
+			// A question that was slow to reach the masters understates the lease, and an earlier one still holds.
+			if next.holder != last.holder || until.After(last.until) {
+				next.until = until
+			}
 		}
 		s.latest.Store(next)
 		close(last.replaced)
