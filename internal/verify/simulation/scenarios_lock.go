@@ -238,7 +238,7 @@ func downSpare(w *world) {
 	w.found(1)
 	spare := w.newMaster("")
 	spare.kill()
-	held := w.clientOn(w.group[0], spare).try(mainName, lease{ttl: second})
+	held := w.newClient(w.random, []*master{w.group[0], spare}).try(mainName, lease{ttl: second})
 	w.reach(OnTarget)
 	w.expect(NamesFree, held != nil, "a spare that is down keeps a new client from a free name")
 	held.release()
