@@ -179,7 +179,7 @@ func TestSlotsThatComeBackTogetherServeAsManyWaitersAtOnce(t *testing.T) {
 				for range k {
 					line = append(line, b.goAcquire(c, name, redlock.WithLimit(k), longLease))
 				}
-				b.awaitQueue(name, strconv.Itoa(k), 1)
+				b.awaitQueue(name, strconv.Itoa(k), k)
 				return func() {
 					b.free(locks...)
 					for _, waiter := range line {

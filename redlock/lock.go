@@ -30,6 +30,18 @@ func (l *Lock) Token() fencing.Token { return fencing.Token(l.handle.Token()) }
 // Slot is which of a limited lock's slots this is, from 0. It is 0 for any other lock.
 func (l *Lock) Slot() int { return l.handle.Slot() }
 
+// SlotOf is the slot of the lock on name that ctx carries, such as the context
+// that Do passes to its function. Tokens are in order only within a slot, so
+// fence by name and slot. held is false if ctx carries no such lock, or if that
+// has been lost or released: slot is then 0, and must not be used.
+func SlotOf(ctx context.Context, name string) (slot int, held bool) {
+	handle, held := ctx.Value(lockopt.Held{Name: name}).(*lease.Handle)
+	if !held {
+		return 0, false
+	}
+	return handle.Slot(), true
+}
+
 // Context ends when the lock is lost, with a cause that matches ErrLost, or
 // when it is released. It has the values of the context given to Acquire, and
 // outlives it. Acquiring the same name with it re-enters the lock, while that is held.

@@ -86,7 +86,8 @@ func (o Options) Slots() int { return max(1, o.Limit) }
 func (o Options) Exclusive() bool { return !o.Shared && o.Slots() == 1 }
 
 // Held is the key under which a context carries a lock, for re-entry. Without a
-// name, it asks for any lock of the client.
+// name, it asks for any lock of the client, and without a client, for the
+// innermost lock on the name.
 type Held struct {
 	ClientID string
 	Name     string

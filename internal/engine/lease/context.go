@@ -84,5 +84,5 @@ func (c *lockContext) Value(key any) any {
 }
 
 func (l *lease) answersTo(key lockopt.Held) bool {
-	return key == lockopt.Held{ClientID: l.keeper.id, Name: l.name} || key == l.keeper.activity.anyLock
+	return key == lockopt.Held{ClientID: l.keeper.id, Name: l.name} || key == lockopt.Held{Name: l.name} || key == l.keeper.activity.anyLock
 }

@@ -91,8 +91,18 @@ type AcquireReply struct {
 	Holder string        // empty if a waiter is ahead
 	Left   time.Duration // negative if it has no end
 	Ticket int64         // behind all who wait
-	Slots  string        // of a limited lock: '0' for each that is free, '1' for the rest; empty if a waiter is ahead
+	Slots  string        // of a limited lock: a mark for each slot; empty if a waiter is ahead
 }
+
+// The marks in AcquireReply.Slots. A slot with any other is not worth a try.
+const (
+	SlotFree    = '0'
+	SlotOffered = '-' // is free, but another waiter has been told of it
+)
+
+// ReportsRelease ends the id of a slot's holder. It tells slots.lua that the release
+// will take back a note that the slot is taken, which an earlier release's does not.
+const ReportsRelease = "+"
 
 func (a *Acquire) encode(b *Batch) {
 	waiter, ticket := &nothing, any(&nothing)

@@ -14,7 +14,7 @@ import (
 var luaFiles embed.FS
 
 var (
-	batchScript  = newProgram("common", "lone", "release", "state", "holders", "queue", "operations", "batch")
+	batchScript  = newProgram("common", "lone", "release", "state", "holders", "slots", "offers", "queue", "operations", "batch")
 	repairScript = newProgram("common", "state", "holders", "pages", "repair")
 )
 

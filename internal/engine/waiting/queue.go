@@ -12,9 +12,9 @@ import (
 	"github.com/redfence/redfence/internal/engine/script"
 )
 
-// Queue holds a client's waiters. Those for one name and mode share a place in
+// Queue holds a client's waiters. Those for one exclusive lock share a place in
 // the masters' wait queues, and only the first of them talks to the masters.
-// Readers enter together, so each has a place of its own.
+// Readers, and those who wait for slots, enter together, so each has a place of its own.
 type Queue struct {
 	rounds *round.Group
 	group  Group
@@ -24,6 +24,7 @@ type Queue struct {
 	mu            sync.Mutex
 	byKey         map[placeKey]*place
 	byID          map[string]*place
+	lines         map[placeKey]*slotLine
 	subscriptions *subscriptions
 }
 
@@ -34,7 +35,7 @@ type placeKey struct {
 
 // NewQueue returns an empty queue.
 func NewQueue(rounds *round.Group, group Group) *Queue {
-	q := &Queue{rounds: rounds, group: group, byKey: map[placeKey]*place{}, byID: map[string]*place{}}
+	q := &Queue{rounds: rounds, group: group, byKey: map[placeKey]*place{}, byID: map[string]*place{}, lines: map[placeKey]*slotLine{}}
 	q.turn.Store(rand.Uint32())
 	return q
 }
@@ -48,7 +49,11 @@ type place struct {
 	latest  *script.Claim // the attempt or the release that the next request must not overtake
 	reason  error         // why the last attempt failed
 
-	tickets tickets
+	tickets *tickets
+
+	// A place for a slot belongs to a line, in whose backlog it may have to wait. Both are guarded by Queue.mu.
+	line      *slotLine
+	inBacklog *list.Element
 }
 
 func (p *place) first() *waiter { return p.waiters.Front().Value.(*waiter) }
@@ -56,6 +61,9 @@ func (p *place) first() *waiter { return p.waiters.Front().Value.(*waiter) }
 // learn takes in the error of an attempt.
 func (p *place) learn(reason error) {
 	p.reason = reason
+	if p.line != nil {
+		p.line.reason = reason
+	}
 	if refused, ok := errors.AsType[*round.Refusal](reason); ok {
 		p.tickets.advance(refused.Ticket())
 	}
@@ -79,6 +87,9 @@ func (q *Queue) joinExisting(w *want) *waiter {
 	if p := q.byKey[q.keyOf(w)]; p != nil {
 		return q.append(p, w)
 	}
+	if line := q.lines[q.keyOf(w)]; line != nil {
+		return q.joinLine(w, line.reason)
+	}
 	return nil
 }
 
@@ -86,15 +97,17 @@ func (q *Queue) joinExisting(w *want) *waiter {
 func (q *Queue) join(w *want, reason error) *waiter {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if w.Slots() > 1 {
+		return q.joinLine(w, reason)
+	}
 	key := q.keyOf(w)
 	p := q.byKey[key]
 	if p == nil {
-		p = &place{claim: q.rounds.Masters.Layout().NewClaim(w.name, q.group.NewID(""), key.mode, time.Now())}
-		if q.byID[p.claim.Value] = p; !w.Shared {
+		p = q.newPlace(w, &tickets{})
+		q.open(p)
+		if !w.Shared {
 			q.byKey[key] = p
 		}
-		q.count.Add(1)
-		q.subscribe()
 	}
 	p.learn(reason)
 	waiter := q.append(p, w)
@@ -102,6 +115,25 @@ func (q *Queue) join(w *want, reason error) *waiter {
 		waiter.turn <- 0
 	}
 	return waiter
+}
+
+func (q *Queue) newPlace(w *want, clock *tickets) *place {
+	return &place{claim: q.rounds.Masters.Layout().NewClaim(w.name, q.group.NewID(""), ModeOf(w.Options), time.Now()), tickets: clock}
+}
+
+// open lets the masters' wake-ups reach p. The caller holds mu.
+func (q *Queue) open(p *place) {
+	q.byID[p.claim.Value] = p
+	q.count.Add(1)
+	q.subscribe()
+}
+
+// close takes p off the masters. The caller holds mu.
+func (q *Queue) close(p *place) {
+	q.rounds.Masters.Send(&script.Leave{Request: script.Request{Claim: p.claim, Start: time.Now()}})
+	delete(q.byID, p.claim.Value)
+	q.count.Add(-1)
+	q.unsubscribeSoon()
 }
 
 func (q *Queue) append(p *place, w *want) *waiter {
@@ -121,13 +153,12 @@ func (q *Queue) leave(w *waiter, won *script.Claim) {
 		masters.Send(&script.Release{Request: script.Request{Claim: w.prepared.Op.Claim, Start: now}, TTL: w.want.TTL})
 	}
 	switch {
+	case p.line != nil:
+		q.leaveLine(w)
 	case !wasFirst:
 	case p.waiters.Len() == 0:
-		masters.Send(&script.Leave{Request: script.Request{Claim: p.claim, Start: now}})
-		delete(q.byID, p.claim.Value)
 		delete(q.byKey, q.keyOf(&w.want))
-		q.count.Add(-1)
-		q.unsubscribeSoon()
+		q.close(p)
 	default:
 		next, nap := p.first(), time.Duration(0)
 		if won != nil && won.Mode == script.Exclusive {
@@ -157,12 +188,11 @@ func (q *Queue) Release(releases ...*script.Release) {
 	layout := q.rounds.Masters.Layout()
 	for _, release := range releases {
 		name, slot := layout.ParseKey(release.Claim.Key)
-		p := q.byKey[placeKey{key: layout.Key(name), mode: release.Claim.Mode}]
-		if p == nil {
+		w := q.successor(placeKey{key: layout.Key(name), mode: release.Claim.Mode})
+		if w == nil {
 			continue
 		}
-		w := p.first()
-		p.latest = release.Claim
+		w.place.latest = release.Claim
 		if w.wakeFrom(q.rounds.Masters.Electorate().All(), slot); !w.attempting && w.prepared == nil {
 			w.want.slot = slot
 			w.prepared = w.newAttempt()
@@ -170,6 +200,17 @@ func (q *Queue) Release(releases ...*script.Release) {
 		}
 	}
 	q.rounds.Masters.Send(ops...)
+}
+
+// successor is the caller of this client that a release passes the lock to, or nil. The caller holds mu.
+func (q *Queue) successor(key placeKey) *waiter {
+	if p := q.byKey[key]; p != nil {
+		return p.first()
+	}
+	if line := q.lines[key]; line != nil {
+		return line.firstIdle()
+	}
+	return nil
 }
 
 // Waiting is the number of this client's callers that wait for an exclusive lock on name.

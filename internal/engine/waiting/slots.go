@@ -5,7 +5,27 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 )
+
+// noSlot stands for the slot in a wake-up that names none.
+const noSlot = -1
+
+// offers counts the wake-ups that have named each slot since a waiter's last attempt.
+type offers struct {
+	counts map[int]int
+	best   int // the slot named most often, which other waiters are the least likely to try
+}
+
+func (o *offers) add(slot int) {
+	if o.counts == nil {
+		o.counts = map[int]int{}
+	}
+	o.counts[slot]++
+	if o.counts[slot] >= o.counts[o.best] {
+		o.best = slot
+	}
+}
 
 // slotSearch looks for a free slot of a limited lock. The client picks it: if
 // each master did, they would split their votes.
@@ -24,21 +44,25 @@ func (s *slotSearch) next(w *want, r *round.Refusal) bool {
 	}
 	s.tried[w.slot] = true
 	// A master that shows no slots has a waiter ahead, which stands for all being taken.
-	taken := make([]int, w.Slots())
-	for _, o := range r.Obstacles {
-		for slot := range taken {
-			if slot >= len(o.Slots) || o.Slots[slot] != '0' {
-				taken[slot]++
+	var best []int
+	var bestCost int
+	for slot := range w.Slots() {
+		taken, offered := 0, 0
+		for i := range r.Obstacles {
+			switch marks := r.Obstacles[i].Slots; {
+			case slot < len(marks) && marks[slot] == script.SlotFree:
+			case slot < len(marks) && marks[slot] == script.SlotOffered:
+				offered++
+			default:
+				taken++
 			}
 		}
-	}
-	var best []int
-	for slot, count := range taken {
-		switch {
-		case count >= min(len(r.Obstacles), r.Config.Blocking()) || count > 0 && s.tried[slot]:
-		case len(best) == 0 || count < taken[best[0]]:
-			best = []int{slot}
-		case count == taken[best[0]]:
+		// A slot that is taken on a master is worse than one that is offered on all.
+		switch cost := taken*(len(r.Obstacles)+1) + offered; {
+		case taken >= min(len(r.Obstacles), r.Config.Blocking()) || (taken > 0 && s.tried[slot]):
+		case len(best) == 0 || cost < bestCost:
+			best, bestCost = append(best[:0], slot), cost
+		case cost == bestCost:
 			best = append(best, slot)
 		}
 	}

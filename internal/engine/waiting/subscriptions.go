@@ -68,7 +68,7 @@ func (s *subscriptions) Subscribed(master int, live bool) {
 	}
 	s.live ^= quorum.Only(master)
 	for _, p := range s.queue.byID {
-		p.first().wakeFrom(quorum.Only(master), 0)
+		p.first().wakeFrom(quorum.Only(master), noSlot)
 	}
 }
 

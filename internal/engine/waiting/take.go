@@ -85,7 +85,11 @@ func (q *Queue) newAttempt(w *want, idStem string, op script.Acquire) *round.Att
 	if op.Deadline = op.Start.Add(min(w.TTL, quorum.RoundLimit)); !w.deadline.IsZero() && w.deadline.Before(op.Deadline) {
 		op.Deadline = w.deadline
 	}
-	value := layout.HolderValue(q.group.NewID(idStem), q.group.Origin(), w.Label)
+	id := q.group.NewID(idStem)
+	if w.Slots() > 1 {
+		id += script.ReportsRelease
+	}
+	value := layout.HolderValue(id, q.group.Origin(), w.Label)
 	// A wake-up may name a slot of a lock with a higher limit.
 	w.slot %= w.Slots()
 	op.Claim = layout.NewClaim(script.SlotName(w.name, w.slot), value, ModeOf(w.Options), op.Start)

@@ -37,7 +37,7 @@ type waiter struct {
 	attempting bool
 	prepared   *round.Attempt // was sent for it with a release
 	wakers     quorum.Set
-	freeSlot   int
+	offers     offers
 }
 
 // wait takes a lock, in line if need be. A free name costs one attempt and no queueing.
@@ -90,8 +90,11 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 func (w *waiter) beginAttempt() error {
 	w.queue.mu.Lock()
 	defer w.queue.mu.Unlock()
-	if w.attempting = true; w.wakers != 0 && w.prepared == nil {
-		w.want.slot = w.freeSlot
+	if w.attempting = true; len(w.offers.counts) > 0 && w.prepared == nil {
+		w.want.slot = w.offers.best
+	}
+	if line := w.place.line; line != nil && w.place.inBacklog != nil {
+		return line.reason
 	}
 	return w.place.reason
 }
@@ -132,6 +135,7 @@ func (w *waiter) newAttempt() *round.Attempt {
 	}
 	a := w.queue.newAttempt(&w.want, p.claim.Value, op)
 	p.latest, w.wakers = a.Op.Claim, 0
+	clear(w.offers.counts)
 	return a
 }
 
@@ -183,6 +187,9 @@ func (w *waiter) sleep(ctx context.Context, nap time.Duration) (woken bool) {
 
 // wakeFrom says that the lock, or a slot of it, may be free on masters. The caller holds Queue.mu.
 func (w *waiter) wakeFrom(masters quorum.Set, slot int) {
-	w.wakers, w.freeSlot = w.wakers|masters, slot
+	w.wakers |= masters
+	if slot != noSlot && w.want.Slots() > 1 {
+		w.offers.add(slot)
+	}
 	round.Signal(w.woken)
 }

@@ -14,6 +14,9 @@ for i = 1, queues and releases or 0 do
   end
   queues.wake(KEYS[2 + i], '', ARGV[9 + i])
 end
+if queues then
+  queues.flush()
+end
 if only_releases then
   return reply
 end
@@ -123,6 +126,9 @@ for i = key_at + acquires, #KEYS do
   arg_at = last + 1
 end
 
+if queues then
+  queues.flush()
+end
 if failed and reply[2] == '' then
   reply[2] = write_refusal()
 end

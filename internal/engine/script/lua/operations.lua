@@ -11,6 +11,10 @@ local function open_operations(state, queues, note_ttl, grant)
     return opened
   end
 
+  local function is_limited(mode)
+    return mode ~= '' and mode ~= READERS
+  end
+
   local function entry_of(holder, mode)
     return (mode == READERS and 'r' or 'w') .. holder
   end
@@ -25,6 +29,21 @@ local function open_operations(state, queues, note_ttl, grant)
     error(value) -- a key that never expires is no lock, and waiting for it would be in vain
   end
 
+  -- A key of another type costs a limited lock only that slot, whether it expires or not.
+  local function acquire_slot(key, holder, counter, ttl, mode, waiter, ticket)
+    local offers, base, slot = queues.offers(), queues.slots().parse(key)
+    local value, patience = pcall_redis('GET', key), offers.ahead(base, slot, mode, waiter, ticket)
+    if type(value) == 'table' then
+      value = find(value.err, 'WRONGTYPE', 1, true) and NO_TEXT or error(value)
+    end
+    if value == holder or (not value and not patience and call('SET', key, holder, 'PX', ttl)) then
+      offers.granted(base, slot, mode, waiter)
+      return grant(counter, ttl)
+    end
+    local left = value and call('PTTL', key) or patience
+    return { value or '', left, queues.next_ticket(key, mode), offers.choices(base, slot, mode, waiter, ticket) }
+  end
+
   -- An acquire that is shared, limited or made by a waiter, who also keeps its
   -- place by it. Returns what a plain one does; a reader's counter is 0, and
   -- the refusal of a limited lock shows the slots unless others are ahead.
@@ -32,19 +51,21 @@ local function open_operations(state, queues, note_ttl, grant)
     if ticket ~= '' then
       queues.join(key, mode, waiter, ticket)
     end
-    local limited, patience = mode ~= '' and mode ~= READERS, queues.ahead(key, mode, waiter, ticket)
+    if is_limited(mode) then
+      return acquire_slot(key, holder, counter, ttl, mode, waiter, ticket)
+    end
+    local patience = queues.ahead(key, mode, waiter, ticket)
     local value = value_of(key)
     if mode == READERS and (not value or value == SHARED) and (not patience or holders().has(key, value, 'r' .. holder)) then
       note_ttl(ttl)
       holders().add(key, value, 'r' .. holder, tonumber(ttl))
       return 0
     end
-    local reserved = limited and not find(key, '__redfence__slot', 1, true) and queues.ahead(key, '', '', '')
-    if value == holder or not value and not patience and not reserved and call('SET', key, holder, 'PX', ttl) then
+    if value == holder or not value and not patience and call('SET', key, holder, 'PX', ttl) then
       return grant(counter, ttl)
     end
-    local left = value and call('PTTL', key) or patience or reserved
-    return { value or '', left, queues.next_ticket(key, mode), limited and not patience and queues.slots(key, mode) or '' }
+    local left = value and call('PTTL', key) or patience
+    return { value or '', left, queues.next_ticket(key, mode), '' }
   end
 
   -- Returns HELD for a vote, or {the counter} that is already at or past token.
@@ -107,6 +128,9 @@ local function open_operations(state, queues, note_ttl, grant)
     if value and value ~= holder and not (value == SHARED and mode == READERS) then
       if not recovering then
         queues.join(key, queue, holder, '0')
+        if is_limited(mode) then
+          queues.offers().keep(holder, queues.slots().parse(key))
+        end
         return MISSING
       elseif not older(key, value, counter, token) then
         holders().add(key, value, 'w', tonumber(left))
@@ -138,6 +162,9 @@ local function open_operations(state, queues, note_ttl, grant)
   function operations.release(key, holder, mode)
     local value = holders().value(key)
     local had = holders().remove(key, value, entry_of(holder, mode))
+    if had and (is_limited(mode) or find(key, '__redfence__slot', 1, true)) then -- an operator does not know the mode
+      queues.slots().freed(queues.slots().parse(key))
+    end
     if anyone_waits then
       queues.remove(key, mode == READERS and '' or mode, holder)
       queues.wake(key, mode, holder)
@@ -165,7 +192,7 @@ local function open_operations(state, queues, note_ttl, grant)
   -- Returns a ticket behind the queue.
   function operations.join(key, waiter, mode, ticket)
     queues.join(key, mode, waiter, ticket)
-    queues.wake(key, mode, waiter .. '.')
+    queues.wake(key, mode, is_limited(mode) and '' or waiter .. '.')
     return queues.next_ticket(key, mode)
   end
 

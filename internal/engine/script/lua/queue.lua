@@ -7,10 +7,13 @@
 --   WAKE .. client         channel: a waiter whose turn has come, and for a limited lock a free slot
 --
 -- A mode is '' for an exclusive lock, ':shared', or ':' and the limit.
+--
+-- Takes  what common.lua, release.lua and state.lua give, open_slots and open_offers
+-- Gives  open_queues
 
 local function open_queues()
   local WAITERS = KEYS[2]
-  local QUEUE, SLOT, READERS = '__redfence__queue', '__redfence__slot', ':shared'
+  local QUEUE, READERS = '__redfence__queue', ':shared'
   local LIMITS = '__redfence__limits'
   local PATIENCE = 2500 -- milliseconds that a silent waiter keeps its place
   local CLIENT_ID_LENGTH = 16
@@ -20,7 +23,12 @@ local function open_queues()
 
   -- The key of the name that a slot's key belongs to.
   local function base_of(key)
-    return sub(key, 1, (find(key, SLOT, 1, true) or 0) - 1)
+    return sub(key, 1, (find(key, '__redfence__slot', 1, true) or 0) - 1)
+  end
+
+  -- The milliseconds until a waiter counts as dead.
+  local function left_of(waiter)
+    return tonumber(call('ZSCORE', WAITERS, waiter) or 0) - millis
   end
 
   -- The first live waiter, the milliseconds until it counts as dead, and its ticket.
@@ -30,7 +38,7 @@ local function open_queues()
       if not front[1] then
         return nil
       end
-      local left = tonumber(call('ZSCORE', WAITERS, front[1]) or 0) - millis
+      local left = left_of(front[1])
       if left > 0 then
         return front[1], left, tonumber(front[2])
       end
@@ -38,7 +46,7 @@ local function open_queues()
     end
   end
 
-  -- If someone is ahead of waiter, the milliseconds until that one counts as dead.
+  -- If someone is ahead of a reader or an exclusive waiter, the milliseconds until that one counts as dead.
   function queues.ahead(key, mode, waiter, ticket)
     local front, left, rank = first(base_of(key), mode == READERS and '' or mode)
     ticket = tonumber(ticket) or math.huge
@@ -61,21 +69,6 @@ local function open_queues()
     return ticket
   end
 
-  -- A character for each slot of a limited lock: '1' if it is taken, else '0'.
-  -- Slot 0 is the name's own key, so its exclusive waiters come first.
-  function queues.slots(key, mode)
-    local keys = { base_of(key) }
-    for slot = 1, tonumber(sub(mode, 2)) - 1 do
-      keys[slot + 1] = keys[1] .. SLOT .. slot
-    end
-    local taken = call('MGET', unpack(keys))
-    taken[1] = taken[1] or first(keys[1], '')
-    for i = 1, #keys do
-      taken[i] = taken[i] and '1' or '0'
-    end
-    return table.concat(taken)
-  end
-
   -- A waiter is not told of a key that its own attempt freed. An ACL may deny
   -- the channel; the waiter then polls.
   local function publish(waiter, released, suffix)
@@ -84,15 +77,62 @@ local function open_queues()
     end
   end
 
+  -- What offers.lua needs of the queues.
+  local function open_line()
+    local line = { PATIENCE = PATIENCE, first = first, left = left_of }
+
+    function line.limits(base)
+      return call('ZRANGE', base .. LIMITS, '0', '-1')
+    end
+
+    -- The ids and the tickets of size waiters, from a rank on.
+    function line.page(base, mode, from, size)
+      local page, ids, tickets = call('ZRANGE', base .. QUEUE .. mode, digits(from), digits(from + size - 1), 'WITHSCORES'), {}, {}
+      for i = 1, #page / 2 do
+        ids[i], tickets[i] = page[2 * i - 1], tonumber(page[2 * i])
+      end
+      return ids, tickets
+    end
+
+    function line.drop(base, mode, waiter)
+      call('ZREM', base .. QUEUE .. mode, waiter)
+    end
+
+    function line.tell(waiter, slot)
+      publish(waiter, '', ' ' .. slot)
+    end
+
+    return line
+  end
+
+  -- These are opened on first use, so that other kinds of lock do not pay for them.
+  local slots, offers
+
+  function queues.slots()
+    slots = slots or open_slots()
+    return slots
+  end
+
+  function queues.offers()
+    offers = offers or open_offers(queues.slots(), open_line())
+    return offers
+  end
+
+  -- Wakes the waiters for slots, once for all that the call has freed. They also
+  -- look by themselves, so a failure here must not cost the call its reply.
+  function queues.flush()
+    if offers then
+      pcall(offers.flush)
+    end
+  end
+
   -- Tells those whose turn has come, after a holder or a waiter in mode has gone.
+  -- Those who wait for a slot are told by queues.flush.
   function queues.wake(key, mode, released)
     local base = base_of(key)
-    for _, limit in ipairs(call('ZRANGE', base .. LIMITS, '0', '-1')) do
-      local waiter = first(base, limit)
-      local free = waiter and find(queues.slots(base, limit), '0', 1, true)
-      if free then
-        publish(waiter, released, ' ' .. (free - 1))
-      end
+    if call('EXISTS', base .. LIMITS) == 1 then
+      local _, slot = queues.slots().parse(key)
+      queues.offers().changed(base, slot, released)
     end
     local value = key == base and pcall_redis('GET', key)
     if key ~= base or value and (value ~= SHARED or mode == READERS) then
@@ -111,14 +151,15 @@ local function open_queues()
     end
   end
 
-  -- The callers of one client share a place, whose ticket only rises.
+  -- The exclusive callers of one client share a place, whose ticket only rises.
   function queues.join(key, mode, waiter, ticket)
     local queue = base_of(key) .. QUEUE .. mode
-    call('ZADD', queue, 'GT', ticket, waiter)
+    local new = call('ZADD', queue, 'GT', ticket, waiter) == 1
     call('PEXPIRE', queue, PATIENCE)
     if mode ~= '' and mode ~= READERS then
       call('ZADD', base_of(key) .. LIMITS, '0', mode)
       call('PEXPIRE', base_of(key) .. LIMITS, PATIENCE)
+      queues.offers().joined(base_of(key), waiter, new)
     end
     call('ZADD', WAITERS, digits(millis + PATIENCE), waiter)
     call('ZREMRANGEBYSCORE', WAITERS, '-inf', digits(millis))
@@ -128,6 +169,9 @@ local function open_queues()
 
   -- Returns whether the waiter was in the queue.
   function queues.remove(key, mode, waiter)
+    if anyone_waits and mode ~= '' and mode ~= READERS then
+      queues.offers().withdraw(base_of(key), waiter)
+    end
     return anyone_waits and call('ZREM', WAITERS, waiter) + call('ZREM', base_of(key) .. QUEUE .. mode, waiter) > 0
   end
 
