@@ -77,6 +77,12 @@ type SharingLocker interface {
 	AcquireSlot(ctx context.Context, name string, limit int) (Lock, error)
 }
 
+// Trier can ask for a lock without waiting.
+type Trier interface {
+	// Refused tries once for one of limit slots, and reports whether all were held. It keeps nothing.
+	Refused(ctx context.Context, name string, limit int) (bool, error)
+}
+
 // Candidate takes part in elections.
 type Candidate interface {
 	// Campaign waits to be elected. The term may end with ctx, and Release resigns.

@@ -72,6 +72,18 @@ func (l *redfenceLocker) AcquireSlot(ctx context.Context, name string, limit int
 	return l.client.Acquire(ctx, name, append(slices.Clip(l.options), redlock.WithLimit(limit))...)
 }
 
+func (l *redfenceLocker) Refused(ctx context.Context, name string, limit int) (bool, error) {
+	lock, err := l.client.TryAcquire(ctx, name, append(slices.Clip(l.options), redlock.WithLimit(limit))...)
+	switch {
+	case errors.Is(err, redlock.ErrHeld):
+		return true, nil
+	case err != nil:
+		return false, err
+	default:
+		return false, lock.Release(ctx)
+	}
+}
+
 func (l *redfenceLocker) Campaign(ctx context.Context, name string) (Lock, error) {
 	elected, resign, ended := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	announce := sync.OnceFunc(func() { close(elected) })

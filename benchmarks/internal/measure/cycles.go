@@ -16,6 +16,11 @@ func (t *trial) cycles(ctx context.Context) (Figures, error) {
 	if err != nil {
 		return nil, err
 	}
+	return t.measureCycles(ctx, cycles), nil
+}
+
+// measureCycles runs cycles that are warm, and adds what they cost the client and the masters.
+func (t *trial) measureCycles(ctx context.Context, cycles []cycle) Figures {
 	runtime.GC()
 	live := t.admin[t.fault.down():]
 	usageBefore, knownBefore := usageOf(ctx, live)
@@ -27,7 +32,7 @@ func (t *trial) cycles(ctx context.Context) (Figures, error) {
 
 	f, count := done.figures(t.duration), float64(len(done.latencies))
 	if count == 0 {
-		return f, nil
+		return f
 	}
 	if t.fault.delay == 0 { // or the proxy's would be among them
 		f[Allocations] = allocated / count
@@ -45,7 +50,7 @@ func (t *trial) cycles(ctx context.Context) (Figures, error) {
 	if acquires, inOne := t.trips(); acquires > acquiresBefore {
 		f[OneTrip] = float64(inOne-inOneBefore) / float64(acquires-acquiresBefore)
 	}
-	return f, nil
+	return f
 }
 
 // outage measures whether memory levels off while masters stay down.

@@ -260,7 +260,7 @@ func TestFaultsReachTheMastersAndAreMended(t *testing.T) {
 func TestRedfenceIsMeasuredOnEveryKindOfLockAndGroup(t *testing.T) {
 	bedtest.Real(t, 1) // or skip
 	var workloads []Workload
-	for _, name := range []string{"readers-1000", "limit-1024", "limit-busy", "election-stop", "election-crash", "resize-10k", "cluster-2"} {
+	for _, name := range []string{"readers-1000", "limit-1024", "limit-busy", "refusal-1024", "election-stop", "election-crash", "resize-10k", "cluster-2"} {
 		w := workload(name)
 		w.goroutines, w.locks, w.lease = min(w.goroutines, 6), min(w.locks, 50), min(w.lease, 3*time.Second)
 		workloads = append(workloads, w)
@@ -272,7 +272,7 @@ func TestRedfenceIsMeasuredOnEveryKindOfLockAndGroup(t *testing.T) {
 		require.Empty(t, result.Error+result.FirstFailure, result.Workload)
 		f[result.Workload] = result.Figures
 	}
-	for _, name := range []string{"readers-1000", "limit-1024", "limit-busy", "election-stop"} {
+	for _, name := range []string{"readers-1000", "limit-1024", "limit-busy", "refusal-1024", "election-stop"} {
 		assert.Positive(t, f[name][Rate], name)
 	}
 	assert.Positive(t, f["election-crash"][Failover])

@@ -83,7 +83,7 @@ func (t *trial) openAt(ctx context.Context, addrs []string) (contender.Locker, e
 func (t *trial) openForGoroutines(ctx context.Context) ([]contender.Locker, error) {
 	lockers := make([]contender.Locker, t.goroutines)
 	for i := range lockers {
-		if i == 0 || t.separate {
+		if i == 0 || t.separate || (t.perClient > 0 && i%t.perClient == 0) {
 			if _, err := t.open(ctx); err != nil {
 				return nil, err
 			}

@@ -14,6 +14,7 @@ type Workload struct {
 
 	goroutines int
 	separate   bool          // each goroutine has a client of its own
+	perClient  int           // goroutines that share a client, if not all
 	perSecond  float64       // arrivals, if they do not wait for earlier calls
 	together   int           // names a cycle, if they are taken with AcquireAll
 	limit      int           // slots of each name, if it is a semaphore
@@ -77,6 +78,9 @@ func Workloads() []Workload {
 		{Name: "limit-2", Title: "Free semaphores of 2 slots, one goroutine", run: cycles, goroutines: 1, limit: 2, only: isRedfence5},
 		{Name: "limit-1024", Title: "Free semaphores of 1,024 slots, one goroutine", run: cycles, goroutines: 1, limit: 1024, only: isRedfence5},
 		{Name: "limit-busy", Title: "Twelve clients on four slots, 50 ms hold", run: hot, stretch: 8, goroutines: 12, separate: true, limit: 4, hold: 50 * time.Millisecond, only: isRedfence5},
+		{Name: "limit-far", Title: "300 workers of four clients on 100 slots, 200 ms hold, 10 ms away", run: hot, stretch: 8, goroutines: 300, perClient: 75, limit: 100, hold: 200 * time.Millisecond, fault: far, only: isRedfence5},
+		{Name: "refusal-1", Title: "Tries for a held lock, 64 goroutines", run: (*trial).refusals, stretch: 2, goroutines: 64, only: isRedfence5},
+		{Name: "refusal-1024", Title: "Tries for a full semaphore of 1,024 slots, 64 goroutines", run: (*trial).refusals, stretch: 2, goroutines: 64, limit: 1024, only: isRedfence5},
 		{Name: "election-stop", Title: "Two candidates, each resigning after 20 ms", run: hot, stretch: 2, goroutines: 2, separate: true, election: true, hold: 20 * time.Millisecond, only: elects},
 		{Name: "election-crash", Title: "A leader vanishes under a 10 s lease", run: (*trial).failover, goroutines: 9, lease: 10 * time.Second, fault: fault{cutOff: true}, once: true, only: elects},
 		{Name: "resize-10k", Title: "From three masters to five, with 10,000 held locks", run: (*trial).resize, goroutines: 256, locks: 10_000, only: isRedfence5},

@@ -1,0 +1,16 @@
+package main
+
+// slotRules are how the slots of a limited lock are found and shared out.
+var slotRules = []mutant{
+	{"slots-one-at-a-time", site{"offers.lua", "unserved(base, mode, «#free»)"}, "1", unitTest("redlock", "TestEveryFreeSlotIsOffered")},
+	{"slots-offered-twice", site{"offers.lua", "is_free[slot] and «not plan.owners[slot]»"}, "true", unitTest("redlock", "TestAWaiterNeedsOneFreeSlotMore")},
+	{"slots-taken-out-of-turn", site{"offers.lua", "if «not in_turn» or"}, "false", unitTest("redlock", "TestAWaiterNeedsOneFreeSlotMore")},
+	{"slots-pass-smaller-limit", site{"offers.lua", "rival.ticket < ticket"}, "false", unitTest("redlock", "TestALaterCallerLeavesTheSlots")},
+	{"slots-wait-for-restore", site{"offers.lua", "tickets[i] == 0"}, "false", unitTest("redlock", "TestASlotIsKeptForTheHolder")},
+	{"slots-all-read", site{"slots.lua", "limit > FEW and call('GET', base .. TAKEN)"}, "false", unitTest("redlock", "TestARefusalAndAReleaseDoNotRead")},
+	{"slots-note-survives-release", site{"slots.lua", "sub(notes, slot + 1, slot + 1) == '1'"}, "false", unitTest("redlock", "TestATryFindsASlot")},
+	{"slots-note-any-holder", site{"slots.lua", "slot > 0 and «reports_release(value)»"}, "true", unitTest("redlock", "TestATryFindsASlot")},
+	{"slots-note-outlasts-lease", site{"slots.lua", "math.min(life, call('PTTL', key))"}, "life", unitTest("redlock", "TestNotesOfTakenSlotsEnd")},
+	{"slots-note-never-heals", site{"slots.lua", "{}, {}, «TRUST»"}, "math.huge", unitTest("redlock", "TestNotesOfTakenSlotsEnd")},
+	{"slots-place-for-everyone", site{"waiting/line.go", "len(line.active) < want.Slots()"}, "true", unitTest("redlock", "TestAClientKeepsNoMorePlaces")},
+}
