@@ -2,11 +2,11 @@ package main
 
 // slotRules are how the slots of a limited lock are found and shared out.
 var slotRules = []mutant{
-	{"slots-one-at-a-time", site{"offers.lua", "unserved(base, mode, «#free»)"}, "1", unitTest("redlock", "TestEveryFreeSlotIsOffered")},
-	{"slots-offered-twice", site{"offers.lua", "is_free[slot] and «not plan.owners[slot]»"}, "true", unitTest("redlock", "TestAWaiterNeedsOneFreeSlotMore")},
+	{"slots-one-at-a-time", site{"offers.lua", "for _ = #waiters + 1, «#free» do"}, "1", unitTest("redlock", "TestEveryFreeSlotIsOffered")},
+	{"slots-left-unoffered", site{"offers.lua", "at = at + «1»\n        end\n      end\n    end\n    announce"}, "2", unitTest("redlock", "TestEveryFreeSlotIsOffered")},
 	{"slots-taken-out-of-turn", site{"offers.lua", "if «not in_turn» or"}, "false", unitTest("redlock", "TestAWaiterNeedsOneFreeSlotMore")},
 	{"slots-pass-smaller-limit", site{"offers.lua", "rival.ticket < ticket"}, "false", unitTest("redlock", "TestALaterCallerLeavesTheSlots")},
-	{"slots-wait-for-restore", site{"offers.lua", "tickets[i] == 0"}, "false", unitTest("redlock", "TestASlotIsKeptForTheHolder")},
+	{"slots-wait-for-restore", site{"offers.lua", "tickets[at] == 0"}, "false", unitTest("redlock", "TestASlotIsKeptForTheHolder")},
 	{"slots-all-read", site{"slots.lua", "limit > FEW and call('GET', base .. TAKEN)"}, "false", unitTest("redlock", "TestARefusalAndAReleaseDoNotRead")},
 	{"slots-note-survives-release", site{"slots.lua", "sub(notes, slot + 1, slot + 1) == '1'"}, "false", unitTest("redlock", "TestATryFindsASlot")},
 	{"slots-note-any-holder", site{"slots.lua", "slot > 0 and «reports_release(value)»"}, "true", unitTest("redlock", "TestATryFindsASlot")},

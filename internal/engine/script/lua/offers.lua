@@ -13,6 +13,8 @@
 local function open_offers(slots, line)
   local OFFERS = '__redfence__offers'
   local SERVED = 'served' -- it has a slot here, and keeps its place in case the other masters refuse
+  local KEPT = 'kept' -- stands for the holder that a slot is kept for
+  local PAGE = 1024 -- waiters, well within what unpack takes
   local CHOICE = 16 -- free slots that a refusal shows, so that rivals seldom pick the same
   local offers = {}
 
@@ -24,32 +26,38 @@ local function open_offers(slots, line)
     return tonumber(sub(mode, 2))
   end
 
-  -- The first count live waiters that have no slot yet. Also the set of slots
-  -- that are kept for holders, who stand first with ticket 0 and want no other.
-  local function unserved(base, mode, count)
-    local found, kept, from = {}, {}, 0
-    repeat
-      local size = count - #found + 7
-      local ids, tickets = line.page(base, mode, from, size)
-      local states = ids[1] and call('HMGET', base .. OFFERS, unpack(ids))
-      for i, id in ipairs(ids) do
-        local left = line.left(id)
+  -- Returns a function that yields, in order, the waiters that have no slot yet.
+  -- It notes in owners the slots that are kept for holders, who stand first with
+  -- ticket 0 and want no other. The dead are dropped, except that one with an
+  -- offer is only looked at once it is first, which saves a command for each offer.
+  local function unserved(base, mode, owners)
+    local from, size, at, ids, tickets, states, any = 0, 4, 0, nil, nil, nil, false
+    return function()
+      while true do
+        if not ids or at == size then
+          from, size, at = from + at, math.min(4 * size, PAGE), 0
+          ids, tickets = line.page(base, mode, from, size)
+          states = ids[1] and call('HMGET', base .. OFFERS, unpack(ids))
+        end
+        local id = ids[at + 1]
+        if not id then
+          return nil
+        end
+        at = at + 1
+        local state = states[at]
+        local left = any and state and line.PATIENCE or line.left(id)
         if left <= 0 then
           line.drop(base, mode, id)
           call('HDEL', base .. OFFERS, id)
           from = from - 1
-        elseif tickets[i] == 0 then
-          kept[tonumber(states[i] or '') or -1] = true
-        elseif states[i] ~= SERVED then
-          found[#found + 1] = { id = id, ticket = tickets[i], left = left, told = tonumber(states[i] or '') }
-          if #found == count then
-            return found, kept
-          end
+        elseif tickets[at] == 0 then
+          owners[tonumber(state or '') or -1] = KEPT
+        elseif state ~= SERVED then
+          any = true
+          return { id = id, ticket = tickets[at], left = left, told = tonumber(state or '') }
         end
       end
-      from = from + size
-    until #ids < size
-    return found, kept
+    end
   end
 
   -- Returns a function from a ticket to the lowest slot that its owner may take.
@@ -59,7 +67,7 @@ local function open_offers(slots, line)
   local function floors(base, mode)
     local lowest, rivals = line.first(base, '') and 1 or 0, {}
     for _, other in ipairs(line.limits(base)) do
-      local front = other ~= mode and unserved(base, other, 1)[1]
+      local front = other ~= mode and unserved(base, other, {})()
       if front then
         rivals[#rivals + 1] = { ticket = front.ticket, limit = limit_of(other) }
       end
@@ -75,64 +83,29 @@ local function open_offers(slots, line)
     end
   end
 
-  -- As many of the first waiters as slots are free, those slots in rising order,
-  -- whether one is left over for a caller who is not in line, and the kept slots.
-  local function match(base, mode, floor)
-    local limit, wanted = limit_of(mode), CHOICE
-    local waiters, kept = unserved(base, mode, 1)
-    if not waiters[1] then
-      return {}, {}, true, kept
-    end
-    local least, free = floor(waiters[1].ticket), nil
+  -- Returns free slots in rising order, and makes the list waiters no longer than
+  -- that. It has the first of them to begin with, and following yields the rest.
+  local function match(base, mode, plan, waiters, following)
+    local least, wanted, free = plan.floor(waiters[1].ticket), CHOICE, nil
     repeat
-      local found = slots.free(base, least, limit, least, wanted)
-      free = {}
-      for _, slot in ipairs(found) do
-        if not kept[slot] then
-          free[#free + 1] = slot
-        end
+      free = slots.free(base, least, limit_of(mode), least, wanted, plan.owners)
+      for _ = #waiters + 1, #free do
+        waiters[#waiters + 1] = following()
       end
-      waiters = #free <= 1 and { free[1] and waiters[1] } or unserved(base, mode, #free)
-      local enough = #found < wanted or #waiters < #free
+      local enough = #free < wanted or #waiters < #free
       wanted = 4 * wanted
     until enough
-    return waiters, free, #waiters < #free, kept
+    for i = #waiters, #free + 1, -1 do
+      plan.left, waiters[i] = math.min(plan.left, waiters[i].left), nil
+    end
+    return free
   end
 
-  -- Decides whose turn it is, and tells those who do not know. A waiter that asks
-  -- for a slot now is offered that one if possible, and learns of it by the reply.
-  local function make_plan(base, mode, asker, asked)
-    local floor = floors(base, mode)
-    local waiters, free, spare, kept = match(base, mode, floor)
-    local plan = { floor = floor, spare = spare, kept = kept, free = free, turns = {}, owners = {}, left = line.PATIENCE }
-    local change, is_free, news = changes[base] or { freed = {}, quiet = {} }, {}, {}
-    for _, slot in ipairs(free) do
-      is_free[slot] = true
-    end
-
-    local function offer(waiter, slot)
-      if not waiter.slot and is_free[slot] and not plan.owners[slot] and slot >= floor(waiter.ticket) then
-        waiter.slot, plan.owners[slot], plan.turns[waiter.id] = slot, waiter.id, waiter
-      end
-    end
+  -- Tells the waiters of offers that are new, or whose slot has been freed again.
+  local function announce(base, waiters, asker)
+    local change, news = changes[base] or { freed = {}, quiet = {} }, {}
     for _, waiter in ipairs(waiters) do
-      if waiter.told and waiter.id ~= asker then
-        offer(waiter, waiter.told)
-      end
-    end
-    for _, waiter in ipairs(waiters) do
-      if waiter.id == asker then
-        offer(waiter, asked)
-        offer(waiter, waiter.told or asked)
-      end
-    end
-    local at = 1
-    for _, waiter in ipairs(waiters) do
-      while not waiter.slot and free[at] do
-        offer(waiter, free[at])
-        at = at + 1
-      end
-      if waiter.slot and (waiter.slot ~= waiter.told or change.freed[waiter.slot]) then
+      if waiter.slot ~= waiter.told or change.freed[waiter.slot] then
         change.freed[waiter.slot] = nil
         news[#news + 1] = waiter.id
         news[#news + 1] = digits(waiter.slot)
@@ -140,12 +113,71 @@ local function open_offers(slots, line)
           line.tell(waiter.id, waiter.slot)
         end
       end
-      plan.left = math.min(plan.left, waiter.left)
     end
     if news[1] then
       pcall_redis('HSET', base .. OFFERS, unpack(news)) -- a full master only tells them again
       call('PEXPIRE', base .. OFFERS, line.PATIENCE)
     end
+  end
+
+  -- Decides whose turn it is. A waiter that asks for a slot now is offered that
+  -- one if possible, and learns of it by the reply. A plan has:
+  --
+  --   floor   as floors returns
+  --   turns   by waiter, its slot; and owners, by slot, its waiter
+  --   free    the slots that were read and found free
+  --   spare   whether every waiter has a turn, so that a caller may take what is left
+  --   left    the milliseconds until one of the first waiters may count as dead
+  local function make_plan(base, mode, asker, asked)
+    local plan = { floor = floors(base, mode), turns = {}, owners = {}, free = {}, spare = true, left = line.PATIENCE }
+    local following, offered, waiters = unserved(base, mode, plan.owners), {}, {}
+
+    local function offer(waiter, slot)
+      if not waiter.slot and not plan.owners[slot] and slot >= plan.floor(waiter.ticket) then
+        waiter.slot, plan.owners[slot], plan.turns[waiter.id], offered[#offered + 1] = slot, waiter.id, slot, waiter
+        plan.left = math.min(plan.left, waiter.left)
+      end
+    end
+
+    -- The offers at the front stand unread: a waiter whose slot has gone finds that
+    -- out by its own attempt. Reading them would slow a master that is already behind.
+    for waiter in following do
+      if waiter.told and waiter.id ~= asker then
+        offer(waiter, waiter.told)
+      end
+      if not waiter.slot then
+        waiters[#waiters + 1] = waiter
+        if waiter.id ~= asker or not waiter.told then
+          break
+        end
+      end
+    end
+
+    if waiters[1] then
+      local is_free, at = {}, 1
+      plan.free = match(base, mode, plan, waiters, following)
+      plan.spare = #waiters < #plan.free
+      for _, slot in ipairs(plan.free) do
+        is_free[slot] = true
+      end
+      for _, waiter in ipairs(waiters) do
+        if waiter.id ~= asker and is_free[waiter.told] then
+          offer(waiter, waiter.told)
+        end
+      end
+      for _, waiter in ipairs(waiters) do
+        if waiter.id == asker and (is_free[asked] or is_free[waiter.told]) then
+          offer(waiter, is_free[asked] and asked or waiter.told)
+        end
+      end
+      for _, waiter in ipairs(waiters) do
+        while not waiter.slot and plan.free[at] do
+          offer(waiter, plan.free[at])
+          at = at + 1
+        end
+      end
+    end
+    announce(base, offered, asker)
     return plan
   end
 
@@ -159,7 +191,7 @@ local function open_offers(slots, line)
   function offers.joined(base, waiter, new)
     if new then
       plans[base] = nil
-    elseif call('HGET', base .. OFFERS, waiter) == SERVED then
+    elseif offers.served(base, waiter) then
       offers.withdraw(base, waiter)
     end
   end
@@ -169,6 +201,11 @@ local function open_offers(slots, line)
     call('HSET', base .. OFFERS, holder, digits(slot))
     call('PEXPIRE', base .. OFFERS, line.PATIENCE)
     plans[base] = nil
+  end
+
+  -- Whether a waiter was granted a slot here.
+  function offers.served(base, waiter)
+    return call('HGET', base .. OFFERS, waiter) == SERVED
   end
 
   -- Forgets what a waiter was offered or granted.
@@ -208,12 +245,12 @@ local function open_offers(slots, line)
 
   -- If others have the right to slot, the milliseconds until that may have changed.
   function offers.ahead(base, slot, mode, waiter, ticket)
-    if not anyone_waits then
+    if not anyone_waits or (waiter ~= '' and slot > 0 and tonumber(call('HGET', base .. OFFERS, waiter) or '') == slot) then
       return nil
     end
     local plan = plan_for(base, mode, waiter, slot)
     local in_turn = plan.turns[waiter] or (plan.spare and not plan.owners[slot])
-    if not in_turn or plan.kept[slot] or slot < plan.floor(tonumber(ticket) or math.huge) then
+    if not in_turn or plan.owners[slot] == KEPT or slot < plan.floor(tonumber(ticket) or math.huge) then
       return plan.left
     end
   end
@@ -225,7 +262,12 @@ local function open_offers(slots, line)
       call('HSET', base .. OFFERS, waiter, SERVED)
       call('PEXPIRE', base .. OFFERS, line.PATIENCE)
     end
-    if plan and plan.owners[slot] ~= waiter and plan.free[1] then
+    local owner = plan and plan.owners[slot]
+    if owner and owner ~= waiter then
+      offers.withdraw(base, owner)
+    end
+    -- The slot that it was offered goes to another, and so do those that it kept from another limit.
+    if (plan and plan.turns[waiter] and owner ~= waiter) or (waiter ~= '' and line.limits(base)[2]) then
       offers.changed(base, slot, '')
     end
   end
@@ -234,26 +276,29 @@ local function open_offers(slots, line)
   -- '0' to try, '-' if it is free but offered to another, else '1'. It is '' if
   -- all free slots go to others.
   function offers.choices(base, slot, mode, waiter, ticket)
-    local limit = limit_of(mode)
-    local plan = anyone_waits and plan_for(base, mode, waiter, slot) or { spare = true, kept = {}, free = {}, turns = {}, owners = {} }
-    local least = plan.floor and plan.floor(tonumber(ticket) or math.huge) or 0
-    local free = plan.free
-    if not plan.turns[waiter] then
-      if waiter ~= '' then
-        call('HDEL', base .. OFFERS, waiter) -- so that its next offer is news
-      end
-      if not plan.spare then
-        return ''
-      end
-      free = slots.free(base, least, limit, slot, #free + CHOICE)
-      table.sort(free)
+    local limit, plan = limit_of(mode), anyone_waits and plan_for(base, mode, waiter, slot)
+    if plan and plan.turns[waiter] == slot then -- an offer that stood unread
+      offers.withdraw(base, waiter)
+      plan = plan_for(base, mode, waiter, slot)
     end
-    local parts, from = {}, 0
-    for _, choice in ipairs(free) do
-      if choice >= least and not plan.kept[choice] then
-        local mark = (plan.owners[choice] or waiter) == waiter and '0' or '-'
-        parts[#parts + 1], from = string.rep('1', choice - from) .. mark, choice + 1
+    local least, owners = plan and plan.floor(tonumber(ticket) or math.huge) or 0, plan and plan.owners or {}
+    local in_turn = plan and plan.turns[waiter]
+    if waiter ~= '' and not in_turn then
+      call('HDEL', base .. OFFERS, waiter) -- so that its next offer is news
+    end
+    if plan and not in_turn and not plan.spare then
+      return ''
+    end
+    local free = slots.free(base, least, limit, slot, CHOICE, owners)
+    for choice, owner in pairs(in_turn and owners or {}) do
+      if owner ~= KEPT and choice >= least then
+        free[#free + 1] = choice
       end
+    end
+    table.sort(free)
+    local parts, from = {}, 0
+    for i, choice in ipairs(free) do
+      parts[i], from = string.rep('1', choice - from) .. ((owners[choice] or waiter) == waiter and '0' or '-'), choice + 1
     end
     return table.concat(parts) .. string.rep('1', limit - from)
   end

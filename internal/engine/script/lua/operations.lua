@@ -197,7 +197,8 @@ local function open_operations(state, queues, note_ttl, grant)
   end
 
   function operations.leave(key, waiter, mode)
-    if queues.remove(key, mode, waiter) then
+    local in_the_way = not (is_limited(mode) and queues.offers().served(key, waiter))
+    if queues.remove(key, mode, waiter) and in_the_way then
       queues.wake(key, mode, '')
     end
     return HELD

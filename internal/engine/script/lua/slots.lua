@@ -46,8 +46,9 @@ local function open_slots()
     end
   end
 
-  -- Up to wanted free slots from least to limit - 1. The search begins at start, and wraps round.
-  function slots.free(base, least, limit, start, wanted)
+  -- Up to wanted free slots from least to limit - 1, other than the keys of the
+  -- table skip. The search begins at start, and wraps round.
+  function slots.free(base, least, limit, start, wanted, skip)
     local notes = limit > FEW and call('GET', base .. TAKEN) or ''
     notes = notes .. string.rep('0', limit - #notes)
     local free, taken, life = {}, {}, TRUST
@@ -56,8 +57,9 @@ local function open_slots()
       local at = find(notes, '0', range[1] + 1, true)
       while at and at <= range[2] and #free < wanted do
         local slot = at - 1
-        local key = slot == 0 and base or base .. SLOT .. slot
-        local value = pcall_redis('GET', key) -- an error is a key of another type, which is in the way too
+        -- An error is a key of another type, which is in the way too.
+        local key = not skip[slot] and (slot == 0 and base or base .. SLOT .. slot)
+        local value = not key or pcall_redis('GET', key)
         if not value then
           free[#free + 1] = slot
         elseif limit > FEW and slot > 0 and reports_release(value) then
