@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
 )
@@ -11,20 +12,28 @@ import (
 // noSlot stands for the slot in a wake-up that names none.
 const noSlot = -1
 
-// offers counts the wake-ups that have named each slot since a waiter's last attempt.
+// offers is what the wake-ups since a waiter's last attempt have said of slots.
 type offers struct {
-	counts map[int]int
-	best   int // the slot named most often, which other waiters are the least likely to try
+	namedBy map[int]quorum.Set
+	best    int // the slot that most masters named, which other waiters are the least likely to try
 }
 
-func (o *offers) add(slot int) {
-	if o.counts == nil {
-		o.counts = map[int]int{}
+func (o *offers) add(masters quorum.Set, slot int) {
+	if o.namedBy == nil {
+		o.namedBy = map[int]quorum.Set{}
 	}
-	o.counts[slot]++
-	if o.counts[slot] >= o.counts[o.best] {
+	o.namedBy[slot] |= masters
+	if o.namedBy[slot].Len() >= o.namedBy[o.best].Len() {
 		o.best = slot
 	}
+}
+
+// agreed is those of wakers that named the best slot, or all of them if no slot was named.
+func (o *offers) agreed(wakers quorum.Set) quorum.Set {
+	if len(o.namedBy) == 0 {
+		return wakers
+	}
+	return o.namedBy[o.best]
 }
 
 // slotSearch looks for a free slot of a limited lock. The client picks it: if

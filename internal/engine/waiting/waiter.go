@@ -90,7 +90,7 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 func (w *waiter) beginAttempt() error {
 	w.queue.mu.Lock()
 	defer w.queue.mu.Unlock()
-	if w.attempting = true; len(w.offers.counts) > 0 && w.prepared == nil {
+	if w.attempting = true; len(w.offers.namedBy) > 0 && w.prepared == nil {
 		w.want.slot = w.offers.best
 	}
 	if line := w.place.line; line != nil && w.place.inBacklog != nil {
@@ -135,7 +135,7 @@ func (w *waiter) newAttempt() *round.Attempt {
 	}
 	a := w.queue.newAttempt(&w.want, p.claim.Value, op)
 	p.latest, w.wakers = a.Op.Claim, 0
-	clear(w.offers.counts)
+	clear(w.offers.namedBy)
 	return a
 }
 
@@ -166,9 +166,11 @@ func (w *waiter) sleep(ctx context.Context, nap time.Duration) (woken bool) {
 		case <-w.woken:
 			q.mu.Lock()
 			wakers, prepared := w.wakers, w.prepared != nil
+			agreed := w.offers.agreed(wakers)
 			q.mu.Unlock()
-			// Trying before a majority is free would only split the vote.
-			if prepared || q.rounds.Masters.Electorate().IsMajority(wakers) {
+			// Trying before a majority is free would only split the vote, and so
+			// would trying a slot that most masters have offered to another.
+			if prepared || q.rounds.Masters.Electorate().IsMajority(agreed) {
 				return true
 			}
 			if wakers != 0 && !woken {
@@ -189,7 +191,7 @@ func (w *waiter) sleep(ctx context.Context, nap time.Duration) (woken bool) {
 func (w *waiter) wakeFrom(masters quorum.Set, slot int) {
 	w.wakers |= masters
 	if slot != noSlot && w.want.Slots() > 1 {
-		w.offers.add(slot)
+		w.offers.add(masters, slot)
 	}
 	round.Signal(w.woken)
 }

@@ -14,6 +14,7 @@ local function open_offers(slots, line)
   local OFFERS = '__redfence__offers'
   local SERVED = 'served' -- it has a slot here, and keeps its place in case the other masters refuse
   local KEPT = 'kept' -- stands for the holder that a slot is kept for
+  local GAPS = 8 -- waiters without an offer, behind which no offer is expected
   local PAGE = 1024 -- waiters, well within what unpack takes
   local CHOICE = 16 -- free slots that a refusal shows, so that rivals seldom pick the same
   local offers = {}
@@ -139,15 +140,16 @@ local function open_offers(slots, line)
       end
     end
 
-    -- The offers at the front stand unread: a waiter whose slot has gone finds that
-    -- out by its own attempt. Reading them would slow a master that is already behind.
+    -- Offers stand unread: a waiter whose slot has gone finds that out by its own
+    -- attempt. Reading them would slow a master that is already behind. They are
+    -- at the front, so the search for them ends after a few waiters that have none.
     for waiter in following do
       if waiter.told and waiter.id ~= asker then
         offer(waiter, waiter.told)
       end
       if not waiter.slot then
         waiters[#waiters + 1] = waiter
-        if waiter.id ~= asker or not waiter.told then
+        if #waiters == GAPS then
           break
         end
       end
