@@ -16,16 +16,16 @@ import (
 // manySlots is enough for a master to keep notes of the taken ones.
 const manySlots = 64
 
-func slotKey(name string, slot int) string {
-	return "lock:" + name + "__redfence__slot" + strconv.Itoa(slot)
+func slotKey(slot int) string {
+	return "lock:x__redfence__slot" + strconv.Itoa(slot)
 }
 
-// standInLine puts a waiter that never tries in a queue for slots, behind all who are there.
-func (b *bed) standInLine(name string, k int, id string) {
+// standInLine puts a waiter that never tries in a queue for the slots of x, behind all who are there.
+func (b *bed) standInLine(k int, id string) {
 	mode := ":" + strconv.Itoa(k)
 	b.everywhere("ZADD", "lock:__redfence__waiters", time.Now().Add(time.Hour).UnixMilli(), id)
-	b.everywhere("ZADD", "lock:"+name+"__redfence__queue"+mode, time.Now().UnixMicro(), id)
-	b.everywhere("ZADD", "lock:"+name+"__redfence__limits", 0, mode)
+	b.everywhere("ZADD", "lock:x__redfence__queue"+mode, time.Now().UnixMicro(), id)
+	b.everywhere("ZADD", "lock:x__redfence__limits", 0, mode)
 }
 
 // noteTaken has the masters search a full lock, and keeps their notes from ending with time.
@@ -42,7 +42,7 @@ func TestEveryFreeSlotIsOfferedBeforeAnyWaiterAnswers(t *testing.T) {
 	b := anyBed(t, 1)
 	locks := b.fill(b.client(), "x", k)
 	for i := range k + 5 {
-		b.standInLine("x", k, "silent-client-id."+strconv.Itoa(100+i))
+		b.standInLine(k, "silent-client-id."+strconv.Itoa(100+i))
 	}
 	b.free(locks...)
 	offers, slots := b.raw[0].HGetAll(b.ctx, "lock:x__redfence__offers").Val(), map[string]bool{}
@@ -60,7 +60,7 @@ func TestAWaiterNeedsOneFreeSlotMoreThanThereAreWaitersAhead(t *testing.T) {
 	b := realBed(t, 1)
 	c, limit := b.client(), redlock.WithLimit(4)
 	locks := b.fill(c, "x", 4)
-	b.standInLine("x", 4, "silent-client-id.1")
+	b.standInLine(4, "silent-client-id.1")
 	waiter := b.goAcquire(b.client(), "x", limit)
 	b.awaitQueue("x", "4", 2)
 	b.free(locks[1])
@@ -94,7 +94,7 @@ func TestALaterCallerLeavesTheSlotsOfASmallerLimitToItsWaiter(t *testing.T) {
 	b := realBed(t, 1)
 	c, limit := b.client(), redlock.WithLimit(4)
 	locks := b.fill(c, "x", 4)
-	b.standInLine("x", 2, "silent-client-id.1")
+	b.standInLine(2, "silent-client-id.1")
 	b.free(locks[1])
 	b.requireRefused(c, "x", limit)
 	b.free(locks[3])
@@ -114,7 +114,7 @@ func TestARefusalAndAReleaseDoNotReadEverySlot(t *testing.T) {
 		return b.info(0, "stats", "keyspace_hits:") - before
 	}
 	require.Less(t, reads(func() { b.requireRefused(c, "x", redlock.WithLimit(k)) }), 50)
-	b.standInLine("x", k, "silent-client-id.1")
+	b.standInLine(k, "silent-client-id.1")
 	require.Less(t, reads(func() { b.free(locks[700]) }), 50)
 }
 
@@ -135,12 +135,12 @@ func TestATryFindsASlotThatWasFreedAfterItWasFoundTaken(t *testing.T) {
 		c := b.client()
 		b.fill(c, "x", manySlots)
 		for _, slot := range []int{7, 40} {
-			b.everywhere("SET", slotKey("x", slot), "rf1 earlier.1~22 1 host ", "PX", 3_600_000)
+			b.everywhere("SET", slotKey(slot), "rf1 earlier.1~22 1 host ", "PX", 3_600_000)
 		}
 		b.everywhere("DEL", "lock:x__redfence__taken")
 		b.noteTaken(c, "x", manySlots)
 		for _, slot := range []int{40, 7} {
-			b.everywhere("DEL", slotKey("x", slot))
+			b.everywhere("DEL", slotKey(slot))
 			require.Equal(t, slot, b.take(c, "x", limit).Slot())
 		}
 	})
@@ -155,7 +155,7 @@ func TestNotesOfTakenSlotsEndWithinASecondAndWithTheFirstLease(t *testing.T) {
 		var left time.Duration
 		b.await("the master has notes", func() bool {
 			b.everywhere("DEL", notes)
-			b.everywhere("SET", slotKey("x", 7), "rf1 other.1+~22 1 host ", "PX", lease.Milliseconds())
+			b.everywhere("SET", slotKey(7), "rf1 other.1+~22 1 host ", "PX", lease.Milliseconds())
 			_, err := c.TryAcquire(b.ctx, "x", redlock.WithLimit(manySlots))
 			left = b.raw[0].PTTL(b.ctx, notes).Val()
 			return err != nil && left > 0
@@ -169,14 +169,14 @@ func TestASlotIsKeptForTheHolderThatWaitsToPutItsKeyBack(t *testing.T) {
 	c, limit := b.client(), redlock.WithLimit(3)
 	locks := b.fill(c, "x", 3)
 	b.flush(c)
-	require.NoError(t, b.raw[0].Set(b.ctx, slotKey("x", 1), "squatter", time.Hour).Err())
+	require.NoError(t, b.raw[0].Set(b.ctx, slotKey(1), "squatter", time.Hour).Err())
 	b.await("the holder is in line", func() bool {
 		require.NoError(t, locks[1].Extend(b.ctx, time.Hour))
 		return b.raw[0].ZCard(b.ctx, "lock:x__redfence__queue:3").Val() == 1
 	})
 	b.free(locks[2])
 	next := b.take(c, "x", limit, longLease)
-	b.await("its other slots are still granted there", func() bool { return b.raw[0].Exists(b.ctx, slotKey("x", next.Slot())).Val() == 1 })
+	b.await("its other slots are still granted there", func() bool { return b.raw[0].Exists(b.ctx, slotKey(next.Slot())).Val() == 1 })
 }
 
 func TestAHashOnTheNameCostsALimitedLockOnlySlotZero(t *testing.T) {
