@@ -174,6 +174,7 @@ func TestASlotIsKeptForTheHolderThatWaitsToPutItsKeyBack(t *testing.T) {
 		require.NoError(t, locks[1].Extend(b.ctx, time.Hour))
 		return b.raw[0].ZCard(b.ctx, "lock:x__redfence__queue:3").Val() == 1
 	})
+	require.Equal(t, []string{"1"}, b.raw[0].HVals(b.ctx, "lock:x__redfence__offers").Val())
 	b.free(locks[2])
 	next := b.take(c, "x", limit, longLease)
 	b.await("its other slots are still granted there", func() bool { return b.raw[0].Exists(b.ctx, slotKey(next.Slot())).Val() == 1 })
