@@ -4,8 +4,37 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 )
+
+// noSlot stands for the slot in a wake-up that names none.
+const noSlot = -1
+
+// offers is what the wake-ups since a waiter's last attempt have said of slots.
+type offers struct {
+	namedBy map[int]quorum.Set
+	best    int // the slot that most masters named, which other waiters are the least likely to try
+}
+
+func (o *offers) add(masters quorum.Set, slot int) {
+	if o.namedBy == nil {
+		o.namedBy = map[int]quorum.Set{}
+	}
+	o.namedBy[slot] |= masters
+	if o.namedBy[slot].Len() >= o.namedBy[o.best].Len() {
+		o.best = slot
+	}
+}
+
+// agreed is those of wakers that named the best slot, or all of them if no slot was named.
+func (o *offers) agreed(wakers quorum.Set) quorum.Set {
+	if len(o.namedBy) == 0 {
+		return wakers
+	}
+	return o.namedBy[o.best]
+}
 
 // slotSearch looks for a free slot of a limited lock. The client picks it: if
 // each master did, they would split their votes.
@@ -24,21 +53,25 @@ func (s *slotSearch) next(w *want, r *round.Refusal) bool {
 	}
 	s.tried[w.slot] = true
 	// A master that shows no slots has a waiter ahead, which stands for all being taken.
-	taken := make([]int, w.Slots())
-	for _, o := range r.Obstacles {
-		for slot := range taken {
-			if slot >= len(o.Slots) || o.Slots[slot] != '0' {
-				taken[slot]++
+	var best []int
+	var bestCost int
+	for slot := range w.Slots() {
+		taken, offered := 0, 0
+		for i := range r.Obstacles {
+			switch marks := r.Obstacles[i].Slots; {
+			case slot < len(marks) && marks[slot] == script.SlotFree:
+			case slot < len(marks) && marks[slot] == script.SlotOffered:
+				offered++
+			default:
+				taken++
 			}
 		}
-	}
-	var best []int
-	for slot, count := range taken {
-		switch {
-		case count >= min(len(r.Obstacles), r.Config.Blocking()) || count > 0 && s.tried[slot]:
-		case len(best) == 0 || count < taken[best[0]]:
-			best = []int{slot}
-		case count == taken[best[0]]:
+		// A slot that is taken on a master is worse than one that is offered on all.
+		switch cost := taken*(len(r.Obstacles)+1) + offered; {
+		case taken >= min(len(r.Obstacles), r.Config.Blocking()) || (taken > 0 && s.tried[slot]):
+		case len(best) == 0 || cost < bestCost:
+			best, bestCost = append(best[:0], slot), cost
+		case cost == bestCost:
 			best = append(best, slot)
 		}
 	}
