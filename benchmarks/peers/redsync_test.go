@@ -210,6 +210,8 @@ func TestANameThatIsAnApplicationsKeyIsNeverOverwritten(t *testing.T) {
 	_, err := r.locks.TryAcquire(ctx, "setting")
 	require.ErrorIs(t, err, redlock.ErrHeld)
 	_, err = r.locks.TryAcquire(ctx, "cart")
+	require.ErrorIs(t, err, redlock.ErrHeld, "a hash that expires may be Redisson's lock")
+	_, err = r.locks.TryAcquire(ctx, "jobs")
 	require.ErrorContains(t, err, "WRONGTYPE")
 	require.NoError(t, r.locks.Close()) // which sends the releases of the failed attempts
 	assert.Equal(t, before, contents(ctx, t, r.masters[0]))
