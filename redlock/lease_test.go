@@ -29,6 +29,10 @@ func TestARenewalWhoseRepliesAreLostDoesNotHideALossFromTheNext(t *testing.T) {
 			_, err := operator.ForceRelease(b.ctx, "x")
 			require.NoError(t, err)
 			b.flush(operator)
+			for _, raw := range b.raw {
+				// Its note would hide a renewal that puts the key back, and earlier releases leave none.
+				require.NoError(t, raw.Del(b.ctx, raw.Keys(b.ctx, "*__redfence__forced:*").Val()...).Err())
+			}
 
 			paths.each((*link.Link).HoldReplies)
 			ctx, cancel := context.WithTimeout(b.ctx, 200*time.Millisecond)

@@ -67,7 +67,7 @@ func TestAWaiterNeedsOneFreeSlotMoreThanThereAreWaitersAhead(t *testing.T) {
 	b.requireRefused(c, "x", limit)
 	require.Empty(t, waiter)
 	b.free(locks[2])
-	require.Equal(t, 2, b.won(waiter).Slot())
+	require.Contains(t, []int{1, 2}, b.won(waiter).Slot(), "an offer binds no waiter to its slot")
 	b.requireRefused(c, "x", limit)
 }
 

@@ -22,11 +22,16 @@ const patience = 30 * time.Second
 
 // job is what every instance schedules.
 type job struct {
-	schedule gocron.JobDefinition
+	schedule func() gocron.JobDefinition
 	period   redlockcron.Period
 	zone     *time.Location
 	task     func()
 	lockOpts []redlock.LockOption
+}
+
+// crontab gives each scheduler a definition of its own, since gocron writes to it while another's reads it.
+func crontab(text string, withSeconds bool) func() gocron.JobDefinition {
+	return func() gocron.JobDefinition { return gocron.CronJob(text, withSeconds) }
 }
 
 // instance is one gocron scheduler with a client of its own.
@@ -44,7 +49,7 @@ func (j job) start(t *testing.T, group *redlocktest.Group, clock clockwork.Clock
 	scheduler, err := gocron.NewScheduler(gocron.WithDistributedLocker(locker), gocron.WithClock(clock), gocron.WithLocation(j.zone))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, scheduler.Shutdown()) })
-	_, err = scheduler.NewJob(j.schedule, gocron.NewTask(j.task), gocron.WithName("job"),
+	_, err = scheduler.NewJob(j.schedule(), gocron.NewTask(j.task), gocron.WithName("job"),
 		gocron.WithDaylightSavingsTimePolicy(gocron.DaylightSavingsTimeRunAfterTransition),
 		gocron.WithEventListeners(
 			gocron.AfterJobRuns(func(uuid.UUID, string) { i.results <- nil }),
@@ -80,7 +85,7 @@ func TestAShortJobRunsOnceATickOnThreeSchedulers(t *testing.T) {
 	group, start := redlocktest.New(t, 3), instant(t, "2026-06-01T12:00:00Z")
 	var runs atomic.Int64
 	j := job{
-		schedule: gocron.CronJob("* * * * *", false), period: redlockcron.Every(time.Minute), zone: time.UTC,
+		schedule: crontab("* * * * *", false), period: redlockcron.Every(time.Minute), zone: time.UTC,
 		task: func() { runs.Add(1); aMillisecond() },
 	}
 	var instances []instance
@@ -118,7 +123,7 @@ func TestAShortJobIsNotRepeatedInRealTime(t *testing.T) {
 	group, start := redlocktest.New(t, 3), time.Now()
 	var runs atomic.Int64
 	j := job{
-		schedule: gocron.CronJob("* * * * * *", true), period: redlockcron.Every(time.Second), zone: time.UTC,
+		schedule: crontab("* * * * * *", true), period: redlockcron.Every(time.Second), zone: time.UTC,
 		task: func() { runs.Add(1); aMillisecond() },
 	}
 	for n := range 3 {
@@ -135,7 +140,7 @@ func TestAJobThatOutlastsItsLeaseNeverOverlaps(t *testing.T) {
 	group := redlocktest.New(t, 3)
 	var running, runs atomic.Int64
 	j := job{
-		schedule: gocron.CronJob("* * * * * *", true), period: redlockcron.Every(time.Second), zone: time.UTC,
+		schedule: crontab("* * * * * *", true), period: redlockcron.Every(time.Second), zone: time.UTC,
 		lockOpts: []redlock.LockOption{redlock.WithTTL(lease)},
 		task: func() {
 			assert.EqualValues(t, 1, running.Add(1), "runs at once")
@@ -158,7 +163,7 @@ func TestAJobThatOutlastsItsLeaseNeverOverlaps(t *testing.T) {
 func TestADailyJobRunsOnceInTheHourThatRepeats(t *testing.T) {
 	t.Parallel()
 	group := redlocktest.New(t, 3)
-	j := job{schedule: gocron.CronJob("30 1 * * *", false), zone: zone(t, "America/New_York"), task: aMillisecond}
+	j := job{schedule: crontab("30 1 * * *", false), zone: zone(t, "America/New_York"), task: aMillisecond}
 	j.period = redlockcron.Daily(j.zone)
 
 	early := j.start(t, group, clockwork.NewFakeClockAt(instant(t, "2026-11-01T01:00:00-04:00")))
@@ -181,7 +186,7 @@ func TestADailyJobRunsOnceWhenItsHourVanishes(t *testing.T) {
 		gocron.DailyJob(1, gocron.NewAtTimes(gocron.NewAtTime(2, 30, 0))),
 	} {
 		group := redlocktest.New(t, 3)
-		j := job{schedule: schedule, zone: zone(t, "America/New_York"), task: aMillisecond}
+		j := job{schedule: func() gocron.JobDefinition { return schedule }, zone: zone(t, "America/New_York"), task: aMillisecond}
 		j.period = redlockcron.Daily(j.zone)
 		start := instant(t, "2026-03-07T00:00:00-05:00")
 		first, second := j.start(t, group, clockwork.NewFakeClockAt(start)), j.start(t, group, clockwork.NewFakeClockAt(start))
