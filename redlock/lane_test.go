@@ -93,7 +93,8 @@ func TestAClientWorksAgainOnceAnAddressNoLongerLeadsToItsNeighbour(t *testing.T)
 		}
 		return err != nil && strings.Contains(err.Error(), "the same server")
 	})
-	time.Sleep(2 * time.Second) // for the connections that the move has led to to settle
+	// Until the client has settled on its new connections, it would redial anyway.
+	time.Sleep(2 * time.Second)
 	paths[0].Redirect(bedtest.Real(t, 1).Addrs()[0]) // the open connections stay
 	b.await("it grants", func() bool { _, err := c.TryAcquire(b.ctx, "x"); return err == nil })
 }

@@ -9,7 +9,8 @@ func (p planner) seat() (Plan, bool) {
 	// With the membership check off, no master shows a nonce.
 	members := p.where(func(s Status) bool { return s.Standing == Member && s.Seats == p.Config.Seats && s.Nonce != "" })
 	exact := p.Config.Listed == p.Config.Seats
-	if p.Roster.exists() || !(members.Len() == p.Config.Seats || (exact && p.Config.Blocks(members))) {
+	enough := members.Len() == p.Config.Seats || (exact && p.Config.Blocks(members))
+	if p.Roster.exists() || !enough {
 		return Plan{}, false
 	}
 	occupants := p.occupants(p.present, members)

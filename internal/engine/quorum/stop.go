@@ -36,7 +36,7 @@ func (p planner) halt() (Plan, bool) {
 		return stuck(Twins), true
 	case p.Tied && !p.force:
 		return stuck(TwoGroups), true
-	case p.listIsShort() && !(p.force && p.mayShrink()):
+	case p.listIsShort() && (!p.force || !p.mayShrink()):
 		return stuck(ShortList), true
 	default:
 		return Plan{}, false

@@ -20,7 +20,7 @@ type describer struct {
 // fingerprint describes everything that the rest of a history depends on.
 func (c *checkpoint) fingerprint() string {
 	d := describer{at: c}
-	fmt.Fprint(&d, c.start, c.list, slices.Sorted(slices.Values(c.lists)), c.aliased, c.otherLayout)
+	fmt.Fprintf(&d, "%v %v %v %v %v", c.start, c.list, slices.Sorted(slices.Values(c.lists)), c.aliased, c.otherLayout)
 	d.truths()
 	d.servers(c, everyServer)
 	for server, disk := range c.disks {

@@ -63,7 +63,7 @@ var evidenceRules = []mutant{
 		"false", replayed("start with ABC; resize to A; stop BC; restart A from an early snapshot", "locked out"),
 	},
 	{"missed-seal-stops-resize", site{"repair_resize.go", "p.Sealed|«p.unsealed»"}, "0", unitTest("internal/engine/quorum", "TestChoose")},
-	{"force-shrinks-live-group", site{"stop.go", "p.force && «p.mayShrink()»"}, "true", unitTest("internal/engine/quorum", "TestChoose")},
+	{"force-shrinks-live-group", site{"stop.go", "!p.force || !«p.mayShrink()»"}, "true", unitTest("internal/engine/quorum", "TestChoose")},
 	{"declared-roster-is-adopted", site{"repair_force.go", "occupants[i].Generation = 1"}, skipped, unitTest("internal/engine/quorum", "TestChoose")},
 	{
 		"failing-master-holds-up", site{"pass.go", "failed[failure.Master] = failure.Err"},

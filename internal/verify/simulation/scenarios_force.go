@@ -29,11 +29,11 @@ func (w *world) anyKind() lease {
 	return l
 }
 
-// fill takes all that a lease's kind can have of the name, or two places among its readers.
-func (c *client) fill(name string, l lease) (holds []*hold) {
-	holds = append(holds, c.acquire(name, l, patience))
+// fill takes all that a lease's kind can have of mainName, or two places among its readers.
+func (c *client) fill(l lease) (holds []*hold) {
+	holds = append(holds, c.acquire(mainName, l, patience))
 	if l.shared || l.limit > 1 {
-		holds = append(holds, c.acquire(name, l, patience))
+		holds = append(holds, c.acquire(mainName, l, patience))
 	}
 	time.Sleep(50 * ms)
 	return holds
@@ -43,7 +43,7 @@ func (c *client) fill(name string, l lease) (holds []*hold) {
 func lateForce(w *world) {
 	h, l := w.foundOdd(), w.anyKind()
 	first, operator := w.clientOn(w.group...), w.clientOn(w.group...)
-	evicted := first.fill(mainName, l)
+	evicted := first.fill(l)
 	path := operator.link(h.pivot)
 	resume := path.stall()
 	operator.forceRelease(mainName)
@@ -51,7 +51,7 @@ func lateForce(w *world) {
 		held.release()
 	}
 	time.Sleep(50 * ms)
-	later := w.clientOn(h.left...).fill(mainName, l)
+	later := w.clientOn(h.left...).fill(l)
 	if w.chance(0.5) {
 		unmute := path.mute()
 		resume()
@@ -73,10 +73,10 @@ func forcedComeback(w *world) {
 	w.found(3)
 	h, l := w.halves(), w.anyKind()
 	c, operator := w.clientOn(w.group...), w.clientOn(h.left...)
-	evicted := c.fill(mainName, l)
+	evicted := c.fill(l)
 	operator.forceRelease(mainName)
 	l.shared = false
-	for _, between := range operator.fill(mainName, l) {
+	for _, between := range operator.fill(l) {
 		between.release()
 	}
 	time.Sleep(50 * ms)
