@@ -333,9 +333,10 @@ func TestASlowMasterGetsFewerAndSmallerCallsUntilItIsFastAgain(t *testing.T) {
 		}
 		return last
 	}
-	require.Equal(t, leastCallSize, serve(10, 200*ms))
+	require.Equal(t, script.MaxBatch, serve(10, 200*ms), "small calls would not help a master that is only late")
+	require.Equal(t, leastCallSize, serve(10, 300*ms))
 	require.Equal(t, 1, r.window())
-	require.Equal(t, script.MaxBatch, serve(20, 10*ms))
+	require.Equal(t, script.MaxBatch, serve(25, 10*ms))
 	require.Equal(t, 16, r.window())
 }
 

@@ -16,6 +16,9 @@ const (
 	smallBatch = 8
 	// crowdedDelay is how much longer than the fastest a large call may take before less is kept in flight.
 	crowdedDelay = 100 * time.Millisecond
+	// longCall is the same before calls are made smaller. It is longer, since a master
+	// that is late by a fixed time for each call would only do less with small ones.
+	longCall = 250 * time.Millisecond
 	// leastCallSize keeps what a call costs by itself small beside its operations.
 	leastCallSize = script.MaxBatch / 8
 
@@ -66,14 +69,14 @@ func (m *Machine) window() int { return m.distance.window(m.mostCalls - m.withhe
 // stands in the backlog.
 func (m *Machine) adaptWindow(took time.Duration, operations int) {
 	queued := took - m.distance.Least
-	switch crowded := queued > crowdedDelay && operations > smallBatch; {
-	case crowded && m.window() > 1:
+	switch large := operations > smallBatch; {
+	case large && queued > crowdedDelay && m.window() > 1:
 		m.withheld = m.mostCalls - m.window()/2
-	case crowded:
+	case large && queued > longCall:
 		m.callSize = max(leastCallSize, m.callSize/2)
-	case queued > crowdedDelay/2:
-	case m.callSize < script.MaxBatch:
+	case m.callSize < script.MaxBatch && queued < longCall/2:
 		m.callSize *= 2
+	case queued > crowdedDelay/2:
 	default:
 		m.withheld = max(0, m.withheld-1)
 	}
