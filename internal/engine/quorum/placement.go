@@ -53,8 +53,8 @@ func place(roster Roster, masters []Presence, memory *Memory) placement {
 	// If the list has just one unknown server for each free seat, they stand for those.
 	if unknown := listed &^ p.named &^ p.surplus; unknown.Len() == free.Len() {
 		assign(func(int) int { return free.First() })
-		// But this may be the list from before a resize, in a spelling that the roster does not know.
-		if roster.Moved && !roster.knowsAny(memory.Addresses) {
+		// But this may be a list from before a resize, spelled otherwise than the retired addresses were.
+		if roster.Moved {
 			p.doubtful = unknown
 		}
 	}
@@ -64,7 +64,7 @@ func place(roster Roster, masters []Presence, memory *Memory) placement {
 // sure is the servers that count for a Recover.
 func (p placement) sure() Set { return p.named &^ p.doubtful }
 
-// knowsAny reports whether the roster spells an address as the client does, so that it would know a retired one.
+// knowsAny reports whether the roster spells an address as the client does.
 func (r Roster) knowsAny(addresses []uint32) bool {
 	return slices.ContainsFunc(r.Seats, func(o Occupant) bool { return o.Address != 0 && slices.Contains(addresses, o.Address) })
 }

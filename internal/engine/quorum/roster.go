@@ -43,9 +43,9 @@ type Lineup struct {
 	Since int64 `json:"since,omitempty"`
 	// Before is the number of seats until then.
 	Before int `json:"before,omitempty"`
-	// Moved says that a resize has removed a server at some time.
+	// Moved says that a resize has left a listed server out at some time.
 	Moved bool `json:"moved,omitempty"`
-	// Retired has the address hints of the servers that resizes have removed, oldest first.
+	// Retired has the address hints of the servers that resizes have left out, oldest first.
 	Retired []uint32 `json:"retired,omitempty"`
 }
 

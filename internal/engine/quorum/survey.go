@@ -153,29 +153,36 @@ func (s Survey) occupants(p placement, members Set) []Occupant {
 }
 
 // lineupAfter is the lineup of an epoch in which the group leaves the servers
-// of the placements, but for those that stay.
+// of the placements, but for those that stay. The spares that it passes over are
+// retired too, since some client may still have a list that ends with them.
 func (s Survey) lineupAfter(epoch int64, stay Set, left ...placement) Lineup {
 	latest := left[len(left)-1].roster
 	retired := slices.Clone(latest.Retired)
 	earlier := len(retired)
 	for _, p := range left {
 		for seat, occupant := range p.roster.Seats {
-			if master := slices.Index(p.seats, seat); master < 0 {
+			if master := slices.Index(p.seats, seat); master < 0 || !stay.Has(master) {
 				retired = append(retired, occupant.Address)
-			} else if !stay.Has(master) {
-				retired = append(retired, occupant.Address, s.memory.Addresses[master])
 			}
 		}
+	}
+	for i := range (s.Config.All() &^ stay).Each() {
+		retired = append(retired, s.memory.Addresses[i])
 	}
 	moved := latest.Moved || len(retired) > earlier
 	kept := []uint32{0}
 	for i := range stay.Each() {
 		kept = append(kept, s.memory.Addresses[i])
 	}
-	retired = slices.Compact(slices.DeleteFunc(retired, func(address uint32) bool { return slices.Contains(kept, address) }))
+	var distinct []uint32
+	for _, address := range slices.Backward(retired) {
+		if !slices.Contains(kept, address) && !slices.Contains(distinct, address) {
+			distinct = slices.Insert(distinct, 0, address)
+		}
+	}
 	// Every reply carries the roster, so it remembers only the latest.
 	const maxRetired = 16
-	return Lineup{Since: epoch, Before: len(latest.Seats), Moved: moved, Retired: retired[max(0, len(retired)-maxRetired):]}
+	return Lineup{Since: epoch, Before: len(latest.Seats), Moved: moved, Retired: distinct[max(0, len(distinct)-maxRetired):]}
 }
 
 // nextEpoch is above every epoch in sight, and by the clock above the rest.

@@ -50,7 +50,11 @@ var evidenceRules = []mutant{
 	},
 	{
 		"removed-server-stands-in", site{"placement.go", "p.doubtful = unknown"},
-		skipped, unitTest("internal/engine/quorum", "TestAnOldListInAnotherSpelling"),
+		skipped, replayed("start with ABC; resize to ADE; restart ABCDE from an early snapshot; new clients know the servers by other names", "the members change"),
+	},
+	{
+		"passed-over-spare-stands-in", site{"survey.go", "retired = append(retired, s.memory.Addresses[i])"},
+		"_ = i", replayed("start with A as a Cluster; resize to ABC, cut after the first seal; resize to ADE; restart BC empty", "the members change"),
 	},
 
 	// 5. ForceRecover always gets out.
