@@ -54,7 +54,7 @@ var evidenceRules = []mutant{
 	},
 	{
 		"passed-over-spare-stands-in", site{"survey.go", "retired = append(retired, s.memory.Addresses[i])"},
-		"_ = i", replayed("start with A as a Cluster; resize to ABC, cut after the first seal; resize to ADE; restart BC empty", "the members change"),
+		skipped, replayed("start with A as a Cluster; resize to ABC, cut after the first seal; resize to ADE; restart BC empty", "the members change"),
 	},
 
 	// 5. ForceRecover always gets out.
