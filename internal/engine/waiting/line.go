@@ -16,6 +16,8 @@ type slotLine struct {
 	backlog list.List
 	reason  error // why the last attempt of any of them failed
 	tickets tickets
+	// passedAt is when a release last failed to pass its slot on, since another client's waiter was ahead.
+	passedAt time.Time
 }
 
 // joinLine puts a caller at the end of its line. The caller holds mu.

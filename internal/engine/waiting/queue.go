@@ -207,7 +207,8 @@ func (q *Queue) successor(key placeKey) *waiter {
 	if p := q.byKey[key]; p != nil {
 		return p.first()
 	}
-	if line := q.lines[key]; line != nil {
+	// Where clients take turns, such attempts mostly fail, and keep their callers from answering an offer.
+	if line := q.lines[key]; line != nil && time.Since(line.passedAt) > heartbeat {
 		return line.firstIdle()
 	}
 	return nil

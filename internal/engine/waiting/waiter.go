@@ -19,6 +19,9 @@ const (
 	pollInterval = 50 * time.Millisecond
 	// settle is how long a waiter that one master woke waits for a majority to do so.
 	settle = 5 * time.Millisecond
+	// slotSettle is the same for a slot. It is longer, since an attempt on a slot
+	// that most masters have offered to another waiter spoils that offer too.
+	slotSettle = 30 * time.Millisecond
 	// maxQuorumPause is the longest pause between attempts while the quorum is missing.
 	maxQuorumPause = 250 * time.Millisecond
 )
@@ -36,8 +39,10 @@ type waiter struct {
 	want       want
 	attempting bool
 	prepared   *round.Attempt // was sent for it with a release
-	wakers     quorum.Set
-	offers     offers
+	// wasPrepared says that its latest attempt was.
+	wasPrepared bool
+	wakers      quorum.Set
+	offers      offers
 }
 
 // wait takes a lock, in line if need be. A free name costs one attempt and no queueing.
@@ -90,7 +95,8 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 func (w *waiter) beginAttempt() error {
 	w.queue.mu.Lock()
 	defer w.queue.mu.Unlock()
-	if w.attempting = true; len(w.offers.namedBy) > 0 && w.prepared == nil {
+	w.attempting, w.wasPrepared = true, w.prepared != nil
+	if len(w.offers.namedBy) > 0 && w.prepared == nil {
 		w.want.slot = w.offers.best
 	}
 	if line := w.place.line; line != nil && w.place.inBacklog != nil {
@@ -104,6 +110,9 @@ func (w *waiter) endAttempt(err error, informative bool) {
 	defer w.queue.mu.Unlock()
 	if w.attempting = false; informative {
 		w.place.learn(err)
+	}
+	if line := w.place.line; line != nil && w.wasPrepared {
+		line.passedAt = time.Now()
 	}
 }
 
@@ -158,6 +167,10 @@ func (w *waiter) sleep(ctx context.Context, nap time.Duration) (woken bool) {
 	if !q.hearing() {
 		nap = min(nap, pollInterval)
 	}
+	patience := settle
+	if w.place.line != nil {
+		patience = slotSettle
+	}
 	until := time.Now().Add(nap)
 	timer := time.NewTimer(nap)
 	defer timer.Stop()
@@ -175,7 +188,7 @@ func (w *waiter) sleep(ctx context.Context, nap time.Duration) (woken bool) {
 			}
 			if wakers != 0 && !woken {
 				woken = true
-				timer.Reset(min(settle, time.Until(until)))
+				timer.Reset(min(patience, time.Until(until)))
 			}
 		case <-timer.C:
 			return woken

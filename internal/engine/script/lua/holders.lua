@@ -29,17 +29,6 @@ local function open_holders(nonce)
   -- By key, a writer that this call has found in its set.
   local writer_in = {}
 
-  -- The key's text, false if there is none, or true if it is of another type.
-  function holders.value(key)
-    local value = pcall_redis('GET', key)
-    if type(value) ~= 'table' then
-      return value
-    elseif not find(value.err, 'WRONGTYPE', 1, true) then
-      error(value.err)
-    end
-    return true
-  end
-
   function holders.is_ours(key, value)
     if value == SHARED or value == BLOCKED then
       return (string.match(call('ZRANGE', key .. SET, '0', '0')[1] or '', '^@(%d+) ') or TAG) == TAG
@@ -96,7 +85,7 @@ local function open_holders(nonce)
   -- would be skipped. A score only rises, so a holder that stays cannot move
   -- from after a place to before it: it is listed at least once (P1).
   function holders.list(key, limit, score, entry)
-    local value, found = holders.value(key), {}
+    local value, found = read_key(key), {}
     local left = holders.is_ours(key, value) and call('PTTL', key) or -1
     if left < 0 then
       return found
@@ -212,7 +201,7 @@ local function open_holders(nonce)
       return call('SET', key, sub(entry, 2), 'PX', digits(math.max(left, 1)))
     elseif value == SHARED and sub(entry, 1, 1) == 'r' and millis + left <= (shared_until[key] or 0) then
       return lengthen(key, entry, left)
-    elseif value == true or value and call('PTTL', key) < 0 then
+    elseif value == NO_TEXT or value and call('PTTL', key) < 0 then
       return -- no lock, and it excludes for ever
     end
     complete(key, value)

@@ -1,16 +1,14 @@
 -- The question of an election's observers.
 --
--- Takes  what common.lua gives
+-- Takes  what common.lua and state.lua give
 -- Gives  add_look, which adds it to the operations of operations.lua
 
 local function add_look(operations)
   -- Returns {the key's value, milliseconds left}, and changes nothing. A key that
   -- is free, or another library's, gives {'', 0}.
   function operations.look(key)
-    local value = pcall_redis('GET', key)
-    if type(value) == 'table' and not find(value.err, 'WRONGTYPE', 1, true) then
-      error(value.err)
-    elseif type(value) ~= 'string' or sub(value, 1, 4) ~= 'rf1 ' then
+    local value = read_key(key)
+    if not value or sub(value, 1, 4) ~= 'rf1 ' then
       return { '', 0 }
     end
     return { value, call('PTTL', key) }

@@ -32,11 +32,11 @@ local function open_offers(slots, line)
   -- ticket 0 and want no other. The dead are dropped, except that one with an
   -- offer is only looked at once it is first, which saves a command for each offer.
   local function unserved(base, mode, owners)
-    local from, size, at, ids, tickets, states, any = 0, 4, 0, nil, nil, nil, false
+    local from, size, at, ids, tickets, states, any = 0, 8, 0, nil, nil, nil, false
     return function()
       while true do
         if not ids or at == size then
-          from, size, at = from + at, math.min(4 * size, PAGE), 0
+          from, size, at = from + at, math.min(2 * size, PAGE), 0
           ids, tickets = line.page(base, mode, from, size)
           states = ids[1] and call('HMGET', base .. OFFERS, unpack(ids))
         end
@@ -159,6 +159,13 @@ local function open_offers(slots, line)
       local is_free, at = {}, 1
       plan.free = match(base, mode, plan, waiters, following)
       plan.spare = #waiters < #plan.free
+      -- Slots go out in the order of their releases. Masters then make the same
+      -- offers, however those releases were divided into calls on the way to each.
+      local freed = changes[base] and changes[base].freed or {}
+      table.sort(plan.free, function(a, b)
+        local first, second = freed[a] or 0, freed[b] or 0
+        return first < second or (first == second and a < b)
+      end)
       for _, slot in ipairs(plan.free) do
         is_free[slot] = true
       end
@@ -189,10 +196,20 @@ local function open_offers(slots, line)
     return plans[base][mode]
   end
 
+  -- If the waiter just before ticket is still without an offer, the milliseconds
+  -- until it counts as dead. Then it is not this ticket's turn either, and most
+  -- refusals need no plan. A slot that has become free is found by a waiter
+  -- further ahead, whose plan tells all that have a turn.
+  local function waits_behind(base, mode, ticket)
+    local previous = line.before(base, mode, ticket)
+    local left = previous and not call('HGET', base .. OFFERS, previous) and line.left(previous)
+    return left and left > 0 and left
+  end
+
   -- Says that a waiter is in line, and whether it is new there.
-  function offers.joined(base, waiter, new)
+  function offers.joined(base, mode, waiter, ticket, new)
     if new then
-      plans[base] = nil
+      plans[base] = waits_behind(base, mode, ticket) and plans[base] or nil
     elseif offers.served(base, waiter) then
       offers.withdraw(base, waiter)
     end
@@ -222,7 +239,7 @@ local function open_offers(slots, line)
   -- that slot is free on a minority.
   function offers.changed(base, slot, released)
     if not changes[base] then
-      changes[base], changed_names[#changed_names + 1] = { freed = {}, quiet = {} }, base
+      changes[base], changed_names[#changed_names + 1] = { freed = {}, releases = 0, quiet = {} }, base
     end
     plans[base] = nil
     local waiter = string.match(released, '^rf1 ([^ ]*)%.[^ .]*%+~')
@@ -231,7 +248,8 @@ local function open_offers(slots, line)
       offers.withdraw(base, waiter)
     end
     if released ~= '' then
-      changes[base].freed[slot] = true
+      changes[base].releases = changes[base].releases + 1
+      changes[base].freed[slot] = changes[base].releases
     end
   end
 
@@ -245,10 +263,15 @@ local function open_offers(slots, line)
     changes, changed_names = {}, {}
   end
 
-  -- If others have the right to slot, the milliseconds until that may have changed.
+  -- If others have the right to slot, the milliseconds until that may have
+  -- changed, and whether they have the right to every slot.
   function offers.ahead(base, slot, mode, waiter, ticket)
     if not anyone_waits or (waiter ~= '' and slot > 0 and tonumber(call('HGET', base .. OFFERS, waiter) or '') == slot) then
       return nil
+    end
+    local left = not changes[base] and not plans[base] and waits_behind(base, mode, ticket)
+    if left and not call('HGET', base .. OFFERS, waiter) then
+      return left, true
     end
     local plan = plan_for(base, mode, waiter, slot)
     local in_turn = plan.turns[waiter] or (plan.spare and not plan.owners[slot])

@@ -20,28 +20,23 @@ local function open_operations(state, queues, note_ttl, grant)
   end
 
   local function value_of(key)
-    local value = pcall_redis('GET', key)
-    if type(value) ~= 'table' then
-      return value
-    elseif find(value.err, 'WRONGTYPE', 1, true) and call('PTTL', key) >= 0 then
-      return NO_TEXT
+    local value = read_key(key)
+    if value == NO_TEXT and call('PTTL', key) < 0 then
+      call('GET', key) -- raises WRONGTYPE: a key that never expires is no lock, and waiting for it would be in vain
     end
-    error(value) -- a key that never expires is no lock, and waiting for it would be in vain
+    return value
   end
 
   -- A key of another type costs a limited lock only that slot, whether it expires or not.
   local function acquire_slot(key, holder, counter, ttl, mode, waiter, ticket)
     local offers, base, slot = queues.offers(), queues.slots().parse(key)
-    local value, patience = pcall_redis('GET', key), offers.ahead(base, slot, mode, waiter, ticket)
-    if type(value) == 'table' then
-      value = find(value.err, 'WRONGTYPE', 1, true) and NO_TEXT or error(value)
-    end
+    local value, patience, no_choice = read_key(key), offers.ahead(base, slot, mode, waiter, ticket)
     if value == holder or (not value and not patience and call('SET', key, holder, 'PX', ttl)) then
       offers.granted(base, slot, mode, waiter)
       return grant(counter, ttl)
     end
     local left = value and call('PTTL', key) or patience
-    return { value or '', left, queues.next_ticket(key, mode), offers.choices(base, slot, mode, waiter, ticket) }
+    return { value or '', left, queues.next_ticket(key, mode), no_choice and '' or offers.choices(base, slot, mode, waiter, ticket) }
   end
 
   -- An acquire that is shared, limited or made by a waiter, who also keeps its
@@ -160,7 +155,7 @@ local function open_operations(state, queues, note_ttl, grant)
   end
 
   function operations.release(key, holder, mode)
-    local value = holders().value(key)
+    local value = read_key(key)
     local had = holders().remove(key, value, entry_of(holder, mode))
     if had and (is_limited(mode) or find(key, '__redfence__slot', 1, true)) then -- an operator does not know the mode
       queues.slots().freed(queues.slots().parse(key))

@@ -32,7 +32,7 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
     if sub(key, -#RECORD) == RECORD then
       local record = call('HMGET', key, 'value', 'ballot', 'promised')
       append('record', key, record[1] or '', record[2] or '0', record[3] or '0')
-    elseif holders.is_ours(key, holders.value(key)) then
+    elseif holders.is_ours(key, read_key(key)) then
       append('lock', key, '', '', '')
     end
   end
@@ -88,7 +88,7 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
   function steps.edit_holders()
     append(each_key(function(key, index)
       local at = FIRST + 3 * index
-      local edit, entry, value = ARGV[at], ARGV[at + 1], holders.value(key)
+      local edit, entry, value = ARGV[at], ARGV[at + 1], read_key(key)
       if edit == 'remove' then
         holders.remove(key, value, entry)
       elseif edit == 'add' or holders.has(key, value, entry) then
@@ -101,7 +101,7 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
   -- none), milliseconds left, live waiters and readers.
   function steps.inspect(waiters_key)
     each_key(function(key)
-      local value, waiting = holders.value(key), 0
+      local value, waiting = read_key(key), 0
       for _, mode in ipairs({ '', ':shared', unpack(call('ZRANGE', key .. '__redfence__limits', '0', '-1')) }) do
         local places = call('ZRANGE', key .. QUEUE .. mode, '0', '-1', 'WITHSCORES')
         holders.work = holders.work + #places / 2
@@ -112,7 +112,7 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
         end
       end
       local left = call('PTTL', key)
-      append(value == true and (left >= 0 and NO_TEXT or '') or value or '', left, waiting, value == SHARED and holders.count_readers(key) or 0)
+      append((value ~= NO_TEXT or left >= 0) and value or '', left, waiting, value == SHARED and holders.count_readers(key) or 0)
     end)
   end
 

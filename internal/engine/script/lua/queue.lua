@@ -94,6 +94,11 @@ local function open_queues()
       return ids, tickets
     end
 
+    -- The last waiter whose ticket is below this one, which '' is behind all. Holders, who have ticket 0, do not count.
+    function line.before(base, mode, ticket)
+      return call('ZRANGE', base .. QUEUE .. mode, ticket == '' and '+inf' or '(' .. ticket, '1', 'BYSCORE', 'REV', 'LIMIT', '0', '1')[1]
+    end
+
     function line.drop(base, mode, waiter)
       call('ZREM', base .. QUEUE .. mode, waiter)
     end
@@ -159,7 +164,7 @@ local function open_queues()
     if mode ~= '' and mode ~= READERS then
       call('ZADD', base_of(key) .. LIMITS, '0', mode)
       call('PEXPIRE', base_of(key) .. LIMITS, PATIENCE)
-      queues.offers().joined(base_of(key), waiter, new)
+      queues.offers().joined(base_of(key), mode, waiter, ticket, new)
     end
     call('ZADD', WAITERS, digits(millis + PATIENCE), waiter)
     call('ZREMRANGEBYSCORE', WAITERS, '-inf', digits(millis))

@@ -1,7 +1,7 @@
 -- Reads the state hash, whose fields docs/format.md lists.
 --
 -- Takes  what common.lua gives
--- Gives  digits, micros, read_state and write_refusal
+-- Gives  digits, micros, read_key, read_state and write_refusal
 
 local NO_RUN = '-' -- stands for the run_id where INFO is denied or missing
 
@@ -12,6 +12,17 @@ end
 local function micros()
   local time = call('TIME')
   return tonumber(time[1]) * 1000000 + tonumber(time[2])
+end
+
+-- A key's text, false if there is no such key, or NO_TEXT if it is of another type.
+local function read_key(key)
+  local value = pcall_redis('GET', key)
+  if type(value) ~= 'table' then
+    return value
+  elseif not find(value.err, 'WRONGTYPE', 1, true) then
+    error(value.err)
+  end
+  return NO_TEXT
 end
 
 local function info(section)
