@@ -26,6 +26,8 @@ local function open_holders(nonce)
   -- By key, when its last reader ends, if this call has settled it. A reader
   -- that ends sooner comes and goes without changing the key.
   local shared_until = {}
+  -- By key, how many readers at least are known to end just then.
+  local ending_last = {}
   -- By key, a writer that this call has found in its set.
   local writer_in = {}
 
@@ -172,7 +174,7 @@ local function open_holders(nonce)
     holders.work = holders.work + 4 -- for its commands
     clear_ended(key)
     local left = tonumber(call('ZRANGE', key .. SET, '-1', '-1', 'WITHSCORES')[2]) - millis + 1
-    shared_until[key] = nil
+    shared_until[key], ending_last[key] = nil, nil
     if left <= 0 then
       return call('DEL', key, key .. SET)
     end
@@ -209,6 +211,18 @@ local function open_holders(nonce)
     settle(key, value == SHARED and sub(entry, 1, 1) == 'r')
   end
 
+  -- Whether the key stays as this call has settled it, without a reader whose lease
+  -- has this end. Those that came in one call end together, and often leave together.
+  local function is_outlasted(key, ends)
+    local last = shared_until[key] or 0
+    if ends ~= last then
+      return ends < last
+    end
+    ending_last[key] = ending_last[key] or #call('ZRANGE', key .. SET, digits(last), '+inf', 'BYSCORE', 'LIMIT', '0', digits(MOST_SEARCHED))
+    ending_last[key] = ending_last[key] - 1
+    return ending_last[key] > 0
+  end
+
   -- Returns whether entry held the key.
   function holders.remove(key, value, entry)
     if value ~= SHARED and value ~= BLOCKED then
@@ -216,7 +230,7 @@ local function open_holders(nonce)
     end
     local ends = tonumber(call('ZSCORE', key .. SET, entry) or 0)
     local had = ends >= millis
-    if had and ends < (shared_until[key] or 0) then
+    if had and is_outlasted(key, ends) then
       call('ZREM', key .. SET, entry)
     elseif had or #entry == 1 then
       complete(key, value)

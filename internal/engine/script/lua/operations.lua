@@ -157,7 +157,7 @@ local function open_operations(state, queues, note_ttl, grant)
   function operations.release(key, holder, mode)
     local value = read_key(key)
     local had = holders().remove(key, value, entry_of(holder, mode))
-    if had and (is_limited(mode) or find(key, '__redfence__slot', 1, true)) then -- an operator does not know the mode
+    if had and mode ~= READERS and (mode ~= '' or find(key, '__redfence__slot', 1, true)) then -- an operator does not know the mode
       queues.slots().freed(queues.slots().parse(key))
     end
     if anyone_waits then
