@@ -2,16 +2,19 @@
 groups:
   - name: redfence
     rules:
-      # The gauge turns negative while callers are still waiting. The delay lets
-      # the repair after a restart finish.
+      # The gauge turns negative while callers are still waiting. A restart of the only
+      # Redis is followed by a pause of up to a minute, in which the master is catching
+      # up. That ends by itself, so it counts only if the outage has lasted two minutes.
       - alert: RedfenceNoMajority
-        expr: redlock_quorum_margin < 0
-        for: 15s
+        expr: |
+          (redlock_quorum_margin < 0 unless on (job, instance) redlock_master_state{redlock_state="catching_up"} == 1)
+          or (redlock_quorum_margin < 0 and max_over_time(redlock_quorum_margin[2m]) < 0 and redlock_quorum_margin offset 2m)
+        for: 45s
         labels:
           severity: critical
         annotations:
           summary: "{{ $labels.instance }} has no majority of masters, so it gets and renews no locks."
-          description: Run `redfence status` from that host.
+          runbook: docs/runbook.md#no-locks-are-granted
 
       # A series that begins with the first failure has no increase, hence the second half.
       - alert: RedfenceCallersGaveUp
@@ -23,13 +26,15 @@ groups:
           severity: warning
         annotations:
           summary: "Callers on {{ $labels.instance }} gave up for want of a majority."
+          runbook: docs/runbook.md#no-locks-are-granted
 
       - alert: RedfenceLockLost
         expr: increase(redlock_losses_total[5m]) > 0
         labels:
           severity: warning
         annotations:
-          summary: "A holder on {{ $labels.instance }} lost its lock, so its work may have overlapped with another's."
+          summary: "A holder on {{ $labels.instance }} lost its lock ({{ $labels.redlock_reason }}), so its work may have overlapped with another's."
+          runbook: docs/runbook.md#a-lock-was-lost
 
       # A group that has never granted a lock has no members, and no margin either.
       - alert: RedfenceMasterNotVoting
@@ -42,6 +47,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.redlock_master }} does not vote, as seen from {{ $value }} instance(s)."
+          runbook: docs/runbook.md#a-master-does-not-vote
 
       - alert: RedfenceRestartsUnseen
         expr: max by (job, redlock_master) (redlock_master_restarts_unseen) == 1
@@ -50,12 +56,14 @@ groups:
           severity: warning
         annotations:
           summary: "A restart or failover of {{ $labels.redlock_master }} can go unseen and give a lock two holders."
-          description: Allow the clients' user the INFO command there. `redfence doctor` says more.
+          runbook: docs/runbook.md#restarts-can-go-unseen
 
+      # A wait for another holder is left out, since standbys and queued workers wait by design.
       - alert: RedfenceSlowAcquires
-        expr: histogram_quantile(0.99, sum by (job, le) (rate(redlock_acquire_duration_seconds_bucket{redlock_outcome="ok"}[5m]))) > 1
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(redlock_acquire_duration_seconds_bucket{redlock_outcome="ok", redlock_queued=""}[5m]))) > 1
         for: 10m
         labels:
           severity: info
         annotations:
-          summary: "One wait in a hundred of {{ $labels.job }} takes over a second."
+          summary: "One acquire of a free lock in a hundred of {{ $labels.job }} takes over a second."
+          runbook: docs/runbook.md#acquires-are-slow

@@ -6,19 +6,37 @@ tests:
   - name: a dead majority fires while every caller is still waiting, and a blip does not
     interval: 15s
     input_series:
-      - {series: 'redlock_quorum_margin{instance="dead"}', values: 1 1 -1 -1 -1 0}
-      - {series: 'redlock_quorum_margin{instance="blip"}', values: 1 1 -1 1 1 1}
-      - {series: 'redlock_quorum_margin{instance="bare"}', values: 0x5}
+      - {series: 'redlock_quorum_margin{instance="dead"}', values: 1 1 -1 -1 -1 -1 -1 0}
+      - {series: 'redlock_quorum_margin{instance="blip"}', values: 1 1 -1 1 1 1 1 1}
+      - {series: 'redlock_quorum_margin{instance="bare"}', values: 0x7}
     alert_rule_test:
-      - {eval_time: 30s, alertname: RedfenceNoMajority}
-      - eval_time: 45s
+      - {eval_time: 60s, alertname: RedfenceNoMajority}
+      - eval_time: 75s
         alertname: RedfenceNoMajority
         exp_alerts:
           - exp_labels: {instance: dead, severity: critical}
             exp_annotations:
               summary: dead has no majority of masters, so it gets and renews no locks.
-              description: Run `redfence status` from that host.
-      - {eval_time: 75s, alertname: RedfenceNoMajority}
+              runbook: docs/runbook.md#no-locks-are-granted
+      - {eval_time: 105s, alertname: RedfenceNoMajority}
+
+  - name: half a minute of restart and a minute of pause do not fire, and a master that never catches up does
+    interval: 15s
+    input_series:
+      - {series: 'redlock_quorum_margin{instance="restarted"}', values: 0 -1x6 0x7}
+      - {series: 'redlock_master_state{instance="restarted", redlock_state="catching_up"}', values: 0 0 0 1x4 0x7}
+      - {series: 'redlock_quorum_margin{instance="stuck"}', values: 0 -1x14}
+      - {series: 'redlock_master_state{instance="stuck", redlock_state="catching_up"}', values: 0 1x14}
+    alert_rule_test:
+      - {eval_time: 60s, alertname: RedfenceNoMajority}
+      - {eval_time: 105s, alertname: RedfenceNoMajority}
+      - eval_time: 195s
+        alertname: RedfenceNoMajority
+        exp_alerts:
+          - exp_labels: {instance: stuck, severity: critical}
+            exp_annotations:
+              summary: stuck has no majority of masters, so it gets and renews no locks.
+              runbook: docs/runbook.md#no-locks-are-granted
 
   - name: the first caller to give up fires, and so does a later one
     interval: 1m
@@ -30,20 +48,22 @@ tests:
         alertname: RedfenceCallersGaveUp
         exp_alerts: &gave-up
           - exp_labels: {instance: a, redlock_outcome: no_quorum, severity: warning}
-            exp_annotations: {summary: Callers on a gave up for want of a majority.}
+            exp_annotations: {summary: Callers on a gave up for want of a majority., runbook: "docs/runbook.md#no-locks-are-granted"}
       - {eval_time: 10m, alertname: RedfenceCallersGaveUp}
       - {eval_time: 13m, alertname: RedfenceCallersGaveUp, exp_alerts: *gave-up}
 
   - name: one lost lock fires for five minutes
     interval: 1m
     input_series:
-      - {series: 'redlock_losses_total{instance="a"}', values: 0 0 1x10}
+      - {series: 'redlock_losses_total{instance="a", redlock_reason="forced"}', values: 0 0 1x10}
     alert_rule_test:
       - eval_time: 2m
         alertname: RedfenceLockLost
         exp_alerts:
-          - exp_labels: {instance: a, severity: warning}
-            exp_annotations: {summary: "A holder on a lost its lock, so its work may have overlapped with another's."}
+          - exp_labels: {instance: a, redlock_reason: forced, severity: warning}
+            exp_annotations:
+              summary: A holder on a lost its lock (forced), so its work may have overlapped with another's.
+              runbook: docs/runbook.md#a-lock-was-lost
       - {eval_time: 8m, alertname: RedfenceLockLost}
 
   - name: a master that stays out fires once, and a restart, a spare or an unused group does not
@@ -62,7 +82,7 @@ tests:
         alertname: RedfenceMasterNotVoting
         exp_alerts:
           - exp_labels: {job: shop, redlock_master: out, severity: warning}
-            exp_annotations: {summary: "out does not vote, as seen from 2 instance(s)."}
+            exp_annotations: {summary: "out does not vote, as seen from 2 instance(s).", runbook: "docs/runbook.md#a-master-does-not-vote"}
 
   - name: a master that cannot show a restart fires once, until it can
     interval: 1m
@@ -77,10 +97,10 @@ tests:
           - exp_labels: {job: shop, redlock_master: blind, severity: warning}
             exp_annotations:
               summary: A restart or failover of blind can go unseen and give a lock two holders.
-              description: Allow the clients' user the INFO command there. `redfence doctor` says more.
+              runbook: docs/runbook.md#restarts-can-go-unseen
       - {eval_time: 3m, alertname: RedfenceRestartsUnseen}
 
-  - name: two slow waits in a hundred fire, and one in a thousand does not
+  - name: two slow waits in a hundred fire, and neither one in a thousand nor a standby does
     interval: 1m
     input_series:
       - {series: 'redlock_acquire_duration_seconds_bucket{job="slow", redlock_outcome="ok", le="1"}', values: 0+980x15}
@@ -89,9 +109,14 @@ tests:
       - {series: 'redlock_acquire_duration_seconds_bucket{job="fast", redlock_outcome="ok", le="1"}', values: 0+999x15}
       - {series: 'redlock_acquire_duration_seconds_bucket{job="fast", redlock_outcome="ok", le="2.5"}', values: 0+1000x15}
       - {series: 'redlock_acquire_duration_seconds_bucket{job="fast", redlock_outcome="ok", le="+Inf"}', values: 0+1000x15}
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="standby", redlock_outcome="ok", redlock_queued="true", le="1"}', values: 0x15}
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="standby", redlock_outcome="ok", redlock_queued="true", le="2.5"}', values: 0+1x15}
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="standby", redlock_outcome="ok", redlock_queued="true", le="+Inf"}', values: 0+1x15}
     alert_rule_test:
       - eval_time: 12m
         alertname: RedfenceSlowAcquires
         exp_alerts:
           - exp_labels: {job: slow, severity: info}
-            exp_annotations: {summary: One wait in a hundred of slow takes over a second.}
+            exp_annotations:
+              summary: One acquire of a free lock in a hundred of slow takes over a second.
+              runbook: docs/runbook.md#acquires-are-slow

@@ -10,6 +10,7 @@ import (
 	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/address"
 	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -44,10 +45,19 @@ func newClient(masters []redis.UniversalClient, dialled []string, opts []Option)
 	if err := lockopt.CheckKeyPart("prefix", s.prefix); err != nil {
 		return nil, err
 	}
-	c, err := engine.New(masters, engine.Config{
-		Prefix: s.prefix, Shards: master.ShardCount, Membership: s.membership, Existing: s.existing, Events: newBus(s.observers), Dialled: dialled,
-		Publish: newQuorumError,
-	})
+	config := engine.Config{
+		Prefix: s.prefix, Shards: master.ShardCount, Membership: s.membership, Existing: s.existing, Hooks: s.hooks,
+		Events: newBus(s.observers, s.loggers), Notices: newNotices(s.loggers), Publish: newQuorumError,
+	}
+	if s.recoveryWait != nil {
+		if config.RecoveryWait = *s.recoveryWait; config.RecoveryWait < quorum.RoundLimit || config.RecoveryWait > lockopt.MaxTTL {
+			return nil, fmt.Errorf("redlock: the recovery wait %v is not from %v to ten years", config.RecoveryWait, quorum.RoundLimit)
+		}
+	}
+	if dialled != nil {
+		config.Names, config.OwnsMasters = dialled, true
+	}
+	c, err := engine.New(masters, config)
 	return (*Client)(c), err
 }
 

@@ -32,6 +32,7 @@
 // others' locks and counters to it, which needs no settings and takes a little
 // over three seconds. [Client.Resize] changes the set of masters under load.
 //
-// The package logs nothing unless asked to, but go-redis writes its failed
-// dials to standard error. Its logging.Disable stops that for the process.
+// Without [WithLogger], the package logs to slog.Default only what makes it unsafe
+// or useless, and pauses in its grants. go-redis writes its failed dials to
+// standard error. Its logging.Disable stops that for the process.
 package redlock

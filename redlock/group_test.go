@@ -136,7 +136,7 @@ func TestTwoEmptyMastersAreNoNewGroupWhileTheThirdIsOutOfReach(t *testing.T) {
 				})
 				holderPaths.each((*link.Link).Sever)
 			}
-			require.ErrorContains(t, b.requireNoGrant(rival), "catching up for another")
+			require.ErrorContains(t, b.requireNoGrant(rival), "grants resume in")
 			require.Positive(t, lock.Validity())
 		})
 	}
@@ -191,6 +191,8 @@ func TestTwoServersInOneSeatNeverBothVote(t *testing.T) {
 			b := realBed(t, 3)
 			old, oldPaths := b.breakable()
 			before := b.cycle(old, "x")
+			b.await("the release has reached every master", old.Idle)
+			b.awaitCopies("x", 0)
 			oldPaths.each((*link.Link).Sever)
 			paths := b.linksTo(otherServer(b), b.Addrs()[1], b.Addrs()[2])
 			moved := dial(t, paths.addrs())

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
@@ -23,7 +24,15 @@ type Info struct {
 	Masters []string      // the addresses of the masters that show this holder
 	Waiters int           // clients in line; the goroutines of one client count once, unless they are readers
 	Slot    int           // of a limited lock
-	Readers int           // of a shared lock, whose Holder is zero
+	Readers int           // of a shared lock, whose Holder is zero except from Holders
+
+	// ID tells this holder from every other. Of another library's lock it is the start of the key's value.
+	ID string
+	// HeldFor is the time since the holder acquired or resumed the lock, from its clock
+	// to this machine's. It is 0 for a client of another library or of an earlier release.
+	HeldFor time.Duration
+	// Term is the token of a leader that package election has chosen, and else 0.
+	Term fencing.Token
 }
 
 // Holder describes who holds a lock. It is zero for a client of another library.
@@ -34,15 +43,21 @@ type Holder struct {
 }
 
 // Inspect returns who holds name, without acquiring it. Of a limited lock it
-// shows slot 0; List shows every slot.
+// shows slot 0; Holders shows every slot.
 func (c *Client) Inspect(ctx context.Context, name string) (Info, error) {
 	info, err := engine.In(c.engine(), name, func(g *engine.Group) (engine.Info, error) { return g.Inspect(ctx, name) })
 	return infoOf(info), err
 }
 
-// List returns this library's held locks whose names match a Redis glob
-// pattern, in order of name. An empty pattern matches all. It scans the masters
-// in pages, so it takes time but blocks none of them.
+// Holders is one Info for each holder of name: every reader, every slot, another library's key. It scans nothing.
+func (c *Client) Holders(ctx context.Context, name string) ([]Info, error) {
+	found, err := engine.In(c.engine(), name, func(g *engine.Group) ([]engine.Info, error) { return g.Holders(ctx, name) })
+	return infosOf(found), err
+}
+
+// List returns the held locks whose names match a Redis glob pattern, in order of
+// name: this library's, and those of others that its callers wait for. An empty
+// pattern matches all. It scans the masters in pages, so it takes time but blocks none of them.
 func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
 	if err := lockopt.CheckKeyPart("pattern", pattern); err != nil {
 		return nil, err
@@ -52,11 +67,7 @@ func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
 		return nil, err
 	}
 	slices.SortFunc(found, func(a, b engine.Info) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Slot-b.Slot) })
-	var held []Info
-	for _, info := range found {
-		held = append(held, infoOf(info))
-	}
-	return held, nil
+	return infosOf(found), nil
 }
 
 // ForceRelease frees name and all its slots, whoever holds them, and returns
@@ -65,14 +76,26 @@ func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
 // token is higher. It evicts only the holders that it has seen, however late it
 // reaches a master.
 func (c *Client) ForceRelease(ctx context.Context, name string) (Info, error) {
-	info, err := engine.In(c.engine(), name, func(g *engine.Group) (engine.Info, error) { return g.ForceRelease(ctx, name) })
-	return infoOf(info), err
+	found, err := engine.In(c.engine(), name, func(g *engine.Group) (engine.Eviction, error) { return g.ForceRelease(ctx, name, "") })
+	return infoOf(found.First), err
 }
 
-func infoOf(info engine.Info) Info {
-	holder, _ := script.ParseHolder(info.Holder)
-	return Info{
-		Name: info.Name, Held: info.Held, Holder: Holder{Host: holder.Host, PID: holder.PID, Label: holder.Label},
-		Left: info.Left, Masters: info.Masters, Waiters: info.Waiters, Slot: info.Slot, Readers: info.Readers,
+func infosOf(found []engine.Info) (infos []Info) {
+	for _, info := range found {
+		infos = append(infos, infoOf(info))
 	}
+	return infos
+}
+
+func infoOf(found engine.Info) Info {
+	holder, _ := script.ParseHolder(found.Holder)
+	info := Info{
+		Name: found.Name, Held: found.Held, Holder: Holder{Host: holder.Host, PID: holder.PID, Label: holder.Label},
+		Left: found.Left, Masters: found.Masters, Waiters: found.Waiters, Slot: found.Slot, Readers: found.Readers,
+		ID: found.ID(), Term: fencing.Token(holder.Term()),
+	}
+	if began := holder.Began(); !began.IsZero() {
+		info.HeldFor = max(time.Since(began), time.Millisecond) // the holder's clock may be ahead
+	}
+	return info
 }

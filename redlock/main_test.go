@@ -3,6 +3,7 @@ package redlock_test
 import (
 	"context"
 	"flag"
+	"log/slog"
 	"strconv"
 	"strings"
 	"testing"
@@ -34,6 +35,7 @@ var (
 
 func TestMain(m *testing.M) {
 	logging.Disable()
+	slog.SetDefault(slog.New(slog.NewTextHandler(&defaultLog, nil)))
 	_ = flag.Set("test.parallel", "8") // most tests wait; the command line still overrides it
 	goleak.VerifyTestMain(m)
 }

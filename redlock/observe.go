@@ -41,7 +41,8 @@ type Event struct {
 	// For events about a lock.
 	Name   string
 	Token  fencing.Token
-	Rounds int // the round trips of the attempt that won
+	Rounds int  // the round trips of the attempt that won
+	Queued bool // the acquire that won had waited for another holder
 
 	// For EventMaster.
 	Master string
@@ -53,19 +54,23 @@ type Event struct {
 	RestartsUnseen bool
 }
 
-func newBus(observers []func(context.Context, Event)) *event.Bus {
-	if len(observers) == 0 {
+func newBus(observers []func(context.Context, Event), loggers []*slog.Logger) *event.Bus {
+	if len(observers)+len(loggers) == 0 {
 		return nil
 	}
 	return event.NewBus(func(ctx context.Context, e event.Event) {
 		public := Event{
 			Kind: EventKind(e.Kind), Start: e.Start, Duration: e.Duration, Err: e.Err,
-			Name: e.Name, Token: fencing.Token(e.Token), Rounds: e.Rounds, Master: e.Master, Group: e.Group, Seats: e.Seats, RestartsUnseen: e.Blind,
+			Name: e.Name, Token: fencing.Token(e.Token), Rounds: e.Rounds, Queued: e.Queued,
+			Master: e.Master, Group: e.Group, Seats: e.Seats, RestartsUnseen: e.Blind,
 		}
 		if e.Kind == event.Master {
 			if public.State = stateOf(e.Err); public.State == Spare {
 				public.Err = nil
 			}
+		}
+		for _, logger := range loggers {
+			logEvent(ctx, logger, public, e.New)
 		}
 		for _, observe := range observers {
 			observe(ctx, public)
@@ -84,30 +89,4 @@ func stateOf(cause error) MasterState {
 	default:
 		return Failing
 	}
-}
-
-func logEvent(ctx context.Context, logger *slog.Logger, e Event) {
-	level := slog.LevelDebug
-	if e.RestartsUnseen || e.Err != nil && e.Kind != EventAcquire { // a failed acquire is the caller's to report
-		level = slog.LevelWarn
-	}
-	if !logger.Enabled(ctx, level) {
-		return
-	}
-	attrs := []slog.Attr{
-		slog.String("name", e.Name), slog.Int64("token", int64(e.Token)), slog.Duration("duration", e.Duration),
-	}
-	if e.Kind == EventMaster {
-		attrs = []slog.Attr{slog.String("master", e.Master), slog.String("state", string(e.State))}
-	}
-	if e.Group != "" {
-		attrs = append(attrs, slog.String("group", e.Group))
-	}
-	if e.RestartsUnseen {
-		attrs = append(attrs, slog.String("warning", "it does not allow INFO, so a restart or failover can go unseen and give a lock two holders"))
-	}
-	if e.Err != nil {
-		attrs = append(attrs, slog.String("error", e.Err.Error()))
-	}
-	logger.LogAttrs(ctx, level, "redlock "+string(e.Kind), attrs...)
 }

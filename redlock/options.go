@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -16,7 +17,14 @@ type settings struct {
 	membership bool
 	existing   bool
 	observers  []func(context.Context, Event)
+	loggers    []*slog.Logger
+	// recoveryWait is nil unless the option was given.
+	recoveryWait *time.Duration
+	hooks        engine.Hooks
 }
+
+// Hooks lets the module's own packages make options, with engine.Option.
+func (s *settings) Hooks() *engine.Hooks { return &s.hooks }
 
 // WithPrefix puts every key and channel under prefix. The default is "lock:".
 // Each prefix is a group of its own, though a key is just prefix and name, so
@@ -29,11 +37,23 @@ func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = pr
 // it only for locks that merely save work, and on every client of the prefix.
 func WithoutMembership() Option { return func(s *settings) { s.membership = false } }
 
-// WithExistingGroup says that the group has been used before, so that blank
-// masters are a group that has lost its data, and never a new one. If every
-// trace is gone, the client then waits a minute for forgotten leases to end
-// before it grants. Set it once the first client has run, and on a Redis
-// Cluster once Repair has, which founds the groups that no name has used yet.
+// WithRecoveryWait caps the pause in grants after a majority restarts or fails over. It is at least 3 s.
+//
+// The pause lets forgotten leases run out, and by default lasts as long as the
+// longest lease, up to a minute. A live holder puts its key back within about two
+// seconds. Any holder that has not done so within d can get a rival, whose token is
+// higher: one that is paused or cut off, a lock in hand-over, and a client of an
+// earlier release. So upgrade all clients first, and fence what must not overlap.
+// The shortest setting among a group's clients decides.
+func WithRecoveryWait(d time.Duration) Option { return func(s *settings) { s.recoveryWait = &d } }
+
+// WithExistingGroup says that the group has been used before. Blank masters are
+// then a group that has lost its data, and never a new one, so the client waits a
+// minute, or its WithRecoveryWait, for forgotten leases to end before it grants.
+//
+// Do not set this on a new deployment, whose first acquire would wait that long.
+// Set it after one lock has been taken. On a Redis Cluster, call Repair first,
+// which founds the groups that no name has used yet.
 func WithExistingGroup() Option { return func(s *settings) { s.existing = true } }
 
 // WithObserver calls observe for every Event, with the context of the call or
@@ -48,13 +68,18 @@ func WithObserver(observe func(context.Context, Event)) Option {
 	}
 }
 
-// WithLogger logs losses, failed renewals and failing masters as warnings, and
-// all other events at debug level. By default the client logs nothing.
+// WithLogger logs losses, failed renewals, failing masters and pauses as warnings,
+// and all other events at debug level.
+//
+// Without it, the client logs to slog.Default only what makes it unsafe or
+// useless, such as an eviction policy or a wrong password, and each pause in
+// grants. It says each thing once. A logger with slog.DiscardHandler silences it.
 func WithLogger(logger *slog.Logger) Option {
-	if logger == nil {
-		return WithObserver(nil)
+	return func(s *settings) {
+		if logger != nil {
+			s.loggers = append(s.loggers, logger)
+		}
 	}
-	return WithObserver(func(ctx context.Context, event Event) { logEvent(ctx, logger, event) })
 }
 
 // LockOption configures one acquire. A re-entry keeps the lock as it is.

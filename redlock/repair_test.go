@@ -99,7 +99,7 @@ func TestASingleMastersPromotedReplicaWaitsOutTheLease(t *testing.T) {
 	rival := dial(t, []string{promoted})
 	_, err := rival.TryAcquire(b.ctx, "x")
 	require.ErrorIs(t, err, redlock.ErrNoQuorum)
-	require.Regexp(t, promoted+`: catching up for another \d`, err.Error())
+	require.Regexp(t, promoted+`: catching up: Redis restarted or failed over, and grants resume in \d`, err.Error())
 	require.Greater(t, b.acquire(rival, "x").Token(), lock.Token())
 	require.Zero(t, lock.Validity())
 }
@@ -209,7 +209,7 @@ func TestAMajorityThatLostItsDataRecoversWithTheLocksThatAreLeft(t *testing.T) {
 	failure, ok := errors.AsType[*redlock.QuorumError](err)
 	require.True(t, ok, "%v", err)
 	require.Len(t, failure.Failures, 3)
-	require.ErrorContains(t, failure.Failures[2].Err, "catching up for another")
+	require.ErrorContains(t, failure.Failures[2].Err, "grants resume in")
 
 	require.Greater(t, b.acquire(rival, "forgotten", lease).Token(), forgotten.Token())
 	require.Zero(t, forgotten.Validity())

@@ -43,6 +43,11 @@ type MasterStatus struct {
 	Seats int // how many masters of the group vote when it is whole
 	Seat  int // of a Member, from 1; 0 if an earlier release admitted it
 
+	// For a Member: Began is "founded", "recovered" or "founded or recovered", which
+	// happened to the group at the time Since. Locks and job records from before may have been lost then.
+	Began string
+	Since time.Time
+
 	// For a master that is CatchingUp or Unused:
 	CatchUp time.Duration // how long a repair must wait before it copies
 	Stuck   bool          // no repair is safe until more masters answer, or is forced
@@ -58,7 +63,7 @@ func (c *Client) Status(ctx context.Context) ([]MasterStatus, error) {
 	for _, s := range found {
 		status := MasterStatus{
 			Addr: s.Addr, Group: s.Group, State: stateOf(s.Cause), Latency: s.Latency, ClockSkew: s.Skew, SeesRestarts: s.Run != "",
-			Seats: s.Seats, Seat: s.Seat + 1, CatchUp: s.CatchUp, Stuck: s.Stuck,
+			Seats: s.Seats, Seat: s.Seat + 1, CatchUp: s.CatchUp, Stuck: s.Stuck, Began: string(s.Began), Since: s.Since,
 		}
 		switch status.State {
 		case Failing:

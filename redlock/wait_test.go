@@ -30,7 +30,7 @@ func TestWaitersAreServedInTheOrderTheyCame(t *testing.T) {
 			return clients[i].Do(b.ctx, "x", func(context.Context, fencing.Token) error { served <- place; return nil })
 		})
 		waiting[i]++
-		b.await("it is in line", func() bool { return clients[i].Waiting("x") == waiting[i] })
+		b.await("it is in line", func() bool { return clients[i].Waiting() == waiting[i] })
 		b.awaitWaiters("x", min(waiting[0], 1)+min(waiting[1], 1)+min(waiting[2], 1))
 		time.Sleep(100 * time.Millisecond) // a line's clock lags by the time that a reply takes
 	}
@@ -47,7 +47,7 @@ func TestAReleaserDoesNotPassAWaiter(t *testing.T) {
 	lock := b.acquire(clients[0], "x", longLease)
 	for turn := range 10 {
 		next := b.goAcquire(clients[(turn+1)%2], "x", longLease)
-		b.await("the other is in line", func() bool { return clients[(turn+1)%2].Waiting("x") == 1 })
+		b.await("the other is in line", func() bool { return clients[(turn+1)%2].Waiting() == 1 })
 		b.flush(clients[turn%2]) // the holder has left the queue
 		b.awaitWaiters("x", 1)
 		require.NoError(t, lock.Release(b.ctx))
@@ -118,7 +118,7 @@ func TestBlockedWaitersAreNearlySilent(t *testing.T) {
 	for range 50 {
 		waiters.Go(func() error { return c.Do(b.ctx, "x", nothing) })
 	}
-	b.await("all are in line", func() bool { return c.Waiting("x") == 50 })
+	b.await("all are in line", func() bool { return c.Waiting() == 50 })
 	b.await("two seconds pass with a few calls", func() bool {
 		before := b.info(4, "commandstats", "cmdstat_evalsha:calls=")
 		time.Sleep(2 * time.Second)

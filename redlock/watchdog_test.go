@@ -28,6 +28,9 @@ type yesMaster struct {
 }
 
 func (m *yesMaster) Process(_ context.Context, cmd redis.Cmder) error {
+	if cmd.Name() == "info" {
+		return nil
+	}
 	time.Sleep(time.Duration(m.latency.Load()))
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -6,11 +6,13 @@
 //
 // # Metrics
 //
-//   - redlock.acquire.duration: the wait for a lock, by redlock.outcome.
+//   - redlock.acquire.duration: the wait for a lock, by redlock.outcome, and by redlock.queued if it won after waiting for a holder.
 //   - redlock.hold.duration: from the grant to its release or loss, by redlock.outcome.
 //   - redlock.renew.duration: a renewal or an Extend, by redlock.outcome.
 //   - redlock.held: the locks that are held now.
-//   - redlock.losses: the locks that were lost.
+//   - redlock.hold.oldest: how long the oldest of those has been held.
+//   - redlock.waiters: the calls that wait now.
+//   - redlock.losses: the locks that were lost, by redlock.reason.
 //   - redlock.master.state: for each redlock.master, 1 in its redlock.state and 0 in the others.
 //   - redlock.master.restarts_unseen: 1 for each redlock.master that cannot show that it has restarted.
 //   - redlock.quorum.margin: voting masters beyond a majority of the seats; below 0 there are no locks.

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -53,12 +54,14 @@ func Instrument(opts ...Option) (redlock.Option, error) {
 	locks, locksErr := newLockMetrics(meter)
 	masters, mastersErr := newMasterStates(meter)
 	margins, marginsErr := newQuorumMargins(meter)
-	if err := errors.Join(locksErr, mastersErr, marginsErr); err != nil {
+	loads, loadsErr := newLoads(meter)
+	if err := errors.Join(locksErr, mastersErr, marginsErr, loadsErr); err != nil {
 		return nil, fmt.Errorf("redlockotel: %w", err)
 	}
-	return forEachClient(func() redlock.Option {
+	hooks := engine.Option[redlock.Option](func(hooks *engine.Hooks) { hooks.OnClient = append(hooks.OnClient, loads.addClient) })
+	return forEachClient(func() []redlock.Option {
 		view := margins.addClient()
-		return redlock.WithObserver(func(ctx context.Context, event redlock.Event) {
+		return []redlock.Option{hooks, redlock.WithObserver(func(ctx context.Context, event redlock.Event) {
 			if event.Kind == redlock.EventMaster {
 				masters.set(view.set(event))
 				return
@@ -66,12 +69,16 @@ func Instrument(opts ...Option) (redlock.Option, error) {
 			result := outcomeOf(event)
 			locks.record(ctx, event, result)
 			recordSpan(ctx, tracer, event, result)
-		})
+		})}
 	}), nil
 }
 
-// forEachClient makes an option anew for each client that it is given to. It
+// forEachClient makes options anew for each client that it is given to. It
 // is generic because the type that an option works on is private to redlock.
-func forEachClient[O ~func(*Settings), Settings any](newOption func() O) O {
-	return func(settings *Settings) { newOption()(settings) }
+func forEachClient[O ~func(*Settings), Settings any](newOptions func() []O) O {
+	return func(settings *Settings) {
+		for _, apply := range newOptions() {
+			apply(settings)
+		}
+	}
 }

@@ -3,7 +3,9 @@ package redlockotel
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/redfence/redfence/redlock"
@@ -16,7 +18,7 @@ var buckets = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .2
 type lockMetrics struct {
 	acquire, hold, renew metric.Float64Histogram
 	held                 metric.Int64UpDownCounter
-	losses               metric.Int64Counter
+	losses               [len(lossReasons)]atomic.Int64
 }
 
 func newLockMetrics(meter metric.Meter) (*lockMetrics, error) {
@@ -31,8 +33,15 @@ func newLockMetrics(meter metric.Meter) (*lockMetrics, error) {
 	m.renew, errs[2] = duration("redlock.renew.duration", "Time taken to renew or extend a lease.")
 	m.held, errs[3] = meter.Int64UpDownCounter("redlock.held",
 		metric.WithDescription("Locks that are held now."), metric.WithUnit("{lock}"))
-	m.losses, errs[4] = meter.Int64Counter("redlock.losses",
-		metric.WithDescription("Locks that were lost while they were held."), metric.WithUnit("{lock}"))
+	// An alert on a rise would miss the first loss if a series began with it, so all are always reported.
+	_, errs[4] = meter.Int64ObservableCounter("redlock.losses",
+		metric.WithDescription("Locks that were lost while they were held."), metric.WithUnit("{lock}"),
+		metric.WithInt64Callback(func(_ context.Context, observer metric.Int64Observer) error {
+			for i, reason := range lossReasons {
+				observer.Observe(m.losses[i].Load(), metric.WithAttributes(attribute.String("redlock.reason", reason.name)))
+			}
+			return nil
+		}))
 	return &m, errors.Join(errs[:]...)
 }
 
@@ -40,11 +49,12 @@ func (m *lockMetrics) record(ctx context.Context, event redlock.Event, result ou
 	seconds, labels := event.Duration.Seconds(), metric.WithAttributes(result.attribute())
 	switch event.Kind {
 	case redlock.EventAcquire:
+		if event.Queued {
+			labels = metric.WithAttributes(result.attribute(), attribute.String("redlock.queued", "true"))
+		}
 		m.acquire.Record(ctx, seconds, labels)
 		if result == succeeded {
 			m.held.Add(ctx, 1)
-			// An alert on a rise would miss the first loss if the series began with it.
-			m.losses.Add(ctx, 0)
 		}
 	case redlock.EventRenew:
 		m.renew.Record(ctx, seconds, labels)
@@ -52,7 +62,7 @@ func (m *lockMetrics) record(ctx context.Context, event redlock.Event, result ou
 		m.hold.Record(ctx, seconds, labels)
 		m.held.Add(ctx, -1)
 		if result == lost {
-			m.losses.Add(ctx, 1)
+			m.losses[reasonOf(event.Err)].Add(1)
 		}
 	}
 }

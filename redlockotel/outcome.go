@@ -6,6 +6,9 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/redfence/redfence/internal/engine/lease"
+	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -44,4 +47,25 @@ func outcomeOf(event redlock.Event) outcome {
 
 func (o outcome) attribute() attribute.KeyValue {
 	return attribute.String("redlock.outcome", string(o))
+}
+
+// lossReasons are the reasons for which a lock is lost. The first that matches counts.
+var lossReasons = [...]struct {
+	name string
+	err  error
+}{
+	{"max_hold", lease.ErrHoldLimit},
+	{"forced", round.Gone(script.Forced)},
+	{"taken", round.Gone(script.Taken)},
+	{"no_quorum", redlock.ErrNoQuorum},
+	{"expired", lease.ErrExpired},
+	{"gone", redlock.ErrLost},
+}
+
+// reasonOf returns the place in lossReasons of an error that matches redlock.ErrLost.
+func reasonOf(loss error) (place int) {
+	for !errors.Is(loss, lossReasons[place].err) {
+		place++
+	}
+	return place
 }

@@ -13,9 +13,10 @@ import (
 )
 
 type diagnosisJSON struct {
-	Problems int              `json:"problems"`
-	Warnings int              `json:"warnings"`
-	Findings []doctor.Finding `json:"findings"`
+	Problems int               `json:"problems"`
+	Warnings int               `json:"warnings"`
+	Findings []doctor.Finding  `json:"findings"`
+	Began    *doctor.Beginning `json:"began,omitempty"`
 }
 
 func newDoctorCommand() *cobra.Command {
@@ -25,7 +26,7 @@ func newDoctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return showFindings(cmd.OutOrStdout(), doctor.Diagnose(facts), asJSON)
+		return showFindings(cmd.OutOrStdout(), doctor.Diagnose(facts), facts.Beginning(), asJSON)
 	})
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -39,7 +40,7 @@ warning does not.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			err := examine(cmd, args)
 			if duplicate, ok := errors.AsType[duplicateError](err); ok {
-				return showFindings(cmd.OutOrStdout(), []doctor.Finding{doctor.Duplicate(duplicate)}, asJSON)
+				return showFindings(cmd.OutOrStdout(), []doctor.Finding{doctor.Duplicate(duplicate)}, nil, asJSON)
 			}
 			return err
 		},
@@ -48,8 +49,8 @@ warning does not.`,
 	return cmd
 }
 
-func showFindings(out io.Writer, findings []doctor.Finding, asJSON bool) (err error) {
-	diagnosis := diagnosisJSON{Findings: findings}
+func showFindings(out io.Writer, findings []doctor.Finding, began *doctor.Beginning, asJSON bool) (err error) {
+	diagnosis := diagnosisJSON{Findings: findings, Began: began}
 	for _, finding := range findings {
 		if finding.Severity == doctor.Problem {
 			diagnosis.Problems++
@@ -79,6 +80,9 @@ func printDiagnosis(out io.Writer, diagnosis diagnosisJSON) error {
 		}
 		fmt.Fprintf(out, "%s: %s\n  %s\n  Fix: %s\n\n", colour.Paint(out, string(finding.Severity)),
 			display.Text(about), display.Text(finding.Message), display.Text(finding.Fix))
+	}
+	if diagnosis.Began != nil {
+		fmt.Fprintf(out, "%v\n\n", diagnosis.Began)
 	}
 	summary := fmt.Sprintf("Problems: %d. Warnings: %d.", diagnosis.Problems, diagnosis.Warnings)
 	if len(diagnosis.Findings) == 0 {

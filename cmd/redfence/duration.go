@@ -1,36 +1,18 @@
 package main
 
 import (
-	"errors"
-	"regexp"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/redfence/redfence/cmd/redfence/internal/config"
 )
 
 // duration is a flag's value: a time.Duration that is not negative, or whole days.
 type duration time.Duration
 
-var (
-	wholeDays = regexp.MustCompile(`^(\d{1,5})d$`)
-	months    = regexp.MustCompile(`^\s*\d+M\s*$`)
-)
-
 func (d *duration) Set(text string) error {
-	if months.MatchString(text) {
-		return errors.New("write m for minutes; there is no unit for months")
-	}
-	text = strings.ToLower(strings.TrimSpace(text))
-	if match := wholeDays.FindStringSubmatch(text); match != nil {
-		days, _ := strconv.Atoi(match[1]) // five digits at most
-		text = strconv.Itoa(24*days) + "h"
-	}
-	value, err := time.ParseDuration(text)
-	if err != nil || value < 0 {
-		return errors.New("expected a length of time with its unit, such as 500ms, 30s, 5m, 1h30m or 7d")
-	}
+	value, err := config.ParseDuration(text)
 	*d = duration(value)
-	return nil
+	return err
 }
 
 func (d *duration) String() string {

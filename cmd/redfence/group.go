@@ -2,17 +2,18 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
 	"github.com/redfence/redfence/cmd/redfence/internal/config"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -21,9 +22,10 @@ var looksLikeMaster = regexp.MustCompile(`://|,$|:\d{4,5}$|^[\d.]{7,15}$`)
 func addGroupFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringArray("masters", nil, "comma-separated `list` of host:port or URLs (or REDFENCE_MASTERS)")
-	flags.String("config", "", "YAML `file` with masters, username, password, db, tls, prefix and existing_group")
+	flags.String("config", "", "YAML `file` with the masters, their login and TLS, and any of these settings")
 	flags.String("prefix", "", "`prefix` of the group's keys (or REDFENCE_PREFIX; default \"lock:\")")
 	flags.Bool("existing-group", false, "take blank masters for a group that lost its data, never a new one (or REDFENCE_EXISTING_GROUP)")
+	flags.String("recovery-wait", "", "pause grants at most this `duration` after Redis restarts; at least 3s (or REDFENCE_RECOVERY_WAIT; default 1m)")
 }
 
 func loadConfig(cmd *cobra.Command) (config.Config, error) {
@@ -34,7 +36,7 @@ func loadConfig(cmd *cobra.Command) (config.Config, error) {
 		}
 		return new(flags.Lookup(name).Value.String())
 	}
-	sources := config.Flags{File: given("config"), Prefix: given("prefix")}
+	sources := config.Flags{File: given("config"), Prefix: given("prefix"), RecoveryWait: given("recovery-wait")}
 	if existing, _ := flags.GetBool("existing-group"); flags.Changed("existing-group") {
 		sources.ExistingGroup = &existing
 	}
@@ -46,9 +48,9 @@ func loadConfig(cmd *cobra.Command) (config.Config, error) {
 		}
 	}
 	settings, err := config.Load(sources, os.Getenv)
-	for i, master := range settings.Masters {
-		if slices.ContainsFunc(settings.Masters[:i], master.Same) {
-			return config.Config{}, duplicateError{master.Addr}
+	for i, m := range settings.Masters {
+		if slices.ContainsFunc(settings.Masters[:i], m.Same) {
+			return config.Config{}, duplicateError{m.Addr}
 		}
 	}
 	return settings, err
@@ -68,10 +70,14 @@ func withGroup(work func(cmd *cobra.Command, args []string, g doctor.Group) erro
 func connect(settings config.Config, work func(doctor.Group) error, opts ...redlock.Option) (err error) {
 	g := doctor.Group{Prefix: settings.Prefix}
 	defer func() { closeAll(g.Clients) }()
-	for _, master := range settings.Masters {
-		g.Addrs, g.Clients = append(g.Addrs, master.Addr), append(g.Clients, master.NewClient())
+	for _, m := range settings.Masters {
+		g.Addrs, g.Clients = append(g.Addrs, m.Addr), append(g.Clients, m.NewClient())
 	}
-	if opts = append(opts, redlock.WithPrefix(g.Prefix)); settings.ExistingGroup {
+	opts = append(opts, redlock.WithPrefix(g.Prefix), engine.Option[redlock.Option](func(hooks *engine.Hooks) { hooks.Names = g.Addrs }))
+	if settings.RecoveryWait != 0 {
+		opts = append(opts, redlock.WithRecoveryWait(time.Duration(settings.RecoveryWait)))
+	}
+	if settings.ExistingGroup {
 		opts = append(opts, redlock.WithExistingGroup())
 	}
 	if g.Locks, err = redlock.New(g.Clients, opts...); err != nil {
@@ -79,26 +85,6 @@ func connect(settings config.Config, work func(doctor.Group) error, opts ...redl
 	}
 	defer g.Locks.Close()
 	return work(g)
-}
-
-// confirmEmpty follows a search that found nothing. Blank masters have nothing
-// to find, whatever the masters that did not answer hold.
-func confirmEmpty(cmd *cobra.Command, g doctor.Group) error {
-	facts, err := doctor.Look(cmd.Context(), g)
-	if err != nil {
-		return err
-	}
-	blank := slices.DeleteFunc(facts.Groups(), func(group doctor.Votes) bool { return !group.Blank() })
-	for _, m := range slices.Concat(blank...) {
-		if m.Err != nil {
-			return exitError{status: exitNoQuorum, cause: fmt.Errorf("only blank masters answer, and the group may be on %s: %w", m.Addr, m.Err)}
-		}
-	}
-	if len(blank) < len(facts.Groups()) {
-		return nil
-	}
-	notify(cmd.ErrOrStderr(), "every master is blank: the prefix %q is new, or its group has lost all its data", g.Prefix)
-	return nil
 }
 
 func closeAll(clients []redis.UniversalClient) {

@@ -14,13 +14,14 @@ import (
 )
 
 type statusJSON struct {
-	Quorum  bool         `json:"quorum"`
-	Voters  int          `json:"voters"`
-	Needed  int          `json:"needed"`
-	Seats   int          `json:"seats"`
-	Spares  int          `json:"spares"`
-	Groups  int          `json:"groups"`
-	Masters []masterJSON `json:"masters"`
+	Quorum  bool              `json:"quorum"`
+	Voters  int               `json:"voters"`
+	Needed  int               `json:"needed"`
+	Seats   int               `json:"seats"`
+	Spares  int               `json:"spares"`
+	Groups  int               `json:"groups"`
+	Masters []masterJSON      `json:"masters"`
+	Began   *doctor.Beginning `json:"began,omitempty"`
 }
 
 type masterJSON struct {
@@ -41,6 +42,7 @@ type masterJSON struct {
 func summarize(facts doctor.Facts) statusJSON {
 	votes := facts.Worst()
 	status := statusJSON{Voters: votes.Voters(), Needed: votes.Needed(), Seats: votes.Seats(), Spares: votes.Spares(), Groups: len(facts.Groups())}
+	status.Began = facts.Beginning()
 	status.Quorum = votes.Quorum() && facts.Twins == nil
 	for _, m := range facts.Masters {
 		master := masterJSON{
@@ -85,6 +87,9 @@ func printStatus(out io.Writer, status statusJSON) error {
 		return nil // one server is listed twice, which the error says
 	}
 	text := "\n" + verdict(out, status) + "\n"
+	if status.Began != nil {
+		text += status.Began.String() + "\n"
+	}
 	if len(unseen) > 0 {
 		text += fmt.Sprintf("%s: on %s, %s. See `redfence doctor`.\n",
 			display.Yellow.Paint(out, "Warning"), display.Text(strings.Join(unseen, ", ")), doctor.UnseenRestarts)

@@ -67,7 +67,7 @@ func TestStatusFollowsARestart(t *testing.T) {
 	status = decode[statusJSON](c, 0, "status", "--json")
 	assert.Equal(t, []redlock.MasterState{redlock.CatchingUp, member, member}, states(status))
 	assert.InDelta(t, 3000, status.Masters[0].CatchUpMS, 100)
-	assert.Regexp(t, `catching up for another 3\.\ds`, c.ok("status"))
+	assert.Regexp(t, `restarted empty or was flushed, and it votes again in 3\.\ds`, c.ok("status"))
 	status = decode[statusJSON](c, 0, "status", "--wait", "--json")
 	assert.Equal(t, []redlock.MasterState{member, member, member}, states(status))
 	assert.ElementsMatch(t, []int{1, 2, 3}, []int{status.Masters[0].Seat, status.Masters[1].Seat, status.Masters[2].Seat})
@@ -104,15 +104,16 @@ func TestListDoesNotTakeBlankMastersForAGroupWithNoLocks(t *testing.T) {
 	group := bedtest.Real(t, 3)
 	c := on(t, group.Addrs()...)
 	assert.Equal(t, "[]\n", c.ok("list", "--json"), "all answer, so the group is new")
-	c.fails(exitNoQuorum, "list", "--existing-group")
+	assert.Contains(t, c.start("list", "--existing-group").exits(0).stderr.String(), "may be incomplete")
 
 	c.ok("status", "--wait")
 	require.NoError(t, group.Masters[0].Restart(false))
 	require.NoError(t, group.Masters[1].Restart(false))
-	assert.Contains(t, c.fails(exitNoQuorum, "list"), "catching up")
+	assert.Contains(t, c.start("list").exits(0).stderr.String(), "may be incomplete")
+	assert.Contains(t, c.fails(exitNoQuorum, "release", "--force", "job"), "catching up")
 	require.NoError(t, group.Masters[2].Kill())
 	for _, args := range [][]string{{"list"}, {"slots"}, {"release", "--force", "job"}} {
-		assert.Contains(t, c.fails(exitNoQuorum, args...), "only blank masters answer")
+		assert.Contains(t, c.fails(exitNoQuorum, args...), "the masters that answer have no data")
 	}
 }
 

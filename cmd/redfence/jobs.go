@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/redlock"
 )
 
 type jobJSON struct {
@@ -87,10 +89,7 @@ func forgetSlots(cmd *cobra.Command, g doctor.Group, job string, from time.Time)
 }
 
 func showJobs(cmd *cobra.Command, g doctor.Group, asJSON bool) error {
-	found, err := g.Locks.Jobs(cmd.Context(), cmd.Flags().Arg(0))
-	if err == nil && len(found) == 0 {
-		err = confirmEmpty(cmd, g)
-	}
+	found, err := read(cmd, g, func(ctx context.Context) ([]redlock.Job, error) { return g.Locks.Jobs(ctx, cmd.Flags().Arg(0)) })
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -38,6 +39,9 @@ type lockJSON struct {
 	Waiters int      `json:"waiters"`
 	Slot    int      `json:"slot"`
 	Readers int      `json:"readers"`
+	ID      string   `json:"id"`
+	HeldMS  int64    `json:"held_ms"`
+	Term    int64    `json:"term,omitempty"`
 }
 
 func newListCommand() *cobra.Command {
@@ -45,15 +49,14 @@ func newListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list [PATTERN]",
 		Short: "Show who holds which locks",
-		Long:  "Show the held locks whose names match a Redis glob pattern, or all of them.",
+		Long: `Show the held locks whose names match a Redis glob pattern, or all of them. A key
+of another library is shown if a caller waits for it. It scans the database; for
+one name, inspect is faster and shows more.`,
 		Example: `  redfence list
   redfence list 'order:*' --json`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: withGroup(func(cmd *cobra.Command, _ []string, g doctor.Group) error {
-			locks, err := g.Locks.List(cmd.Context(), cmd.Flags().Arg(0))
-			if err == nil && len(locks) == 0 {
-				err = confirmEmpty(cmd, g)
-			}
+			locks, err := read(cmd, g, func(ctx context.Context) ([]redlock.Info, error) { return g.Locks.List(ctx, cmd.Flags().Arg(0)) })
 			switch {
 			case err != nil:
 				return err
@@ -74,6 +77,7 @@ func locksJSON(locks []redlock.Info) []lockJSON {
 		all[i] = lockJSON{
 			nameJSON: nameOf(lock.Name), Host: lock.Holder.Host, PID: lock.Holder.PID, Label: lock.Holder.Label,
 			LeftMS: lock.Left.Milliseconds(), Masters: lock.Masters, Waiters: lock.Waiters, Slot: lock.Slot, Readers: lock.Readers,
+			ID: lock.ID, HeldMS: lock.HeldFor.Milliseconds(), Term: int64(lock.Term),
 		}
 	}
 	return all
@@ -86,12 +90,13 @@ func printLocks(out io.Writer, locks []redlock.Info, masters int) error {
 	}
 	rows := [][]string{{"NAME", "SLOT", "HOST", "PID", "LEFT", "MASTERS", "WAITERS", "LABEL"}}
 	for _, lock := range locks {
-		slot, host, pid := strconv.Itoa(lock.Slot), lock.Holder.Host, strconv.Itoa(lock.Holder.PID)
+		host, pid := processOf(lock)
+		slot := strconv.Itoa(lock.Slot)
 		if lock.Readers > 0 {
-			slot, host, pid = "", count(lock.Readers, "reader"), ""
+			slot, host = "", count(lock.Readers, "reader")
 		}
 		rows = append(rows, []string{
-			lock.Name, slot, host, pid, lock.Left.Round(100 * time.Millisecond).String(),
+			lock.Name, slot, host, pid, leftOf(lock),
 			fmt.Sprintf("%d/%d", len(lock.Masters), masters), strconv.Itoa(lock.Waiters), lock.Holder.Label,
 		})
 	}
@@ -100,6 +105,25 @@ func printLocks(out io.Writer, locks []redlock.Info, masters int) error {
 		display.DropColumn(rows, "SLOT")
 	}
 	return display.Table(out, rows)
+}
+
+// processOf gives the cells for a holder's host and process.
+func processOf(info redlock.Info) (host, pid string) {
+	switch {
+	case info.Holder != redlock.Holder{}:
+		return info.Holder.Host, strconv.Itoa(info.Holder.PID)
+	case info.Readers > 0:
+		return "", ""
+	default:
+		return "(another library)", ""
+	}
+}
+
+func leftOf(info redlock.Info) string {
+	if info.Left < 0 {
+		return "no end"
+	}
+	return info.Left.Round(100 * time.Millisecond).String()
 }
 
 func count(n int, thing string) string {
@@ -111,7 +135,7 @@ func count(n int, thing string) string {
 
 func describeHolder(info redlock.Info) string {
 	holder := info.Holder
-	if info.Readers > 0 {
+	if holder == (redlock.Holder{}) && info.Readers > 0 {
 		return count(info.Readers, "reader")
 	}
 	if holder == (redlock.Holder{}) {

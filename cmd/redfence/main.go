@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -17,7 +18,8 @@ import (
 
 func main() {
 	child.ServeAsGuardian()
-	logging.Disable() // a master's failure is reported once, by the command
+	logging.Disable()                              // a master's failure is reported once, by the command
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // run shows what matters of the library's log
 	ctx := untilSignalled()
 	err := newRootCommand().ExecuteContext(ctx)
 	os.Exit(report(ctx, os.Stderr, err))
@@ -39,7 +41,7 @@ their masters. Name the masters with --masters, --config or REDFENCE_MASTERS.`,
 	}
 	root.SetFlagErrorFunc(usageError)
 	addGroupFlags(root)
-	root.AddCommand(newDemoCommand(), newRunCommand(), newListCommand(), newReleaseCommand(), newSlotsCommand(),
+	root.AddCommand(newDemoCommand(), newRunCommand(), newListCommand(), newInspectCommand(), newReleaseCommand(), newSlotsCommand(),
 		newStatusCommand(), newResizeCommand(), newRecoverCommand(), newDoctorCommand(), newConfigCommand())
 	return root
 }

@@ -11,7 +11,7 @@ import (
 )
 
 const recoveryRisks = `A forced recovery readmits masters without a complete copy of what they lost.
-It waits for the longest lease known, at most a minute. Even so:
+It waits for the longest lease known, at most a minute or --recovery-wait. Even so:
   - a lock with a longer lease can get a second holder;
   - a --once-per job can run a slot again;
   - tokens keep rising only if this machine's clock is right;

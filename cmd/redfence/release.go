@@ -3,21 +3,26 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/redlock"
 )
 
 const overlapRisk = "The holder learns of it only at its next renewal, and may work alongside the next holder until then."
 
 func newReleaseCommand() *cobra.Command {
 	var force bool
+	var holder string
 	cmd := &cobra.Command{
-		Use:     "release --force NAME",
+		Use:     "release --force [--holder ID] NAME",
 		Short:   "Take a lock away from its holder",
-		Long:    "Free a lock and all its slots, whoever holds them. The next token is higher.\n" + overlapRisk,
-		Example: "  redfence release --force backup",
+		Long:    "Free a lock and all its slots, whoever holds them, or with --holder one reader or slot.\nThe next token is higher.\n" + overlapRisk,
+		Example: "  redfence release --force backup\n  redfence release --force --holder XQ4ZK2M7PLD5TB3A.1f encode",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return usageError(cmd, errors.New("give the name of one lock, as in: redfence release --force NAME"))
@@ -28,21 +33,40 @@ func newReleaseCommand() *cobra.Command {
 			if !force {
 				return fmt.Errorf("add --force to take %q from its holder\n%s", args[0], overlapRisk)
 			}
-			info, err := g.Locks.ForceRelease(cmd.Context(), args[0])
-			if err == nil && !info.Held {
-				err = confirmEmpty(cmd, g)
+			if holder = strings.TrimSpace(holder); holder == "" && cmd.Flags().Changed("holder") {
+				return errors.New("--holder is empty; give an ID that `redfence inspect` shows")
 			}
-			if err != nil {
-				return err
-			}
-			outcome := fmt.Sprintf("%q was not held.", info.Name)
-			if info.Held {
-				outcome = fmt.Sprintf("Released %q, held by %s.\n%s", info.Name, describeHolder(info), overlapRisk)
-			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
-			return err
+			return forceRelease(cmd, g, args[0], holder)
 		}),
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "accept that two holders may overlap")
+	cmd.Flags().StringVar(&holder, "holder", "", "release only the holder with this `ID`, as inspect shows it")
 	return cmd
+}
+
+func forceRelease(cmd *cobra.Command, g doctor.Group, name, id string) error {
+	found, err := engine.In((*engine.Client)(g.Locks), name, func(group *engine.Group) (engine.Eviction, error) {
+		return group.ForceRelease(cmd.Context(), name, id)
+	})
+	if err == nil && !found.First.Held {
+		err = confirmEmpty(cmd, g)
+	}
+	var outcome strings.Builder
+	switch {
+	case err != nil:
+		return err
+	case len(found.Evicted) == 0 && found.First.Held && id != "":
+		return exitError{status: exitFailure, cause: fmt.Errorf("no holder of %q has the ID %q, so nothing was released; `redfence inspect` shows them", name, id)}
+	case len(found.Evicted) == 0:
+		fmt.Fprintf(&outcome, "%q was not held.\n", name)
+	default:
+		for _, evicted := range found.Evicted {
+			holder, _ := script.ParseHolder(evicted.Holder)
+			info := redlock.Info{Holder: redlock.Holder{Host: holder.Host, PID: holder.PID, Label: holder.Label}, Readers: evicted.Readers}
+			fmt.Fprintf(&outcome, "Released %q, held by %s.\n", name, describeHolder(info))
+		}
+		fmt.Fprintln(&outcome, overlapRisk)
+	}
+	_, err = fmt.Fprint(cmd.OutOrStdout(), outcome.String())
+	return err
 }

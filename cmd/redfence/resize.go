@@ -63,16 +63,15 @@ If it is cut short, run it again; any client also finishes it.`,
 }
 
 func resize(ctx context.Context, g doctor.Group, places []int, progress *progress) error {
-	// The library has its own name for a master behind Sentinel.
 	statuses, err := g.Locks.Status(ctx)
 	if err != nil {
 		return err
 	}
 	var names []string
 	for _, place := range places {
-		names = append(names, statuses[place].Addr)
+		names = append(names, g.Addrs[place])
 	}
-	progress.begin(statuses, g.Addrs, len(places))
+	progress.begin(statuses, len(places))
 	return (*engine.Client)(g.Locks).Resize(ctx, names, progress.expect)
 }
 
@@ -82,18 +81,17 @@ type progress struct {
 
 	mu     sync.Mutex
 	start  time.Time
-	addrs  map[string]string // by the library's names
 	states map[placed]redlock.MasterState
 }
 
 type placed struct{ master, group string }
 
-func (p *progress) begin(statuses []redlock.MasterStatus, addrs []string, seats int) {
+func (p *progress) begin(statuses []redlock.MasterStatus, seats int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.start, p.addrs, p.states = time.Now(), map[string]string{}, map[placed]redlock.MasterState{}
-	for i, status := range statuses {
-		p.addrs[status.Addr], p.states[placed{status.Addr, status.Group}] = addrs[i%len(addrs)], status.State
+	p.start, p.states = time.Now(), map[placed]redlock.MasterState{}
+	for _, status := range statuses {
+		p.states[placed{status.Addr, status.Group}] = status.State
 	}
 	fmt.Fprintf(p.out, "Resizing from %s to %d.\n", count(statuses[0].Seats, "seat"), seats)
 }
@@ -120,5 +118,5 @@ func (p *progress) observe(_ context.Context, event redlock.Event) {
 	if p.states[key] = event.State; event.Group != "" {
 		step = "in " + event.Group + " " + step
 	}
-	fmt.Fprintf(p.out, "%6.2fs  %s\n", event.Start.Sub(p.start).Seconds(), display.Message(p.addrs[event.Master]+" "+step))
+	fmt.Fprintf(p.out, "%6.2fs  %s\n", event.Start.Sub(p.start).Seconds(), display.Message(event.Master+" "+step))
 }

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,6 +21,7 @@ import (
 	"github.com/redfence/redfence/cmd/redfence/internal/child"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/multilock"
 	"github.com/redfence/redfence/redlock"
@@ -34,10 +37,10 @@ var tokenVariable = regexp.MustCompile(`^REDFENCE_TOKENS?=`)
 
 // run is one call of the run command.
 type run struct {
-	ttl, wait, grace, oncePer time.Duration
-	label                     string
-	shared, untilDone         bool
-	limit                     int
+	ttl, wait, grace, oncePer     time.Duration
+	label                         string
+	shared, untilDone, skipIfHeld bool
+	limit                         int
 
 	limitWait bool
 	names     []string
@@ -45,6 +48,7 @@ type run struct {
 	began     time.Time
 	client    *redlock.Client
 	stopWatch func()
+	started   bool // the command
 }
 
 func newRunCommand() *cobra.Command {
@@ -57,9 +61,9 @@ and all that it started have ended. If the lock is lost or cannot be renewed,
 they get TERM and then KILL.
 
 The exit status is the command's own, or 75 if the lock stayed held, 69 with no
-quorum, 70 if the lock was lost, and 0 if --once-per finds the slot taken.`,
+quorum, 70 if the lock was lost, and 0 if the run is skipped.`,
 		Example: `  redfence run migrate -- ./migrate up
-  redfence run --wait 0 backup -- ./backup.sh
+  redfence run --skip-if-held backup -- ./backup.sh
   redfence run account:7 account:9 -- ./transfer 7 9
   redfence run --limit 4 encode -- ./encode.sh
   redfence run --once-per 1h report -- ./report.sh`,
@@ -69,12 +73,13 @@ quorum, 70 if the lock was lost, and 0 if --once-per finds the slot taken.`,
 	flags := cmd.Flags()
 	flags.Var((*duration)(&r.ttl), "ttl", "length of the lease, which is renewed while the command runs")
 	flags.Var((*duration)(&r.wait), "wait", "give up on the lock after this long; 0 does not wait (default: no limit)")
+	flags.BoolVar(&r.skipIfHeld, "skip-if-held", false, "exit 0 if another holds the lock; still wait for a repair")
 	flags.Var((*duration)(&r.oncePer), "once-per", "run on only one host in each slot of this length")
 	flags.BoolVar(&r.untilDone, "until-done", false, "with --once-per, count the slot only when the command exits 0")
 	flags.Var((*duration)(&r.grace), "grace", "time from TERM to KILL, if the lease lasts that long")
 	flags.BoolVar(&r.shared, "shared", false, "share the lock with other --shared runs; there is no token")
 	flags.IntVar(&r.limit, "limit", 0, "let up to `K` runs hold the lock, each with its own REDFENCE_SLOT from 0")
-	flags.StringVar(&r.label, "label", "", "`text` that list shows beside the holder")
+	flags.StringVar(&r.label, "label", "", "`text` that list and inspect show beside the holder (default: the command's name)")
 	return cmd
 }
 
@@ -101,6 +106,10 @@ func (r *run) readArgs(cmd *cobra.Command, args []string) error {
 		return errors.New("--once-per runs a job on one host, so it cannot go with --shared or --limit")
 	}
 	r.names = args[:dash]
+	if !cmd.Flags().Changed("label") {
+		// Its arguments could hold secrets.
+		r.label = lockopt.Cut(filepath.Base(args[dash]), lockopt.MaxLabel)
+	}
 	r.limitWait, r.began = cmd.Flags().Changed("wait"), time.Now()
 	return r.checkNames()
 }
@@ -129,6 +138,7 @@ func (r *run) execute(cmd *cobra.Command, args []string, g doctor.Group) (err er
 		return startError(err)
 	}
 	r.client = g.Locks
+	slog.SetDefault(slog.New(noticeHandler{cmd.ErrOrStderr()}))
 	var ctx context.Context
 	names := r.names
 	if r.oncePer > 0 {
@@ -137,9 +147,31 @@ func (r *run) execute(cmd *cobra.Command, args []string, g doctor.Group) (err er
 	ctx, r.stopWatch = watchWait(cmd.Context(), g, names, !r.limitWait, cmd.ErrOrStderr())
 	defer r.stopWatch()
 	if r.oncePer == 0 {
-		return r.underLock(ctx, r.names)
+		err = r.underLock(ctx, r.names)
+	} else {
+		err = r.once(ctx, names, cmd.ErrOrStderr())
 	}
-	return r.once(ctx, names, cmd.ErrOrStderr())
+	if r.skipIfHeld && !r.started && err != nil && classify(ctx, err).status == exitHeld {
+		notify(cmd.ErrOrStderr(), "skipped: %v", err)
+		return nil
+	}
+	return err
+}
+
+// throughRepair repeats a try of --skip-if-held, which waits for no holder, while it lacks a quorum.
+func (r *run) throughRepair(ctx context.Context, try func() error) error {
+	const pause = 250 * time.Millisecond
+	for {
+		err := try()
+		if !r.skipIfHeld || r.limitWait || r.started || !errors.Is(err, redlock.ErrNoQuorum) || !round.MayPass(err) {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return round.Interrupted(ctx, err)
+		}
+	}
 }
 
 func (r *run) once(ctx context.Context, names []string, stderr io.Writer) error {
@@ -149,11 +181,15 @@ func (r *run) once(ctx context.Context, names []string, stderr io.Writer) error 
 	if r.untilDone {
 		take = r.client.Ensure
 	}
-	ran, err := take(ctx, job, slot, func(ctx context.Context, _ fencing.Token) error {
-		// This re-enters the job's lock, whose validity Once does not show.
-		outcome = r.underLock(ctx, names)
-		return outcome
-	}, r.options()...)
+	var ran bool
+	err := r.throughRepair(ctx, func() (err error) {
+		ran, err = take(ctx, job, slot, func(ctx context.Context, _ fencing.Token) error {
+			// This re-enters the job's lock, whose validity Once does not show.
+			outcome = r.underLock(ctx, names)
+			return outcome
+		}, r.options()...)
+		return err
+	})
 	switch exit, _ := errors.AsType[exitError](outcome); {
 	case ran && err != nil && outcome == nil, ran && errors.Is(err, redlock.ErrLost) && exit.status != exitLost:
 		return lostError(err)
@@ -173,6 +209,8 @@ func (r *run) options() []redlock.LockOption {
 	opts := []redlock.LockOption{redlock.WithTTL(r.ttl), redlock.WithLabel(r.label)}
 	if r.limitWait {
 		opts = append(opts, redlock.WithWait(max(0, r.wait-time.Since(r.began))))
+	} else if r.skipIfHeld {
+		opts = append(opts, redlock.WithWait(0))
 	}
 	if r.shared {
 		opts = append(opts, redlock.Shared())
@@ -184,12 +222,16 @@ func (r *run) options() []redlock.LockOption {
 }
 
 func (r *run) underLock(ctx context.Context, names []string) error {
-	lock, err := multilock.Acquire(ctx, r.client, names, r.options()...)
+	var lock *multilock.Lock
+	err := r.throughRepair(ctx, func() (err error) {
+		lock, err = multilock.Acquire(ctx, r.client, names, r.options()...)
+		return err
+	})
 	r.stopWatch()
 	if err != nil {
 		return waitError(ctx, err)
 	}
-	r.command.Env = r.environment(lock)
+	r.command.Env, r.started = r.environment(lock), true
 	result, err := child.Run(ctx, r.command, lock, child.Limits{TTL: r.ttl, Grace: r.grace})
 	// A release that finds no quorum changes nothing about the work, and the lease ends by itself.
 	released := lock.Release(context.WithoutCancel(ctx))

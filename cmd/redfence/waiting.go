@@ -48,9 +48,11 @@ func watchWait(parent context.Context, g doctor.Group, names []string, giveUp bo
 			if told || !display.IsTerminal(stderr) {
 				continue
 			}
-			if info, err := g.Locks.Inspect(watching, names[i%len(names)]); err == nil && info.Held {
-				told = true
-				notify(stderr, "waiting for %q, held by %s", info.Name, describeHolder(info))
+			holders, _ := g.Locks.Holders(watching, names[i%len(names)]) // the wait has its own errors
+			if told = len(holders) > 0; len(holders) == 1 {
+				notify(stderr, "waiting for %q, held by %s", holders[0].Name, describeHolder(holders[0]))
+			} else if told {
+				notify(stderr, "waiting for %q, which has %d holders; `redfence inspect` shows them", holders[0].Name, len(holders))
 			}
 		}
 	})

@@ -19,12 +19,12 @@ func TestAHoldIsMeasuredFromGrantToRelease(t *testing.T) {
 	start := time.Now()
 	lock := acquire(t.Context(), t, r.client, "job")
 	granted := time.Now()
-	r.await(series{"redlock.acquire.duration ok": 1, "redlock.held": 1, "redlock.losses": 0})
+	r.await(series{"redlock.acquire.duration ok": 1, "redlock.held": 1, "redlock.losses gone": 0})
 
 	require.NoError(t, lock.Extend(t.Context(), time.Minute))
 	atLeast := time.Since(granted)
 	require.NoError(t, lock.Release(t.Context()))
-	r.await(series{"redlock.renew.duration ok": 1, "redlock.hold.duration ok": 1, "redlock.held": 0, "redlock.losses": 0})
+	r.await(series{"redlock.renew.duration ok": 1, "redlock.hold.duration ok": 1, "redlock.held": 0, "redlock.losses gone": 0})
 	hold := r.collect()["redlock.hold.duration ok sum"]
 	require.GreaterOrEqual(t, hold, atLeast.Seconds())
 	require.LessOrEqual(t, hold, time.Since(start).Seconds())
@@ -65,7 +65,36 @@ func TestALossIsCountedOnce(t *testing.T) {
 	require.NoError(t, err)
 	require.ErrorIs(t, lock.Extend(t.Context(), time.Minute), redlock.ErrLost)
 	require.ErrorIs(t, lock.Release(t.Context()), redlock.ErrLost)
-	r.await(series{"redlock.losses": 1, "redlock.hold.duration lost": 1, "redlock.renew.duration lost": 1, "redlock.held": 0})
+	r.await(series{"redlock.losses forced": 1, "redlock.losses gone": 0, "redlock.hold.duration lost": 1, "redlock.renew.duration lost": 1, "redlock.held": 0})
+}
+
+func TestAHoldLimitAndAFixedLeaseHaveReasonsOfTheirOwn(t *testing.T) {
+	r := newRig(t)
+	_, err := r.client.Acquire(t.Context(), "limited", redlock.WithMaxHold(50*time.Millisecond))
+	require.NoError(t, err)
+	_, err = r.client.Acquire(t.Context(), "fixed", redlock.WithTTL(time.Second), redlock.WithoutRenewal())
+	require.NoError(t, err)
+	r.await(series{"redlock.losses max_hold": 1, "redlock.losses expired": 1, "redlock.losses gone": 0})
+}
+
+func TestAStandbyShowsWhileItWaitsAndIsToldApartAfterwards(t *testing.T) {
+	r := newRig(t)
+	held := acquire(t.Context(), t, r.client, "job")
+	granted := time.Now()
+	standby := make(chan error)
+	go func() {
+		lock, err := r.client.Acquire(t.Context(), "job")
+		if err == nil {
+			err = lock.Release(t.Context())
+		}
+		standby <- err
+	}()
+	r.await(series{"redlock.waiters": 1})
+	require.LessOrEqual(t, time.Since(granted).Seconds(), r.collect()["redlock.hold.oldest"])
+
+	require.NoError(t, held.Release(t.Context()))
+	require.NoError(t, <-standby)
+	r.await(series{"redlock.waiters": 0, "redlock.hold.oldest": 0, "redlock.acquire.duration ok": 1, "redlock.acquire.duration ok true": 1})
 }
 
 func TestHeldFollowsEveryWayInAndOut(t *testing.T) {
@@ -86,7 +115,7 @@ func TestHeldFollowsEveryWayInAndOut(t *testing.T) {
 	r.await(series{"redlock.held": 1})
 
 	require.NoError(t, r.client.Close())
-	r.await(series{"redlock.held": 0, "redlock.hold.duration closed": 1, "redlock.losses": 0})
+	r.await(series{"redlock.held": 0, "redlock.hold.duration closed": 1, "redlock.losses gone": 0})
 }
 
 func TestLockNamesAddNoSeries(t *testing.T) {

@@ -101,6 +101,10 @@ func (s series) add(m metricdata.Metrics) {
 		for _, point := range data.DataPoints {
 			s[key(point.Attributes)], s[key(point.Attributes)+" sum"] = float64(point.Count), point.Sum
 		}
+	case metricdata.Gauge[float64]:
+		for _, point := range data.DataPoints {
+			s[key(point.Attributes)] = point.Value
+		}
 	case metricdata.Sum[int64]:
 		points = data.DataPoints
 	case metricdata.Gauge[int64]:

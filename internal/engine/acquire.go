@@ -42,7 +42,7 @@ func (g *Group) Resume(ctx context.Context, prefix, name, holder string, token i
 	}
 	return g.begin(ctx, name, o, func() (round.Grant, error) {
 		layout := g.masters.Layout()
-		claim := layout.NewClaim(name, layout.HolderValue(g.NewID(""), g.origin, o.Label), script.Exclusive, time.Now())
+		claim := layout.NewClaim(name, layout.HolderValue(script.Stamped(g.NewID(""), time.Now()), g.origin, o.Label), script.Exclusive, time.Now())
 		grant, err := g.rounds.Transfer(ctx, claim, script.ExistingClaim(claim.Key, holder), o.TTL)
 		grant.Token = token
 		return grant, err
@@ -67,7 +67,7 @@ func (g *Group) reportAcquire(ctx context.Context, name string, start time.Time,
 	if err != nil {
 		grant = round.Grant{}
 	}
-	g.events.Report(ctx, event.Event{Kind: event.Acquire, Name: name, Start: start, Token: grant.Token, Rounds: grant.Rounds, Err: err})
+	g.events.Report(ctx, event.Event{Kind: event.Acquire, Name: name, Start: start, Token: grant.Token, Rounds: grant.Rounds, Queued: grant.Queued, Err: err})
 }
 
 // reenter returns another handle on the lock that ctx carries, or nil if it

@@ -25,10 +25,14 @@ type Config struct {
 	Shards     int
 	Membership bool
 	Existing   bool
-	Events     *event.Bus
-	Publish    func(round.Outage) error // makes the API's error
-	// Dialled is the address of each master, if the client owns their go-redis clients.
-	Dialled []string
+	// RecoveryWait, unless it is 0, replaces quorum.DefaultRecoveryWait.
+	RecoveryWait time.Duration
+	Hooks
+	// Events has the observers. Notices has the log, which is told of the masters and of outages, and not of locks.
+	Events, Notices *event.Bus
+	Publish         func(round.Outage) error // makes the API's error
+	// OwnsMasters says that Close closes the go-redis clients.
+	OwnsMasters bool
 }
 
 // Client is the groups that names are spread over.
@@ -68,6 +72,9 @@ func New(masters []redis.UniversalClient, config Config) (*Client, error) {
 	c.layout.Store(newLayout(config.Prefix, usual, other))
 	if other != nil && master.CanHoldOneGroup(masters) {
 		c.fallback = newLayout(config.Prefix, other, usual)
+	}
+	for _, tell := range config.OnClient {
+		tell(c)
 	}
 	return c, nil
 }
@@ -112,11 +119,14 @@ func (c *Client) Shutdown(ctx context.Context) error {
 func (c *Client) Close() (err error) {
 	c.closing.Do(func() {
 		c.finish((*Group).close)
-		for i := range c.config.Dialled {
-			err = errors.Join(err, c.masters[i].Close())
+		for _, client := range c.masters {
+			if c.config.OwnsMasters {
+				err = errors.Join(err, client.Close())
+			}
 		}
 		c.finish(func(g *Group) { g.masters.Wait() })
 		c.config.Events.Flush(time.Second)
+		c.config.Notices.Flush(time.Second)
 	})
 	return err
 }

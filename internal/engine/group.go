@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -22,10 +23,11 @@ import (
 
 // Group is a client's side of one group.
 type Group struct {
-	id, origin string
-	shard      string // its prefix, if the client has several groups
-	sequence   atomic.Uint64
-	events     *event.Bus
+	id, origin      string
+	shard           string // its prefix, if the client has several groups
+	sequence        atomic.Uint64
+	events, notices *event.Bus
+	outages         outages
 
 	masters  *master.Group
 	rounds   *round.Group
@@ -46,15 +48,24 @@ type Group struct {
 
 func (c *Client) open(l *layout, prefix string) *Group {
 	host, _ := os.Hostname() // only a label for people
-	g := &Group{id: rand.Text()[:script.ClientIDLength], origin: script.Origin(os.Getpid(), host), events: c.config.Events, rounds: &round.Group{Publish: c.config.Publish}}
+	g := &Group{
+		id: rand.Text()[:script.ClientIDLength], origin: script.Origin(os.Getpid(), host),
+		events: c.config.Events, notices: c.config.Notices, rounds: &round.Group{Publish: c.config.Publish},
+	}
 	if len(l.prefixes) > 1 {
 		g.shard = prefix
 	}
+	g.outages.notices, g.outages.shard, g.outages.cause = g.notices, g.shard, g.outage
 	g.repairer = repair.New(g.rounds)
-	g.masters = master.Open(c.masters, c.names, master.Config{
+	config := master.Config{
 		Layout: script.NewLayout(prefix), ClientID: g.id, Membership: c.config.Membership, Existing: c.config.Existing,
-		Scans: l.scans, OtherLayout: l.otherStates, OnHealth: g.reportHealth, OnDamage: g.repairer.Notice,
-	})
+		RecoveryWait: c.config.RecoveryWait, Shown: c.config.Names, Scans: l.scans, OtherLayout: l.otherStates,
+		OnHealth: g.reportHealth, OnDamage: g.repairer.Notice, OnChange: g.changed,
+	}
+	if g.notices != nil {
+		config.OnEviction = g.reportEviction
+	}
+	g.masters = master.Open(c.masters, c.names, config)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.rounds.Masters, g.rounds.Closed, g.rounds.Explain = g.masters, g.ctx.Done(), g.repairer.Explain
 	if g.accepting, g.refuse = context.WithCancel(g.ctx); c.refusing {
@@ -62,7 +73,10 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	}
 	g.queue, g.activity = waiting.NewQueue(g.rounds, g), c.activity
 	g.leases = lease.NewKeeper(g.id, g.activity, g.rounds, g.events, g.queue.Release)
-	g.repairer.Start(g.leases.RenewAll)
+	g.repairer.Start(func(cause string, wait time.Duration) {
+		g.leases.RenewAll()
+		g.outages.recovering(cause, wait)
+	})
 	return g
 }
 
@@ -70,9 +84,31 @@ func (c *Client) open(l *layout, prefix string) *Group {
 func (g *Group) Prefix() string { return g.masters.Layout().Prefix }
 
 func (g *Group) reportHealth(addr string, health master.Health) {
-	g.events.Post(context.Background(), event.Event{
-		Kind: event.Master, Start: time.Now(), Master: addr, Group: g.shard, Seats: health.Seats, Err: health.Cause, Blind: health.Blind,
-	})
+	e := event.Event{
+		Kind: event.Master, Start: time.Now(), Master: addr, Group: g.shard, Seats: health.Seats, Err: health.Cause, Blind: health.Blind, New: health.New,
+	}
+	g.events.Post(context.Background(), e)
+	g.notices.Post(context.Background(), e)
+}
+
+func (g *Group) reportEviction(addr, policy string) {
+	g.notices.Post(context.Background(), event.Event{Kind: event.Eviction, Start: time.Now(), Master: addr, Detail: policy})
+}
+
+func (g *Group) changed(change master.Change) {
+	if change.Restarted {
+		g.leases.RenewAll()
+	}
+	g.outages.changed(change)
+}
+
+// outage is why the group does not grant. It is nil for a client that has only
+// looked at the masters, since what that one knows may be out of date.
+func (g *Group) outage() error {
+	if !g.masters.Watched() {
+		return nil
+	}
+	return errors.Join(g.rounds.Twins(), g.rounds.QuorumError(g.masters.Cause))
 }
 
 // Greet connects to the masters, and waits for a majority and a moment more.
@@ -102,6 +138,7 @@ func (g *Group) close() {
 	g.leases.Stop()
 	g.repairer.Stop()
 	g.masters.Drain()
+	g.outages.stop()
 }
 
 // enter starts a call that Close must wait for. The caller ends it with leave.
@@ -162,9 +199,6 @@ func (g *Group) Origin() string { return g.origin }
 
 // AwaitRepair implements waiting.Group.
 func (g *Group) AwaitRepair(ctx context.Context) bool { return g.repairer.Demand(ctx) }
-
-// Waiting is the number of this client's callers in line for name.
-func (g *Group) Waiting(name string) int { return g.queue.Waiting(name) }
 
 // Idle reports whether every master has answered the last call to it.
 func (g *Group) Idle() bool { return g.masters.Idle() }

@@ -3,19 +3,14 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
-	"github.com/redfence/redfence/internal/engine/repair"
-	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
 )
-
-// inspectGrace is the least time that slow masters get once a majority has answered.
-const inspectGrace = 250 * time.Millisecond
 
 // Info is what the masters show of one key.
 type Info struct {
@@ -24,9 +19,25 @@ type Info struct {
 	Held    bool
 	Holder  string // the key's value
 	Readers int
+	// Reader says that the Info is of one reader, whose value Holder is.
+	Reader  bool
 	Left    time.Duration
 	Masters []string
 	Waiters int
+}
+
+// maxForeignID bounds what is shown of a value that another library has written.
+const maxForeignID = 64
+
+// ID names the holder to a person. It is empty for a placeholder, and for a key that has no text.
+func (i Info) ID() string {
+	if holder, ours := script.ParseHolder(i.Holder); ours {
+		return holder.ShortID()
+	}
+	if i.Holder == script.Shared || i.Holder == script.Blocked || i.Holder == script.NoText {
+		return ""
+	}
+	return i.Holder[:min(len(i.Holder), maxForeignID)]
 }
 
 // Inspect returns who holds name.
@@ -53,6 +64,9 @@ func (g *Group) List(ctx context.Context, pattern string) (held []Info, err erro
 						if _, slot := g.masters.Layout().ParseKey(key); slot == 0 || at == len(patterns)-1 {
 							keys = append(keys, key)
 						}
+					}
+					if at == len(patterns)-1 {
+						keys = append(keys, page.Foreign...)
 					}
 					return nil
 				}))
@@ -81,59 +95,6 @@ func union(lists [][]string) []string {
 // view reads keys on every master. The views of one that did not answer, or may not vote, are nil.
 func (g *Group) view(ctx context.Context, keys []string) ([][]master.KeyView, error) {
 	return askAll(ctx, g, func(ctx context.Context, i int) ([]master.KeyView, error) { return g.masters.Views(ctx, i, keys) })
-}
-
-// askAll asks every master, and fails unless a majority of members answers. A
-// master that has lost its data would pass for one that has no locks.
-func askAll[T any](ctx context.Context, g *Group, ask func(context.Context, int) ([]T, error)) ([][]T, error) {
-	asking, cancel := context.WithCancel(ctx)
-	defer cancel()
-	listed, start := g.masters.Electorate().Listed, time.Now()
-	answers, errs := make([][]T, listed), make([]error, listed)
-	var mu sync.Mutex
-	var answered quorum.Set
-	var grace *time.Timer
-	var calls sync.WaitGroup
-	for i := range listed {
-		calls.Go(func() {
-			if answers[i], errs[i] = ask(asking, i); errs[i] != nil {
-				answers[i] = nil
-				return
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			if answered |= quorum.Only(i); grace == nil && g.masters.Electorate().IsMajority(answered&g.masters.Memory().Membership.Voters) {
-				grace = time.AfterFunc(max(inspectGrace, time.Since(start)), cancel)
-			}
-		})
-	}
-	calls.Wait()
-	if grace != nil {
-		grace.Stop()
-	}
-	memory := g.masters.Memory()
-	config := memory.Membership.Config
-	if memory.Seats == 0 && answered != 0 {
-		// Masters that are blank in this layout may have the locks in the other.
-		if survey, _ := repair.Survey(ctx, g.masters, answered, true); survey.InOtherLayout() {
-			return nil, repair.LayoutError(survey)
-		}
-	}
-	if memory.Seats > 0 || memory.Existing {
-		for i := range answered.Each() {
-			if errs[i] = master.StandingError(memory.Membership, i, memory.Last[i]); errs[i] != nil {
-				answered, answers[i] = answered&^quorum.Only(i), nil
-			}
-		}
-	}
-	if config.IsMajority(answered) {
-		return answers, nil
-	}
-	err := g.rounds.QuorumError(func(i int) error { return errs[i] })
-	if ctx.Err() != nil {
-		return nil, round.Interrupted(ctx, err)
-	}
-	return nil, err
 }
 
 // holdersOf returns the masters that show each holder of one key.
@@ -166,12 +127,19 @@ func (g *Group) summarize(keys []string, views [][]master.KeyView, key int) (inf
 	if agreeing == 0 || agreeing.Len()+silent < config.Majority() {
 		return info
 	}
-	var left []time.Duration
+	lefts := map[int]time.Duration{}
 	for i := range agreeing.Each() {
-		info.Masters, left = append(info.Masters, g.masters.Name(i)), append(left, views[i][key].Left)
-		info.Readers = max(info.Readers, views[i][key].Readers)
+		lefts[i], info.Readers = views[i][key].Left, max(info.Readers, views[i][key].Readers)
 	}
-	slices.Sort(left)
-	info.Held, info.Holder, info.Left = true, value, left[max(0, len(left)-config.Majority())]
+	return g.heldBy(info, value, lefts)
+}
+
+// heldBy adds a holder to info, which has these times left on these masters.
+func (g *Group) heldBy(info Info, value string, lefts map[int]time.Duration) Info {
+	for _, i := range slices.Sorted(maps.Keys(lefts)) {
+		info.Masters = append(info.Masters, g.masters.Name(i))
+	}
+	left := slices.Sorted(maps.Values(lefts))
+	info.Held, info.Holder, info.Left = true, value, left[max(0, len(left)-g.masters.Electorate().Majority())]
 	return info
 }

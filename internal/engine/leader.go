@@ -20,12 +20,12 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 		if err != nil {
 			return won, err
 		}
-		value := layout.HolderValue(script.LeaderID(g.NewID(""), won.Token), g.origin, o.Label)
+		value := layout.HolderValue(script.LeaderID(script.Stamped(g.NewID(""), won.At), won.Token), g.origin, o.Label)
 		claim := layout.NewClaim(name, value, script.Exclusive, time.Now())
 		claim.Channel = layout.LeaderChannel(name)
 		grant, err := g.rounds.Transfer(ctx, claim, won.Claim, o.TTL)
 		if err == nil {
-			grant.Token, grant.Rounds = won.Token, won.Rounds+1
+			grant.Token, grant.Rounds, grant.Queued = won.Token, won.Rounds+1, won.Queued
 			return grant, nil
 		}
 		g.masters.Send(&script.Release{Request: script.Request{Claim: won.Claim, After: claim, Start: time.Now()}, TTL: o.TTL, Won: true})

@@ -46,7 +46,7 @@ func (c *Client) Resize(ctx context.Context, addrs []string, expect func(pause t
 // find returns the masters that addrs name.
 func (c *Client) find(addrs []string) (masters quorum.Set, err error) {
 	for i, name := range addrs {
-		if !slices.Contains(c.names, name) {
+		if !slices.Contains(c.names, name) && !slices.Contains(c.config.Names, name) {
 			parsed, err := address.Read(name, address.Defaults{})
 			if err != nil {
 				return 0, fmt.Errorf("redlock: master %d of %d: %w", i+1, len(addrs), err)
@@ -54,7 +54,7 @@ func (c *Client) find(addrs []string) (masters quorum.Set, err error) {
 			name = parsed.Addr
 		}
 		is := func(listed string) bool { return listed == name }
-		found := quorum.Where(c.names, is) | quorum.Where(c.config.Dialled, is)
+		found := quorum.Where(c.names, is) | quorum.Where(c.config.Names, is)
 		switch {
 		case found == 0:
 			return 0, fmt.Errorf("redlock: %s is not one of the client's masters, which must include the old ones and the new", name)

@@ -23,6 +23,9 @@ type Status struct {
 	Seats   int
 	CatchUp time.Duration
 	Stuck   bool
+	// Began says how the group last began to grant, at the time Since. Both are zero unless the master votes.
+	Began quorum.Beginning
+	Since time.Time
 }
 
 // Status asks every master how it stands, and says what a repair would do. It changes nothing.
@@ -39,7 +42,7 @@ func (g *Group) Status(ctx context.Context) (statuses []Status, err error) {
 		for i, report := range reports {
 			s := Status{Report: report, Addr: g.masters.Name(i), Group: g.shard, Cause: repair.Cause(survey, i), Seat: quorum.NoSeat, Seats: survey.Config.Seats}
 			if survey.Voters.Has(i) {
-				s.Seat = survey.SeatOf(i)
+				s.Seat, s.Began, s.Since = survey.SeatOf(i), survey.Roster.Beginning(), time.UnixMicro(report.Floor)
 			}
 			if errors.Is(s.Cause, master.ErrOutsider) {
 				s.Cause = repair.Explain(repair.Progress{Survey: survey, Plan: plan}, i, plan.Wait)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/redfence/redfence/internal/engine/script"
 )
@@ -29,4 +30,10 @@ func CheckKeyPart(what, text string) error {
 	default:
 		return nil
 	}
+}
+
+// Cut returns the start of text that fits in limit bytes, as valid UTF-8.
+func Cut(text string, limit int) string {
+	text = strings.ToValidUTF8(text[:min(len(text), limit+utf8.UTFMax)], "?")
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }

@@ -80,6 +80,7 @@ func outcomes(t *testing.T, addr string, operations []operation, words *sync.Map
 		require.NoError(t, raw.FlushAll(t.Context()).Err())
 		p := &probe{t: t, ctx: t.Context(), raw: raw, group: master.Open([]redis.UniversalClient{raw}, []string{"master"}, master.Config{
 			Layout: layout, ClientID: "CLIENT0123456789", Membership: true, OnHealth: func(string, master.Health) {}, OnDamage: func() {},
+			OnChange: func(master.Change) {},
 		})}
 		defer p.group.Drain()
 		start := time.Now()

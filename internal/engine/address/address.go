@@ -147,6 +147,9 @@ func (l link) cluster(d Defaults) (Master, error) {
 	m := l.fill(d, &o.Username, &o.Password, new(int), &o.TLSConfig)
 	o.DialerRetries, o.DisableIdentity, o.MaintNotificationsConfig = 1, true, noNotifications()
 	o.ContextTimeoutEnabled = o.ContextTimeoutEnabled || d.ContextTimeouts
+	if o.TLSConfig != nil && o.TLSConfig.ServerName == "" {
+		o.Dialer = dialNode(o.TLSConfig, l.Hostname(), o.DialTimeout)
+	}
 	m.Addr, m.routes = strings.Join(o.Addrs, "+"), o.Addrs
 	m.newClient = func() redis.UniversalClient { return redis.NewClusterClient(o) }
 	return m, nil

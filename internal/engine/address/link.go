@@ -3,6 +3,7 @@ package address
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
@@ -14,6 +15,8 @@ import (
 const (
 	defaultPort  = "6379"
 	sentinelPort = "26379"
+	// leastUsualPort is the first that a server may use without privileges.
+	leastUsualPort = 1024
 )
 
 // link is an address as a URL that go-redis takes, with every host checked.
@@ -27,7 +30,8 @@ var (
 	hostName = regexp.MustCompile(`^[\w.-]*$`)
 )
 
-var errNotOneHost = errors.New("not one host:port; give each master as an address of its own, without quotes or brackets around the list")
+var errNotOneHost = errors.New("not one host:port; give each master as an address of its own, without quotes or brackets around the list, " +
+	"and write an IPv6 address as [ADDRESS]:PORT")
 
 // foreignForms are what consoles print for other programs. They match only
 // outside a URL's login and options.
@@ -55,8 +59,9 @@ func readLink(text string) (link, error) {
 			return link{}, errors.New(form.advice)
 		}
 	}
-	if ip, err := netip.ParseAddr(text); err == nil && ip.Is6() {
-		text = "[" + text + "]"
+	text, err := bracketed(text)
+	if err != nil {
+		return link{}, err
 	}
 	if !strings.Contains(text, "://") {
 		text = "redis://" + text
@@ -81,6 +86,29 @@ func readLink(text string) (link, error) {
 	u.Scheme = "redis" + parts[1]
 	l := link{u, cmp.Or(Kind(parts[2]), Server)}
 	return l, l.checkHosts()
+}
+
+// bracketed puts brackets round a bare IPv6 address. Redis prints one with its
+// port and no brackets, and a port of four digits could as well be its last group.
+func bracketed(text string) (string, error) {
+	isIPv6 := func(text string) bool {
+		ip, err := netip.ParseAddr(text)
+		return err == nil && ip.Is6()
+	}
+	colon := strings.LastIndexByte(text, ':')
+	host, port := text[:max(colon, 0)], text[colon+1:]
+	number, err := strconv.ParseUint(port, 10, 16)
+	hasPort := err == nil && number >= leastUsualPort && isIPv6(host)
+	switch {
+	case hasPort && isIPv6(text):
+		return "", fmt.Errorf("this IPv6 address can be read in two ways; write [%s]:%s if that is its port, and else [%s]", host, port, text)
+	case hasPort:
+		return net.JoinHostPort(host, port), nil
+	case isIPv6(text):
+		return "[" + text + "]", nil
+	default:
+		return text, nil
+	}
 }
 
 func checkSocket(u *url.URL) error {

@@ -30,6 +30,20 @@ const (
 	Master  Kind = "master"
 )
 
+// The kinds that go only to the log.
+const (
+	// Eviction says that a master may evict keys, by the policy in Detail.
+	Eviction Kind = "eviction"
+	// Pause says that a Recover has begun for the cause in Detail, and will take Wait.
+	Pause Kind = "pause"
+	// Outage says that too few masters have voted for a while, and that no Recover is about to end that.
+	Outage Kind = "outage"
+	// Resumption ends a Pause or an Outage.
+	Resumption Kind = "resumption"
+	// Flush says that the group that the client knew is gone, and that a new one has been founded.
+	Flush Kind = "flush"
+)
+
 // Event is something that a client did or saw.
 type Event struct {
 	Kind     Kind
@@ -40,11 +54,17 @@ type Event struct {
 	Name   string
 	Token  int64
 	Rounds int
+	Queued bool
 
 	Master string
 	Group  string
 	Seats  int
 	Blind  bool
+	// New says that the group has yet to be founded, so that a master is expected not to vote.
+	New bool
+
+	Detail string
+	Wait   time.Duration
 }
 
 // Bus delivers events. A nil Bus has no observers.

@@ -65,10 +65,10 @@ func TestAnExtensionThatEndsAfterTheDeadlineDoesNotCount(t *testing.T) {
 func TestMissingKeysAddUpOverExtensionsUntilTheDeadlineTheyWereFoundUnder(t *testing.T) {
 	for pause, lost := range map[time.Duration]bool{time.Minute - 1: true, time.Minute: false} {
 		withLease(t, func(h *Handle) {
-			require.False(t, h.lease.Lacking(0, quorum.Of(3)))
+			require.False(t, h.lease.Lacking(0, script.Vanished, quorum.Of(3)))
 			require.NoError(t, h.lease.Extended(h.lease.newExtension(time.Hour, time.Now())))
 			time.Sleep(pause)
-			require.Equal(t, lost, h.lease.Lacking(1, quorum.Of(3)))
+			require.Equal(t, lost, h.lease.Lacking(1, script.Vanished, quorum.Of(3)))
 		})
 	}
 }

@@ -20,16 +20,17 @@ func (l *lease) newExtension(ttl time.Duration, now time.Time) *round.Extension 
 
 // Lacking implements round.Lease. It counts across extensions, since each may
 // restore what it finds missing.
-func (l *lease) Lacking(index int, config quorum.Config) (lost bool) {
+func (l *lease) Lacking(index int, why script.Absence, config quorum.Config) (lost bool) {
 	l.mu.Lock()
 	if !time.Now().Before(l.lackingUntil) {
-		l.lacking, l.lackingUntil = 0, l.deadline
+		l.lacking, l.lackingUntil, l.absence = 0, l.deadline, script.Unexplained
 	}
 	l.lacking |= quorum.Only(index)
-	lost = config.Blocks(l.lacking)
+	l.absence = max(l.absence, why)
+	lost, why = config.Blocks(l.lacking), l.absence
 	l.mu.Unlock()
 	if lost {
-		_ = l.lose(round.ErrGone) // its Handle reports it
+		_ = l.lose(round.Gone(why)) // its Handle reports it
 	}
 	return lost
 }

@@ -31,6 +31,7 @@ type Keeper struct {
 
 	activity   *Activity
 	rearm      chan struct{}
+	hurry      chan struct{}
 	stopped    chan struct{}
 	unreleased sync.WaitGroup // the leases whose release has yet to be queued, and answered if a caller waits
 
@@ -47,7 +48,10 @@ type alarm struct {
 
 // NewKeeper starts a keeper for the client id, which queues releases with send.
 func NewKeeper(id string, activity *Activity, rounds *round.Group, events *event.Bus, send func(...*script.Release)) *Keeper {
-	k := &Keeper{id: id, activity: activity, rounds: rounds, events: events, send: send, rearm: make(chan struct{}, 1), stopped: make(chan struct{})}
+	k := &Keeper{
+		id: id, activity: activity, rounds: rounds, events: events, send: send,
+		rearm: make(chan struct{}, 1), hurry: make(chan struct{}, 1), stopped: make(chan struct{}),
+	}
 	go k.keepTime()
 	return k
 }
@@ -77,9 +81,21 @@ func (k *Keeper) Stop() {
 	k.unreleased.Wait()
 }
 
-// RenewAll puts every lease on the masters now, whether or not it is due. A
-// Recover keeps only the leases that it finds there.
-func (k *Keeper) RenewAll() {
+// OldestHold is how long the oldest of the live leases has been held, or 0.
+func (k *Keeper) OldestHold() (oldest time.Duration) {
+	now := time.Now()
+	for _, l := range k.leases() {
+		oldest = max(oldest, now.Sub(l.acquired))
+	}
+	return oldest
+}
+
+// RenewAll has every lease renewed now, whether or not it is due. A Recover keeps
+// only the leases that it finds on the masters, and a holder whose key is gone
+// for good should know at once. It takes no mutex.
+func (k *Keeper) RenewAll() { round.Signal(k.hurry) }
+
+func (k *Keeper) makeAllDue() {
 	for _, l := range k.leases() {
 		l.mu.Lock()
 		if l.urgent = true; l.ended == nil {
@@ -137,6 +153,8 @@ func (k *Keeper) keepTime() {
 		select {
 		case <-timer.C:
 		case <-k.rearm:
+		case <-k.hurry:
+			k.makeAllDue()
 		case <-k.rounds.Closed:
 			return
 		}

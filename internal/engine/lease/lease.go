@@ -19,8 +19,8 @@ import (
 var (
 	errReleased   = fmt.Errorf("%w: it was released", round.ErrLost)
 	errHandedOver = fmt.Errorf("%w: it was handed over", round.ErrLost)
-	errExpired    = fmt.Errorf("%w: its lease ran out", round.ErrLost)
-	errHoldLimit  = fmt.Errorf("%w: it reached its hold limit", round.ErrLost)
+	ErrExpired    = fmt.Errorf("%w: its lease ran out", round.ErrLost)
+	ErrHoldLimit  = fmt.Errorf("%w: it reached its hold limit", round.ErrLost)
 	errAbandoned  = fmt.Errorf("%w: %w", round.ErrLost, round.ErrClosed)
 )
 
@@ -40,11 +40,12 @@ type lease struct {
 	longest  time.Duration    // of the leases asked for, which is how long a key may linger
 	renewal  *round.Extension // the watchdog's, until it is over
 	renewErr error            // why the last extension failed
-	urgent   bool             // a Recover waits, and must learn of this lease
+	urgent   bool             // a master has lost its data since the last renewal
 	// The members that were found without the key, and the deadline at the time.
 	// A majority had the key until then, so it is lost if these are too many.
 	lacking      quorum.Set
 	lackingUntil time.Time
+	absence      script.Absence // the most telling of their answers
 	ended        error          // nil while held; a lease that has ended stays ended
 	loss         *event.Pending // of a lease that was lost
 	over         chan struct{}  // made by the first Extend, closed by end
@@ -139,11 +140,11 @@ func (l *lease) releaseOp(now time.Time) script.Release {
 func (l *lease) expiry() error {
 	switch {
 	case l.atLimit():
-		return errHoldLimit
+		return ErrHoldLimit
 	case l.renewErr != nil:
-		return fmt.Errorf("%w while renewal failed: %w", errExpired, l.renewErr)
+		return fmt.Errorf("%w while renewal failed: %w", ErrExpired, l.renewErr)
 	default:
-		return errExpired
+		return ErrExpired
 	}
 }
 

@@ -61,10 +61,6 @@ func translate(err error) error {
 	case "RFBUSY":
 		return ErrBusy
 	default:
-		// Before it asks for a password, Redis limits a command to ten words.
-		if strings.Contains(detail, "unauthenticated") {
-			return fmt.Errorf("it needs a password: %w", err)
-		}
 		return err
 	}
 }

@@ -27,12 +27,20 @@ type Config struct {
 	ClientID    string
 	Membership  bool
 	Existing    bool // the group is never new
+	// RecoveryWait, unless it is 0, replaces quorum.DefaultRecoveryWait.
+	RecoveryWait time.Duration
+	// Shown has the masters' names for people, where those differ from the names that NameAll gave.
+	Shown []string
 	// Scans is common to the groups of a client that has several, and else nil.
 	Scans *Scans
 	// OnHealth is told of a master's first health, and when it starts to vote, catch up or fail.
 	OnHealth func(master string, health Health)
 	// OnDamage is told of every answer to a lane from a master that may need a repair.
 	OnDamage func()
+	// OnChange is told whenever a master's answer or failure differs from its last.
+	OnChange func(Change)
+	// OnEviction, unless it is nil, is told of a master that may evict keys, and of its policy.
+	OnEviction func(master, policy string)
 }
 
 // Group is the lanes to a list of masters.
@@ -192,6 +200,9 @@ func (g *Group) Twins() error {
 	}
 	return nil
 }
+
+// Watched reports whether Watch has been called, so that what the client knows of the masters is fresh.
+func (g *Group) Watched() bool { return g.watching.Load() }
 
 // Watch has each master asked how it stands about once a second, from now on.
 func (g *Group) Watch() {

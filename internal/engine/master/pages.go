@@ -18,15 +18,19 @@ const PageSize = 500
 // Page is a part of a master's keys.
 type Page struct {
 	Locks   []string // their keys
+	Foreign []string // the keys of other libraries that callers wait for
 	Records []quorum.Record
 }
 
 // parsePage reads what describe in pages.lua gives.
 func parsePage(reply fields) (page Page) {
 	for item := range slices.Chunk(reply, 5) {
-		if item[0] == "lock" {
+		switch item[0] {
+		case "lock":
 			page.Locks = append(page.Locks, item[1])
-		} else {
+		case "foreign":
+			page.Foreign = append(page.Foreign, item[1])
+		default:
 			page.Records = append(page.Records, quorum.Record{Key: item[1], Value: item[2], Ballot: item.number(3), Promised: item.number(4)})
 		}
 	}

@@ -28,6 +28,8 @@ type server struct {
 	// identity is nil while scripts read INFO themselves. If they cannot, it is
 	// what INFO shows outside a script, which may be nothing.
 	identity atomic.Pointer[string]
+	// policyDue is when to ask for its eviction policy. It is nil until the master has answered.
+	policyDue atomic.Pointer[time.Time]
 }
 
 func newServer(client redis.UniversalClient, stateKey string) *server {
@@ -122,7 +124,7 @@ func (s *server) evaluate(ctx context.Context, r *route, command script.Command)
 		return a, err
 	}
 	if a.Refusal != "" {
-		a.refusal = fmt.Errorf("%w: %s", ErrRefusesWrites, a.Refusal)
+		a.refusal = Explain(fmt.Errorf("%w: %s", ErrRefusesWrites, a.Refusal))
 	}
 	if identity == nil && strings.HasPrefix(a.Presence, " ") {
 		return a, s.identify(ctx, r, nil, new(string))
@@ -145,15 +147,20 @@ func (s *server) send(ctx context.Context, r *route, words []any, identity *stri
 	return cmd.Result()
 }
 
+// node is the one server behind r that has the group.
+func (s *server) node(ctx context.Context, r *route) (redis.UniversalClient, error) {
+	if cluster, ok := r.client.(*redis.ClusterClient); ok {
+		return cluster.MasterForKey(ctx, s.stateKey)
+	}
+	return r.client, nil
+}
+
 // identify reads INFO on the same connection as cmd, and after it. If that
 // shows another server than cmd was told of, its reply must not be used.
 func (s *server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed *string) error {
-	node := r.client
-	if cluster, ok := node.(*redis.ClusterClient); ok {
-		var err error
-		if node, err = cluster.MasterForKey(ctx, s.stateKey); err != nil {
-			return err
-		}
+	node, err := s.node(ctx, r)
+	if err != nil {
+		return err
 	}
 	pipe := node.Pipeline()
 	if cmd != nil {

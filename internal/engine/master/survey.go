@@ -83,7 +83,7 @@ func (g *Group) report(ctx context.Context, s step) Report {
 
 // Unusable is the status of a master that has failed with err.
 func Unusable(err error) quorum.Status {
-	return quorum.Status{Err: err, Refused: Answered(err), Foreign: errors.Is(err, ErrFormat)}
+	return quorum.Status{Err: Explain(err), Refused: Answered(err), Foreign: errors.Is(err, ErrFormat)}
 }
 
 // hasOtherLayout looks for the prefix in the other key layout.

@@ -41,6 +41,7 @@ func (t transport) Send(c *lane.Call) (reply lane.Reply, failure lane.Failure) {
 		if reply.Keeper, damaged, reply.Standing = g.view.observe(t.master, a); damaged {
 			g.config.OnDamage()
 		}
+		g.checkPolicy(t.master, c.SlowAt)
 	}
 	return reply, failure
 }

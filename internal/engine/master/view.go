@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,6 +24,16 @@ type Health struct {
 	Cause error // why it does not vote; nil if it does
 	Blind bool  // it cannot show that it has restarted
 	Seats int   // of the group
+	New   bool  // nothing shows that the group has been used
+}
+
+// Change is how the group stands after news of a master.
+type Change struct {
+	// Grants says that a majority votes, and Group is then the id of their group.
+	Grants bool
+	Group  string
+	// Restarted says that the news is of a member that has restarted, failed over or been flushed.
+	Restarted bool
 }
 
 // Electorate is the group as a round finds it when it begins.
@@ -59,10 +70,14 @@ func newView(config *Config, names []string) *view {
 			addresses[i] = ""
 		}
 	}
+	if config.Shown != nil {
+		names = config.Shown
+	}
 	v := &view{
 		config: config, names: names, allHeard: make(chan struct{}), memory: quorum.NewMemory(addresses, config.Existing),
 		texts: make([]string, n), voidedAt: make([]uint64, n), failures: make([]error, n), told: make([]Health, n),
 	}
+	v.memory.RecoveryWait = cmp.Or(config.RecoveryWait, v.memory.RecoveryWait)
 	v.electorate.Store(&Electorate{Config: quorum.Of(n)})
 	return v
 }
@@ -106,6 +121,7 @@ func (v *view) observe(master int, a answer) (keeper, damaged bool, standing err
 	defer v.mu.Unlock()
 	changed := a.refusal != nil || v.failures[master] != nil
 	v.failures[master] = a.refusal
+	before := v.memory.Last[master]
 	if a.Presence != v.texts[master] {
 		v.texts[master], changed = a.Presence, true
 		void := v.memory.Observe(master, v.parseStatus(a.Presence).Presence)
@@ -118,7 +134,7 @@ func (v *view) observe(master int, a answer) (keeper, damaged bool, standing err
 		}
 	}
 	if changed {
-		v.update(master)
+		v.update(master, before.Standing == quorum.Member && before.Nonce != v.memory.Last[master].Nonce)
 	}
 	damaged = v.twins.Load() != nil || (v.config.Membership && v.needsRepair(master))
 	return v.memory.Membership.Keepers.Has(master), damaged, v.standing(master)
@@ -143,8 +159,8 @@ func (v *view) needsRepair(master int) bool {
 func (v *view) failed(master int, cause error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.failures[master] = cause
-	v.update(master)
+	v.failures[master] = Explain(cause)
+	v.update(master, false)
 }
 
 func (v *view) standing(master int) error {
@@ -168,7 +184,7 @@ func StandingError(m quorum.Membership, master int, p quorum.Presence) error {
 }
 
 // update follows news of master, which may also change how the others stand. The caller holds mu.
-func (v *view) update(master int) {
+func (v *view) update(master int, restarted bool) {
 	v.findTwins()
 	first := !v.seen.Has(master)
 	v.seen |= quorum.Only(master)
@@ -178,15 +194,25 @@ func (v *view) update(master int) {
 		if now.Cause == nil {
 			now = Health{Cause: v.standing(i), Blind: v.memory.Last[i].Run == ""}
 		}
-		now.Seats = v.memory.Membership.Config.Seats
+		now.Seats, now.New = v.memory.Membership.Config.Seats, v.isNew()
 		v.told[i] = now
 		if first && i == master || now.Blind != before.Blind || now.Seats != before.Seats || kindOf(now.Cause) != kindOf(before.Cause) {
 			v.config.OnHealth(v.names[i], now)
 		}
 	}
+	m := &v.memory.Membership
+	voting := m.Voters & quorum.Where(v.told, func(h Health) bool { return h.Cause == nil })
+	v.config.OnChange(Change{Grants: m.Config.IsMajority(voting), Group: m.Roster.Group, Restarted: restarted})
 	if first && v.seen == quorum.All(len(v.names)) {
 		close(v.allHeard)
 	}
+}
+
+// isNew reports whether the group is yet to be founded, or is being founded now.
+func (v *view) isNew() bool {
+	m := &v.memory
+	founding := quorum.Where(m.Last, func(p quorum.Presence) bool { return p.Standing == quorum.Marked && p.Seats == 0 })
+	return !m.Existing && (m.Seats == 0 || founding != 0)
 }
 
 // kindOf tells voting, catching up, being a spare and failing apart.

@@ -17,6 +17,8 @@ type Memory struct {
 	Peak   int64
 	// Existing says that the user knows that the group is not new.
 	Existing bool
+	// RecoveryWait caps the wait of a Recover that this client finishes.
+	RecoveryWait time.Duration
 
 	// The rest has one item for each listed master.
 
@@ -32,7 +34,7 @@ type Memory struct {
 func NewMemory(addresses []string, existing bool) Memory {
 	n := len(addresses)
 	m := Memory{
-		Membership: Membership{Config: Of(n)}, Existing: existing,
+		Membership: Membership{Config: Of(n)}, Existing: existing, RecoveryWait: DefaultRecoveryWait,
 		Last: make([]Presence, n), LastSeating: make([]Seating, n), Runs: make([]string, n),
 	}
 	for _, address := range addresses {

@@ -226,7 +226,7 @@ func TestAClientRemembersItsGroupUnlessEveryMasterWasFlushed(t *testing.T) {
 	told.Existing = true
 	plan = choose(told, flushed...)
 	assert.Equal(t, Recover, plan.Case)
-	assert.GreaterOrEqual(t, plan.Wait, MaxRecoverWait)
+	assert.GreaterOrEqual(t, plan.Wait, DefaultRecoveryWait)
 }
 
 func TestARejoinAnnouncesItsOccupantToEverySourceAndInheritsTheirRosters(t *testing.T) {

@@ -2,9 +2,9 @@ package quorum
 
 import "time"
 
-// MaxRecoverWait caps how long a group that lost its majority waits for
-// forgotten leases to run out.
-const MaxRecoverWait = time.Minute
+// DefaultRecoveryWait caps how long a group that lost its majority waits for
+// forgotten leases to run out, unless the client has a cap of its own.
+const DefaultRecoveryWait = time.Minute
 
 // recover restarts a group whose majority has lost its data, with the same id, size and servers.
 //
@@ -32,7 +32,9 @@ func (p planner) recover() (Plan, bool) {
 	plan := Plan{Case: Recover, Sources: (p.present.named | on.named) & p.Usable()}
 	// A spare's locks are older than any that the voters had, but its job records may be all that is left.
 	plan.Archives = p.Usable() &^ plan.Sources
-	wait := min(max(RoundLimit, p.LongestLease()), MaxRecoverWait)
+	// The cap gives P1 up for a holder that is not back in time. It never goes below
+	// RoundLimit, so no round that counted a forgotten vote is still open (P2).
+	wait := max(RoundLimit, min(p.LongestLease(), p.memory.RecoveryWait))
 	for _, stopped := range out {
 		size, marked := stopped.roster.size(), p.Marked()&stopped.sure()
 		if !size.IsMajority(marked) {

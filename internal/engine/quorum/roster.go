@@ -76,6 +76,29 @@ func (r Roster) lineup() Lineup {
 	return lineup
 }
 
+// Beginning is how a group last began to grant without all of its past.
+type Beginning string
+
+// The beginnings, in words for people.
+const (
+	Founded   Beginning = "founded"
+	Recovered Beginning = "recovered"
+	// FoundedOrRecovered is all that is known after a resize, or if an earlier release wrote the roster.
+	FoundedOrRecovered Beginning = "founded or recovered"
+)
+
+// Beginning tells a Recover, which keeps the lineup, from the founding, which makes it.
+func (r Roster) Beginning() Beginning {
+	switch {
+	case r.Since != 0 && r.Epoch > r.Since:
+		return Recovered
+	case r.Since != 0 && r.Before == 0:
+		return Founded
+	default:
+		return FoundedOrRecovered
+	}
+}
+
 func (r Roster) sameEpoch(other Roster) bool {
 	return r.Group == other.Group && r.Epoch == other.Epoch && len(r.Seats) == len(other.Seats)
 }

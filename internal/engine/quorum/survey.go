@@ -109,7 +109,7 @@ func (s Survey) LongestLease() time.Duration {
 		longest = max(longest, status.MaxTTL)
 	}
 	if longest == 0 && s.memory.Existing && s.Voters == 0 {
-		return MaxRecoverWait // every trace is gone
+		return max(DefaultRecoveryWait, s.memory.RecoveryWait) // every trace is gone
 	}
 	return longest
 }

@@ -57,11 +57,13 @@ func (r *Repairer) Explain(index int) error {
 // Explain says what a non-member is waiting for, when the plan's wait has left to go.
 func Explain(progress Progress, index int, left time.Duration) error {
 	err, survey, plan := master.ErrOutsider, progress.Survey, progress.Plan
-	if left > 0 {
-		err = fmt.Errorf("%w for another %v", err, (left + 99*time.Millisecond).Truncate(100*time.Millisecond))
-	}
 	if index >= len(survey.Statuses) {
 		return err
+	}
+	if left = (left + 99*time.Millisecond).Truncate(100 * time.Millisecond); left > 0 && plan.Case == quorum.Recover {
+		err = fmt.Errorf("%w: %s, and grants resume in %v", err, lossOf(survey, index), left)
+	} else if left > 0 {
+		err = fmt.Errorf("%w: %s, and it votes again in %v", err, lossOf(survey, index), left)
 	}
 	switch status := survey.Statuses[index]; {
 	case survey.InOtherLayout():
@@ -81,6 +83,14 @@ func Explain(progress Progress, index int, left time.Duration) error {
 	default:
 		return err
 	}
+}
+
+// lossOf says what has happened to a master that must be repaired.
+func lossOf(survey quorum.Survey, index int) string {
+	if survey.Statuses[index].Stored == "" {
+		return "Redis restarted empty or was flushed"
+	}
+	return "Redis restarted or failed over"
 }
 
 // notMembers names the masters that do not vote, and why.

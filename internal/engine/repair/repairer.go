@@ -26,7 +26,7 @@ const (
 // Repairer runs one pass at a time, and none while the group is whole.
 type Repairer struct {
 	rounds    *round.Group
-	onRecover func()
+	onRecover func(cause string, wait time.Duration)
 	noticed   chan struct{}
 	demanded  chan struct{}
 	turn      chan struct{} // holds a token while a pass runs
@@ -53,7 +53,7 @@ func New(rounds *round.Group) *Repairer {
 }
 
 // Start starts its goroutine. onRecover is called when masters begin to wait out a Recover.
-func (r *Repairer) Start(onRecover func()) {
+func (r *Repairer) Start(onRecover func(cause string, wait time.Duration)) {
 	r.onRecover = onRecover
 	go r.run()
 }
@@ -222,7 +222,7 @@ func (r *Repairer) record(ctx context.Context, progress Progress) Progress {
 	}
 	r.mu.Unlock()
 	if fresh {
-		r.onRecover()
+		r.onRecover(lossOf(progress.Survey, progress.Survey.Keepers.First()), progress.Plan.Wait)
 	}
 	return progress
 }

@@ -39,6 +39,8 @@ type Grant struct {
 	Rounds   int
 	At       time.Time
 	Validity time.Duration
+	// Queued says that the caller had to wait for another holder.
+	Queued bool
 }
 
 // NewAttempt prepares an attempt on name.

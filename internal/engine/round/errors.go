@@ -21,8 +21,6 @@ var (
 )
 
 var (
-	// ErrGone is the loss of a lock that the masters no longer show.
-	ErrGone = fmt.Errorf("%w: a majority of the masters no longer holds it", ErrLost)
 	// ErrChanged is in the error of a round that is worth repeating at once.
 	ErrChanged = errors.New("the membership changed during the round")
 	// errLasting is matched by an outage that no waiting ends.
@@ -45,7 +43,11 @@ type Failure struct {
 
 func (e Outage) Error() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%v (need %d of %d masters)", ErrNoQuorum, e.Needed, e.Total)
+	if e.Total == 1 {
+		fmt.Fprintf(&text, "%v, since the only master cannot be used", ErrNoQuorum)
+	} else {
+		fmt.Fprintf(&text, "%v (need %d of %d masters)", ErrNoQuorum, e.Needed, e.Total)
+	}
 	separator := ": "
 	for _, failure := range e.Failures {
 		fmt.Fprintf(&text, "%s%s: %v", separator, failure.Master, failure.Err)
@@ -95,7 +97,7 @@ func (g *Group) Outage(cause func(master int) error) Outage {
 			err = fmt.Errorf("%w: a resize has removed it, or has yet to give it a seat; list the masters that vote, or if those are gone for good run `redfence recover --force`", master.ErrSize)
 		}
 		if err != nil {
-			e.Failures = append(e.Failures, Failure{Master: g.Masters.Name(i), Err: err})
+			e.Failures = append(e.Failures, Failure{Master: g.Masters.Name(i), Err: master.Explain(err)})
 		}
 	}
 	return e

@@ -16,7 +16,7 @@ var errOccupied = errors.New("another client has the name there")
 type Lease interface {
 	// Lacking says that a member does not have the key. It is told even after
 	// the round is over, and reports whether the lease is lost.
-	Lacking(master int, config quorum.Config) (lost bool)
+	Lacking(master int, why script.Absence, config quorum.Config) (lost bool)
 	// Extended says that the round is won, and returns an error if that is too late.
 	Extended(e *Extension) error
 }
@@ -41,7 +41,7 @@ func (g *Group) NewExtension(lease Lease, op script.Extend) *Extension {
 
 func (e *Extension) onReply(index int, reply script.ExtendReply, err error) {
 	lacks := err == nil && !reply.Holds
-	if lacks && !reply.Restore && !reply.Marked && e.lease.Lacking(index, e.group.Masters.Electorate().Config) {
+	if lacks && !reply.Restore && !reply.Marked && e.lease.Lacking(index, reply.Absence, e.group.Masters.Electorate().Config) {
 		return
 	}
 	e.mu.Lock()

@@ -12,6 +12,7 @@ import (
 // Refusal is the error of an attempt that a majority answered and did not grant.
 type Refusal struct {
 	Name      string
+	Mode      script.Mode // of the attempt
 	Config    quorum.Config
 	Obstacles []script.AcquireReply
 	Undecided bool // the masters that had not answered might have granted it
@@ -22,7 +23,7 @@ func (a *Attempt) refusal(verdict quorum.Verdict) *Refusal {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return &Refusal{
-		Name: a.name, Config: a.electorate.Config, Obstacles: slices.Clone(a.obstacles),
+		Name: a.name, Mode: a.Op.Claim.Mode, Config: a.electorate.Config, Obstacles: slices.Clone(a.obstacles),
 		Undecided: verdict == quorum.Doubtful || a.decision.Rounds() > 1,
 		Hasty:     verdict == quorum.Doubtful && !a.group.Masters.Stalled(a.electorate.All()&^a.answered, MaxGrace),
 	}
@@ -34,8 +35,10 @@ func (r *Refusal) Error() string {
 	value, copies := r.commonest()
 	holder, ours := script.ParseHolder(value)
 	switch {
-	case copies > 0 && r.Obstacles[0].Slots != "":
-		return fmt.Sprintf("%v: all %d slots of %q are taken", ErrHeld, len(r.Obstacles[0].Slots), r.Name)
+	case copies > 0 && r.Mode.Limit() > 1:
+		return fmt.Sprintf("%v: all %d slots of %q are taken", ErrHeld, r.Mode.Limit(), r.Name)
+	case r.Mode == script.Reader && (value == script.Shared || copies == 0):
+		return fmt.Sprintf("%v: a writer is waiting for %q, and readers who come after it wait too", ErrHeld, r.Name)
 	case ours:
 		return fmt.Sprintf("%v: %q is held by process %d on %q", ErrHeld, r.Name, holder.PID, holder.Host)
 	case value == script.Shared:

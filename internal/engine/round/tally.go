@@ -64,7 +64,8 @@ func (t *tallied) win(ctx context.Context, ttl, grace time.Duration) error {
 // Release is the round that ends a lock.
 type Release struct {
 	tallied
-	Op script.Release // for the caller to send
+	Op      script.Release // for the caller to send
+	absence script.Absence
 }
 
 // NewRelease prepares a release.
@@ -80,7 +81,11 @@ func (r *Release) onRelease(index int, reply script.ReleaseReply, err error) {
 	if reply.Unsent && r.electorate.Listed > r.electorate.Seats {
 		err = r.group.Masters.Cause(index)
 	}
-	r.onReply(index, reply.Held, err)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.count(index, reply.Held, err) {
+		r.absence = max(r.absence, reply.Absence)
+	}
 }
 
 // Await returns ErrGone if no majority can have held the lock. While the answers
@@ -90,7 +95,7 @@ func (r *Release) Await(ctx context.Context) error {
 	case quorum.Won, quorum.Doubtful:
 		return nil
 	case quorum.Refused:
-		return ErrGone
+		return Gone(r.absence) // which no longer changes
 	default:
 		return r.failure(ctx)
 	}

@@ -3,6 +3,7 @@ package script
 import (
 	"strconv"
 	"strings"
+	"time"
 )
 
 const (
@@ -32,6 +33,33 @@ func Origin(pid int, host string) string {
 // HolderValue is the value of a lock's key.
 func (l Layout) HolderValue(id, origin, label string) string {
 	return holderTag + " " + id + l.tag + " " + origin + " " + label
+}
+
+// Stamped adds to a holder's id when its attempt began. The masters then know how
+// long it has held, and have written nothing more for that.
+func Stamped(id string, began time.Time) string {
+	var digits [12]byte
+	return id + "@" + string(strconv.AppendInt(digits[:0], began.UnixMilli(), 36))
+}
+
+// Began is the time that Stamped added, by the holder's clock, or zero if there is none.
+func (h Holder) Began() time.Time {
+	_, stamp, _ := strings.Cut(h.ID, "@")
+	millis, err := strconv.ParseInt(withoutMarks(stamp), 36, 64)
+	if err != nil {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis)
+}
+
+// ShortID is the part of the id that tells holders apart.
+func (h Holder) ShortID() string { return withoutMarks(h.ID) }
+
+func withoutMarks(id string) string {
+	if end := strings.IndexAny(id, "@+=~"); end >= 0 {
+		return id[:end]
+	}
+	return id
 }
 
 // LeaderID is the id of a holder that shows its token.

@@ -81,12 +81,12 @@ func (l Layout) Channel(clientID string) string { return l.Prefix + Reserved + "
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
 // Patterns returns the patterns for the keys of the names that match pattern.
-// If there is a second, only that one counts for their slots after the first.
+// If there is a second, only that one counts for their slots after the first, and their queues.
 func Patterns(pattern string) []string {
 	if pattern == "*" {
 		return []string{pattern}
 	}
-	return []string{pattern, pattern + slotInfix + "*"}
+	return []string{pattern, pattern + Reserved + "*"}
 }
 
 // Match is the pattern for SCAN that finds the keys whose names match pattern.

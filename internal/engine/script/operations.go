@@ -14,7 +14,37 @@ const (
 	codeMissing  int64 = 0
 	codeHeld     int64 = 1
 	codeUnknown  int64 = 3
+	codeTaken    int64 = 4
+	codeForced   int64 = 5
 )
+
+// Absence is why a master does not have a claim. A later one says more than an earlier one.
+type Absence uint8
+
+const (
+	// Unexplained means that the master has not said.
+	Unexplained Absence = iota
+	// Vanished means that nobody has the key.
+	Vanished
+	// Taken means that another holder has it.
+	Taken
+	// Forced means that an operator has released the claim.
+	Forced
+)
+
+// absence reads a code that says no.
+func (r Result) absence() Absence {
+	switch r.Value {
+	case codeMissing:
+		return Vanished
+	case codeTaken:
+		return Taken
+	case codeForced:
+		return Forced
+	default:
+		return Unexplained
+	}
+}
 
 var (
 	// ErrOutsider means that a master is not a member, or not yet.
@@ -53,7 +83,7 @@ func (r Result) yes() (bool, error) {
 	switch value, err := r.vote(); {
 	case err != nil:
 		return false, err
-	case value == codeHeld || value == codeMissing:
+	case value == codeHeld || r.absence() != Unexplained:
 		return value == codeHeld, nil
 	case value == codeUnknown:
 		return false, errBlocked
@@ -169,6 +199,7 @@ type ExtendReply struct {
 	Holds   bool
 	Marked  bool // it is not a member, and waits out a Recover
 	Restore bool // as in the request
+	Absence Absence
 }
 
 func (e *Extend) encode(b *Batch) {
@@ -185,7 +216,7 @@ func (e *Extend) Deliver(master int, r Result) {
 		r.Standing = nil
 	}
 	holds, err := r.yes()
-	e.OnReply(master, ExtendReply{Holds: holds, Marked: r.Keeper, Restore: e.Restore}, err)
+	e.OnReply(master, ExtendReply{Holds: holds, Marked: r.Keeper, Restore: e.Restore, Absence: r.absence()}, err)
 }
 
 // Transfer replaces the holder Previous with the claim.
@@ -222,7 +253,10 @@ type Force struct {
 }
 
 // ReleaseReply says whether the master held the claim, or was never asked to.
-type ReleaseReply struct{ Held, Unsent bool }
+type ReleaseReply struct {
+	Held, Unsent bool
+	Absence      Absence
+}
 
 func (r *Release) Lingers() (time.Duration, bool) { return r.TTL, r.Won }
 
@@ -243,7 +277,8 @@ func (r *Release) Deliver(master int, res Result) {
 		r.OnReply(master, ReleaseReply{Held: true}, nil)
 	default:
 		_, err := res.yes()
-		r.OnReply(master, ReleaseReply{Held: err == nil && res.Resent}, err) // the call that failed may have deleted it
+		// The call that failed may have deleted it.
+		r.OnReply(master, ReleaseReply{Held: err == nil && res.Resent, Absence: res.absence()}, err)
 	}
 }
 

@@ -2,6 +2,7 @@ package script
 
 import (
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,12 @@ func Limited(limit int) Mode {
 		return Exclusive
 	}
 	return Mode(":" + strconv.Itoa(limit))
+}
+
+// Limit is the number of slots of a limited lock, and 0 for any other kind.
+func (m Mode) Limit() int {
+	limit, _ := strconv.Atoi(strings.TrimPrefix(string(m), ":"))
+	return limit
 }
 
 // Claim is something that a client puts on the masters and later takes back:

@@ -16,10 +16,11 @@ import (
 // the masters' wait queues, and only the first of them talks to the masters.
 // Readers, and those who wait for slots, enter together, so each has a place of its own.
 type Queue struct {
-	rounds *round.Group
-	group  Group
-	turn   atomic.Uint32
-	count  atomic.Int32 // of places, so that a cycle with no one waiting takes no mutex
+	rounds  *round.Group
+	group   Group
+	turn    atomic.Uint32
+	count   atomic.Int32 // of places, so that a cycle with no one waiting takes no mutex
+	waiters atomic.Int32
 
 	mu            sync.Mutex
 	byKey         map[placeKey]*place
@@ -214,15 +215,8 @@ func (q *Queue) successor(key placeKey) *waiter {
 	return nil
 }
 
-// Waiting is the number of this client's callers that wait for an exclusive lock on name.
-func (q *Queue) Waiting(name string) int {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if p := q.byKey[q.keyOf(&want{name: name})]; p != nil {
-		return p.waiters.Len()
-	}
-	return 0
-}
+// Waiters is the number of this client's calls that wait.
+func (q *Queue) Waiters() int { return int(q.waiters.Load()) }
 
 // tickets are the masters' time in microseconds. A place runs a clock that it
 // sets by their replies, so that its own machine's time does not matter.

@@ -85,7 +85,7 @@ func (q *Queue) newAttempt(w *want, idStem string, op script.Acquire) *round.Att
 	if op.Deadline = op.Start.Add(min(w.TTL, quorum.RoundLimit)); !w.deadline.IsZero() && w.deadline.Before(op.Deadline) {
 		op.Deadline = w.deadline
 	}
-	id := q.group.NewID(idStem)
+	id := script.Stamped(q.group.NewID(idStem), op.Start)
 	if w.Slots() > 1 {
 		id += script.ReportsRelease
 	}

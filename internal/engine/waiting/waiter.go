@@ -34,6 +34,7 @@ type waiter struct {
 	ticket  int64              // its rank, the same on every master
 	turn    chan time.Duration // when it is first: how long it may sleep before it tries
 	woken   chan struct{}
+	queued  bool // another holder has been in its way
 
 	// Guarded by Queue.mu. While it is attempting, want is its own.
 	want       want
@@ -55,7 +56,10 @@ func (q *Queue) wait(ctx context.Context, want *want) (round.Grant, error) {
 		}
 		w = q.join(want, err)
 	}
+	q.waiters.Add(1)
+	defer q.waiters.Add(-1)
 	grant, err := w.wait(ctx)
+	grant.Queued = w.queued
 	q.leave(w, grant.Claim)
 	return grant, err
 }
@@ -73,6 +77,7 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 			pause = round.MinGrace
 		}
 		reason := w.beginAttempt()
+		w.queued = w.queued || errors.Is(reason, round.ErrHeld)
 		switch {
 		case ctx.Err() != nil:
 			return round.Grant{}, round.Interrupted(ctx, reason)

@@ -15,6 +15,10 @@ import (
 const (
 	// lease is longer than the shortest wait of a Recover, so a Recover that forgets it shows.
 	lease = 5 * time.Second
+	// claimed is the part of a lease in which a second holder is surely one too many.
+	claimed = lease * 9 / 10
+	// shortWait is the least that WithRecoveryWait takes.
+	shortWait = 3 * time.Second
 	// patience is long enough for a Recover.
 	patience = lease + 1500*time.Millisecond
 	// commandLimit is how long an operator lets a command run.
@@ -41,9 +45,14 @@ func namesOf(stem string) (names [maxGroups]string) {
 type claims struct {
 	locks [maxGroups]string
 	// until is when the locks end, on the servers' clocks.
-	until  time.Time
-	slot   int64
-	tokens [maxGroups]fencing.Token
+	until time.Time
+	// renewed says that the locks' holder keeps them alive. Otherwise it has been cut off since it took them.
+	renewed bool
+	// lockTokens are the locks' tokens, and epochs those in which they were granted.
+	lockTokens [maxGroups]fencing.Token
+	epochs     [maxGroups]int64
+	slot       int64
+	tokens     [maxGroups]fencing.Token
 }
 
 // look has the client hear from the servers, and start whatever repair they need.
@@ -86,15 +95,16 @@ func (c *client) awaitGrant(pauses ...time.Duration) (err error) {
 // claim takes new claims in place of the world's, on a group that has just granted.
 func (c *client) claim() error {
 	w := c.world
-	taken := claims{slot: w.claims.slot + 1, until: w.now().Add(lease * 9 / 10)}
+	taken := claims{slot: w.claims.slot + 1, until: w.now().Add(claimed)}
 	taken.locks = namesOf("lock" + strconv.FormatInt(taken.slot, 10))
 	for group := range w.prefixes() {
-		_, lockErr := c.TryAcquire(context.Background(), taken.locks[group], briefly...)
+		lock, lockErr := c.TryAcquire(context.Background(), taken.locks[group], briefly...)
 		ran, slotErr := c.runSlot(jobNames[group], taken.slot)
 		token, tokenErr := c.token(tokenNames[group])
 		if err := errors.Join(lockErr, slotErr, tokenErr); err != nil || !ran {
 			return fmt.Errorf("the group granted once, and then not again (the slot ran: %v): %w", ran, err)
 		}
+		taken.lockTokens[group], taken.epochs[group] = lock.Token(), w.latestEpoch(group)
 		if taken.tokens[group] = token; token <= w.claims.tokens[group] {
 			w.fail(TokenRepeats, "a client that %v gets a token that is not above an earlier one", c.settings)
 		}
@@ -108,7 +118,7 @@ func (c *client) claim() error {
 func (w *world) keepClaims() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.claims.until = w.now().Add(time.Hour)
+	w.claims.until, w.claims.renewed = w.now().Add(time.Hour), true
 	for group, groupPrefix := range w.prefixes() {
 		for _, server := range w.servers {
 			server.Connect(io.Discard).Do("PEXPIRE", groupPrefix+w.claims.locks[group], "3600000")
@@ -127,7 +137,8 @@ func (c *client) contest(who string, recorded [maxGroups]bool) (granted bool) {
 			granted = false
 			continue
 		}
-		if _, err := c.TryAcquire(context.Background(), w.claims.locks[group], briefly...); err == nil && w.now().Before(w.claims.until) {
+		lock, err := c.TryAcquire(context.Background(), w.claims.locks[group], briefly...)
+		if err == nil && w.now().Before(w.claims.until) && !w.cameTooLate(group, lock.Token()) {
 			w.fail(TwoHolders, "%s gets a lock that is held", who)
 		}
 		if token <= w.claims.tokens[group] {
@@ -138,6 +149,25 @@ func (c *client) contest(who string, recorded [maxGroups]bool) (granted bool) {
 		}
 	}
 	return granted
+}
+
+// cameTooLate is the one excuse of WithRecoveryWait. The holder was cut off, a Recover
+// has waited for it in vain, and its rival has a higher token.
+func (w *world) cameTooLate(group int, rival fencing.Token) bool {
+	held := w.now().Sub(w.claims.until.Add(-claimed))
+	return w.start.shortWait && !w.claims.renewed && held >= shortWait && w.latestEpoch(group) > w.claims.epochs[group] && rival > w.claims.lockTokens[group]
+}
+
+// latestEpoch is the latest under which a server votes.
+func (w *world) latestEpoch(group int) (epoch int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, stored := range w.stored {
+		if stored[group].member() {
+			epoch = max(epoch, stored[group].seating.Roster.Epoch)
+		}
+	}
+	return epoch
 }
 
 // slotRecorded says in which groups one of servers has a record of the claimed slot.

@@ -58,9 +58,11 @@ func (w *world) newClient(s settings) *client {
 	if s.aliased {
 		slices.Reverse(c.pools)
 	}
-	c.Client = (*redlock.Client)(must(engine.New(c.pools, engine.Config{
-		Prefix: prefix, Shards: maxGroups, Membership: true, Publish: func(o round.Outage) error { return o },
-	})))
+	config := engine.Config{Prefix: prefix, Shards: maxGroups, Membership: true, Publish: func(o round.Outage) error { return o }}
+	if w.start.shortWait {
+		config.RecoveryWait = shortWait
+	}
+	c.Client = (*redlock.Client)(must(engine.New(c.pools, config)))
 	return c
 }
 

@@ -19,8 +19,8 @@ type event struct {
 // next returns the events that can follow. Each depends only on how the group
 // stands, and none on what went wrong before.
 func (f *facts) next() []event {
-	// These two change no server, so they lose nothing by coming last.
-	if f.aliased || f.otherLayout {
+	// New settings change no server, so they lose nothing by coming last.
+	if f.aliased || f.otherLayout || (f.start.longest > 0 && len(f.events) >= f.start.longest) {
 		return nil
 	}
 	all := slices.Concat(f.restarts(), f.outages(), f.growth(), f.resizes(), f.processes(), f.newSettings())

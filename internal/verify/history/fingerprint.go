@@ -42,7 +42,7 @@ func (c *checkpoint) fingerprint() string {
 // situationOf describes all that a rival can see, and the truth that it is held to.
 func (c *checkpoint) situationOf(r rival) string {
 	d := describer{at: c}
-	fmt.Fprint(&d, c.start.layout, r.settings, r.reach)
+	fmt.Fprint(&d, c.start.layout, c.start.shortWait, c.claims.renewed, r.settings, r.reach)
 	d.truths()
 	d.servers(c, r.reach)
 	if r.memory != nil {

@@ -17,11 +17,18 @@ type Start struct {
 	layout  layout
 	// holder says that one process lives through the history, and renews a lock.
 	holder bool
+	// shortWait says that every client has WithRecoveryWait, shorter than the lease.
+	shortWait bool
+	// longest, unless it is 0, limits the length of its histories.
+	longest int
 }
 
 // Starts are the beginnings of all histories.
 var Starts = []Start{
 	{masters: 1}, {masters: 3}, {masters: 1, layout: sharded}, {masters: 1, holder: true}, {masters: 3, holder: true},
+	// The wait changes no decision but when to recover, so three masters with it get shorter histories.
+	{masters: 1, shortWait: true}, {masters: 1, holder: true, shortWait: true},
+	{masters: 3, shortWait: true, longest: 2}, {masters: 3, holder: true, shortWait: true, longest: 2},
 }
 
 func (s Start) String() string {
@@ -31,6 +38,9 @@ func (s Start) String() string {
 	}
 	if s.holder {
 		text += " and a holder"
+	}
+	if s.shortWait {
+		text += " and a short recovery wait"
 	}
 	return text
 }

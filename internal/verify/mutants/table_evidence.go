@@ -108,6 +108,17 @@ var evidenceRules = []mutant{
 		"^Set(0)", unitTest("internal/engine/quorum", "TestARecoverTakesNoLock"),
 	},
 
+	// A short recovery wait costs only the holders that are not back in time.
+	{
+		"recovery-wait-ignored", site{"repair_recover.go", "min(p.LongestLease(), «p.memory.RecoveryWait»)"},
+		"DefaultRecoveryWait", unitTest("redlock", "TestAShortRecoveryWait"),
+	},
+	{
+		"recovery-wait-too-short", site{"repair_recover.go", "max(RoundLimit, min(p.LongestLease(), p.memory.RecoveryWait))"},
+		"RoundLimit / 3", replayed("start with A and a short recovery wait; a client looks once, and is cut off; restart A empty", "two holders"),
+	},
+	{"restart-does-not-hurry", site{"engine/group.go", "change.Restarted"}, "false", unitTest("redlock", "TestAHolderLearnsOfAFlush")},
+
 	// A resize is rehearsed.
 	{"short-lease-resized", site{"rehearsal.go", "candidate.Left >= needed"}, "true", unitTest("redlock", "TestAResizeIsRefusedIfARenewedLease")},
 	{

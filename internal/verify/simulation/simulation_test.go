@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -36,6 +37,7 @@ var (
 
 func TestMain(m *testing.M) {
 	logging.Disable()
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 	debug.SetGCPercent(800) // the heap is tiny, and collecting it would be much of the work
 	os.Exit(m.Run())
 }

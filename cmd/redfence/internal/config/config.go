@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redfence/redfence/internal/engine/address"
 	"github.com/redfence/redfence/internal/engine/quorum"
@@ -23,8 +24,8 @@ To try redfence without masters of your own, run: redfence demo`)
 
 // Flags are the settings given on the command line. A nil one was not given.
 type Flags struct {
-	Masters, File, Prefix *string
-	ExistingGroup         *bool
+	Masters, File, Prefix, RecoveryWait *string
+	ExistingGroup                       *bool
 }
 
 // Config is a group of masters.
@@ -33,13 +34,22 @@ type Config struct {
 	Prefix  string           `json:"prefix"`
 	// ExistingGroup is redlock.WithExistingGroup.
 	ExistingGroup bool `json:"existing_group"`
+	// RecoveryWait is redlock.WithRecoveryWait, unless it is 0.
+	RecoveryWait Length `json:"recovery_wait,omitempty"`
 }
+
+// Length is a length of time that is shown as it is typed.
+type Length time.Duration
+
+// MarshalText implements encoding.TextMarshaler.
+func (l Length) MarshalText() ([]byte, error) { return []byte(time.Duration(l).String()), nil }
 
 // settings is what one source says.
 type settings struct {
-	masters  []entry
-	prefix   *string
-	existing *bool
+	masters      []entry
+	prefix       *string
+	existing     *bool
+	recoveryWait time.Duration
 	address.Defaults
 }
 
@@ -81,7 +91,24 @@ func Load(flags Flags, getenv func(string) string) (Config, error) {
 			return Config{}, fmt.Errorf("REDFENCE_EXISTING_GROUP %w", err)
 		}
 	}
+	if flags.RecoveryWait != nil {
+		if s.recoveryWait, err = parseRecoveryWait(*flags.RecoveryWait); err != nil {
+			return Config{}, fmt.Errorf("--recovery-wait: %w", err)
+		}
+	} else if text := env("REDFENCE_RECOVERY_WAIT"); s.recoveryWait == 0 && text != "" {
+		if s.recoveryWait, err = parseRecoveryWait(text); err != nil {
+			return Config{}, fmt.Errorf("REDFENCE_RECOVERY_WAIT: %w", err)
+		}
+	}
 	return s.resolve()
+}
+
+func parseRecoveryWait(text string) (time.Duration, error) {
+	wait, err := ParseDuration(text)
+	if err == nil && wait < quorum.RoundLimit {
+		return 0, fmt.Errorf("the least is %v, which live holders need to put their locks back", quorum.RoundLimit)
+	}
+	return wait, err
 }
 
 // parseSwitch reads the words that YAML and shells have for on and off.
@@ -110,7 +137,7 @@ func (s settings) resolve() (Config, error) {
 	if strings.TrimFunc(*s.prefix, func(r rune) bool { return !strconv.IsPrint(r) }) != *s.prefix {
 		return Config{}, fmt.Errorf("the prefix %q starts or ends with an invisible character, such as a script's CRLF leaves; remove it", *s.prefix)
 	}
-	config := Config{Prefix: *s.prefix, ExistingGroup: *s.existing}
+	config := Config{Prefix: *s.prefix, ExistingGroup: *s.existing, RecoveryWait: Length(s.recoveryWait)}
 	s.ContextTimeouts = true
 	for _, e := range s.masters {
 		master, err := address.Read(e.text, s.Defaults)

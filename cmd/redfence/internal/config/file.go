@@ -70,6 +70,12 @@ func (f file) parse(content []byte) (s settings, err error) {
 			s.existing = new(bool)
 			return f.onOff(s.existing)(node)
 		},
+		"recovery_wait": func(node *yaml.Node) (err error) {
+			var text string
+			_ = f.text(&text)(node) // what is not text is no length of time either
+			s.recoveryWait, err = parseRecoveryWait(text)
+			return err
+		},
 		"prefix": func(node *yaml.Node) error {
 			if isNull(node) {
 				return errors.New(`has no value; write "" for no prefix, or remove the line`)

@@ -81,7 +81,6 @@ func Look(ctx context.Context, g Group) (Facts, error) {
 	facts := Facts{Twins: err, prefix: g.Prefix, listed: len(g.Addrs)}
 	for i, status := range statuses {
 		index := i % len(g.Addrs)
-		status.Addr = g.Addrs[index]
 		facts.Masters = append(facts.Masters, Master{MasterStatus: status, Index: index, prefix: cmp.Or(status.Group, g.Prefix)})
 	}
 	return facts, ctx.Err()

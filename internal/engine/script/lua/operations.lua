@@ -3,7 +3,7 @@
 -- says otherwise. Any of them may run twice.
 
 local function open_operations(state, queues, note_ttl, grant)
-  local READERS, FORCED = ':shared', '__redfence__forced:'
+  local READERS = ':shared'
   local operations, opened = {}, nil
 
   local function holders()
@@ -90,9 +90,9 @@ local function open_operations(state, queues, note_ttl, grant)
     if value == holder then
       return lengthen(key, ttl)
     elseif value ~= SHARED and value ~= BLOCKED then
-      return MISSING
+      return absence(key, holder, value)
     elseif not holders().has(key, value, entry_of(holder, mode)) then
-      return holders().may_have(key, value) and UNKNOWN or MISSING
+      return holders().may_have(key, value) and UNKNOWN or absence(key, holder, value)
     end
     note_ttl(ttl)
     holders().add(key, value, entry_of(holder, mode), tonumber(ttl))
@@ -164,7 +164,7 @@ local function open_operations(state, queues, note_ttl, grant)
       queues.remove(key, mode == READERS and '' or mode, holder)
       queues.wake(key, mode, holder)
     end
-    return had and HELD or holders().may_have(key, value) and UNKNOWN or MISSING
+    return had and HELD or holders().may_have(key, value) and UNKNOWN or absence(key, holder, value)
   end
 
   -- Releases for an operator. A holder may put back a key that one master lacks, and

@@ -28,8 +28,15 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
   end
 
   -- Appends kind, key, value, ballot, promised if the key is a 'lock' or a 'record'.
+  -- For a queue it appends the key that is waited for, if that is 'foreign'.
   local function describe(key)
-    if sub(key, -#RECORD) == RECORD then
+    local queue_at = find(key, QUEUE, 1, true)
+    if queue_at then
+      local value = read_key(sub(key, 1, queue_at - 1))
+      if value and sub(value, 1, 4) ~= 'rf1 ' then
+        append('foreign', sub(key, 1, queue_at - 1), '', '', '')
+      end
+    elseif sub(key, -#RECORD) == RECORD then
       local record = call('HMGET', key, 'value', 'ballot', 'promised')
       append('record', key, record[1] or '', record[2] or '0', record[3] or '0')
     elseif holders.is_ours(key, read_key(key)) then

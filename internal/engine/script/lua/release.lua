@@ -17,12 +17,18 @@
 -- Reply after those of common.lua, which are '' if the state was not read, one
 --       result for each key: an error's text, or what operations.lua describes
 --
--- Gives the codes of the results, anyone_waits, given_up, releases, only_releases,
+-- Gives the codes of the results, absence, anyone_waits, given_up, releases, only_releases,
 -- and reply, which has the results of the releases.
 
-local OUTSIDER, MISSING, HELD, UNKNOWN = -1, 0, 1, 3
+local OUTSIDER, MISSING, HELD, UNKNOWN, TAKEN, FORCED_OUT = -1, 0, 1, 3, 4, 5
+local FORCED = '__redfence__forced:' -- with a key before it and a holder after it, the note of a forced release
 local given_up, releases, reply, released = ARGV[5], ARGV[6] + 0, { '', '' }, 0
 local anyone_waits = call('EXISTS', KEYS[2]) == 1
+
+-- The code for a holder that a key, which has value, does not name. It only chooses the words of an error.
+local function absence(key, holder, value)
+  return call('EXISTS', key .. FORCED .. holder) == 1 and FORCED_OUT or value and value ~= SHARED and TAKEN or MISSING
+end
 
 -- Releases go first: they free memory, so they pass on a full master.
 if releases > 0 then
@@ -33,7 +39,7 @@ if releases > 0 then
       released = released + 1
       keys[released], reply[2 + i] = KEYS[2 + i], HELD
     else
-      reply[2 + i] = value == BLOCKED and UNKNOWN or MISSING
+      reply[2 + i] = value == BLOCKED and UNKNOWN or absence(KEYS[2 + i], ARGV[9 + i], value)
     end
   end
   local deleted = released > 0 and pcall_redis('DEL', unpack(keys, 1, released))

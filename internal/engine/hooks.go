@@ -1,0 +1,35 @@
+package engine
+
+import (
+	"time"
+)
+
+// Hooks is what the module's own packages can set on a client, beyond the options that users have.
+type Hooks struct {
+	// Names has the masters' names for people, if their go-redis clients may not show them.
+	Names []string
+	// OnClient is told of the client once it is made.
+	OnClient []func(*Client)
+}
+
+// Option makes a redlock.Option that sets hooks. It is generic because the type
+// that such an option works on is private to package redlock.
+func Option[O ~func(Settings), Settings interface{ Hooks() *Hooks }](set func(*Hooks)) O {
+	return func(settings Settings) { set(settings.Hooks()) }
+}
+
+// Load is what a client's callers are doing now.
+type Load struct {
+	OldestHold time.Duration
+	// Waiters counts the calls that are in line for a lock, or wait for a quorum.
+	Waiters int
+}
+
+// Load asks no master.
+func (c *Client) Load() (load Load) {
+	for _, g := range c.layout.Load().open() {
+		load.OldestHold = max(load.OldestHold, g.leases.OldestHold())
+		load.Waiters += g.queue.Waiters()
+	}
+	return load
+}

@@ -1,0 +1,127 @@
+package redlock
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/event"
+	"github.com/redfence/redfence/internal/engine/master"
+)
+
+const unseenRestarts = "it does not allow INFO, so a restart or failover can go unseen and give a lock two holders"
+
+// logEvent is for a logger that the user gave. newGroup says that the group has yet to be founded.
+func logEvent(ctx context.Context, logger *slog.Logger, e Event, newGroup bool) {
+	level := slog.LevelDebug
+	if e.RestartsUnseen || isTrouble(e, newGroup) {
+		level = slog.LevelWarn
+	}
+	if !logger.Enabled(ctx, level) {
+		return
+	}
+	attrs := []slog.Attr{
+		slog.String("name", e.Name), slog.Int64("token", int64(e.Token)), slog.Duration("duration", e.Duration),
+	}
+	if e.Kind == EventMaster {
+		attrs = []slog.Attr{slog.String("master", e.Master), slog.String("state", string(e.State))}
+	}
+	if e.Group != "" {
+		attrs = append(attrs, slog.String("group", e.Group))
+	}
+	if e.RestartsUnseen {
+		attrs = append(attrs, slog.String("warning", unseenRestarts))
+	}
+	if e.Err != nil {
+		attrs = append(attrs, slog.String("error", e.Err.Error()))
+	}
+	logger.LogAttrs(ctx, level, "redlock "+string(e.Kind), attrs...)
+}
+
+// isTrouble reports whether an event deserves a warning of its own.
+func isTrouble(e Event, newGroup bool) bool {
+	switch e.Kind {
+	case EventAcquire:
+		return false // its caller has the error
+	case EventMaster:
+		// When the only master is catching up, the line about the pause says so.
+		return e.Err != nil && (e.State != CatchingUp || (!newGroup && e.Seats > 1))
+	case EventRenew:
+		// It is tried again as soon as the master is marked, and a loss has its own line.
+		return e.Err != nil && !errors.Is(e.Err, master.ErrOutsider)
+	default:
+		return e.Err != nil
+	}
+}
+
+// notices logs what makes a client unsafe or useless, and the pauses in its grants.
+type notices struct {
+	// loggers is empty unless the user gave any.
+	loggers []*slog.Logger
+	// said has what has been logged of each master. Only the bus's goroutine uses it.
+	said map[complaint]bool
+}
+
+// complaint is one thing that is wrong with one master.
+type complaint struct{ master, check string }
+
+func newNotices(loggers []*slog.Logger) *event.Bus {
+	n := &notices{loggers: loggers, said: map[complaint]bool{}}
+	return event.NewBus(n.observe)
+}
+
+func (n *notices) observe(ctx context.Context, e event.Event) {
+	switch e.Kind {
+	case event.Master:
+		if len(n.loggers) == 0 { // logEvent tells the others
+			n.observeMaster(ctx, e)
+		}
+	case event.Eviction:
+		n.complain(ctx, e, "eviction", "redlock: Redis may evict held locks, which gives them two holders: set its maxmemory-policy to noeviction",
+			slog.String("policy", e.Detail))
+	case event.Pause:
+		n.log(ctx, slog.LevelWarn, e, "pause", "redlock: no locks are granted until the leases that Redis may have forgotten are over",
+			slog.String("cause", e.Detail), slog.Duration("length", e.Wait.Round(100*time.Millisecond)))
+	case event.Outage:
+		n.log(ctx, slog.LevelWarn, e, "quorum", "redlock: no locks can be granted or renewed", slog.String("error", e.Err.Error()))
+	case event.Resumption:
+		n.log(ctx, slog.LevelInfo, e, "pause", "redlock: locks are granted again", slog.Duration("after", e.Duration.Round(100*time.Millisecond)))
+	case event.Flush:
+		n.log(ctx, slog.LevelWarn, e, "flush", "redlock: Redis lost all its data, and a new group has begun: earlier locks and job records are gone")
+	default:
+	}
+}
+
+func (n *notices) observeMaster(ctx context.Context, e event.Event) {
+	switch {
+	case e.Err == nil:
+		delete(n.said, complaint{e.Master, "master"})
+	case master.NeedsOperator(e.Err):
+		n.complain(ctx, e, "master", "redlock: a master cannot be used", slog.String("error", e.Err.Error()))
+	}
+	if e.Blind {
+		n.complain(ctx, e, "restarts", "redlock: a master is unsafe", slog.String("warning", unseenRestarts))
+	}
+}
+
+// complain logs a thing about a master once, however many of a Cluster's groups find it.
+func (n *notices) complain(ctx context.Context, e event.Event, check, message string, attrs ...slog.Attr) {
+	if about := (complaint{e.Master, check}); !n.said[about] {
+		n.said[about] = true
+		n.log(ctx, slog.LevelWarn, e, check, message, append([]slog.Attr{slog.String("master", e.Master)}, attrs...)...)
+	}
+}
+
+func (n *notices) log(ctx context.Context, level slog.Level, e event.Event, check, message string, attrs ...slog.Attr) {
+	if attrs = append(attrs, slog.String("check", check)); e.Group != "" {
+		attrs = append(attrs, slog.String("group", e.Group))
+	}
+	loggers := n.loggers
+	if len(loggers) == 0 {
+		loggers = []*slog.Logger{slog.Default()} // which the program may have set since the client was made
+	}
+	for _, logger := range loggers {
+		logger.LogAttrs(ctx, level, message, attrs...)
+	}
+}

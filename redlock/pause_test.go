@@ -1,0 +1,58 @@
+package redlock_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/redlock"
+)
+
+var shortPause = redlock.WithRecoveryWait(3 * time.Second)
+
+func TestAShortRecoveryWaitKeepsLiveHoldersAndNoOthers(t *testing.T) {
+	b := realBed(t, 1)
+	var log logText
+	rival := b.client(shortPause, log.option())
+	cutOff, paths := b.breakable(shortPause)
+	// Neither lease is due for renewal while the test runs, and by default the pause would last a minute.
+	live, forgotten := b.acquire(b.client(shortPause), "live", longLease), b.acquire(cutOff, "forgotten", longLease)
+	b.cycle(rival, "other")
+	paths[0].Cut()
+	require.NoError(t, b.Masters[0].Restart(false))
+
+	_, err := rival.Acquire(b.ctx, "other", redlock.WithWait(time.Second))
+	require.ErrorContains(t, err, "Redis restarted empty or was flushed, and grants resume in")
+	require.Greater(t, b.acquire(rival, "forgotten").Token(), forgotten.Token())
+	b.requireHeld(rival, "live")
+	require.NoError(t, live.Release(b.ctx))
+	require.Equal(t, "recovered", b.statuses(rival)[0].Began)
+
+	paths[0].Heal()
+	require.ErrorContains(t, b.awaitEnd(forgotten.Context()), "another holder has the name now")
+	require.NoError(t, rival.Close())
+	require.Len(t, log.with(`cause="Redis restarted empty or was flushed" length=`), 1)
+	require.Len(t, log.with("granted again"), 1)
+}
+
+func TestTheRecoveryWaitIsAtLeastThreeSeconds(t *testing.T) {
+	for _, wait := range []time.Duration{-1, 0, 3*time.Second - 1} {
+		_, err := redlock.Dial(t.Context(), []string{"127.0.0.1:1"}, redlock.WithRecoveryWait(wait))
+		require.ErrorContains(t, err, "is not from 3s")
+	}
+}
+
+func TestAHolderLearnsOfAFlushLongBeforeItsRenewal(t *testing.T) {
+	b := realBed(t, 1)
+	var log logText
+	c := b.client(log.option())
+	lock := b.acquire(c, "stock", longLease)
+	before := b.statuses(c)[0]
+	b.everywhere("FLUSHALL")
+	require.ErrorContains(t, b.awaitEnd(lock.Context()), "its key is gone from the server")
+	b.await("the flush is logged", func() bool { return log.with("lost all its data") != nil })
+	after := b.statuses(c)[0]
+	require.Equal(t, "founded", after.Began)
+	require.True(t, after.Since.After(before.Since))
+}
