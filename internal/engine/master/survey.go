@@ -36,7 +36,8 @@ func (g *Group) Reports(ctx context.Context, enough func(answered, members quoru
 		calls.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, lane.MinStall+g.stall(i))
 			defer cancel()
-			reports[i] = g.report(ctx, step{Ref: Ref{Master: i}, name: "status"})
+			// With the second key that every lock names, a Cluster behind a plain address refuses this as it would a lock.
+			reports[i] = g.report(ctx, step{Ref: Ref{Master: i}, name: "status", keys: []string{g.Layout().Waiters}})
 			finished <- i
 		})
 	}
