@@ -67,3 +67,25 @@ groups:
         annotations:
           summary: "One acquire of a free lock in a hundred of {{ $labels.job }} takes over a second."
           runbook: docs/runbook.md#acquires-are-slow
+
+      - alert: RedfenceJobFailing
+        expr: |
+          sum by (job, redlock_job) (
+            increase(redlock_job_runs_total{redlock_outcome!="ok"}[15m]) > 0
+            or (redlock_job_runs_total{redlock_outcome!="ok"} > 0 unless redlock_job_runs_total offset 15m)
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "The job {{ $labels.redlock_job }} has failed, or has had a due time given up."
+          runbook: docs/runbook.md#a-job-failed-or-did-not-run
+
+      # Looking back a day keeps the alert alive when every instance is down. Raise
+      # the 15 minutes for a job whose runs take longer.
+      - alert: RedfenceJobOverdue
+        expr: time() - max by (job, redlock_job) (max_over_time(redlock_job_due_seconds[1d])) > 15 * 60
+        labels:
+          severity: warning
+        annotations:
+          summary: "The job {{ $labels.redlock_job }} was due over 15 minutes ago, and has not succeeded."
+          runbook: docs/runbook.md#a-job-failed-or-did-not-run

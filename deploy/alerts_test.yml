@@ -120,3 +120,36 @@ tests:
             exp_annotations:
               summary: One acquire of a free lock in a hundred of slow takes over a second.
               runbook: docs/runbook.md#acquires-are-slow
+
+  - name: a failure fires, even the first run of a new process, and successes do not
+    interval: 1m
+    input_series:
+      - {series: 'redlock_job_runs_total{job="shop", instance="a", redlock_job="digest", redlock_outcome="failed"}', values: _ _ 1x27 2x5}
+      - {series: 'redlock_job_runs_total{job="shop", instance="a", redlock_job="sound", redlock_outcome="failed"}', values: 0x35}
+      - {series: 'redlock_job_runs_total{job="shop", instance="a", redlock_job="sound", redlock_outcome="ok"}', values: 0+1x35}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: RedfenceJobFailing
+        exp_alerts: &failing
+          - exp_labels: {job: shop, redlock_job: digest, severity: warning}
+            exp_annotations:
+              summary: The job digest has failed, or has had a due time given up.
+              runbook: docs/runbook.md#a-job-failed-or-did-not-run
+      - {eval_time: 25m, alertname: RedfenceJobFailing}
+      - {eval_time: 32m, alertname: RedfenceJobFailing, exp_alerts: *failing}
+
+  - name: a job whose instances have all gone is overdue, and one that moves on is not
+    interval: 1m
+    input_series:
+      - {series: 'redlock_job_due_seconds{job="shop", instance="a", redlock_job="digest"}', values: 600x3}
+      - {series: 'redlock_job_due_seconds{job="shop", instance="a", redlock_job="sound"}', values: 60+60x40}
+      - {series: 'redlock_job_due_seconds{job="shop", instance="gone", redlock_job="sound"}', values: 60}
+    alert_rule_test:
+      - {eval_time: 24m, alertname: RedfenceJobOverdue}
+      - eval_time: 26m
+        alertname: RedfenceJobOverdue
+        exp_alerts:
+          - exp_labels: {job: shop, redlock_job: digest, severity: warning}
+            exp_annotations:
+              summary: The job digest was due over 15 minutes ago, and has not succeeded.
+              runbook: docs/runbook.md#a-job-failed-or-did-not-run

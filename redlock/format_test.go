@@ -12,7 +12,9 @@ import (
 
 	"github.com/redfence/redfence/election"
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/schedule"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
 )
@@ -171,6 +173,30 @@ func TestFormat1WithWhatAClientToldOpensWhole(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(b.raw[0].HGet(b.ctx, stateKey, "seating").Val()), &seating))
 	require.NotEmpty(t, told.Roster.Retired)
 	require.Equal(t, told, seating)
+}
+
+// The fixture is of a daily job that has succeeded once, has failed once, and is running.
+func TestFormat1WithAJobsNotesOpensWhole(t *testing.T) {
+	b := anyBed(t, 1)
+	b.load("testdata/format-1-notes.json")
+	c := b.client()
+	g, err := (*engine.Client)(c).Group("held")
+	require.NoError(t, err)
+
+	job, err := g.Job(b.ctx, "held")
+	require.NoError(t, err)
+	require.Equal(t, engine.JobRunning, job.State)
+	require.Equal(t, []int{1, 2, 3}, []int{job.Success.Due.Day(), job.Failure.Tries, job.Failure.ExitStatus})
+	holder := b.holders(c, "held")[0]
+	require.Equal(t, "XQ4ZK2M7PLD5TB3A.1f", holder.ID)
+	require.InDelta(t, time.Since(time.Date(2026, 1, 3, 0, 0, 1, 0, time.UTC)), holder.HeldFor, float64(time.Minute))
+
+	daily, err := schedule.Parse("@daily", time.UTC)
+	require.NoError(t, err)
+	noon := time.Date(2026, 1, 3, 12, 0, 0, 0, time.UTC)
+	owed, err := g.Owed(b.ctx, "held", daily, noon, noon)
+	require.NoError(t, err)
+	require.Equal(t, []time.Time{job.Failure.Due, job.Last.Due}, owed)
 }
 
 func TestANameKeepsItsGroupOnACluster(t *testing.T) {

@@ -28,7 +28,9 @@ func (c *Client) Jobs(ctx context.Context, pattern string) ([]Job, error) {
 	}
 	var jobs []Job
 	for _, job := range found {
-		jobs = append(jobs, Job(job))
+		if job.Registered {
+			jobs = append(jobs, Job{Name: job.Name, Slots: job.Slots})
+		}
 	}
 	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Compare(a.Name, b.Name) })
 	return jobs, nil

@@ -90,6 +90,22 @@ func (n *notices) observe(ctx context.Context, e event.Event) {
 	case event.Flush:
 		n.log(ctx, slog.LevelWarn, e, "flush", "redlock: Redis lost all its data, and a new group has begun: earlier locks and job records are gone")
 	default:
+		n.observeJob(ctx, e)
+	}
+}
+
+func (n *notices) observeJob(ctx context.Context, e event.Event) {
+	job := slog.String("job", e.Name)
+	switch e.Kind {
+	case event.JobFailure:
+		n.log(ctx, slog.LevelWarn, e, "job", "redlock: a job failed", job, slog.Time("due", e.Due), slog.Int("try", e.Count), slog.String("error", e.Detail))
+	case event.JobGivenUp:
+		n.log(ctx, slog.LevelError, e, "job", "redlock: due times of a job never succeeded, and are given up", job, slog.Int("count", e.Count), slog.Time("before", e.Due))
+	case event.JobBegun:
+		n.log(ctx, slog.LevelInfo, e, "job", "redlock: a job's schedule is new, changed, or has lost its record, so no earlier times are replayed", job, slog.Time("began", e.Due))
+	case event.JobBlocked:
+		n.log(ctx, slog.LevelError, e, "job", "redlock: a job cannot run", job, slog.String("error", e.Err.Error()))
+	default:
 	}
 }
 

@@ -24,12 +24,23 @@ import (
 // Once gives up with an error while the record is being written, the slot is not
 // run again. A job remembers its latest 64 slots, and treats anything older as
 // taken; but if some of those are ahead of the clock, the error is ErrSlotsAhead.
+//
+// The job keeps a note of its last success and its last failure, with the start of
+// the error's text, which `redfence jobs` shows. A failure is also a warning in the log.
 func (c *Client) Once(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts ...LockOption) (ran bool, err error) {
 	taken, err := c.takeSlot(ctx, name, slot, fn, opts, true)
 	if taken.Handle == nil {
 		return false, err
 	}
-	return true, (&Lock{taken.Handle}).run(ctx, fn)
+	return true, (&Lock{taken.Handle}).run(ctx, func(work context.Context, token fencing.Token) error {
+		return taken.Run(ctx, func() error {
+			if err := fn(work, token); err != nil {
+				return err
+			}
+			_, lost := taken.Check()
+			return lost
+		})
+	})
 }
 
 // Ensure is Once with the slot recorded after fn succeeds: if fn fails or its
@@ -45,10 +56,12 @@ func (c *Client) Ensure(ctx context.Context, name string, slot time.Time, fn fun
 		return false, err
 	}
 	return true, (&Lock{taken.Handle}).run(ctx, func(work context.Context, token fencing.Token) error {
-		if err := fn(work, token); err != nil {
-			return err
-		}
-		return taken.Record(ctx)
+		return taken.Run(ctx, func() error {
+			if err := fn(work, token); err != nil {
+				return err
+			}
+			return taken.Record(ctx)
+		})
 	})
 }
 

@@ -1,5 +1,13 @@
-// Package redlockcron makes a gocron v2 job run once a period, however many
-// instances schedule it.
+// Package redlockcron runs a scheduled job on one instance of many.
+//
+//	err := redlockcron.Run(ctx, client, "digest", "CRON_TZ=Europe/London 0 6 * * *", sendDigest)
+//
+// [Run] needs no scheduler. It tries each due time until it succeeds, and catches up after downtime.
+//
+// # With gocron
+//
+// A program that has gocron v2 can keep it. A locker makes its job run at most
+// once a period, and neither tries again nor catches up.
 //
 //	locker, err := redlockcron.NewLocker(client, redlockcron.Every(time.Hour))
 //	...
@@ -14,16 +22,11 @@
 // The job's name is the name of its lock. Give every job its own with
 // gocron.WithName; the default is the name of its function.
 //
-// # Daylight saving
-//
 // A job with a [Daily] period runs at most once for each calendar date in its
 // zone. If its time comes twice, the second is skipped. If its time does not
 // exist, it runs when gocron fires it, and gocron's default for a CronJob is not
 // to fire that day: give the job gocron.DaylightSavingsTimeRunAfterTransition.
 //
-// # Fencing
-//
 // gocron gives a task nothing from its locker, so the task has no token and is
-// not told if the lock is lost. A task that needs either uses no locker, and
-// calls Once itself with [Period.Slot].
+// not told if the lock is lost. A task that needs either uses [Run].
 package redlockcron

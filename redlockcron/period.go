@@ -18,6 +18,9 @@ type Period struct {
 // d as [time.Time.Truncate] counts them, so an hour's begin on the hour in UTC,
 // and daylight saving does not move them. For an uneven schedule, give the
 // shortest gap between two runs.
+//
+// Do not use it for a schedule in a zone with daylight saving, unless d is an hour
+// or less: two runs can fall into one period, and the second is lost. Use [Run].
 func Every(d time.Duration) Period { return Period{length: d} }
 
 // Daily is the period of a job that runs at most once for each calendar date in

@@ -16,9 +16,12 @@
 //   - redlock.master.state: for each redlock.master, 1 in its redlock.state and 0 in the others.
 //   - redlock.master.restarts_unseen: 1 for each redlock.master that cannot show that it has restarted.
 //   - redlock.quorum.margin: voting masters beyond a majority of the seats; below 0 there are no locks.
+//   - redlock.job.runs: for each redlock.job, its runs by redlock.outcome.
+//   - redlock.job.last_success: when it last succeeded in this process.
+//   - redlock.job.due: the earliest time that redlockcron.Run still owes it.
 //
 // Lock names are never attributes of a metric, so the number of series does not
-// grow with them.
+// grow with them. The names of up to 500 jobs are.
 //
 // # Spans
 //

@@ -55,10 +55,13 @@ func Instrument(opts ...Option) (redlock.Option, error) {
 	masters, mastersErr := newMasterStates(meter)
 	margins, marginsErr := newQuorumMargins(meter)
 	loads, loadsErr := newLoads(meter)
-	if err := errors.Join(locksErr, mastersErr, marginsErr, loadsErr); err != nil {
+	jobs, jobsErr := newJobMetrics(meter)
+	if err := errors.Join(locksErr, mastersErr, marginsErr, loadsErr, jobsErr); err != nil {
 		return nil, fmt.Errorf("redlockotel: %w", err)
 	}
-	hooks := engine.Option[redlock.Option](func(hooks *engine.Hooks) { hooks.OnClient = append(hooks.OnClient, loads.addClient) })
+	hooks := engine.Option[redlock.Option](func(hooks *engine.Hooks) {
+		hooks.OnClient, hooks.OnJob = append(hooks.OnClient, loads.addClient), append(hooks.OnJob, jobs.record)
+	})
 	return forEachClient(func() []redlock.Option {
 		view := margins.addClient()
 		return []redlock.Option{hooks, redlock.WithObserver(func(ctx context.Context, event redlock.Event) {

@@ -38,10 +38,13 @@ type exitError struct {
 
 func (e exitError) Error() string {
 	if e.cause == nil {
-		return ""
+		return fmt.Sprint("exit status ", e.status)
 	}
 	return e.cause.Error()
 }
+
+// ExitCode puts the status in a job's note.
+func (e exitError) ExitCode() int { return e.status }
 
 // signalled is why the program's context ended.
 type signalled struct{ signal syscall.Signal }

@@ -1,124 +1,159 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
-	"github.com/redfence/redfence/redlock"
+	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/lockopt"
 )
+
+// maxDetail is how much of an error the table shows, in bytes.
+const maxDetail = 100
 
 type jobJSON struct {
 	nameJSON
-	Slots []time.Time `json:"slots"`
-	Ahead int         `json:"ahead"`
+	State   engine.JobState `json:"state"`
+	Last    *engine.Outcome `json:"last_run"`
+	Success *engine.Outcome `json:"last_success"`
+	Failure *engine.Outcome `json:"last_failure"`
 }
 
-func newSlotsCommand() *cobra.Command {
-	var asJSON, reset bool
-	var from string
+func newJobsCommand() *cobra.Command {
+	var asJSON, check bool
+	var maxAge time.Duration
 	cmd := &cobra.Command{
-		Use:   "slots [PATTERN | --reset NAME]",
-		Short: "Show or reset the slots that jobs have run",
-		Long: `Show the record of each --once-per job whose name matches a Redis glob pattern.
+		Use:   "jobs [PATTERN | --check --max-age D NAME]",
+		Short: "Show how each job's last run went",
+		Long: `Show one row for each job whose name matches a Redis glob pattern: whether its
+last run is running, succeeded, failed or never finished, where, and when.
 
-With --reset, forget one job's slots that are ahead of the clock, or those at or
-after --from. They can then run again. It waits for a run that is under way.`,
-		Example: `  redfence slots
-  redfence slots --reset report
-  redfence slots --reset report --from 2026-03-01T12:00:00Z`,
+With --check, exit 1 unless the job NAME has succeeded within --max-age.`,
+		Example: `  redfence jobs
+  redfence jobs 'report*' --json
+  redfence jobs --check --max-age 25h report`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch {
-			case reset && len(args) != 1:
-				return usageError(cmd, errors.New("give the name of one job, as in: redfence slots --reset NAME"))
-			case !reset && cmd.Flags().Changed("from"):
-				return usageError(cmd, errors.New("--from goes with --reset"))
+			case check && (len(args) != 1 || maxAge == 0):
+				return usageError(cmd, errors.New("give an age and one job, as in: redfence jobs --check --max-age 25h NAME"))
+			case !check && cmd.Flags().Changed("max-age"):
+				return usageError(cmd, errors.New("--max-age goes with --check"))
 			default:
 				return cobra.MaximumNArgs(1)(cmd, args)
 			}
 		},
-		RunE: withGroup(func(cmd *cobra.Command, args []string, g doctor.Group) (err error) {
-			if !reset {
-				return showJobs(cmd, g, asJSON)
+		RunE: withGroup(func(cmd *cobra.Command, args []string, g doctor.Group) error {
+			if check {
+				return checkJob(cmd, g, args[0], maxAge)
 			}
-			start := doctor.Horizon(time.Now())
-			if cmd.Flags().Changed("from") {
-				if start, err = parseFrom(from); err != nil {
-					return err
-				}
-			}
-			return forgetSlots(cmd, g, args[0], start)
+			return showJobs(cmd, g, cmp.Or(cmd.Flags().Arg(0), "*"), asJSON)
 		}),
 	}
 	addJSONFlag(cmd, &asJSON)
-	cmd.Flags().BoolVar(&reset, "reset", false, "forget the job's slots that are ahead of the clock")
-	cmd.Flags().StringVar(&from, "from", "", "forget the slots from this `time` instead, or all")
-	cmd.MarkFlagsMutuallyExclusive("reset", "json")
+	cmd.Flags().BoolVar(&check, "check", false, "exit 1 unless the job has succeeded within --max-age")
+	cmd.Flags().Var((*duration)(&maxAge), "max-age", "how long ago the last success may have ended")
+	cmd.MarkFlagsMutuallyExclusive("check", "json")
 	return cmd
 }
 
-// parseFrom takes no time without a zone, which could be this host's or the slots' own.
-func parseFrom(text string) (time.Time, error) {
-	if text = strings.ToUpper(strings.TrimSpace(text)); text == "ALL" {
-		return time.Time{}, nil
-	}
-	from, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
-	if err != nil {
-		return from, errors.New("--from takes a time with its zone, such as 2026-03-01T12:00:00Z, or the word all")
-	}
-	return from, nil
+func readJob(ctx context.Context, g doctor.Group, name string) (engine.Job, error) {
+	return engine.In((*engine.Client)(g.Locks), name, func(group *engine.Group) (engine.Job, error) { return group.Job(ctx, name) })
 }
 
-func forgetSlots(cmd *cobra.Command, g doctor.Group, job string, from time.Time) error {
-	ctx, stop := watchWait(cmd.Context(), g, []string{job}, true, cmd.ErrOrStderr())
-	defer stop()
-	forgotten, err := g.Locks.ForgetSlots(ctx, job, from)
-	if err != nil {
-		return waitError(ctx, err)
+func checkJob(cmd *cobra.Command, g doctor.Group, name string, maxAge time.Duration) error {
+	if err := lockopt.CheckName(name); err != nil {
+		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Forgot %s of %q.\n", count(forgotten, "slot"), job)
-	return err
+	found, err := read(cmd, g, func(ctx context.Context) ([]engine.Job, error) {
+		job, err := readJob(ctx, g, name)
+		return []engine.Job{job}, err
+	})
+	if err != nil {
+		return exitError{status: exitFailure, cause: fmt.Errorf("nothing shows that %q has succeeded: %w", name, err)}
+	}
+	job := found[0]
+	text := fmt.Sprintf("%q has no success on record", name)
+	if job.Success != nil {
+		text = fmt.Sprintf("%q last succeeded %s", name, ago(job.Success.End))
+	}
+	if job.Success != nil && time.Since(job.Success.End) <= maxAge {
+		notify(cmd.ErrOrStderr(), "%s", text)
+		return nil
+	}
+	if job.Last != nil && job.State != engine.JobDone {
+		text += "; " + describeRun(job)
+	}
+	return exitError{status: exitFailure, cause: errors.New(text)}
 }
 
-func showJobs(cmd *cobra.Command, g doctor.Group, asJSON bool) error {
-	found, err := read(cmd, g, func(ctx context.Context) ([]redlock.Job, error) { return g.Locks.Jobs(ctx, cmd.Flags().Arg(0)) })
+// describeRun tells of a job's last run, which it must have.
+func describeRun(job engine.Job) string {
+	text := fmt.Sprintf("its run for %s on %s: %s", job.Last.Due.Format(time.RFC3339), display.Text(job.Last.Host), job.State)
+	if job.Last.Error != "" {
+		text += " (" + display.Text(job.Last.Error) + ")"
+	}
+	return text
+}
+
+func ago(t time.Time) string { return max(0, time.Since(t)).Round(time.Second).String() + " ago" }
+
+func showJobs(cmd *cobra.Command, g doctor.Group, pattern string, asJSON bool) error {
+	if err := lockopt.CheckKeyPart("pattern", pattern); err != nil {
+		return err
+	}
+	found, err := read(cmd, g, func(ctx context.Context) ([]engine.Job, error) {
+		return engine.Gather((*engine.Client)(g.Locks), func(group *engine.Group) ([]engine.Job, error) { return group.Jobs(ctx, pattern) })
+	})
 	if err != nil {
 		return err
 	}
+	slices.SortFunc(found, func(a, b engine.Job) int { return cmp.Compare(a.Name, b.Name) })
+	if !asJSON {
+		return printJobs(cmd.OutOrStdout(), found)
+	}
 	jobs := []jobJSON{}
 	for _, job := range found {
-		for i, slot := range job.Slots {
-			job.Slots[i] = slot.UTC()
-		}
-		if len(job.Slots) > 0 {
-			jobs = append(jobs, jobJSON{nameJSON: nameOf(job.Name), Slots: job.Slots, Ahead: doctor.Ahead(job, time.Now())})
-		}
+		jobs = append(jobs, jobJSON{nameJSON: nameOf(job.Name), State: job.State, Last: job.Last, Success: job.Success, Failure: job.Failure})
 	}
-	if asJSON {
-		return display.JSON(cmd.OutOrStdout(), jobs)
-	}
-	return printJobs(cmd.OutOrStdout(), jobs)
+	return display.JSON(cmd.OutOrStdout(), jobs)
 }
 
-func printJobs(out io.Writer, jobs []jobJSON) error {
+func printJobs(out io.Writer, jobs []engine.Job) error {
 	if len(jobs) == 0 {
 		_, err := fmt.Fprintln(out, "No jobs found.")
 		return err
 	}
-	rows := [][]string{{"JOB", "SLOTS", "OLDEST", "LATEST", "AHEAD"}}
+	rows := [][]string{{"JOB", "STATE", "DUE", "STARTED", "HOST", "TRIES", "LAST SUCCESS", "DETAIL"}}
 	for _, job := range jobs {
-		rows = append(rows, []string{
-			job.Name, strconv.Itoa(len(job.Slots)),
-			job.Slots[0].Format(time.RFC3339Nano), job.Slots[len(job.Slots)-1].Format(time.RFC3339Nano), strconv.Itoa(job.Ahead),
-		})
+		var due, started, host, tries, success, detail string
+		if run := job.Last; run != nil {
+			due, started, host, tries = run.Due.Format(time.RFC3339), ago(run.Start), run.Host, strconv.Itoa(run.Tries)
+			detail = lockopt.Cut(run.Error, maxDetail)
+		}
+		if job.Success != nil {
+			success = ago(job.Success.End)
+		}
+		rows = append(rows, []string{job.Name, string(job.State), due, started, host, tries, success, detail})
 	}
 	return display.Table(out, rows)
+}
+
+// explainSkip says why a slot is not run. It is silent under cron, unless the slot was spent on a run that did not succeed.
+func explainSkip(ctx context.Context, g doctor.Group, name string, slot time.Time, stderr io.Writer) {
+	job, _ := readJob(ctx, g, name) // the run is skipped whatever this shows
+	if (job.State == engine.JobInError || job.State == engine.JobUnfinished) && job.Last.Due.Equal(slot) {
+		fmt.Fprintln(stderr, "redfence:", display.Message(fmt.Sprintf("skipped %q, because of %s. %s", name, describeRun(job), rerunAdvice(name, slot))))
+	} else {
+		notify(stderr, "%q has already run in the slot from %s", name, slot.Format(time.RFC3339))
+	}
 }

@@ -66,7 +66,7 @@ func TestSlotsAheadOfTheClockAreFoundAndReset(t *testing.T) {
 
 	assert.Contains(t, c.ok("slots", "--reset", name), "Forgot 0 slots")
 	assert.Contains(t, c.ok("slots", "--reset", name, "--from", "1970-01-01T00:00:01Z"), "Forgot 0 slots")
-	assert.Equal(t, []jobJSON{{nameJSON: nameJSON{Name: name}, Slots: []time.Time{time.Unix(0, 0).UTC()}}}, decode[[]jobJSON](c, 0, "slots", "--json"))
+	assert.Equal(t, []slotsJSON{{nameJSON: nameJSON{Name: name}, Slots: []time.Time{time.Unix(0, 0).UTC()}}}, decode[[]slotsJSON](c, 0, "slots", "--json"))
 	assert.Empty(t, c.ok(run...))
 	assert.Contains(t, c.ok("slots", "--reset", name, "--from", "1970-01-01 01:00:00+01:00"), "Forgot 1 slot ")
 	assert.Contains(t, c.ok(run...), "version")

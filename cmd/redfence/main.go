@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	_ "time/tzdata" // a small image has no zones, and --schedule may name one
 
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
@@ -41,7 +42,7 @@ their masters. Name the masters with --masters, --config or REDFENCE_MASTERS.`,
 	}
 	root.SetFlagErrorFunc(usageError)
 	addGroupFlags(root)
-	root.AddCommand(newDemoCommand(), newRunCommand(), newListCommand(), newInspectCommand(), newReleaseCommand(), newSlotsCommand(),
+	root.AddCommand(newDemoCommand(), newRunCommand(), newListCommand(), newInspectCommand(), newReleaseCommand(), newJobsCommand(), newSlotsCommand(),
 		newStatusCommand(), newResizeCommand(), newRecoverCommand(), newDoctorCommand(), newConfigCommand())
 	return root
 }

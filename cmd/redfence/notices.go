@@ -29,8 +29,8 @@ func (h noticeHandler) Handle(_ context.Context, record slog.Record) error {
 			details = append(details, attr.Key+": "+attr.Value.String())
 		}
 	}
-	// The error that ends the run tells of a master that cannot be used.
-	if check != "eviction" && (check == "master" || !display.IsTerminal(h.stderr)) {
+	// The error that ends the run tells of a master that cannot be used, and the exit status of a failed job.
+	if check != "eviction" && (check == "master" || check == "job" || !display.IsTerminal(h.stderr)) {
 		return nil
 	}
 	text := strings.TrimPrefix(record.Message, "redlock: ")

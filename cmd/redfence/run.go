@@ -38,7 +38,7 @@ var tokenVariable = regexp.MustCompile(`^REDFENCE_TOKENS?=`)
 // run is one call of the run command.
 type run struct {
 	ttl, wait, grace, oncePer     time.Duration
-	label                         string
+	label, schedule               string
 	shared, untilDone, skipIfHeld bool
 	limit                         int
 
@@ -46,6 +46,7 @@ type run struct {
 	names     []string
 	command   *exec.Cmd
 	began     time.Time
+	slot      time.Time // of a job; zero for a plain run
 	client    *redlock.Client
 	stopWatch func()
 	started   bool // the command
@@ -66,7 +67,7 @@ quorum, 70 if the lock was lost, and 0 if the run is skipped.`,
   redfence run --skip-if-held backup -- ./backup.sh
   redfence run account:7 account:9 -- ./transfer 7 9
   redfence run --limit 4 encode -- ./encode.sh
-  redfence run --once-per 1h report -- ./report.sh`,
+  redfence run --schedule '0 6 * * *' report -- ./report.sh`,
 		Args: r.readArgs,
 		RunE: withGroup(r.execute),
 	}
@@ -74,8 +75,9 @@ quorum, 70 if the lock was lost, and 0 if the run is skipped.`,
 	flags.Var((*duration)(&r.ttl), "ttl", "length of the lease, which is renewed while the command runs")
 	flags.Var((*duration)(&r.wait), "wait", "give up on the lock after this long; 0 does not wait (default: no limit)")
 	flags.BoolVar(&r.skipIfHeld, "skip-if-held", false, "exit 0 if another holds the lock; still wait for a repair")
-	flags.Var((*duration)(&r.oncePer), "once-per", "run on only one host in each slot of this length")
-	flags.BoolVar(&r.untilDone, "until-done", false, "with --once-per, count the slot only when the command exits 0")
+	flags.StringVar(&r.schedule, "schedule", "", "run on only one host for each due time of this cron `schedule`")
+	flags.Var((*duration)(&r.oncePer), "once-per", "run on only one host in each slot of this length, counted in UTC")
+	flags.BoolVar(&r.untilDone, "until-done", false, "count the due time or slot only when the command exits 0")
 	flags.Var((*duration)(&r.grace), "grace", "time from TERM to KILL, if the lease lasts that long")
 	flags.BoolVar(&r.shared, "shared", false, "share the lock with other --shared runs; there is no token")
 	flags.IntVar(&r.limit, "limit", 0, "let up to `K` runs hold the lock, each with its own REDFENCE_SLOT from 0")
@@ -84,7 +86,8 @@ quorum, 70 if the lock was lost, and 0 if the run is skipped.`,
 }
 
 func (r *run) readArgs(cmd *cobra.Command, args []string) error {
-	dash := cmd.ArgsLenAtDash()
+	dash, scheduled := cmd.ArgsLenAtDash(), cmd.Flags().Changed("schedule")
+	isJob := scheduled || r.oncePer > 0
 	switch {
 	case dash < 0 || dash == len(args):
 		return usageError(cmd, errors.New("give the command after --, as in: redfence run NAME -- COMMAND"))
@@ -98,12 +101,14 @@ func (r *run) readArgs(cmd *cobra.Command, args []string) error {
 		return errors.New("--once-per must be more than 0")
 	case cmd.Flags().Changed("limit") && (r.limit < 1 || r.limit > lockopt.MaxLimit):
 		return fmt.Errorf("--limit must be from 1 to %d", lockopt.MaxLimit)
-	case r.untilDone && r.oncePer == 0:
-		return errors.New("--until-done goes with --once-per")
+	case scheduled && r.oncePer > 0:
+		return errors.New("give --schedule or --once-per, not both")
+	case r.untilDone && !isJob:
+		return errors.New("--until-done goes with --once-per or --schedule")
 	case r.shared && r.limit > 0:
 		return errors.New("give --shared or --limit, not both")
-	case r.oncePer > 0 && (r.shared || r.limit > 1):
-		return errors.New("--once-per runs a job on one host, so it cannot go with --shared or --limit")
+	case isJob && (r.shared || r.limit > 1):
+		return errors.New("--schedule or --once-per runs a job on one host, so it cannot go with --shared or --limit")
 	}
 	r.names = args[:dash]
 	if !cmd.Flags().Changed("label") {
@@ -111,8 +116,19 @@ func (r *run) readArgs(cmd *cobra.Command, args []string) error {
 		r.label = lockopt.Cut(filepath.Base(args[dash]), lockopt.MaxLabel)
 	}
 	r.limitWait, r.began = cmd.Flags().Changed("wait"), time.Now()
+	if scheduled {
+		timetable, err := readSchedule(r.schedule)
+		if err != nil {
+			return err
+		}
+		r.slot = dueOf(r.began, timetable)
+	} else if isJob {
+		r.slot = slotOf(r.began, r.oncePer)
+	}
 	return r.checkNames()
 }
+
+func (r *run) isJob() bool { return !r.slot.IsZero() }
 
 // checkNames speaks of the names as they were typed, and before a slot is spent.
 func (r *run) checkNames() error {
@@ -121,8 +137,8 @@ func (r *run) checkNames() error {
 		return fmt.Errorf("too many names: there are %d before --, and the limit is %d", len(r.names), redlock.MaxNames)
 	case slices.Contains(r.names, ""):
 		return errors.New("a name is empty")
-	case r.oncePer > 0 && len(r.names) > 1 && length > redlock.MaxNameLength:
-		return fmt.Errorf("too many names for --once-per: these %d take %d bytes together, and the limit is %d",
+	case r.isJob() && len(r.names) > 1 && length > redlock.MaxNameLength:
+		return fmt.Errorf("too many names for --once-per or --schedule: these %d take %d bytes together, and the limit is %d",
 			len(r.names), length, redlock.MaxNameLength)
 	default:
 		return nil
@@ -131,7 +147,7 @@ func (r *run) checkNames() error {
 
 func (r *run) execute(cmd *cobra.Command, args []string, g doctor.Group) (err error) {
 	// A host that cannot start the command must not use up the slot.
-	if r.command, err = child.Command(args[len(r.names):]); err == nil && r.oncePer > 0 {
+	if r.command, err = child.Command(args[len(r.names):]); err == nil && r.isJob() {
 		err = child.Obstacle(r.command)
 	}
 	if err != nil {
@@ -141,15 +157,15 @@ func (r *run) execute(cmd *cobra.Command, args []string, g doctor.Group) (err er
 	slog.SetDefault(slog.New(noticeHandler{cmd.ErrOrStderr()}))
 	var ctx context.Context
 	names := r.names
-	if r.oncePer > 0 {
+	if r.isJob() {
 		names = append(distinct(r.names), jobName(r.names))
 	}
 	ctx, r.stopWatch = watchWait(cmd.Context(), g, names, !r.limitWait, cmd.ErrOrStderr())
 	defer r.stopWatch()
-	if r.oncePer == 0 {
-		err = r.underLock(ctx, r.names)
+	if r.isJob() {
+		err = r.once(ctx, g, names, cmd.ErrOrStderr())
 	} else {
-		err = r.once(ctx, names, cmd.ErrOrStderr())
+		err = r.underLock(ctx, r.names)
 	}
 	if r.skipIfHeld && !r.started && err != nil && classify(ctx, err).status == exitHeld {
 		notify(cmd.ErrOrStderr(), "skipped: %v", err)
@@ -174,8 +190,8 @@ func (r *run) throughRepair(ctx context.Context, try func() error) error {
 	}
 }
 
-func (r *run) once(ctx context.Context, names []string, stderr io.Writer) error {
-	job, slot := jobName(r.names), slotOf(r.began, r.oncePer)
+func (r *run) once(ctx context.Context, g doctor.Group, names []string, stderr io.Writer) error {
+	job, slot := jobName(r.names), r.slot
 	var outcome error
 	take := r.client.Once
 	if r.untilDone {
@@ -200,7 +216,8 @@ func (r *run) once(ctx context.Context, names []string, stderr io.Writer) error 
 	case err != nil:
 		return waitError(ctx, err)
 	default:
-		notify(stderr, "%q has already run in the slot from %s", job, slot.Format(time.RFC3339))
+		r.stopWatch()
+		explainSkip(ctx, g, job, slot, stderr)
 		return nil
 	}
 }

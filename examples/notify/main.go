@@ -1,13 +1,14 @@
-// Notify runs a notification job on three instances. Each of them fires on every
-// tick, a moment apart, and each notification goes out once. The instances stop
-// one after another, and those that are left carry on.
+// Notify runs a notification job on three instances. Each notification goes out
+// once. The first try of one of them fails, and an instance tries it again. The
+// instances stop one after another, and those that are left carry on.
 package main
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"log"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,54 +16,66 @@ import (
 	"github.com/redfence/redfence/examples/internal/demo"
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/redlock"
+	"github.com/redfence/redfence/redlockcron"
 )
 
-const period = 500 * time.Millisecond
+// notifications is how many are sent before the last instance stops.
+const notifications = 4
 
-// instance stands for one copy of a service. Copies share only the masters.
-type instance struct {
-	name   string
-	lag    time.Duration // of its timer
-	ticks  int           // before it stops
+// mailer stands for a mail server that is unreachable once.
+type mailer struct {
 	outbox *log.Logger
+	calls  atomic.Int32
 }
 
-func (i instance) serve(ctx context.Context, masters []string, first time.Time) error {
+func (m *mailer) send(instance string, due time.Time) (sent int, err error) {
+	call := int(m.calls.Add(1))
+	if call == 1 {
+		return 0, errors.New("the mail server is unreachable")
+	}
+	m.outbox.Printf("%s sent by %s", due.UTC().Format(time.TimeOnly), instance)
+	return call - 1, nil
+}
+
+// serve is one copy of a service. Copies share only the masters.
+func serve(ctx context.Context, masters []string, instance string, mail *mailer, sent func(count int)) error {
 	client, err := redlock.Dial(ctx, masters)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 
-	for tick := range i.ticks {
-		slot := first.Add(time.Duration(tick) * period)
-		select {
-		case <-time.After(time.Until(slot) + i.lag):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		// The slot is the time that the tick was due, which all instances agree on.
-		_, err := client.Once(ctx, "example:notify", slot, func(context.Context, fencing.Token) error {
-			i.outbox.Printf("%s sent by %s", slot.UTC().Format("15:04:05.0"), i.name)
-			return nil
-		}, redlock.WithWait(30*time.Second))
-		if err != nil {
-			return fmt.Errorf("%s: %w", i.name, err)
-		}
-	}
-	return nil
+	// A real job has a schedule such as "CRON_TZ=Europe/London 0 6 * * *".
+	return redlockcron.Run(ctx, client, "example:notify", "@every 1s", func(_ context.Context, due time.Time, _ fencing.Token) error {
+		count, err := mail.send(instance, due)
+		sent(count)
+		return err
+	})
 }
 
 func run(ctx context.Context, masters []string, out io.Writer) error {
-	outbox := log.New(out, "", 0)
-	first := time.Now().Truncate(period).Add(period)
-	instances, ctx := errgroup.WithContext(ctx)
-	for _, i := range []instance{
-		{name: "web-1", lag: 0, ticks: 2, outbox: outbox},
-		{name: "web-2", lag: 30 * time.Millisecond, ticks: 4, outbox: outbox},
-		{name: "web-3", lag: 60 * time.Millisecond, ticks: 6, outbox: outbox},
-	} {
-		instances.Go(func() error { return i.serve(ctx, masters, first) })
+	mail := &mailer{outbox: log.New(out, "", 0)}
+	names := []string{"web-1", "web-2", "web-3"}
+	stops := make([]context.CancelFunc, len(names))
+	lives := make([]context.Context, len(names))
+	for i := range names {
+		lives[i], stops[i] = context.WithCancel(ctx)
+		defer stops[i]()
+	}
+	// Each of the last three notifications stops an instance.
+	sent := func(count int) {
+		if stopping := count - (notifications - len(names)) - 1; stopping >= 0 && stopping < len(names) {
+			stops[stopping]()
+		}
+	}
+	var instances errgroup.Group
+	for i, name := range names {
+		instances.Go(func() error {
+			if err := serve(lives[i], masters, name, mail, sent); ctx.Err() != nil || !errors.Is(err, context.Canceled) {
+				return err
+			}
+			return nil
+		})
 	}
 	return instances.Wait()
 }

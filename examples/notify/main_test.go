@@ -21,5 +21,5 @@ func TestEachNotificationGoesOutOnceWithAMasterDown(t *testing.T) {
 		require.False(t, sent[slot], "sent twice:\n%s", &out)
 		sent[slot] = true
 	}
-	require.Len(t, sent, 6, out.String())
+	require.Len(t, sent, notifications, out.String())
 }

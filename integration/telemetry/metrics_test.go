@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/multilock"
 	"github.com/redfence/redfence/redlock"
@@ -95,6 +96,17 @@ func TestAStandbyShowsWhileItWaitsAndIsToldApartAfterwards(t *testing.T) {
 	require.NoError(t, held.Release(t.Context()))
 	require.NoError(t, <-standby)
 	r.await(series{"redlock.waiters": 0, "redlock.hold.oldest": 0, "redlock.acquire.duration ok": 1, "redlock.acquire.duration ok true": 1})
+}
+
+func TestAJobsRunsAreCountedByOutcome(t *testing.T) {
+	r := newRig(t)
+	slot := time.Now()
+	for _, result := range []error{context.DeadlineExceeded, context.DeadlineExceeded, nil, nil} {
+		_, err := r.client.Ensure(t.Context(), "digest", slot, func(context.Context, fencing.Token) error { return result })
+		require.ErrorIs(t, err, result)
+	}
+	r.await(series{"redlock.job.runs digest failed": 2, "redlock.job.runs digest ok": 1, "redlock.job.runs digest given_up": 0})
+	require.InDelta(t, slot.Unix(), r.collect()["redlock.job.last_success digest"], 60)
 }
 
 func TestHeldFollowsEveryWayInAndOut(t *testing.T) {

@@ -28,6 +28,7 @@ type Group struct {
 	sequence        atomic.Uint64
 	events, notices *event.Bus
 	outages         outages
+	onJob           []func(JobEvent)
 
 	masters  *master.Group
 	rounds   *round.Group
@@ -50,7 +51,7 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	host, _ := os.Hostname() // only a label for people
 	g := &Group{
 		id: rand.Text()[:script.ClientIDLength], origin: script.Origin(os.Getpid(), host),
-		events: c.config.Events, notices: c.config.Notices, rounds: &round.Group{Publish: c.config.Publish},
+		events: c.config.Events, notices: c.config.Notices, onJob: c.config.OnJob, rounds: &round.Group{Publish: c.config.Publish},
 	}
 	if len(l.prefixes) > 1 {
 		g.shard = prefix

@@ -10,6 +10,29 @@ type Hooks struct {
 	Names []string
 	// OnClient is told of the client once it is made.
 	OnClient []func(*Client)
+	// OnJob is told of jobs, on the goroutine of the call that runs them.
+	OnJob []func(JobEvent)
+}
+
+// JobResult is what a JobEvent tells of.
+type JobResult uint8
+
+const (
+	// JobSucceeded and JobFailed end a run, At a time.
+	JobSucceeded JobResult = iota
+	JobFailed
+	// JobGivenUp says that Count due times will never succeed.
+	JobGivenUp
+	// JobDue says that At is the earliest due time that has yet to succeed.
+	JobDue
+)
+
+// JobEvent is news of a job.
+type JobEvent struct {
+	Name   string
+	Result JobResult
+	Count  int
+	At     time.Time
 }
 
 // Option makes a redlock.Option that sets hooks. It is generic because the type

@@ -44,6 +44,7 @@ type Slot struct {
 	*lease.Handle
 	job     job
 	history quorum.History // with the slot in it
+	record  quorum.Record  // as it was read
 }
 
 // TakeSlot returns the job's lock if the slot is free, and else ErrSlotTaken.
@@ -65,10 +66,10 @@ func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o loc
 		if err != nil {
 			return Slot{}, err
 		}
-		history, err := j.claim(caller, lock.Token(), record)
+		history, found, err := j.claim(caller, lock.Token(), record)
 		if err == nil {
 			if _, err = lock.Check(); err == nil {
-				return Slot{Handle: lock, job: j, history: history}, nil
+				return Slot{Handle: lock, job: j, history: history, record: found}, nil
 			}
 		}
 		_ = lock.Release(ctx) // nothing was done under it
@@ -155,15 +156,14 @@ func (j job) isTaken(ctx context.Context) bool {
 	return chosen || rounds.WriteRecord(ctx, key, latest.Ballot, latest.Value) == nil
 }
 
-func (j job) read(ctx context.Context, ballot int64) (history quorum.History, chosen bool, err error) {
-	latest, chosen, err := j.group.rounds.ReadRecord(ctx, j.group.masters.Layout().RecordKey(j.name), ballot)
-	if err != nil {
-		return nil, false, err
+func (j job) read(ctx context.Context, ballot int64) (history quorum.History, latest quorum.Record, chosen bool, err error) {
+	if latest, chosen, err = j.group.rounds.ReadRecord(ctx, j.group.masters.Layout().RecordKey(j.name), ballot); err != nil {
+		return nil, latest, false, err
 	}
 	if history, err = quorum.ParseHistory(latest.Value); err != nil {
-		return nil, false, fmt.Errorf("redlock: %q: %w", j.name, err)
+		return nil, latest, false, fmt.Errorf("redlock: %q: %w", j.name, err)
 	}
-	return history, chosen, nil
+	return history, latest, chosen, nil
 }
 
 func (j job) write(ctx context.Context, ballot int64, history quorum.History) error {
@@ -172,29 +172,32 @@ func (j job) write(ctx context.Context, ballot int64, history quorum.History) er
 
 // claim returns the history with our slot in it, or ErrSlotTaken. With the write
 // it is one round of Paxos, so it holds even if the lock has two holders for a moment.
-func (j job) claim(ctx context.Context, ballot int64, record bool) (quorum.History, error) {
-	history, chosen, err := j.read(ctx, ballot)
+func (j job) claim(ctx context.Context, ballot int64, record bool) (quorum.History, quorum.Record, error) {
+	history, found, chosen, err := j.read(ctx, ballot)
 	if err != nil {
-		return nil, err
+		return nil, found, err
 	}
 	history, owned := history.Claim(j.run)
 	// Another call's half-written claim is completed before we yield to it, so
 	// that its owner finds it and runs the slot.
-	if owned && record || !owned && !chosen {
+	if (owned && record) || (!owned && !chosen) {
 		if err := j.write(ctx, ballot, history); err != nil {
-			return nil, err
+			return nil, found, err
 		}
 	}
 	if !owned {
-		return nil, cmp.Or(j.ahead(history), ErrSlotTaken)
+		return nil, found, cmp.Or(j.ahead(history), ErrSlotTaken)
 	}
-	return history, nil
+	return history, found, nil
 }
 
 // ahead is an error if our slot counts as taken only because slots from the future crowd it out.
 func (j job) ahead(history quorum.History) error {
+	if !history.IsTooOld(j.run.Slot) {
+		return nil
+	}
 	latest := time.Unix(0, history[len(history)-1].Slot)
-	if !history.IsTooOld(j.run.Slot) || time.Until(latest) < clockLead {
+	if time.Until(latest) < clockLead {
 		return nil
 	}
 	return fmt.Errorf("%w: %q has slots up to %s; put the clock right that wrote them, and reset the job's slots", ErrSlotsAhead, j.name, latest.UTC().Format(time.RFC3339))

@@ -129,6 +129,19 @@ var table = map[string][]operation{
 		}, "<nil>"},
 		scan("60=bob"),
 	},
+	"a job's notes": {
+		mark(), admit(),
+		note(script.Failed, "7 first"), note(script.Failed, "10 later"), note(script.Failed, "9 delayed"),
+		promise(0, "10 later"),
+		attend("a1", 50, 60, 0, "false"), attend("a1", 40, 55, 0, "50 60"), attend("b2", 45, 90, 60, "false"), attend("a1", 70, 70, 0, "40 60"),
+		attend("b2", 95, 99, 71, "45 90"), attend("a1", 80, 98, 0, "false"),
+		{"merge notes", func(p *probe) string {
+			return fmt.Sprint(p.group.MergeRecords(p.ctx, anyWay, []quorum.Record{
+				{Key: layout.RecordKey("job"), Started: "11 next", Failed: "8 older", Schedules: "a1 75 90 77 c3 1 2 0"},
+			}))
+		}, "<nil>"},
+		scan("11 next  10 later a1 75 98 77 c3 1 2 0 b2 45 99 0"),
+	},
 	"a repair": {
 		status("Floor:0"),
 		mark(), mark(),
@@ -341,6 +354,24 @@ func promise(ballot int64, want string) operation {
 		return &script.Promise{Request: recordRequest(), Ballot: ballot, OnReply: func(_ int, record quorum.Record, promised bool, err error) {
 			r.put(fmt.Sprint(record, promised), err)
 		}}
+	})
+}
+
+func note(kind script.NoteKind, text string) operation {
+	return unanswered("note", func() []script.Op {
+		return []script.Op{&script.Note{Request: script.Request{Claim: script.ExistingClaim(layout.RecordKey("job"), text), Start: time.Now()}, Kind: kind}}
+	})
+}
+
+// attend takes Unix milliseconds, and shows the beginning and the due time that the schedule had.
+func attend(id string, began, due, unused int64, want string) operation {
+	return sent("attend", want, func(r replies) script.Op {
+		return &script.Attend{
+			Request: recordRequest(), Entry: script.ScheduleEntry{ID: id, Began: time.UnixMilli(began), Due: time.UnixMilli(due)}, Unused: time.UnixMilli(unused),
+			OnReply: func(_ int, before script.ScheduleEntry, known bool, err error) {
+				r.put(fmt.Sprint(known, before.Began.UnixMilli(), before.Due.UnixMilli()), err)
+			},
+		}
 	})
 }
 

@@ -42,6 +42,14 @@ const (
 	Resumption Kind = "resumption"
 	// Flush says that the group that the client knew is gone, and that a new one has been founded.
 	Flush Kind = "flush"
+	// JobFailure says that the try numbered Count of a job's Due time has failed with the text in Detail.
+	JobFailure Kind = "job failure"
+	// JobGivenUp says that Count due times of a job, before Due, are too old to be run.
+	JobGivenUp Kind = "job given up"
+	// JobBegun says that a job's schedule had no record, so that only the times after Due will run.
+	JobBegun Kind = "job begun"
+	// JobBlocked says that Err keeps a scheduled job from running.
+	JobBlocked Kind = "job blocked"
 )
 
 // Event is something that a client did or saw.
@@ -65,6 +73,8 @@ type Event struct {
 
 	Detail string
 	Wait   time.Duration
+	Due    time.Time
+	Count  int
 }
 
 // Bus delivers events. A nil Bus has no observers.

@@ -72,7 +72,7 @@ func (q *backlog) partFor(e entry) *[]entry {
 	case *script.Extend:
 		q.unsorted = true
 		return &q.renewals
-	case *script.Promise, *script.Accept:
+	case *script.Promise, *script.Accept, *script.Note:
 		return &q.sequels
 	case *script.Release:
 		if op.After == nil {

@@ -33,6 +33,9 @@ func (h *Handle) Name() string { return h.lease.name }
 // Token is the lock's token, and 0 for a reader.
 func (h *Handle) Token() int64 { return h.lease.token }
 
+// Value is what the lock's key holds.
+func (h *Handle) Value() string { return h.lease.claim.Value }
+
 // Mode is the kind of the lock.
 func (h *Handle) Mode() script.Mode { return h.lease.claim.Mode }
 

@@ -24,17 +24,34 @@ type Page struct {
 
 // parsePage reads what describe in pages.lua gives.
 func parsePage(reply fields) (page Page) {
-	for item := range slices.Chunk(reply, 5) {
-		switch item[0] {
+	for len(reply) > 0 {
+		kind, key, item := reply[0], reply[1], reply[2:]
+		switch reply = item; kind {
 		case "lock":
-			page.Locks = append(page.Locks, item[1])
+			page.Locks = append(page.Locks, key)
 		case "foreign":
-			page.Foreign = append(page.Foreign, item[1])
+			page.Foreign = append(page.Foreign, key)
 		default:
-			page.Records = append(page.Records, quorum.Record{Key: item[1], Value: item[2], Ballot: item.number(3), Promised: item.number(4)})
+			page.Records = append(page.Records, quorum.Record{
+				Key: key, Value: item[0], Ballot: item.number(1), Promised: item.number(2),
+				Started: item[3], Succeeded: item[4], Failed: item[5], Schedules: item[6],
+			})
+			reply = item[7:]
 		}
 	}
 	return page
+}
+
+// Records reads the jobs' records under keys, and scans nothing.
+func (g *Group) Records(ctx context.Context, master int, keys []string) (records []quorum.Record, err error) {
+	for page := range slices.Chunk(keys, PageSize) {
+		reply, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "describe", keys: page})
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, parsePage(reply).Records...)
+	}
+	return records, nil
 }
 
 // scanEdge is the cursor at which a SCAN starts and ends.
@@ -161,6 +178,7 @@ func (g *Group) EditHolders(ctx context.Context, target Ref, edits []Edit) error
 func (g *Group) MergeRecords(ctx context.Context, target Ref, records []quorum.Record) error {
 	return writePages(ctx, g, step{Ref: target, name: "merge_records"}, records, func(s *step, record quorum.Record) {
 		s.keys, s.args = append(s.keys, record.Key), append(s.args, record.Value, itoa(record.Ballot), itoa(record.Promised))
+		s.args = append(s.args, record.Started, record.Succeeded, record.Failed, record.Schedules)
 	})
 }
 

@@ -86,10 +86,21 @@ func (h History) Claim(run Run) (next History, owned bool) {
 	return next[dropped:], true
 }
 
-// IsTooOld reports whether a slot counts as taken, because it may have been dropped or would be at once.
-func (h History) IsTooOld(slot int64) bool {
-	return slot < h.line() || (len(h) >= HistoryLength && slot < h[0].Slot)
+// Has reports whether the history has a run of slot.
+func (h History) Has(slot int64) bool {
+	return slices.ContainsFunc(h, func(r Run) bool { return r.Slot == slot && !r.IsLine() })
 }
+
+// Floor is the lowest slot that is not too old.
+func (h History) Floor() int64 {
+	if len(h) >= HistoryLength {
+		return max(h.line(), h[0].Slot)
+	}
+	return h.line()
+}
+
+// IsTooOld reports whether a slot counts as taken, because it may have been dropped or would be at once.
+func (h History) IsTooOld(slot int64) bool { return slot < h.Floor() }
 
 // line is above every slot that the history has dropped.
 func (h History) line() int64 {
@@ -139,19 +150,38 @@ type Record struct {
 	Promised int64 // the master accepts no lower ballot
 	Ballot   int64 // under which Value was written
 	Value    string
+	// The rest is kept beside the register, as notes.lua says.
+	Started, Succeeded, Failed, Schedules string
 }
 
 // Latest returns the record with the highest ballot, and whether a majority
-// holds it, which makes it final.
+// holds it, which makes it final. Of each kind of note it has the latest.
 func Latest(records []Record, config Config) (latest Record, chosen bool) {
 	copies := 0
 	for _, record := range records {
 		if record.Ballot > latest.Ballot {
-			latest, copies = record, 0
+			latest.Ballot, latest.Value, copies = record.Ballot, record.Value, 0
 		}
 		if record.Ballot == latest.Ballot {
 			copies++
 		}
+		latest.Started, latest.Succeeded = laterNote(latest.Started, record.Started), laterNote(latest.Succeeded, record.Succeeded)
+		latest.Failed = laterNote(latest.Failed, record.Failed)
 	}
 	return latest, copies >= config.Majority()
+}
+
+func laterNote(a, b string) string {
+	first, _ := CutNote(a)
+	if second, _ := CutNote(b); second > first {
+		return b
+	}
+	return a
+}
+
+// CutNote returns the token and the text of a note in a record.
+func CutNote(note string) (token int64, text string) {
+	number, text, _ := strings.Cut(note, " ")
+	token, _ = strconv.ParseInt(number, 10, 64) // 0 if there is no note
+	return token, text
 }

@@ -3,6 +3,7 @@ package round
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/quorum"
@@ -55,4 +56,33 @@ func (g *Group) WriteRecord(ctx context.Context, key string, ballot int64, value
 		g.Masters.Send(&script.Accept{Request: script.Request{Claim: script.ExistingClaim(key, value), Start: t.start}, Ballot: ballot, OnReply: t.onReply})
 		return t.win(ctx, 2*quorum.RoundLimit, tallyGrace)
 	})
+}
+
+// Attend has a majority merge entry into the schedules of the record under key. It
+// returns what they had of that schedule before: its earliest beginning, and the latest time given up.
+func (g *Group) Attend(ctx context.Context, key string, entry script.ScheduleEntry, unused time.Time) (before script.ScheduleEntry, known bool, err error) {
+	err = Repeat(func() error {
+		var t tallied
+		var entries []script.ScheduleEntry
+		t.begin(g, time.Now())
+		g.Masters.Send(&script.Attend{
+			Request: script.Request{Claim: script.ExistingClaim(key, ""), Start: t.start}, Entry: entry, Unused: unused,
+			OnReply: func(index int, had script.ScheduleEntry, known bool, err error) {
+				t.mu.Lock()
+				defer t.mu.Unlock()
+				if t.count(index, true, err) && known {
+					entries = append(entries, had)
+				}
+			},
+		})
+		if err := t.win(ctx, 2*quorum.RoundLimit, tallyGrace); err != nil {
+			return err
+		}
+		if known = len(entries) > 0; known { // no longer appended to
+			before = slices.MinFunc(entries, func(a, b script.ScheduleEntry) int { return a.Began.Compare(b.Began) })
+			before.GivenUp = slices.MaxFunc(entries, func(a, b script.ScheduleEntry) int { return a.GivenUp.Compare(b.GivenUp) }).GivenUp
+		}
+		return nil
+	})
+	return before, known, err
 }

@@ -330,7 +330,8 @@ func (p *Promise) encode(b *Batch) { b.operation("promise", &p.Ballot) }
 func (p *Promise) Deliver(master int, r Result) {
 	value, err := r.vote()
 	_, promised := value.([]any)
-	p.OnReply(master, quorum.Record{Ballot: field[int64](value, 0), Value: field[string](value, 1)}, promised, err)
+	record := quorum.Record{Ballot: field[int64](value, 0), Value: field[string](value, 1), Started: field[string](value, 2), Failed: field[string](value, 3)}
+	p.OnReply(master, record, promised, err)
 }
 
 // Accept writes the claim's value to the record under its key.

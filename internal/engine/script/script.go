@@ -14,8 +14,8 @@ import (
 var luaFiles embed.FS
 
 var (
-	batchScript  = newProgram("common", "lone", "release", "state", "holders", "slots", "offers", "queue", "operations", "look", "batch")
-	repairScript = newProgram("common", "state", "holders", "pages", "repair")
+	batchScript  = newProgram("common", "lone", "release", "state", "holders", "slots", "offers", "queue", "notes", "operations", "look", "batch")
+	repairScript = newProgram("common", "state", "holders", "notes", "pages", "repair")
 )
 
 // program is a Lua script.

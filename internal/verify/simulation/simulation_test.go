@@ -3,8 +3,8 @@ package simulation
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime/debug"

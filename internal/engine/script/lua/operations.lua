@@ -204,16 +204,16 @@ local function open_operations(state, queues, note_ttl, grant)
     return HELD
   end
 
-  -- Returns {ballot, value}, and from now on refuses lower ballots. Ballot 0 only reads.
+  -- Returns {ballot, value, the notes of the last start and failure}, and from now on refuses lower ballots. Ballot 0 only reads.
   function operations.promise(key, ballot)
-    local record = call('HMGET', key, 'promised', 'ballot', 'value')
+    local record = call('HMGET', key, 'promised', 'ballot', 'value', 'started', 'failed')
     if ballot ~= '0' then
       if tonumber(ballot) < tonumber(record[1] or 0) then
         return MISSING
       end
       call('HSET', key, 'promised', ballot)
     end
-    return { tonumber(record[2] or 0), record[3] or '' }
+    return { tonumber(record[2] or 0), record[3] or '', record[4] or '', record[5] or '' }
   end
 
   function operations.accept(key, ballot, value)
@@ -224,11 +224,21 @@ local function open_operations(state, queues, note_ttl, grant)
     return HELD
   end
 
+  function operations.note(key, field, note)
+    open_notes().keep_later(key, field, note)
+    return HELD
+  end
+
+  -- Returns {the job's schedules before this one was added}.
+  function operations.attend(key, schedule, unused)
+    return { open_notes().merge_schedules(key, schedule, tonumber(unused)) }
+  end
+
   -- Whether a master that may not vote runs the operation all the same. One
   -- that waits out a Recover grants nothing, so it can keep a lease alive.
   local function allowed(name)
     local renews = name == 'extend' or name == 'restore'
-    return name == 'release' or name == 'force' or name == 'leave' or renews and state.standing == 'marked' and state.past
+    return name == 'release' or name == 'force' or name == 'leave' or name == 'note' or (renews and state.standing == 'marked' and state.past)
   end
 
   return operations, allowed

@@ -27,20 +27,22 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
     return #KEYS - 1
   end
 
-  -- Appends kind, key, value, ballot, promised if the key is a 'lock' or a 'record'.
-  -- For a queue it appends the key that is waited for, if that is 'foreign'.
+  -- Appends 'lock' and the key of one of ours, or 'record', the key and its seven
+  -- fields. For a queue it appends 'foreign' and the key that is waited for, if that is another library's.
   local function describe(key)
     local queue_at = find(key, QUEUE, 1, true)
     if queue_at then
       local value = read_key(sub(key, 1, queue_at - 1))
       if value and sub(value, 1, 4) ~= 'rf1 ' then
-        append('foreign', sub(key, 1, queue_at - 1), '', '', '')
+        append('foreign', sub(key, 1, queue_at - 1))
       end
     elseif sub(key, -#RECORD) == RECORD then
-      local record = call('HMGET', key, 'value', 'ballot', 'promised')
-      append('record', key, record[1] or '', record[2] or '0', record[3] or '0')
+      append('record', key)
+      for _, field in ipairs(call('HMGET', key, 'value', 'ballot', 'promised', 'started', 'succeeded', 'failed', 'schedules')) do
+        append(field or '')
+      end
     elseif holders.is_ours(key, read_key(key)) then
-      append('lock', key, '', '', '')
+      append('lock', key)
     end
   end
 
@@ -153,10 +155,19 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
     end
   end
 
-  -- Arguments: value, ballot, promised for each key.
+  -- Arguments: the fields of each key, as describe gives them.
   function steps.merge_records()
+    local notes = open_notes()
     for i = 2, #KEYS do
-      local at = FIRST + 3 * (i - 2)
+      local at = FIRST + 7 * (i - 2)
+      for place, field in ipairs({ 'started', 'succeeded', 'failed' }) do
+        if ARGV[at + 2 + place] ~= '' then
+          notes.keep_later(KEYS[i], field, ARGV[at + 2 + place])
+        end
+      end
+      if ARGV[at + 6] ~= '' then
+        notes.merge_schedules(KEYS[i], ARGV[at + 6], 0)
+      end
       raise(KEYS[i], 'promised', ARGV[at + 2])
       if raise(KEYS[i], 'ballot', ARGV[at + 1]) then
         call('HSET', KEYS[i], 'value', ARGV[at])
