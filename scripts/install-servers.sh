@@ -3,7 +3,7 @@
 # skips what is there.
 set -euo pipefail
 
-packages=(redis-server redis-sentinel libfaketime postgresql mariadb-server)
+packages=(less redis-server redis-sentinel libfaketime postgresql mariadb-server)
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 

@@ -32,8 +32,8 @@ const (
 type exitError struct {
 	status int
 	cause  error
-	// interrupted has the program pass a Ctrl-C on to its caller.
-	interrupted bool
+	// fatal, unless it is 0, is a signal that the program dies of in place of exiting.
+	fatal syscall.Signal
 }
 
 func (e exitError) Error() string {
@@ -41,6 +41,15 @@ func (e exitError) Error() string {
 		return fmt.Sprint("exit status ", e.status)
 	}
 	return e.cause.Error()
+}
+
+// diedOf is the silent end of a run that a signal has ended. Only INT and TERM are passed on to our caller as such.
+func diedOf(fatal syscall.Signal) exitError {
+	exit := exitError{status: child.SignalStatus(fatal)}
+	if fatal == syscall.SIGINT || fatal == syscall.SIGTERM {
+		exit.fatal = fatal
+	}
+	return exit
 }
 
 // ExitCode puts the status in a job's note.
@@ -64,8 +73,8 @@ func report(ctx context.Context, stderr io.Writer, err error) int {
 	if exit.cause != nil {
 		fmt.Fprintln(stderr, "redfence:", display.Message(exit.Error()))
 	}
-	if exit.interrupted {
-		child.InterruptCaller()
+	if exit.fatal != 0 {
+		child.Die(exit.fatal)
 	}
 	return exit.status
 }

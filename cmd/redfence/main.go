@@ -18,7 +18,7 @@ import (
 )
 
 func main() {
-	child.ServeAsGuardian()
+	child.ServeAsHelper()
 	logging.Disable()                              // a master's failure is reported once, by the command
 	slog.SetDefault(slog.New(slog.DiscardHandler)) // run shows what matters of the library's log
 	ctx := untilSignalled()

@@ -1,29 +1,18 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"log/slog"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/redfence/redfence/cmd/redfence/internal/child"
-	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
-	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/lockopt"
-	"github.com/redfence/redfence/multilock"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -32,8 +21,6 @@ const minTTL = 100 * time.Millisecond
 
 // pastedFlag is a flag whose hyphens an editor has turned into a dash.
 var pastedFlag = regexp.MustCompile(`^[\x{2010}-\x{2015}\x{2212}]`)
-
-var tokenVariable = regexp.MustCompile(`^REDFENCE_TOKENS?=`)
 
 // run is one call of the run command.
 type run struct {
@@ -48,6 +35,7 @@ type run struct {
 	began     time.Time
 	slot      time.Time // of a job; zero for a plain run
 	client    *redlock.Client
+	stderr    io.Writer
 	stopWatch func()
 	started   bool // the command
 }
@@ -143,149 +131,4 @@ func (r *run) checkNames() error {
 	default:
 		return nil
 	}
-}
-
-func (r *run) execute(cmd *cobra.Command, args []string, g doctor.Group) (err error) {
-	// A host that cannot start the command must not use up the slot.
-	if r.command, err = child.Command(args[len(r.names):]); err == nil && r.isJob() {
-		err = child.Obstacle(r.command)
-	}
-	if err != nil {
-		return startError(err)
-	}
-	r.client = g.Locks
-	slog.SetDefault(slog.New(noticeHandler{cmd.ErrOrStderr()}))
-	var ctx context.Context
-	names := r.names
-	if r.isJob() {
-		names = append(distinct(r.names), jobName(r.names))
-	}
-	ctx, r.stopWatch = watchWait(cmd.Context(), g, names, !r.limitWait, cmd.ErrOrStderr())
-	defer r.stopWatch()
-	if r.isJob() {
-		err = r.once(ctx, g, names, cmd.ErrOrStderr())
-	} else {
-		err = r.underLock(ctx, r.names)
-	}
-	if r.skipIfHeld && !r.started && err != nil && classify(ctx, err).status == exitHeld {
-		notify(cmd.ErrOrStderr(), "skipped: %v", err)
-		return nil
-	}
-	return err
-}
-
-// throughRepair repeats a try of --skip-if-held, which waits for no holder, while it lacks a quorum.
-func (r *run) throughRepair(ctx context.Context, try func() error) error {
-	const pause = 250 * time.Millisecond
-	for {
-		err := try()
-		if !r.skipIfHeld || r.limitWait || r.started || !errors.Is(err, redlock.ErrNoQuorum) || !round.MayPass(err) {
-			return err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return round.Interrupted(ctx, err)
-		}
-	}
-}
-
-func (r *run) once(ctx context.Context, g doctor.Group, names []string, stderr io.Writer) error {
-	job, slot := jobName(r.names), r.slot
-	var outcome error
-	take := r.client.Once
-	if r.untilDone {
-		take = r.client.Ensure
-	}
-	var ran bool
-	err := r.throughRepair(ctx, func() (err error) {
-		ran, err = take(ctx, job, slot, func(ctx context.Context, _ fencing.Token) error {
-			// This re-enters the job's lock, whose validity Once does not show.
-			outcome = r.underLock(ctx, names)
-			return outcome
-		}, r.options()...)
-		return err
-	})
-	switch exit, _ := errors.AsType[exitError](outcome); {
-	case ran && err != nil && outcome == nil, ran && errors.Is(err, redlock.ErrLost) && exit.status != exitLost:
-		return lostError(err)
-	case ran:
-		return outcome
-	case errors.Is(err, redlock.ErrSlotsAhead):
-		return exitError{status: exitSlotsAhead, cause: fmt.Errorf("%w with `%s`", err, doctor.ResetCommand(job))}
-	case err != nil:
-		return waitError(ctx, err)
-	default:
-		r.stopWatch()
-		explainSkip(ctx, g, job, slot, stderr)
-		return nil
-	}
-}
-
-func (r *run) options() []redlock.LockOption {
-	opts := []redlock.LockOption{redlock.WithTTL(r.ttl), redlock.WithLabel(r.label)}
-	if r.limitWait {
-		opts = append(opts, redlock.WithWait(max(0, r.wait-time.Since(r.began))))
-	} else if r.skipIfHeld {
-		opts = append(opts, redlock.WithWait(0))
-	}
-	if r.shared {
-		opts = append(opts, redlock.Shared())
-	}
-	if r.limit > 0 {
-		opts = append(opts, redlock.WithLimit(r.limit))
-	}
-	return opts
-}
-
-func (r *run) underLock(ctx context.Context, names []string) error {
-	var lock *multilock.Lock
-	err := r.throughRepair(ctx, func() (err error) {
-		lock, err = multilock.Acquire(ctx, r.client, names, r.options()...)
-		return err
-	})
-	r.stopWatch()
-	if err != nil {
-		return waitError(ctx, err)
-	}
-	r.command.Env, r.started = r.environment(lock), true
-	result, err := child.Run(ctx, r.command, lock, child.Limits{TTL: r.ttl, Grace: r.grace})
-	// A release that finds no quorum changes nothing about the work, and the lease ends by itself.
-	released := lock.Release(context.WithoutCancel(ctx))
-	switch {
-	case errors.Is(err, child.ErrStart):
-		return startError(cmp.Or(child.Obstacle(r.command), err)) // the kernel does not say which file is missing
-	case errors.Is(err, child.ErrLeaseEnding), errors.Is(err, redlock.ErrLost):
-		return lostError(fmt.Errorf("stopped the command under %q: %w", jobName(r.names), err))
-	case err != nil:
-		return err
-	case errors.Is(released, redlock.ErrLost):
-		return lostError(fmt.Errorf("the command exited with status %d, but: %w", result.Status, released))
-	case result.Status != 0:
-		return exitError{status: result.Status, interrupted: result.Interrupted}
-	default:
-		return nil
-	}
-}
-
-// environment has nothing of an outer run's lock, which the command would take for this one's.
-func (r *run) environment(lock *multilock.Lock) []string {
-	var tokens, slots []string
-	for _, name := range r.names {
-		tokens, slots = append(tokens, lock.Token(name).String()), append(slots, strconv.Itoa(lock.Slot(name)))
-	}
-	env := slices.DeleteFunc(r.command.Environ(), tokenVariable.MatchString)
-	if !r.shared {
-		env = append(env, "REDFENCE_TOKEN="+tokens[0], "REDFENCE_TOKENS="+strings.Join(tokens, " "))
-	}
-	return append(env, "REDFENCE_SLOT="+slots[0], "REDFENCE_SLOTS="+strings.Join(slots, " "))
-}
-
-func lostError(cause error) error { return exitError{status: exitLost, cause: cause} }
-
-func startError(cause error) error {
-	if errors.Is(cause, exec.ErrNotFound) || errors.Is(cause, fs.ErrNotExist) {
-		return exitError{status: exitNotFound, cause: cause}
-	}
-	return exitError{status: exitNotExecutable, cause: cause}
 }

@@ -74,7 +74,8 @@ func TestRunWaitsForAHolder(t *testing.T) {
 	impatient := c.start(shell("b", "echo ran")...)
 	awaitWaiter(t, client, "b")
 	require.NoError(t, impatient.Process.Signal(syscall.SIGTERM))
-	assert.Empty(t, impatient.exits(128+int(syscall.SIGTERM)).stdout.String())
+	assert.Empty(t, impatient.exits(-1).stdout.String())
+	assert.Equal(t, "signal: terminated", impatient.ProcessState.String())
 
 	patient := c.start(shell("b a", `echo "$REDFENCE_TOKEN $REDFENCE_TOKENS"; read -r _`)...)
 	awaitWaiter(t, client, "b")

@@ -52,7 +52,6 @@ func TestSignalsReachTheCommand(t *testing.T) {
 	t.Parallel()
 	c := on(t, bedtest.Any(t, 1).Addrs()...)
 	run, _ := c.startTree("job", `trap 'echo USR1' USR1; trap 'echo USR2' USR2; trap 'exit 9' TERM; echo started; while :; do sleep 0.05; done`)
-	require.NoError(t, run.Process.Signal(syscall.SIGTSTP))
 	require.NoError(t, run.Process.Signal(syscall.SIGUSR1))
 	run.stdout.await(t, "USR1")
 	require.NoError(t, run.Process.Signal(syscall.SIGUSR2))
@@ -156,6 +155,61 @@ func TestTheCommandDoesNotOutliveAFrozenOrKilledRun(t *testing.T) {
 	require.NoError(t, killed.Process.Kill())
 	require.Eventually(t, gone(pids), patience, 10*time.Millisecond)
 	assert.Contains(t, killed.exits(-1).stderr.String(), "died or froze")
+}
+
+func TestTheCommandDoesNotOutliveItsGuardian(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux adopts orphans")
+	}
+	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	run, pids := c.startTree("job", "echo $PPID;"+stubborn)
+	require.NoError(t, syscall.Kill(pids[0], syscall.SIGKILL))
+	assert.Contains(t, run.exits(exitLost).stderr.String(), "had died")
+	assert.Empty(t, running(pids))
+}
+
+func TestAJobThatIsToldToStopIsNotDone(t *testing.T) {
+	t.Parallel()
+	c, flags := on(t, bedtest.Any(t, 1).Addrs()...), "--until-done --once-per "+century+" job"
+	run, _ := c.startTree(flags, `trap 'exit 0' TERM; echo started; while :; do sleep 0.02; done`)
+	require.NoError(t, run.Process.Signal(syscall.SIGTERM))
+	assert.Empty(t, run.exits(0).stderr.String())
+	assert.Contains(t, c.ok("jobs"), "told to stop")
+	assert.Equal(t, "ran\n", c.ok(shell(flags, "echo ran")...))
+}
+
+func TestOnlyALiveAncestorsLockIsEntered(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Any(t, 1)
+	c := on(t, group.Addrs()...).with("R=" + binary)
+	assert.Equal(t, "entered\n", c.ok(shell("outer", `env -i "$R" --masters $REDFENCE_MASTERS run --shared --wait 0 outer -- /bin/echo entered`)...))
+	assert.Contains(t, c.fails(exitHeld, shell("outer", `"$R" run --wait 100ms outer -- true`)...), "a run that this one is part of")
+
+	hold(t, dial(t, group), "v2:outer")
+	other := c.fails(exitHeld, shell("outer", `"$R" run --prefix lock:v2: --shared --wait 0 outer -- true`)...)
+	assert.NotContains(t, other, "part of")
+
+	// The environment of a run can be carried out of it, as at and tmux do.
+	run, _ := c.startTree("outer", `env >&2; echo started; cat`)
+	c.with(strings.Split(run.stderr.String(), "\n")...).fails(exitHeld, shell("--shared --wait 0 outer", "true")...)
+	run.finish()
+}
+
+func TestARotatedPasswordCostsNoLock(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 1, "--user", "app", "on", ">first-s3cret", "~*", "&*", "+@all")
+	raw, secret := bedtest.Clients(t, group)[0], writeFile(t, "first-s3cret\r\n")
+	c := on(t, group.Addrs()...).with("REDFENCE_USERNAME=app", "REDFENCE_PASSWORD_FILE="+secret)
+	run := c.holding("job")
+	require.NoError(t, os.WriteFile(secret, []byte("second-s3cret\n"), 0o600))
+	require.NoError(t, raw.Do(t.Context(), "ACL", "SETUSER", "app", "resetpass", ">second-s3cret").Err())
+	require.NoError(t, raw.Do(t.Context(), "CLIENT", "KILL", "USER", "app").Err())
+	run.finish()
+	assert.Zero(t, raw.Exists(t.Context(), "lock:job").Val(), "the release logged in again")
+	assert.NotContains(t, c.ok("config"), "s3cret")
+	assert.Contains(t, c.with("REDFENCE_PASSWORD=other").fails(exitUsage, "config"), "not both")
+	assert.Contains(t, c.with("REDFENCE_PASSWORD_FILE="+writeFile(t, "\n")).fails(exitUsage, "config"), "no password")
 }
 
 func TestACommandMayOutlastItsLease(t *testing.T) {

@@ -4,6 +4,7 @@ package address
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"slices"
@@ -48,9 +49,11 @@ func (m Master) Same(other Master) bool {
 // Defaults apply where an address does not say otherwise.
 type Defaults struct {
 	Username, Password string
-	DB                 int
-	TLS                *tls.Config // nil leaves TLS to the scheme
-	ContextTimeouts    bool        // a context's deadline bounds reads and writes
+	// ReadPassword, unless it is nil, gives the present Password for each new connection.
+	ReadPassword    func() (string, error)
+	DB              int
+	TLS             *tls.Config // nil leaves TLS to the scheme
+	ContextTimeouts bool        // a context's deadline bounds reads and writes
 }
 
 // Open returns a name for messages, and a client that the caller closes.
@@ -102,7 +105,7 @@ func (l link) server(d Defaults) (Master, *redis.Options, error) {
 		}
 		return Master{}, nil, errors.New("the URL's path must be a database number, or the socket's path after unix://")
 	}
-	m := l.fill(d, &o.Username, &o.Password, &o.DB, &o.TLSConfig)
+	m := l.fill(d, login{&o.Username, &o.Password, &o.CredentialsProviderContext}, &o.DB, &o.TLSConfig)
 	o.DialerRetries, o.DisableIdentity, o.MaintNotificationsConfig = 1, true, noNotifications()
 	o.ContextTimeoutEnabled = o.ContextTimeoutEnabled || d.ContextTimeouts
 	m.Addr, m.routes = o.Addr, []string{o.Addr}
@@ -126,7 +129,7 @@ func (l link) sentinel(d Defaults) (Master, error) {
 		o.SentinelUsername, o.SentinelPassword = "", o.SentinelUsername
 	}
 	l.User = nil // that login is the sentinels'
-	m := l.fill(d, &o.Username, &o.Password, &o.DB, &o.TLSConfig)
+	m := l.fill(d, login{&o.Username, &o.Password, &o.CredentialsProviderContext}, &o.DB, &o.TLSConfig)
 	o.DialerRetries, o.DisableIdentity, o.ContextTimeoutEnabled = 1, true, d.ContextTimeouts
 	for _, addr := range o.SentinelAddrs {
 		m.routes = append(m.routes, addr+"/"+o.MasterName)
@@ -144,7 +147,7 @@ func (l link) cluster(d Defaults) (Master, error) {
 	case d.DB != 0 && !l.namesDatabase():
 		return Master{}, errors.New("a Cluster has only database 0, but db is set")
 	}
-	m := l.fill(d, &o.Username, &o.Password, new(int), &o.TLSConfig)
+	m := l.fill(d, login{&o.Username, &o.Password, &o.CredentialsProviderContext}, new(int), &o.TLSConfig)
 	o.DialerRetries, o.DisableIdentity, o.MaintNotificationsConfig = 1, true, noNotifications()
 	o.ContextTimeoutEnabled = o.ContextTimeoutEnabled || d.ContextTimeouts
 	if o.TLSConfig != nil && o.TLSConfig.ServerName == "" {
@@ -160,14 +163,27 @@ var (
 	errReplicas    = errors.New("locks live on the master; remove replica_only, route_by_latency and route_randomly")
 )
 
+// login points to the fields of go-redis's options that say how to log in.
+type login struct {
+	username, password *string
+	provider           *func(context.Context) (username, password string, err error)
+}
+
 // fill completes the fields that go-redis's three kinds of options have in
 // common, and describes the result.
-func (l link) fill(d Defaults, username, password *string, db *int, secure **tls.Config) Master {
+func (l link) fill(d Defaults, to login, db *int, secure **tls.Config) Master {
+	username, password := to.username, to.password
 	switch {
 	case l.hasLoneWord() && d.Password == "": // as redis-cli reads it
 		*username, *password = "", *username
 	case *password == "": // a URL with a password is a whole login, even for the default user
 		*username, *password = cmp.Or(*username, d.Username), d.Password
+		if user := *username; d.ReadPassword != nil {
+			*to.provider = func(context.Context) (string, string, error) {
+				present, err := d.ReadPassword()
+				return user, present, err
+			}
+		}
 	}
 	if !l.namesDatabase() {
 		*db = d.DB

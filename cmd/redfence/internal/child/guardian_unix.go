@@ -3,107 +3,117 @@
 package child
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
+	"runtime"
+	"slices"
 	"syscall"
 	"time"
 )
 
-const (
-	// guardianName is the name under which this program is a guardian.
-	guardianName = "redfence-guardian"
-	// dismissal stands in for a time left, which is never negative.
-	dismissal = -1
-)
-
-// guardian is a second process that kills the command if we die or are frozen,
-// since the lease then runs out unwatched. It reads int64s from a pipe: the
-// command's pid, then the nanoseconds left, again and again.
-type guardian struct {
-	pipe    *os.File
-	process *os.Process
+// order is run's first message to the guardian. Each later one is the time.Duration that the command has left.
+type order struct {
+	Path string
+	Args []string
+	Left time.Duration
 }
 
-func startGuardian() (*guardian, error) {
-	// Unlike a path, this outlasts an upgrade of the binary during a long wait.
-	self := "/proc/self/exe"
-	if _, err := os.Stat(self); err != nil {
-		if self, err = os.Executable(); err != nil {
-			return nil, err
-		}
-	}
-	input, pipe, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer input.Close()
-	cmd := exec.Cmd{
-		Path: self, Args: []string{guardianName}, Stdin: input, Stderr: os.Stderr,
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // out of reach of what is sent to our group
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, errors.Join(err, pipe.Close())
-	}
-	return &guardian{pipe: pipe, process: cmd.Process}, nil
+// report is how the tree stands.
+type report struct {
+	State state
+	// Killed says that the guardian has ended it, for want of word from run.
+	Killed bool
 }
 
-func (g *guardian) watch(pid int) { g.send(int64(pid)) }
-
-func (g *guardian) allowUntil(deadline time.Time) { g.send(int64(max(0, time.Until(deadline)))) }
-
-// dismiss says so as well as killing it, so that it cannot take the end of the
-// pipe for our death.
-func (g *guardian) dismiss() {
-	g.send(dismissal)
-	// Both fail if it has gone already, which is as good.
-	_ = g.process.Kill()
-	_, _ = g.process.Wait()
-	_ = g.pipe.Close()
+// launch is the guardian's first message to run. Each later one is a report.
+type launch struct {
+	PID int
+	// Errno is why the command did not start, unless it is 0.
+	Errno syscall.Errno
 }
 
-// send gives up on a guardian that is gone or stuck: it is only a backstop.
-func (g *guardian) send(number int64) {
-	_ = g.pipe.SetWriteDeadline(time.Now().Add(stoppingPoll))
-	_ = binary.Write(g.pipe, binary.BigEndian, number)
-}
-
-// ServeAsGuardian does not return if Run started this process as its guardian.
-// Call it first thing in main.
-func ServeAsGuardian() {
-	if os.Args[0] != guardianName {
+// serveAsGuardian starts the command, and stays until all that it started has ended.
+// The lease runs out unwatched if run dies or freezes, so it then kills them all.
+func serveAsGuardian(run line) {
+	// A service manager signals every process. Ignoring those signals would pass that on to the command.
+	catch(make(chan os.Signal, 1))
+	runtime.LockOSThread() // the command dies with the thread that started it
+	var o order
+	if run.Decode(&o) != nil {
 		return
 	}
-	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP) // a service manager signals everyone
-	numbers := make(chan int64)
+	timeUp := time.NewTimer(o.Left)
+	adoptOrphans()
+	command, err := start(&exec.Cmd{Path: o.Path, Args: o.Args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, SysProcAttr: diesWithParent()})
+	if err != nil {
+		errno := syscall.EINVAL
+		errors.As(err, &errno)
+		_ = run.Encode(launch{Errno: errno}) // nobody is left to tell otherwise
+		return
+	}
+	// The command has inherited the caller's group and terminal. We leave both, so
+	// that whatever stops or kills that group leaves us at work.
+	_, _ = syscall.Setsid() // it fails only for a group's leader, which we are not
+	letGoOfStreams()
+	_ = run.Encode(launch{PID: command.Pid}) // if run has died, the watch below sees that
 	go func() {
-		defer close(numbers)
-		for number := int64(0); binary.Read(os.Stdin, binary.BigEndian, &number) == nil; {
-			numbers <- number
+		for left := time.Duration(0); run.Decode(&left) == nil; {
+			timeUp.Reset(left)
+		}
+		timeUp.Reset(0)
+	}()
+	killed := make(chan struct{})
+	go func() {
+		<-timeUp.C
+		close(killed)
+		for {
+			signalTree(os.Getpid(), nil, syscall.SIGKILL)
+			time.Sleep(stoppingPoll)
 		}
 	}()
-	if pid := int(<-numbers); pid > 1 && !dismissed(numbers) {
-		signalAll(pid, descendants(pid, nil), syscall.SIGKILL)
-		fmt.Fprintln(os.Stderr, "redfence: killed the command, because the process that renews its lock died or froze")
+	last := reap(command.Pid, func(s state) { _ = run.Encode(report{State: s}) })
+	select {
+	case <-killed:
+		fmt.Fprintln(os.Stderr, "redfence: killed the command, because the process that renews its lock died or froze, or was suspended")
+		_ = run.Encode(report{State: last, Killed: true})
+	default:
+		_ = run.Encode(report{State: last})
 	}
-	os.Exit(0)
 }
 
-// dismissed returns false when the time is up or the sender has died.
-func dismissed(numbers <-chan int64) bool {
-	var timeUp <-chan time.Time
+// reap tells of each change of the command, and returns when no child is left. With
+// orphans adopted, that is when everything that the command started has ended.
+func reap(command int, tell func(state)) (s state) {
 	for {
-		select {
-		case left, open := <-numbers:
-			if !open || left == dismissal {
-				return open
-			}
-			timeUp = time.After(time.Duration(left))
-		case <-timeUp:
-			return false
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED|waitContinued, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			s.Empty = true
+			return s
+		case pid != command || s.Exited:
+		case status.Exited():
+			s = state{Exited: true, Status: status.ExitStatus()}
+			tell(s)
+		case status.Signaled():
+			s = state{Exited: true, Status: SignalStatus(status.Signal()), Signal: status.Signal()}
+			tell(s)
+		default:
+			tell(state{Stopped: status.Stopped()})
 		}
 	}
+}
+
+// Enclosing returns the Job.Clients of each run that this process is part of. Only
+// a live ancestor counts: that one ends us before it releases or loses its lock.
+func Enclosing() (clients []string) {
+	for _, args := range ancestorsArguments() {
+		if len(args) > 2 && args[0] == guardianName {
+			clients = slices.Concat(clients, args[2:])
+		}
+	}
+	return clients
 }

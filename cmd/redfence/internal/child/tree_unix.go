@@ -4,148 +4,227 @@ package child
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 var relayedSignals = []os.Signal{
-	syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT,
-	syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH, syscall.SIGTSTP,
+	syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGALRM,
+	syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGCONT,
 }
 
-// tree is a command, in a process group of its own, and all that it starts.
+var errGuardianDied = errors.New("the command was killed, since its parent, " + guardianName + ", had died")
+
+// tree is a command and all that it starts, under the guardian.
 type tree struct {
-	changed chan os.Signal
+	changed chan struct{}
 
-	pid       int          // also the id of the group
-	strangers map[int]bool // our other children, such as a shell's >(tee log)
-	terminal  terminal
-	guardian  *guardian
-	result    Result
-	exited    bool
-	killed    bool // it ended by a signal
-	forwarded bool // an interrupt came through us
+	pid      int // of the command
+	guardian *os.Process
+	line     line
+	latest   atomic.Pointer[report]
+	// orphaned says that the guardian has died, and has left the tree to us.
+	orphaned atomic.Bool
+	// strangers are our other children, such as a shell's >(tee log).
+	strangers map[int]bool
+
+	witness *witness
+	// toForward has the signals that wait for the witness's answer, so that the lease is watched meanwhile.
+	toForward  chan syscall.Signal
+	forwarding sync.WaitGroup
+	// suspending says that we have had a TSTP, and no CONT since.
+	suspending bool
+	modes      terminalModes
+	warn       func(string)
 }
 
-func startTree(cmd *exec.Cmd) (*tree, error) {
-	guardian, err := startGuardian()
-	if err != nil {
+func startTree(job Job, left time.Duration) (*tree, error) {
+	t := &tree{changed: make(chan struct{}, 1), strangers: map[int]bool{}, toForward: make(chan syscall.Signal, 64), modes: saveModes(), warn: job.Warn}
+	t.latest.Store(&report{})
+	deadline := time.Now().Add(left)
+	var err error
+	if t.witness, err = startWitness(); err != nil {
 		return nil, err
 	}
 	adoptOrphans()
-	t := &tree{changed: make(chan os.Signal, 1), guardian: guardian, strangers: map[int]bool{}, terminal: openTerminal()}
-	for _, p := range descendants(os.Getpid(), nil) {
-		t.strangers[p.pid] = true
+	for _, pid := range descendants(os.Getpid(), nil) {
+		t.strangers[pid] = true
 	}
-	signal.Notify(t.changed, syscall.SIGCHLD)
-	cmd.SysProcAttr = t.terminal.attributes()
-	started, err := start(cmd)
-	// Only now, since the command would inherit it. Without it, taking the
-	// terminal back from the background would stop us.
-	signal.Ignore(syscall.SIGTTOU, syscall.SIGTTIN)
+	guardian := &exec.Cmd{Args: append([]string{guardianName}, job.Clients...), Env: job.Command.Env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	if t.line, err = startHelper(guardian); err != nil {
+		t.witness.dismiss()
+		return nil, err
+	}
+	t.guardian = guardian.Process
+	t.witness.answer()
+	var started launch
+	if err = t.line.Encode(order{Path: job.Command.Path, Args: job.Command.Args, Left: time.Until(deadline)}); err == nil {
+		err = t.line.Decode(&started)
+	}
+	if started.Errno != 0 {
+		err = &fs.PathError{Op: "exec", Path: job.Command.Path, Err: started.Errno}
+	}
 	if err != nil {
 		t.close()
 		return nil, err
 	}
-	t.pid = started.Pid
-	guardian.watch(t.pid)
+	t.pid = started.PID
+	letGoOfStreams()
+	go t.listen()
+	t.forwarding.Go(t.forwardAll)
 	return t, nil
 }
 
-func (t *tree) close() {
-	signal.Stop(t.changed)
-	t.terminal.close(t.killed)
-	t.guardian.dismiss()
-}
-
-func (t *tree) guardUntil(deadline time.Time) { t.guardian.allowUntil(deadline) }
-
-// poll reaps the command and adopted orphans, and reports whether the command has ended.
-func (t *tree) poll() (Result, bool) {
-	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED, nil)
-		switch {
-		case errors.Is(err, syscall.EINTR):
-		case pid <= 0:
-			t.terminal.serve(t.pid)
-			return t.result, t.exited
-		case pid == t.pid && !t.exited:
-			t.note(status)
-		case !status.Stopped():
-			delete(t.strangers, pid)
+func (t *tree) listen() {
+	for empty := false; !empty; {
+		var r report
+		if err := t.line.Decode(&r); err != nil {
+			t.orphaned.Store(true)
+			empty = true
+		} else {
+			t.latest.Store(&r)
+			empty = r.State.Empty
+		}
+		select {
+		case t.changed <- struct{}{}:
+		default:
 		}
 	}
 }
 
-func (t *tree) note(status syscall.WaitStatus) {
+func (t *tree) close() {
+	close(t.toForward)
+	t.witness.dismiss()
+	t.forwarding.Wait()
+	// The guardian kills whatever is left when its line closes.
+	_ = t.line.Close()
+	if last := t.latest.Load().State; last.Empty || t.pid == 0 {
+		_, _ = t.guardian.Wait() // it has nothing more to say
+		if last.Signal != 0 {
+			t.modes.restore()
+		}
+	}
+}
+
+// guardUntil gives up on a guardian that is gone or stuck, which is only a backstop.
+func (t *tree) guardUntil(deadline time.Time) {
+	_ = t.line.SetWriteDeadline(time.Now().Add(stoppingPoll))
+	_ = t.line.Encode(max(0, time.Until(deadline)))
+}
+
+func (t *tree) poll() state {
+	if !t.orphaned.Load() {
+		return t.latest.Load().State
+	}
+	// Nobody would be left to stop the command if we died too.
+	t.kill()
+	for reaped := 1; reaped > 0; {
+		reaped, _ = syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+	}
+	return state{Exited: true, Status: SignalStatus(syscall.SIGKILL), Empty: len(descendants(os.Getpid(), t.strangers)) == 0}
+}
+
+// failure is why the tree was ended without our word, if it was.
+func (t *tree) failure() error {
 	switch {
-	case status.Exited():
-		t.result.Status, t.exited = status.ExitStatus(), true
-	case status.Signaled():
-		t.result.Status, t.exited, t.killed = SignalStatus(status.Signal()), true, true
-		t.result.Interrupted = status.Signal() == syscall.SIGINT && t.terminal.lent && !t.forwarded
-	case status.StopSignal() == syscall.SIGTTIN || status.StopSignal() == syscall.SIGTTOU:
-		t.terminal.wanted = true
-	case status.StopSignal() == syscall.SIGTSTP:
-		// Our caller still waits for us, so nobody would be left to type "fg".
-		_ = syscall.Kill(-t.pid, syscall.SIGCONT)
-	}
-}
-
-// empty is exact where orphans are adopted: a live process has an ancestor
-// among our children, and that one stays listed until poll reaps it.
-func (t *tree) empty() bool {
-	if tracksDescendants {
-		return len(descendants(os.Getpid(), t.strangers)) == 0
-	}
-	return errors.Is(syscall.Kill(-t.pid, 0), syscall.ESRCH)
-}
-
-// forward sends what a terminal would send to the whole group, and the rest to
-// the command alone: USR1 or HUP would kill helpers that do not expect it.
-func (t *tree) forward(received os.Signal) {
-	switch number, _ := received.(syscall.Signal); number {
-	case syscall.SIGTSTP: // suspended, we could not renew
-	case syscall.SIGINT, syscall.SIGQUIT, syscall.SIGWINCH:
-		t.forwarded = t.forwarded || number == syscall.SIGINT
-		_ = syscall.Kill(-t.pid, number) // it may have ended
+	case t.orphaned.Load():
+		return errGuardianDied
+	case t.latest.Load().Killed:
+		return ErrLeaseEnding
 	default:
-		if !t.exited {
+		return nil
+	}
+}
+
+func (t *tree) forward(number syscall.Signal) {
+	t.suspending = number == syscall.SIGTSTP || (t.suspending && number != syscall.SIGCONT)
+	select {
+	case t.toForward <- number:
+	default: // signals that come faster than they are handled merge, as they do in the kernel
+	}
+}
+
+// forwardAll gives the command, and no other process, each signal that it has not had by itself.
+func (t *tree) forwardAll() {
+	for number := range t.toForward {
+		toGroup := t.witness.saw(number)
+		group, _ := unix.Getpgid(t.pid) // it fails if the command has ended
+		if last := t.latest.Load().State; !last.Exited && (!toGroup || group != syscall.Getpgrp()) {
 			_ = syscall.Kill(t.pid, number) // it may not be ours to signal
 		}
 	}
 }
 
-func (t *tree) terminate() {
-	signalAll(t.pid, descendants(os.Getpid(), t.strangers), syscall.SIGTERM, syscall.SIGCONT)
+// followStop suspends this process once a TSTP has suspended the command, since the
+// shell waits for us. It reports whether it did. The guardian ends the job after left.
+func (t *tree) followStop(left time.Duration) bool {
+	if !t.suspending || !t.latest.Load().State.Stopped {
+		return false
+	}
+	t.suspending = false
+	if t.modes.inForeground() {
+		t.warn(fmt.Sprintf("a suspended job cannot renew its lock, and is ended in %v unless you resume it", left.Truncate(time.Second)))
+	}
+	suspend()
+	return true
 }
 
-func (t *tree) kill() { signalAll(t.pid, descendants(os.Getpid(), t.strangers), syscall.SIGKILL) }
+// terminate returns how many processes it has told to end.
+func (t *tree) terminate() int {
+	return signalTree(t.guardian.Pid, nil, syscall.SIGTERM, syscall.SIGCONT)
+}
 
-type process struct{ pid, group int }
-
-// signalAll signals a group, and the processes that have left it, once each.
-// Those that have ended or are not ours to signal show in the next look.
-func signalAll(group int, processes []process, signals ...syscall.Signal) {
-	for _, number := range signals {
-		_ = syscall.Kill(-group, number)
-		for _, p := range processes {
-			if p.group != group {
-				_ = syscall.Kill(p.pid, number)
-			}
-		}
+func (t *tree) kill() {
+	if t.orphaned.Load() {
+		signalTree(os.Getpid(), t.strangers, syscall.SIGKILL)
+	} else if signalTree(t.guardian.Pid, nil, syscall.SIGKILL) == 0 && !t.latest.Load().State.Exited {
+		_ = syscall.Kill(t.pid, syscall.SIGKILL) // all that can be found where there is no list of processes
 	}
 }
 
-// InterruptCaller passes on the Ctrl-C of a Result that is Interrupted, so that
-// a script around us stops as it would have around the bare command.
-func InterruptCaller() {
-	signal.Reset(syscall.SIGINT)
-	if syscall.Kill(0, syscall.SIGINT) == nil {
-		time.Sleep(100 * time.Millisecond) // a shell stops only if we die of it
+// signalTree signals each process under root, and returns how many those were.
+// Those that have ended or are not ours to signal show in the next look.
+func signalTree(root int, except map[int]bool, signals ...syscall.Signal) int {
+	pids := descendants(root, except)
+	for _, number := range signals {
+		for _, pid := range pids {
+			_ = syscall.Kill(pid, number)
+		}
+	}
+	return len(pids)
+}
+
+// descendants lists the processes under root, less the subtrees of except.
+func descendants(root int, except map[int]bool) []int {
+	children := map[int][]int{}
+	for pid, parent := range parents() {
+		if !except[pid] {
+			children[parent] = append(children[parent], pid)
+		}
+	}
+	found := []int{root}
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+		delete(children, found[i]) // a reused pid must not make a cycle
+	}
+	return found[1:]
+}
+
+// Die ends this process by a signal, so that a shell or a service manager sees what
+// ended the job. It returns in process 1, which no signal of its own can end.
+func Die(fatal syscall.Signal) {
+	if os.Getpid() != 1 {
+		signal.Reset(fatal)
+		_ = syscall.Kill(os.Getpid(), fatal) // the caller exits if this fails
+		time.Sleep(time.Second)
 	}
 }

@@ -42,7 +42,9 @@ func Command(args []string) (*exec.Cmd, error) {
 // Obstacle foresees none on Windows.
 func Obstacle(*exec.Cmd) error { return nil }
 
-func startTree(cmd *exec.Cmd) (*tree, error) {
+func startTree(toRun Job, _ time.Duration) (*tree, error) {
+	cmd := toRun.Command
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
@@ -90,35 +92,52 @@ func (t *tree) start() error {
 
 func (t *tree) close() { _ = windows.CloseHandle(t.job) }
 
-func (t *tree) poll() (Result, bool) {
+func (t *tree) poll() state {
 	select {
 	case <-t.waited:
-		return Result{Status: t.cmd.ProcessState.ExitCode()}, true
+		return state{Exited: true, Status: t.cmd.ProcessState.ExitCode(), Empty: t.active() == 0}
 	default:
-		return Result{}, false
+		return state{}
 	}
 }
 
-func (t *tree) empty() bool {
+// active counts the job's processes.
+func (t *tree) active() int {
 	var accounting jobAccounting
 	err := windows.QueryInformationJobObject(t.job, windows.JobObjectBasicAccountingInformation,
 		uintptr(unsafe.Pointer(&accounting)), uint32(unsafe.Sizeof(accounting)), nil)
-	return err != nil || accounting.activeProcesses == 0
+	if err != nil {
+		return 0
+	}
+	return int(accounting.activeProcesses)
 }
 
 // terminate has no gentler way than kill here.
-func (t *tree) terminate() { t.kill() }
+func (t *tree) terminate() int {
+	defer t.kill()
+	return t.active()
+}
 
 func (t *tree) kill() { _ = windows.TerminateJobObject(t.job, uint32(SignalStatus(syscall.SIGKILL))) }
 
-// forward has nothing to do: the console gives Ctrl-C to the command as well.
-func (*tree) forward(os.Signal) {}
+// forward ends the job when the console is closed. The console gives Ctrl-C to the command by itself.
+func (t *tree) forward(number syscall.Signal) {
+	if number == syscall.SIGTERM {
+		t.kill()
+	}
+}
 
-// guardUntil has nothing to do: there is no guardian, and the job ends with us.
-func (*tree) guardUntil(time.Time) {}
+// Windows has no guardian, no job control and no death by a signal, and the job ends with us.
 
-// ServeAsGuardian returns at once on Windows.
-func ServeAsGuardian() {}
+func (*tree) guardUntil(time.Time)          {}
+func (*tree) followStop(time.Duration) bool { return false }
+func (*tree) failure() error                { return nil }
 
-// InterruptCaller is never needed on Windows, where no Result is Interrupted.
-func InterruptCaller() {}
+// ServeAsHelper returns at once on Windows.
+func ServeAsHelper() {}
+
+// Die returns at once on Windows.
+func Die(syscall.Signal) {}
+
+// Enclosing finds no enclosing run on Windows.
+func Enclosing() []string { return nil }

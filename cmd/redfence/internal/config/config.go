@@ -81,7 +81,16 @@ func Load(flags Flags, getenv func(string) string) (Config, error) {
 		return Config{}, err
 	}
 	s.Username = cmp.Or(s.Username, env("REDFENCE_USERNAME"))
-	s.Password = cmp.Or(s.Password, env("REDFENCE_PASSWORD"))
+	if s.Password == "" {
+		s.Password = env("REDFENCE_PASSWORD")
+		if path := env("REDFENCE_PASSWORD_FILE"); path != "" && s.Password != "" {
+			return Config{}, errors.New("set REDFENCE_PASSWORD or REDFENCE_PASSWORD_FILE, not both")
+		} else if path != "" {
+			if err := s.usePasswordFile(path); err != nil {
+				return Config{}, fmt.Errorf("REDFENCE_PASSWORD_FILE: %w", err)
+			}
+		}
+	}
 	// An empty variable is more often a slip than a wish for no prefix.
 	fallback := cmp.Or(env("REDFENCE_PREFIX"), defaultPrefix)
 	s.prefix = cmp.Or(flags.Prefix, s.prefix, &fallback)

@@ -2,11 +2,13 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,7 +21,7 @@ const maxFileSize = 1 << 20
 
 // file reads YAML as nodes, not into a struct: the decoder's messages quote
 // values, and it would turn a password such as 007 into a number.
-type file struct{ path string }
+type file struct{ name string }
 
 // reader takes in the value of one key.
 type reader func(*yaml.Node) error
@@ -60,12 +62,14 @@ func (f file) parse(content []byte) (s settings, err error) {
 	if err != nil || root == nil {
 		return s, err
 	}
+	var password string
 	err = f.section(root, fields{
-		"masters":  func(node *yaml.Node) (err error) { s.masters, err = f.masters(node); return err },
-		"username": f.text(&s.Username),
-		"password": f.text(&s.Password),
-		"db":       func(node *yaml.Node) (err error) { s.DB, err = f.database(node); return err },
-		"tls":      func(node *yaml.Node) (err error) { s.TLS, err = f.tls(node); return err },
+		"masters":       func(node *yaml.Node) (err error) { s.masters, err = f.masters(node); return err },
+		"username":      f.text(&s.Username),
+		"password":      f.text(&password),
+		"password_file": f.path(s.usePasswordFile),
+		"db":            func(node *yaml.Node) (err error) { s.DB, err = f.database(node); return err },
+		"tls":           func(node *yaml.Node) (err error) { s.TLS, err = f.tls(node); return err },
 		"existing_group": func(node *yaml.Node) error {
 			s.existing = new(bool)
 			return f.onOff(s.existing)(node)
@@ -84,6 +88,10 @@ func (f file) parse(content []byte) (s settings, err error) {
 			return f.text(s.prefix)(node)
 		},
 	})
+	if err == nil && password != "" && s.Password != "" {
+		err = fmt.Errorf("%s: give password or password_file, not both", f.name)
+	}
+	s.Password = cmp.Or(s.Password, password)
 	return s, err
 }
 
@@ -110,15 +118,15 @@ func (f file) syntaxError(err error) error {
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
 	switch {
 	case strings.Contains(problem, "anchor"): // the message would quote the value
-		return fmt.Errorf("%s: a value starts with * or &; put it in quotes", f.path)
+		return fmt.Errorf("%s: a value starts with * or &; put it in quotes", f.name)
 	case strings.Contains(problem, "UTF-"):
-		return fmt.Errorf("%s: %s; save the file as UTF-8", f.path, problem)
+		return fmt.Errorf("%s: %s; save the file as UTF-8", f.name, problem)
 	case strings.Contains(problem, "cannot start any token"):
-		return fmt.Errorf("%s: %s; indent with spaces and not tabs, remove any ``` line, and quote a value that starts with @ or %%", f.path, problem)
+		return fmt.Errorf("%s: %s; indent with spaces and not tabs, remove any ``` line, and quote a value that starts with @ or %%", f.name, problem)
 	case strings.Contains(problem, "expected ':'"):
-		return fmt.Errorf("%s: %s; a key needs a colon and then a space, which must not be a non-breaking one", f.path, problem)
+		return fmt.Errorf("%s: %s; a key needs a colon and then a space, which must not be a non-breaking one", f.name, problem)
 	default:
-		return fmt.Errorf(`%s: %s; indent with spaces, and quote a value that has special characters, as in prefix: "lock:"`, f.path, problem)
+		return fmt.Errorf(`%s: %s; indent with spaces, and quote a value that has special characters, as in prefix: "lock:"`, f.name, problem)
 	}
 }
 
@@ -173,6 +181,20 @@ func (file) text(into *string) reader {
 	}
 }
 
+// path reads the name of another file, which starts from this one's folder.
+func (f file) path(use func(string) error) reader {
+	return func(node *yaml.Node) error {
+		var path string
+		if err := f.text(&path)(node); err != nil || path == "" {
+			return err
+		}
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(filepath.Dir(f.name), path)
+		}
+		return use(path)
+	}
+}
+
 func (f file) onOff(into *bool) reader {
 	return func(node *yaml.Node) (err error) {
 		var text string
@@ -220,7 +242,7 @@ func (f file) masters(node *yaml.Node) ([]entry, error) {
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
-func (f file) place(node *yaml.Node) string { return fmt.Sprintf("%s: line %d", f.path, node.Line) }
+func (f file) place(node *yaml.Node) string { return fmt.Sprintf("%s: line %d", f.name, node.Line) }
 
 func (f file) errorAt(node *yaml.Node, format string, args ...any) error {
 	return placedError{fmt.Errorf("%s: %s", f.place(node), fmt.Sprintf(format, args...))}

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"path/filepath"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -45,20 +44,13 @@ func (f file) tls(node *yaml.Node) (*tls.Config, error) {
 	return config, err
 }
 
-// pem reads the file that a value names, from the configuration's own folder.
+// pem reads the file that a value names.
 func (f file) pem(use func([]byte) error) reader {
-	return func(node *yaml.Node) error {
-		var path string
-		if err := f.text(&path)(node); err != nil || path == "" {
-			return err
-		}
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(filepath.Dir(f.path), path)
-		}
+	return f.path(func(path string) error {
 		content, err := readSmall(path)
 		if err != nil {
 			return err
 		}
 		return use(content)
-	}
+	})
 }

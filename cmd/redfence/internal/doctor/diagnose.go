@@ -131,7 +131,7 @@ func (r *report) failure(m Master) {
 	case errors.Is(m.Err, master.ErrRefusesWrites) && !m.needs.denied():
 		r.add(Problem, "writes", cause, "See the server's log, or the provider's events. A failed snapshot needs a working disk, and min-replicas-to-write needs its replicas.")
 	case redis.IsAuthError(m.Err):
-		r.add(Problem, "login", cause, "Set username and password in the config file, or REDFENCE_USERNAME and REDFENCE_PASSWORD.")
+		r.add(Problem, "login", cause, "Set username and password or password_file in the config file, or REDFENCE_USERNAME and REDFENCE_PASSWORD.")
 	case untrusted:
 		r.add(Problem, "tls", cause, "Set ca_file or server_name under tls in the config file.")
 	case !master.Answered(m.Err):

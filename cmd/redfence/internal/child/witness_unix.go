@@ -1,0 +1,91 @@
+//go:build unix
+
+package child
+
+import (
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// A signal to run alone must be passed on to the command. One to the whole process
+// group, as from Ctrl-C, must not, or the command would get it twice, and many take
+// a second one as an order to quit at once. Nothing in a signal says which it was. So
+// the witness waits in the group, where nobody has a reason to signal it alone.
+
+const (
+	// witnessPatience is how long the witness waits for its copy of a signal, which a service manager sends to one process after another.
+	witnessPatience = 50 * time.Millisecond
+	// witnessMemory is how long a signal that it got counts as the one that run asks about.
+	witnessMemory = time.Second
+)
+
+// serveAsWitness answers whether it has had each signal that run names.
+func serveAsWitness(run line) {
+	signals := make(chan os.Signal, 64)
+	catch(signals)
+	signal.Ignore(syscall.SIGTTIN, syscall.SIGTTOU)
+	questions := make(chan syscall.Signal)
+	go func() {
+		defer close(questions)
+		for asked := syscall.Signal(0); run.Decode(&asked) == nil; {
+			questions <- asked
+		}
+	}()
+	seenAt := map[os.Signal]time.Time{}
+	for answer := true; run.Encode(answer) == nil; { // the first says that it is ready
+		var asked syscall.Signal
+		var giveUp <-chan time.Time
+		for waiting := true; waiting; waiting = waiting && (asked == 0 || time.Since(seenAt[asked]) > witnessMemory) {
+			select {
+			case received := <-signals:
+				seenAt[received] = time.Now()
+			case asked = <-questions:
+				if giveUp = time.After(witnessPatience); asked == 0 {
+					return
+				}
+			case <-giveUp:
+				waiting = false
+			}
+		}
+		answer = time.Since(seenAt[asked]) <= witnessMemory
+		delete(seenAt, asked)
+	}
+}
+
+// witness is run's side of that helper.
+type witness struct {
+	line
+	process *os.Process
+	// failed says that it has not answered. Every signal is then passed on, since two are better than none.
+	failed bool
+}
+
+func startWitness() (*witness, error) {
+	cmd := &exec.Cmd{Args: []string{witnessName}}
+	l, err := startHelper(cmd)
+	return &witness{line: l, process: cmd.Process}, err
+}
+
+// answer reads its next answer.
+func (w *witness) answer() (yes bool) {
+	_ = w.SetDeadline(time.Now().Add(witnessMemory)) // the line is a socket
+	w.failed = w.failed || w.Decode(&yes) != nil
+	return yes
+}
+
+// saw reports whether a signal that has reached run was sent to the whole group.
+func (w *witness) saw(number syscall.Signal) bool {
+	_ = w.SetDeadline(time.Time{})
+	w.failed = w.failed || w.Encode(number) != nil
+	return w.answer()
+}
+
+func (w *witness) dismiss() {
+	// These fail if it has gone already, which is as good.
+	_ = w.process.Kill()
+	_, _ = w.process.Wait()
+	_ = w.Close()
+}
