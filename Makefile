@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always)
 
-.PHONY: test mutants explore lint tidy compat cross ci demo dist
+.PHONY: test mutants explore simulate lint tidy compat cross ci demo dist
 
 test:
 	go test -race work
@@ -14,6 +14,9 @@ explore:
 	go test ./internal/verify/replies -deep -count=1
 	go test -c -o bin/history.test ./internal/verify/history
 	@cd internal/verify/history && ../../../bin/history.test -test.run=TestEveryShortHistory -test.v -length=3
+
+simulate:
+	go test ./internal/verify/simulation -run 'TestSchedules|TestAMinutelyJob' -schedules 10000 -job-length 24h -count=1 -timeout 1h
 
 lint:
 	PATH="$$(go env GOPATH)/bin:$$PATH" scripts/each-module.sh golangci-lint run ./...

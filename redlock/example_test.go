@@ -38,6 +38,19 @@ func Example() {
 }
 
 // New takes go-redis clients, for settings that a URL cannot give.
+func ExampleWithRecoveryWait() {
+	group := redlocktest.Start(1)
+	defer group.Close()
+	ctx, masters := context.Background(), group.Addrs
+
+	client, err := redlock.Dial(ctx, masters, redlock.WithRecoveryWait(3*time.Second))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(client.Close())
+	// Output: <nil>
+}
+
 func ExampleNew() {
 	group := redlocktest.Start(3)
 	defer group.Close()

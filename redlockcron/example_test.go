@@ -13,6 +13,22 @@ import (
 	"github.com/redfence/redfence/redlocktest"
 )
 
+func ExampleRun() {
+	group := redlocktest.Start(1)
+	defer group.Close()
+	client := group.Client
+	sendDigest := func(context.Context, time.Time, fencing.Token) error { return nil }
+	ctx, stop := context.WithCancel(context.Background())
+	stop() // a service does this when it shuts down
+
+	err := redlockcron.Run(ctx, client, "digest", "CRON_TZ=Europe/London 0 6 * * *",
+		func(ctx context.Context, due time.Time, token fencing.Token) error {
+			return sendDigest(ctx, due, token)
+		})
+	fmt.Println(err)
+	// Output: context canceled
+}
+
 func ExampleNewLocker() {
 	group := redlocktest.Start(3)
 	defer group.Close()

@@ -1,20 +1,86 @@
-// Package engine joins the parts that lock on a group of masters, and the groups of a client.
+// Package engine joins the parts that lock on a group of masters, and the groups
+// of a client. Begin reading here. docs/glossary.md has the words, docs/guarantees.md
+// the promises that comments name (P1, G2 and so on), and docs/protocol.md the rules as a whole.
 //
-// # Goroutines
+// The decisions are in package quorum, which has no I/O and no clock. Package round
+// asks the masters and feeds it their answers. Package lane decides when to send what
+// to one master, package master sends it, and package script has the Lua that it runs.
 //
-//   - A caller's goroutine makes attempts, waits for rounds and runs its own events.
-//   - A lane's workers call a master and count its replies into rounds. Its timer
-//     wakes its state machine, and waits for nothing. A step of a repair or an
-//     inspection, and a subscription, each have a goroutine of their own.
-//   - The watchdog of package lease sends renewals and ends leases. It waits for nothing but time.
-//   - The repairer runs one pass of a repair at a time.
-//   - Each observed election has a goroutine that asks for its leader. Each of its
-//     observers keeps the time of the lease on its caller's goroutine.
-//   - The bus of package event calls observers for all of these but the caller.
+// # One acquire
+//
+// redlock.Client.Acquire finds the name's Group, of which only a Cluster has several,
+// and calls Group.Acquire (acquire.go). Unless the context carries the lock already,
+// that calls waiting.Queue.Take, which makes attempts until one wins or it has to wait in line.
+//
+// An attempt (round.Attempt) has an id of its own, and is pushed to every master's lane.
+// A lane packs it into one call with whatever else is waiting, and batch.lua runs that,
+// or lone.lua if the call has nothing else. The script first reads the master's state
+// (state.lua). A master that has restarted finds that its identity is not the stored
+// one, and grants nothing. A member sets the key if it is free, and increments the
+// name's counter.
+//
+// Each reply also shows who the master is. The view in package master takes that in
+// first, and quorum.Assess says whether the master's vote counts. Then quorum.Attempt
+// counts the reply. The token is the highest counter among the first majority, and it
+// needs a majority whose counters reach it under this attempt's id, in a second round
+// if need be. Two majorities share a master, whose counter reaches each number only once,
+// so no token is given twice (P2). The validity is the lease less the time that
+// the attempt took (P1). lease.Keeper.Begin then keeps the lock.
+//
+// # One renewal
+//
+// The keeper's watchdog has every lease in a heap. When a third of one has passed, or
+// at once when a master has lost its data, it sends a round.Extension, which lanes send
+// before all else. operations.extend in operations.lua lengthens the key where it
+// still names this holder, and sets none. quorum.Extension counts the answers. If
+// too many members lack the key, the lock is lost and its context ends. Otherwise
+// operations.restore puts it back where it is missing. The new deadline counts only if
+// a majority had the key before the old one, so the validity has no gap.
+//
+// # One repair
+//
+// A lane asks its master how it stands at least once a second. When the view sees a
+// master that may not vote, it wakes repair.Repairer. A pass of that surveys every
+// master, and gives the survey to quorum.Choose, which returns one next step. Each kind
+// of step has a file, quorum/repair_*.go, that says why it is safe.
+//
+// For one restarted master of three, the first step marks it with a new nonce
+// (steps.mark in repair.lua). The master has forgotten its votes, and a round that
+// counted one may still be open, so nothing happens until quorum.RoundLimit after
+// the mark, when no such round can count any more. The pass then writes the new nonce
+// into the roster on the other members, which voids the old one's votes for every
+// client that hears from them. It copies their locks, counters and job records
+// (repair/copy.go and pages.lua), and admits the master. Every write names the state
+// that it expects, so any client may repair, and may die at any step.
+//
+// If a majority has lost its data, there is nobody to copy from. The wait is then the
+// longest lease, in which live holders put their keys back (quorum/repair_recover.go).
+//
+// # Goroutines, and what each may wait for
+//
+//   - A caller's goroutine makes attempts and runs the observers of its own events.
+//     It waits for rounds, for wake-ups and for a repair, and never inside go-redis,
+//     where a context would not end the wait.
+//   - A lane's workers each wait for one call to their master, and count its replies
+//     into rounds. The lane's timer wakes its state machine, and waits for nothing.
+//   - A step of a repair or an inspection, a subscription, and the look at a master's
+//     eviction policy each wait for that master on a goroutine of their own.
+//   - The watchdog of package lease sends renewals and ends leases. It waits only for time.
+//   - The repairer runs one pass at a time, and waits for its steps.
+//   - Each observed election has a goroutine that waits for the rounds that ask for
+//     its leader. Each observer keeps the time of that lease on its caller's goroutine.
+//   - Each bus of package event has a goroutine that calls users' observers and loggers
+//     for all of these but the caller. Nothing that keeps time waits for it.
 //
 // # Mutexes
 //
 // They are taken in this order, and none is held while waiting for a master or calling users' code:
 //
-//	Client, Group → waiting.Queue, observe.Hub → a round → a lease → lease.Keeper, repair.Repairer, a lane, the view and the routes of package master → event.Bus
+//  1. Client and Group
+//  2. waiting.Queue and observe.Hub
+//  3. a round
+//  4. a lease
+//  5. lease.Keeper, repair.Repairer, a lane, and the view and the routes of package master
+//  6. outages
+//  7. event.Bus
 package engine
