@@ -27,7 +27,8 @@ func (e *StaleError) Unwrap() error { return ErrStale }
 // maxResourceLen lets any lock name serve as a resource name.
 const maxResourceLen = 1024
 
-// judge is the rule that all guards share.
+// judge is the rule that all guards share. It keeps P3 if the guard has raised its mark and
+// read it back in one step with the work, so that no lower token can come between.
 func judge(resource string, token, highest Token) error {
 	if token < highest {
 		return &StaleError{Resource: resource, Token: token, Highest: highest}

@@ -156,7 +156,7 @@ func TestAMasterThatFailsOverAndBackMustRejoin(t *testing.T) {
 	holder, holderPaths := b.breakable()
 	undo := b.keepKeysOff(2, "x")
 	b.acquire(holder, "x", fixed, longLease)
-	b.await("every reply has arrived", holder.Idle)
+	b.await("every reply has arrived", idle(holder))
 	holderPaths.each((*link.Link).Sever)
 	undo()
 	b.follow(0, stale)
@@ -191,7 +191,7 @@ func TestTwoServersInOneSeatNeverBothVote(t *testing.T) {
 			b := realBed(t, 3)
 			old, oldPaths := b.breakable()
 			before := b.cycle(old, "x")
-			b.await("the release has reached every master", old.Idle)
+			b.await("the release has reached every master", idle(old))
 			b.awaitCopies("x", 0)
 			oldPaths.each((*link.Link).Sever)
 			paths := b.linksTo(otherServer(b), b.Addrs()[1], b.Addrs()[2])
@@ -343,7 +343,7 @@ func TestARestartIsSeenWhereOnlyScriptsAreDeniedInfo(t *testing.T) {
 
 	undo := b.keepKeysOff(2, "x")
 	b.acquire(holder, "x", fixed, longLease)
-	b.await("every reply has arrived", holder.Idle)
+	b.await("every reply has arrived", idle(holder))
 	holderPaths.each((*link.Link).Sever)
 	undo()
 	paths[1].Sever()
@@ -421,7 +421,7 @@ func TestAPrefixInsideAnotherIsAGroupOfItsOwn(t *testing.T) {
 	}
 
 	// The outer group's repair neither copies the inner one's locks nor removes them.
-	b.await("every reply has arrived", inner.Idle)
+	b.await("every reply has arrived", idle(inner))
 	paths.each((*link.Link).Sever)
 	innerKeys := b.raw[0].Keys(b.ctx, "lock:v2:*").Val()
 	b.part(0).everywhere("DEL", stateKey, "lock:v2:limited")

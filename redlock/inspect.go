@@ -76,7 +76,7 @@ func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
 // token is higher. It evicts only the holders that it has seen, however late it
 // reaches a master.
 func (c *Client) ForceRelease(ctx context.Context, name string) (Info, error) {
-	found, err := engine.In(c.engine(), name, func(g *engine.Group) (engine.Eviction, error) { return g.ForceRelease(ctx, name, "") })
+	found, err := engine.In(c.engine(), name, func(g *engine.Group) (engine.ForcedRelease, error) { return g.ForceRelease(ctx, name, "") })
 	return infoOf(found.First), err
 }
 

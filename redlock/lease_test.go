@@ -211,7 +211,7 @@ func TestEveryCallThatCloseCutsShortSaysErrClosed(t *testing.T) {
 	} {
 		c, paths := b.breakable()
 		lock := b.acquire(c, name, longLease)
-		b.await("every reply has arrived", c.Idle)
+		b.await("every reply has arrived", idle(c))
 		paths.each((*link.Link).Cut)
 		done := make(chan error, 1)
 		go func() { done <- call(c, lock, paths) }()

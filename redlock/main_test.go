@@ -4,8 +4,10 @@ import (
 	"context"
 	"flag"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/engine/address"
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/internal/testbed/link"
@@ -83,8 +86,30 @@ func (b *bed) client(opts ...redlock.Option) *redlock.Client {
 func clientOf(t *testing.T, masters []redis.UniversalClient, opts ...redlock.Option) *redlock.Client {
 	c, err := redlock.New(masters, opts...)
 	require.NoError(t, err)
+	mastersOf.Store(c, masters)
 	t.Cleanup(func() { require.NoError(t, c.Close()) })
 	return c
+}
+
+// mastersOf has the go-redis clients of each client that clientOf has made.
+var mastersOf sync.Map
+
+// idle is the condition that every master has answered the last call of c.
+func idle(c *redlock.Client) func() bool {
+	masters, _ := mastersOf.Load(c)
+	inUse := func(master redis.UniversalClient) bool {
+		stats := master.PoolStats()
+		return stats.IdleConns != stats.TotalConns
+	}
+	return func() bool {
+		// A lane that has more to send is between two calls only for a moment.
+		for range 3 {
+			if time.Sleep(2 * time.Millisecond); slices.ContainsFunc(masters.([]redis.UniversalClient), inUse) {
+				return false
+			}
+		}
+		return true
+	}
 }
 
 func dial(t *testing.T, addrs []string, opts ...redlock.Option) *redlock.Client {
@@ -120,7 +145,13 @@ func (b *bed) linked() (*redlock.Client, links) {
 		b.t.Cleanup(func() { require.NoError(b.t, l.Close()) })
 		ls, addrs = append(ls, l), append(addrs, l.Addr())
 	}
-	c := dial(b.t, addrs)
+	var masters []redis.UniversalClient
+	for _, addr := range addrs {
+		_, master, err := address.Open(addr)
+		require.NoError(b.t, err)
+		masters = append(masters, closing(b.t, master))
+	}
+	c := clientOf(b.t, masters)
 	b.flush(c)
 	return c, ls
 }
@@ -132,7 +163,7 @@ func (b *bed) flush(c *redlock.Client) {
 	require.NoError(b.t, lock.Release(b.ctx))
 	b.awaitCopies("flush", 0)
 	// A reply still on its way would meet the fault that a test means for the next call.
-	b.await("every reply has arrived", c.Idle)
+	b.await("every reply has arrived", idle(c))
 }
 
 func (b *bed) acquire(c *redlock.Client, name string, opts ...redlock.LockOption) *redlock.Lock {

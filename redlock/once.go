@@ -66,7 +66,7 @@ func (c *Client) Ensure(ctx context.Context, name string, slot time.Time, fn fun
 }
 
 // takeSlot returns no lock and no error if another call has the slot.
-func (c *Client) takeSlot(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts []LockOption, record bool) (taken engine.Slot, err error) {
+func (c *Client) takeSlot(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts []LockOption, record bool) (taken engine.JobLock, err error) {
 	o, err := lockopt.Resolve(opts)
 	switch {
 	case err != nil:
@@ -78,7 +78,7 @@ func (c *Client) takeSlot(ctx context.Context, name string, slot time.Time, fn f
 	case !o.Exclusive():
 		return taken, errNotExclusive("a job")
 	}
-	taken, err = engine.In(c.engine(), name, func(g *engine.Group) (engine.Slot, error) { return g.TakeSlot(ctx, name, slot, o, record) })
+	taken, err = engine.In(c.engine(), name, func(g *engine.Group) (engine.JobLock, error) { return g.TakeSlot(ctx, name, slot, o, record) })
 	if errors.Is(err, engine.ErrSlotTaken) {
 		err = nil
 	}

@@ -19,7 +19,7 @@ func TestAReleaseTellsOfALossThatAFarMasterConfirms(t *testing.T) {
 	c, paths := b.linked()
 	lock := b.acquire(c, "x", fixed, longLease)
 	b.awaitCopies("x", 3)
-	b.await("every reply has arrived", c.Idle)
+	b.await("every reply has arrived", idle(c))
 	b.part(1, 2).everywhere("DEL", "lock:x")
 	paths[2].Delay(100 * time.Millisecond)
 	require.ErrorIs(t, lock.Release(b.ctx), redlock.ErrLost)

@@ -210,7 +210,7 @@ func TestAResizeThatIsKilledAtAnyWriteIsFinishedOrForgotten(t *testing.T) {
 				require.NoError(t, holder.Repair(b.ctx))
 				lock := b.take(holder, "x", fixed, longLease)
 				last := b.cycle(holder, "y")
-				b.await("the release has reached every master", holder.Idle)
+				b.await("the release has reached every master", idle(holder))
 				paths.each((*link.Link).Sever)
 
 				ctx, died := context.WithCancel(b.ctx)

@@ -194,10 +194,10 @@ func (b *bed) scriptCalls() int {
 func (b *bed) commandsOf(c *redlock.Client, work func()) (commands int) {
 	var counts []int
 	for range 5 {
-		b.await("every reply has arrived", c.Idle)
+		b.await("every reply has arrived", idle(c))
 		before := b.info(0, "stats", "total_commands_processed:")
 		work()
-		b.await("every reply has arrived", c.Idle)
+		b.await("every reply has arrived", idle(c))
 		counts = append(counts, b.info(0, "stats", "total_commands_processed:")-before)
 	}
 	return slices.Min(counts)

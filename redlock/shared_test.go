@@ -259,7 +259,7 @@ func TestARecoverWaitsOutAReaderThatIsCutOff(t *testing.T) {
 	b.part(0, 1).everywhere("DEL", "lock:x")
 	b.cycle(c, "y", asReader, redlock.WithTTL(2*briefTTL))
 	reader := b.take(c, "x", asReader, fixed, redlock.WithTTL(2*briefTTL))
-	b.await("every reply has arrived", c.Idle)
+	b.await("every reply has arrived", idle(c))
 	paths.each((*link.Link).Sever)
 	b.part(2).everywhere("DEL", "lock:x")
 	require.NoError(t, b.Masters[0].Restart(false))

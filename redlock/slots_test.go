@@ -32,7 +32,7 @@ func (b *bed) standInLine(k int, id string) {
 func (b *bed) noteTaken(c *redlock.Client, name string, k int) {
 	b.await("the masters have notes", func() bool {
 		b.requireRefused(c, name, redlock.WithLimit(k))
-		b.await("every reply has arrived", c.Idle)
+		b.await("every reply has arrived", idle(c))
 		return b.raw[0].Persist(b.ctx, "lock:"+name+"__redfence__taken").Val()
 	})
 }

@@ -21,7 +21,7 @@ type diagnosisJSON struct {
 
 func newDoctorCommand() *cobra.Command {
 	var asJSON bool
-	examine := withGroup(func(cmd *cobra.Command, _ []string, g doctor.Group) error {
+	examine := withGroup(func(cmd *cobra.Command, _ []string, g doctor.Target) error {
 		facts, err := doctor.Examine(cmd.Context(), g)
 		if err != nil {
 			return err

@@ -33,7 +33,7 @@ var tokenVariable = regexp.MustCompile(`^REDFENCE_TOKENS?=`)
 // errToldToStop is the outcome of a job that exits 0 after an INT or a TERM. Many do so with their work half done.
 var errToldToStop = errors.New("it was told to stop, and exited 0")
 
-func (r *run) execute(cmd *cobra.Command, args []string, g doctor.Group) (err error) {
+func (r *run) execute(cmd *cobra.Command, args []string, g doctor.Target) (err error) {
 	// A host that cannot start the command must not use up the slot.
 	if r.command, err = child.Command(args[len(r.names):]); err == nil && r.isJob() {
 		err = child.Obstacle(r.command)
@@ -90,7 +90,7 @@ func (r *run) throughRepair(ctx context.Context, try func() error) error {
 	}
 }
 
-func (r *run) once(ctx context.Context, g doctor.Group, names []string) error {
+func (r *run) once(ctx context.Context, g doctor.Target, names []string) error {
 	job, take := jobName(r.names), r.client.Once
 	if r.untilDone {
 		take = r.client.Ensure

@@ -57,18 +57,18 @@ func loadConfig(cmd *cobra.Command) (config.Config, error) {
 }
 
 // withGroup makes a command's body out of work on the configured masters.
-func withGroup(work func(cmd *cobra.Command, args []string, g doctor.Group) error) func(*cobra.Command, []string) error {
+func withGroup(work func(cmd *cobra.Command, args []string, g doctor.Target) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		settings, err := loadConfig(cmd)
 		if err != nil {
 			return err
 		}
-		return connect(settings, func(g doctor.Group) error { return work(cmd, args, g) })
+		return connect(settings, func(g doctor.Target) error { return work(cmd, args, g) })
 	}
 }
 
-func connect(settings config.Config, work func(doctor.Group) error, opts ...redlock.Option) (err error) {
-	g := doctor.Group{Prefix: settings.Prefix}
+func connect(settings config.Config, work func(doctor.Target) error, opts ...redlock.Option) (err error) {
+	g := doctor.Target{Prefix: settings.Prefix}
 	defer func() { closeAll(g.Clients) }()
 	for _, m := range settings.Masters {
 		g.Addrs, g.Clients = append(g.Addrs, m.Addr), append(g.Clients, m.NewClient())

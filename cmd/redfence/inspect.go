@@ -31,7 +31,7 @@ of another library. It scans nothing. Give an ID to release --force --holder.`,
 			}
 			return nil
 		},
-		RunE: withGroup(func(cmd *cobra.Command, args []string, g doctor.Group) error {
+		RunE: withGroup(func(cmd *cobra.Command, args []string, g doctor.Target) error {
 			holders, err := read(cmd, g, func(ctx context.Context) ([]redlock.Info, error) { return g.Locks.Holders(ctx, args[0]) })
 			switch {
 			case err != nil:

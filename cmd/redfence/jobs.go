@@ -52,7 +52,7 @@ With --check, exit 1 unless the job NAME has succeeded within --max-age.`,
 				return cobra.MaximumNArgs(1)(cmd, args)
 			}
 		},
-		RunE: withGroup(func(cmd *cobra.Command, args []string, g doctor.Group) error {
+		RunE: withGroup(func(cmd *cobra.Command, args []string, g doctor.Target) error {
 			if check {
 				return checkJob(cmd, g, args[0], maxAge)
 			}
@@ -66,11 +66,11 @@ With --check, exit 1 unless the job NAME has succeeded within --max-age.`,
 	return cmd
 }
 
-func readJob(ctx context.Context, g doctor.Group, name string) (engine.Job, error) {
+func readJob(ctx context.Context, g doctor.Target, name string) (engine.Job, error) {
 	return engine.In((*engine.Client)(g.Locks), name, func(group *engine.Group) (engine.Job, error) { return group.Job(ctx, name) })
 }
 
-func checkJob(cmd *cobra.Command, g doctor.Group, name string, maxAge time.Duration) error {
+func checkJob(cmd *cobra.Command, g doctor.Target, name string, maxAge time.Duration) error {
 	if err := lockopt.CheckName(name); err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func describeRun(job engine.Job) string {
 
 func ago(t time.Time) string { return max(0, time.Since(t)).Round(time.Second).String() + " ago" }
 
-func showJobs(cmd *cobra.Command, g doctor.Group, pattern string, asJSON bool) error {
+func showJobs(cmd *cobra.Command, g doctor.Target, pattern string, asJSON bool) error {
 	if err := lockopt.CheckKeyPart("pattern", pattern); err != nil {
 		return err
 	}
@@ -149,7 +149,7 @@ func printJobs(out io.Writer, jobs []engine.Job) error {
 }
 
 // explainSkip says why a slot is not run. It is silent under cron, unless the slot was spent on a run that did not succeed.
-func explainSkip(ctx context.Context, g doctor.Group, name string, slot time.Time, stderr io.Writer) {
+func explainSkip(ctx context.Context, g doctor.Target, name string, slot time.Time, stderr io.Writer) {
 	job, _ := readJob(ctx, g, name) // the run is skipped whatever this shows
 	if (job.State == engine.JobInError || job.State == engine.JobUnfinished) && job.Last.Due.Equal(slot) {
 		fmt.Fprintln(stderr, "redfence:", display.Message(fmt.Sprintf("skipped %q, because of %s. %s", name, describeRun(job), rerunAdvice(name, slot))))

@@ -55,7 +55,7 @@ one name, inspect is faster and shows more.`,
 		Example: `  redfence list
   redfence list 'order:*' --json`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: withGroup(func(cmd *cobra.Command, _ []string, g doctor.Group) error {
+		RunE: withGroup(func(cmd *cobra.Command, _ []string, g doctor.Target) error {
 			locks, err := read(cmd, g, func(ctx context.Context) ([]redlock.Info, error) { return g.Locks.List(ctx, cmd.Flags().Arg(0)) })
 			switch {
 			case err != nil:

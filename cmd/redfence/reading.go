@@ -15,7 +15,7 @@ import (
 
 // read runs the search of a command that only reads. Whoever is on call needs an
 // answer most during a pause, so it gives one then too, and says that it may be incomplete.
-func read[T any](cmd *cobra.Command, g doctor.Group, search func(context.Context) ([]T, error)) ([]T, error) {
+func read[T any](cmd *cobra.Command, g doctor.Target, search func(context.Context) ([]T, error)) ([]T, error) {
 	ctx, partial := engine.AllowPartial(cmd.Context())
 	found, err := search(ctx)
 	switch {
@@ -33,7 +33,7 @@ func read[T any](cmd *cobra.Command, g doctor.Group, search func(context.Context
 
 // confirmEmpty follows a search that found nothing. Blank masters have nothing
 // to find, whatever the masters that did not answer hold.
-func confirmEmpty(cmd *cobra.Command, g doctor.Group) error {
+func confirmEmpty(cmd *cobra.Command, g doctor.Target) error {
 	facts, err := doctor.Look(cmd.Context(), g)
 	if err != nil {
 		return err

@@ -35,7 +35,7 @@ func probe(cmd *cobra.Command, addr string, limit time.Duration, asJSON bool) er
 	if len(places) > 1 {
 		return errors.New("--ready takes one master; --wait is for them all")
 	}
-	return connect(settings, func(g doctor.Group) error {
+	return connect(settings, func(g doctor.Target) error {
 		facts, err := awaitVote(cmd.Context(), g, places[0], time.Now().Add(limit))
 		switch {
 		case asJSON && facts.Masters != nil:
@@ -49,7 +49,7 @@ func probe(cmd *cobra.Command, addr string, limit time.Duration, asJSON bool) er
 
 // awaitVote repairs until one master votes, and returns what it saw last. The
 // masters keep the time of a repair's wait, so a later call goes on with it.
-func awaitVote(ctx context.Context, g doctor.Group, place int, deadline time.Time) (doctor.Facts, error) {
+func awaitVote(ctx context.Context, g doctor.Target, place int, deadline time.Time) (doctor.Facts, error) {
 	var repairer sync.WaitGroup
 	defer repairer.Wait()
 	ctx, cancel := context.WithCancel(ctx)

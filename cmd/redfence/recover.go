@@ -28,7 +28,7 @@ func newRecoverCommand() *cobra.Command {
 		Long:    recoveryRisks,
 		Example: "  redfence recover --force --timeout 2m",
 		Args:    cobra.NoArgs,
-		RunE: withGroup(func(cmd *cobra.Command, _ []string, g doctor.Group) error {
+		RunE: withGroup(func(cmd *cobra.Command, _ []string, g doctor.Target) error {
 			fmt.Fprintf(cmd.ErrOrStderr(), "%s\n\n", recoveryRisks)
 			if !force {
 				return errors.New("nothing was changed; add --force to accept these risks")

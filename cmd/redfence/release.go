@@ -29,7 +29,7 @@ func newReleaseCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: withGroup(func(cmd *cobra.Command, args []string, g doctor.Group) error {
+		RunE: withGroup(func(cmd *cobra.Command, args []string, g doctor.Target) error {
 			if !force {
 				return fmt.Errorf("add --force to take %q from its holder\n%s", args[0], overlapRisk)
 			}
@@ -44,8 +44,8 @@ func newReleaseCommand() *cobra.Command {
 	return cmd
 }
 
-func forceRelease(cmd *cobra.Command, g doctor.Group, name, id string) error {
-	found, err := engine.In((*engine.Client)(g.Locks), name, func(group *engine.Group) (engine.Eviction, error) {
+func forceRelease(cmd *cobra.Command, g doctor.Target, name, id string) error {
+	found, err := engine.In((*engine.Client)(g.Locks), name, func(group *engine.Group) (engine.ForcedRelease, error) {
 		return group.ForceRelease(cmd.Context(), name, id)
 	})
 	if err == nil && !found.First.Held {
@@ -55,14 +55,14 @@ func forceRelease(cmd *cobra.Command, g doctor.Group, name, id string) error {
 	switch {
 	case err != nil:
 		return err
-	case len(found.Evicted) == 0 && found.First.Held && id != "":
+	case len(found.Released) == 0 && found.First.Held && id != "":
 		return exitError{status: exitFailure, cause: fmt.Errorf("no holder of %q has the ID %q, so nothing was released; `redfence inspect` shows them", name, id)}
-	case len(found.Evicted) == 0:
+	case len(found.Released) == 0:
 		fmt.Fprintf(&outcome, "%q was not held.\n", name)
 	default:
-		for _, evicted := range found.Evicted {
-			holder, _ := script.ParseHolder(evicted.Holder)
-			info := redlock.Info{Holder: redlock.Holder{Host: holder.Host, PID: holder.PID, Label: holder.Label}, Readers: evicted.Readers}
+		for _, released := range found.Released {
+			holder, _ := script.ParseHolder(released.Holder)
+			info := redlock.Info{Holder: redlock.Holder{Host: holder.Host, PID: holder.PID, Label: holder.Label}, Readers: released.Readers}
 			fmt.Fprintf(&outcome, "Released %q, held by %s.\n", name, describeHolder(info))
 		}
 		fmt.Fprintln(&outcome, overlapRisk)

@@ -49,7 +49,7 @@ If it is cut short, run it again; any client also finishes it.`,
 				return err
 			}
 			progress := &progress{out: cmd.ErrOrStderr()}
-			return connect(settings, func(g doctor.Group) error {
+			return connect(settings, func(g doctor.Target) error {
 				err := repairWithin(cmd.Context(), timeout, func(ctx context.Context) error { return resize(ctx, g, places, progress) })
 				if err != nil && cmd.Context().Err() == nil {
 					return exitError{status: exitNoQuorum, cause: err}
@@ -62,7 +62,7 @@ If it is cut short, run it again; any client also finishes it.`,
 	return cmd
 }
 
-func resize(ctx context.Context, g doctor.Group, places []int, progress *progress) error {
+func resize(ctx context.Context, g doctor.Target, places []int, progress *progress) error {
 	statuses, err := g.Locks.Status(ctx)
 	if err != nil {
 		return err

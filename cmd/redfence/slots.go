@@ -45,7 +45,7 @@ after --from. They can then run again. It waits for a run that is under way.`,
 				return cobra.MaximumNArgs(1)(cmd, args)
 			}
 		},
-		RunE: withGroup(func(cmd *cobra.Command, args []string, g doctor.Group) (err error) {
+		RunE: withGroup(func(cmd *cobra.Command, args []string, g doctor.Target) (err error) {
 			if !reset {
 				return showSlots(cmd, g, asJSON)
 			}
@@ -77,7 +77,7 @@ func parseFrom(text string) (time.Time, error) {
 	return from, nil
 }
 
-func forgetSlots(cmd *cobra.Command, g doctor.Group, job string, from time.Time) error {
+func forgetSlots(cmd *cobra.Command, g doctor.Target, job string, from time.Time) error {
 	ctx, stop := watchWait(cmd.Context(), g, []string{job}, true, cmd.ErrOrStderr())
 	defer stop()
 	forgotten, err := g.Locks.ForgetSlots(ctx, job, from)
@@ -102,7 +102,7 @@ func rerunAdvice(job string, slot time.Time) string {
 	return "To run that slot again, first run: " + command
 }
 
-func showSlots(cmd *cobra.Command, g doctor.Group, asJSON bool) error {
+func showSlots(cmd *cobra.Command, g doctor.Target, asJSON bool) error {
 	found, err := read(cmd, g, func(ctx context.Context) ([]redlock.Job, error) { return g.Locks.Jobs(ctx, cmd.Flags().Arg(0)) })
 	if err != nil {
 		return err

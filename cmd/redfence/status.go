@@ -16,7 +16,7 @@ func newStatusCommand() *cobra.Command {
 	var asJSON, wait bool
 	var ready string
 	var timeout time.Duration
-	show := withGroup(func(cmd *cobra.Command, _ []string, g doctor.Group) error {
+	show := withGroup(func(cmd *cobra.Command, _ []string, g doctor.Target) error {
 		var repairErr error
 		if wait {
 			notify(cmd.ErrOrStderr(), "waiting until every master is a member")
@@ -79,7 +79,7 @@ func repairWithin(ctx context.Context, timeout time.Duration, repair func(contex
 	return nil
 }
 
-func showStatus(cmd *cobra.Command, g doctor.Group, asJSON bool) error {
+func showStatus(cmd *cobra.Command, g doctor.Target, asJSON bool) error {
 	facts, err := doctor.Survey(cmd.Context(), g)
 	if err != nil {
 		return err

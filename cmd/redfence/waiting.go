@@ -24,7 +24,7 @@ const (
 
 // watchWait tells a person who a long wait is for, and with giveUp it ends the
 // returned context in an outage. It watches until stop, which leaves that context alive.
-func watchWait(parent context.Context, g doctor.Group, names []string, giveUp bool, stderr io.Writer) (ctx context.Context, stop func()) {
+func watchWait(parent context.Context, g doctor.Target, names []string, giveUp bool, stderr io.Writer) (ctx context.Context, stop func()) {
 	ctx, abort := context.WithCancelCause(parent)
 	watching, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
@@ -63,7 +63,7 @@ func watchWait(parent context.Context, g doctor.Group, names []string, giveUp bo
 }
 
 // outageOf looks only at the groups that have names.
-func outageOf(ctx context.Context, g doctor.Group, names []string) error {
+func outageOf(ctx context.Context, g doctor.Target, names []string) error {
 	facts, err := doctor.Look(ctx, g)
 	if err != nil {
 		return err

@@ -11,12 +11,12 @@ import (
 	"github.com/redfence/redfence/internal/engine/script"
 )
 
-// Eviction is what a forced release found.
-type Eviction struct {
+// ForcedRelease is what a forced release found.
+type ForcedRelease struct {
 	// First is the first of the name's slots that was held, as Inspect shows a slot.
 	First Info
-	// Evicted has each holder that was released.
-	Evicted []Info
+	// Released has each holder that was released.
+	Released []Info
 }
 
 // ForceRelease releases the holder of name whose ID is id, or with an empty id all its holders.
@@ -24,7 +24,7 @@ type Eviction struct {
 // A release is sent until each master has it, and so may arrive at any later
 // time. It therefore names each holder that was seen, and never a placeholder
 // that later holders would share (P1).
-func (g *Group) ForceRelease(ctx context.Context, name, id string) (found Eviction, err error) {
+func (g *Group) ForceRelease(ctx context.Context, name, id string) (found ForcedRelease, err error) {
 	err = g.untilClosed(ctx, func(ctx context.Context) error {
 		c, err := g.takeCensus(ctx, name)
 		if err != nil {
@@ -41,14 +41,14 @@ func (g *Group) ForceRelease(ctx context.Context, name, id string) (found Evicti
 		maps.DeleteFunc(c.lefts, func(t tenant, _ map[int]time.Duration) bool {
 			return t.holder.Value == script.NoText || (id != "" && Info{Holder: t.holder.Value}.ID() != id)
 		})
-		found.Evicted = g.holders(c)
-		return g.evict(ctx, c)
+		found.Released = g.holders(c)
+		return g.releaseAll(ctx, c)
 	})
 	return found, err
 }
 
-// evict releases each tenant on every master, and waits for a majority.
-func (g *Group) evict(ctx context.Context, c census) error {
+// releaseAll releases each tenant on every master, and waits for a majority.
+func (g *Group) releaseAll(ctx context.Context, c census) error {
 	var releases []*round.Release
 	var ops []*script.Release
 	for t, lefts := range c.lefts {

@@ -30,8 +30,8 @@ type Group struct {
 	outages         outages
 	onJob           []func(JobEvent)
 
-	masters  *master.Group
-	rounds   *round.Group
+	masters  *master.Links
+	rounds   *round.Asker
 	queue    *waiting.Queue
 	leases   *lease.Keeper
 	repairer *repair.Repairer
@@ -51,7 +51,7 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	host, _ := os.Hostname() // only a label for people
 	g := &Group{
 		id: rand.Text()[:script.ClientIDLength], origin: script.Origin(os.Getpid(), host),
-		events: c.config.Events, notices: c.config.Notices, onJob: c.config.OnJob, rounds: &round.Group{Publish: c.config.Publish},
+		events: c.config.Events, notices: c.config.Notices, onJob: c.config.OnJob, rounds: &round.Asker{Publish: c.config.Publish},
 	}
 	if len(l.prefixes) > 1 {
 		g.shard = prefix
@@ -164,7 +164,7 @@ func (g *Group) leave() {
 	g.calls.Done()
 }
 
-// Ending implements waiting.Group. Work under a held lock may need further locks to finish, so Shutdown grants those.
+// Ending implements waiting.Host. Work under a held lock may need further locks to finish, so Shutdown grants those.
 func (g *Group) Ending(ctx context.Context) <-chan struct{} {
 	if g.activity.Carried(ctx) {
 		return g.ctx.Done()
@@ -186,7 +186,7 @@ func (g *Group) untilClosed(ctx context.Context, call func(context.Context) erro
 	return round.ErrClosed
 }
 
-// NewID implements waiting.Group.
+// NewID implements waiting.Host.
 func (g *Group) NewID(stem string) string {
 	if stem == "" {
 		stem = g.id
@@ -195,11 +195,8 @@ func (g *Group) NewID(stem string) string {
 	return stem + "." + string(strconv.AppendUint(digits[:0], g.sequence.Add(1), 36))
 }
 
-// Origin implements waiting.Group.
+// Origin implements waiting.Host.
 func (g *Group) Origin() string { return g.origin }
 
-// AwaitRepair implements waiting.Group.
+// AwaitRepair implements waiting.Host.
 func (g *Group) AwaitRepair(ctx context.Context) bool { return g.repairer.Demand(ctx) }
-
-// Idle reports whether every master has answered the last call to it.
-func (g *Group) Idle() bool { return g.masters.Idle() }

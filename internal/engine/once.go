@@ -39,8 +39,8 @@ type job struct {
 	run   quorum.Run
 }
 
-// Slot is a job's lock, and the right to run one slot under it.
-type Slot struct {
+// JobLock is a job's lock, and the right to run one slot under it.
+type JobLock struct {
 	*lease.Handle
 	job     job
 	history quorum.History // with the slot in it
@@ -49,10 +49,10 @@ type Slot struct {
 
 // TakeSlot returns the job's lock if the slot is free, and else ErrSlotTaken.
 // With record it also records the slot as the caller's.
-func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o lockopt.Options, record bool) (Slot, error) {
+func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o lockopt.Options, record bool) (JobLock, error) {
 	j, err := g.newJob(ctx, name)
 	if err != nil {
-		return Slot{}, err
+		return JobLock{}, err
 	}
 	j.run = quorum.Run{Slot: slot.UnixNano(), Owner: g.NewID("")}
 	caller := ctx // the wait must not cut the record short, which would spend the slot
@@ -64,21 +64,21 @@ func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o loc
 	for {
 		lock, err := j.lock(ctx, o)
 		if err != nil {
-			return Slot{}, err
+			return JobLock{}, err
 		}
 		history, found, err := j.claim(caller, lock.Token(), record)
 		if err == nil {
 			if _, err = lock.Check(); err == nil {
-				return Slot{Handle: lock, job: j, history: history, record: found}, nil
+				return JobLock{Handle: lock, job: j, history: history, record: found}, nil
 			}
 		}
 		_ = lock.Release(ctx) // nothing was done under it
 		// The slot may be ours by now, so giving up here could leave it unrun.
 		if retry := errors.Is(err, round.ErrLost) || round.MayPass(err) && !o.NoWait(); !retry || errors.Is(err, ctx.Err()) {
-			return Slot{}, err
+			return JobLock{}, err
 		}
 		if err := g.rounds.Sleep(ctx, recordPause, err); err != nil {
-			return Slot{}, err
+			return JobLock{}, err
 		}
 	}
 }
@@ -93,7 +93,7 @@ func (g *Group) newJob(ctx context.Context, name string) (job, error) {
 
 // Record records the slot after its run. It tries once even if ctx has ended,
 // and fails if a later holder has read the record.
-func (s Slot) Record(ctx context.Context) error {
+func (s JobLock) Record(ctx context.Context) error {
 	for {
 		err := s.job.write(context.WithoutCancel(ctx), s.Token(), s.history)
 		if err == nil {
@@ -171,7 +171,8 @@ func (j job) write(ctx context.Context, ballot int64, history quorum.History) er
 }
 
 // claim returns the history with our slot in it, or ErrSlotTaken. With the write
-// it is one round of Paxos, so it holds even if the lock has two holders for a moment.
+// it is one round of Paxos, whose ballots are unique by P2. So it keeps the promise
+// Jobs even if the lock has two holders for a moment.
 func (j job) claim(ctx context.Context, ballot int64, record bool) (quorum.History, quorum.Record, error) {
 	history, found, chosen, err := j.read(ctx, ballot)
 	if err != nil {

@@ -47,7 +47,7 @@ func parseOutcome(note string) *Outcome {
 }
 
 // Run calls work, and leaves notes of its start and its end.
-func (s Slot) Run(ctx context.Context, work func() error) error {
+func (s JobLock) Run(ctx context.Context, work func() error) error {
 	holder, _ := script.ParseHolder(s.Value())
 	o := Outcome{Due: time.Unix(0, s.job.run.Slot).UTC(), Start: time.Now().UTC(), Host: holder.Host, PID: holder.PID, Holder: holder.ShortID(), Tries: 1}
 	for _, note := range []string{s.record.Started, s.record.Failed} {
@@ -62,7 +62,7 @@ func (s Slot) Run(ctx context.Context, work func() error) error {
 	return failure
 }
 
-func (s Slot) finish(ctx context.Context, o Outcome, failure error) {
+func (s JobLock) finish(ctx context.Context, o Outcome, failure error) {
 	g := s.job.group
 	o.End = time.Now().UTC()
 	if failure == nil {
@@ -85,7 +85,7 @@ type exitCoder interface {
 	ExitCode() int
 }
 
-func (s Slot) note(kind script.NoteKind, o Outcome) {
+func (s JobLock) note(kind script.NoteKind, o Outcome) {
 	text, _ := json.Marshal(o) // whose times are in range
 	masters := s.job.group.masters
 	claim := script.ExistingClaim(masters.Layout().RecordKey(s.job.name), strconv.FormatInt(s.Token(), 10)+" "+string(text))

@@ -39,7 +39,7 @@ type probe struct {
 	t     *testing.T
 	ctx   context.Context
 	raw   *redis.Client
-	group *master.Group
+	group *master.Links
 }
 
 func TestTheEmbeddedServerDoesWhatRedisDoes(t *testing.T) {

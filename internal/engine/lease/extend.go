@@ -36,7 +36,7 @@ func (l *lease) Lacking(index int, why script.Absence, config quorum.Config) (lo
 }
 
 // Extended implements round.Lease. A round counts only if it ends before the
-// old deadline, so that the validity has no gap.
+// old deadline, so that the validity has no gap in which a rival could have held (P1).
 func (l *lease) Extended(e *round.Extension) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

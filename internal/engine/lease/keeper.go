@@ -25,7 +25,7 @@ const (
 // watchdog, only keeps time: it sends a renewal and looks later how that went.
 type Keeper struct {
 	id     string
-	rounds *round.Group
+	rounds *round.Asker
 	events *event.Bus
 	send   func(...*script.Release)
 
@@ -47,7 +47,7 @@ type alarm struct {
 }
 
 // NewKeeper starts a keeper for the client id, which queues releases with send.
-func NewKeeper(id string, activity *Activity, rounds *round.Group, events *event.Bus, send func(...*script.Release)) *Keeper {
+func NewKeeper(id string, activity *Activity, rounds *round.Asker, events *event.Bus, send func(...*script.Release)) *Keeper {
 	k := &Keeper{
 		id: id, activity: activity, rounds: rounds, events: events, send: send,
 		rearm: make(chan struct{}, 1), hurry: make(chan struct{}, 1), stopped: make(chan struct{}),

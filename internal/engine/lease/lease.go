@@ -148,7 +148,8 @@ func (l *lease) expiry() error {
 	}
 }
 
-// end stops the validity and the contexts, before any master hears of it. The caller holds mu.
+// end stops the validity and the contexts before any master hears of it, so that the
+// next holder never overlaps with this one (P1). The caller holds mu.
 func (l *lease) end(cause error) {
 	l.ended, l.renewal = cause, nil
 	if l.over != nil {

@@ -17,7 +17,7 @@ const spareChannels = 64
 // The documented ACL does not allow UNSUBSCRIBE. So a channel that is removed stays
 // subscribed, and a subscription that has gathered too many of them begins anew.
 type Channels struct {
-	group *Group
+	group *Links
 	hear  func(channel string)
 	// changed has a signal for each master.
 	changed []chan struct{}
@@ -31,7 +31,7 @@ type Channels struct {
 // ListenToMany subscribes to first, and to the channels that are added, until ctx
 // ends. It calls hear for each message, and when a channel's subscription begins,
 // since earlier messages are lost. hear must not block.
-func (g *Group) ListenToMany(ctx context.Context, first string, hear func(channel string)) *Channels {
+func (g *Links) ListenToMany(ctx context.Context, first string, hear func(channel string)) *Channels {
 	c := &Channels{group: g, hear: hear, wanted: map[string]struct{}{first: {}}}
 	for range g.lanes {
 		c.changed, c.added = append(c.changed, make(chan struct{}, 1)), append(c.added, map[string]struct{}{})

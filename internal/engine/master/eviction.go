@@ -15,7 +15,7 @@ const (
 )
 
 // checkPolicy follows an answer at about now, and tells OnEviction if the master may evict keys.
-func (g *Group) checkPolicy(master int, now time.Time) {
+func (g *Links) checkPolicy(master int, now time.Time) {
 	s := g.servers[master]
 	due := s.policyDue.Load()
 	if due == nil {

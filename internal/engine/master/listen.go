@@ -30,10 +30,10 @@ type Listener interface {
 }
 
 // WakeChannel is where this client's waiters are woken.
-func (g *Group) WakeChannel() string { return g.Layout().Channel(g.config.ClientID) }
+func (g *Links) WakeChannel() string { return g.Layout().Channel(g.config.ClientID) }
 
 // Listen keeps one subscription on each master until ctx ends.
-func (g *Group) Listen(ctx context.Context, channel string, listener Listener) {
+func (g *Links) Listen(ctx context.Context, channel string, listener Listener) {
 	g.keepSubscribed(ctx, func(master int) (subscribed bool, err error) {
 		defer listener.Subscribed(master, false)
 		subscription := g.servers[master].given.client.Subscribe(ctx, channel)
@@ -51,7 +51,7 @@ func (g *Group) Listen(ctx context.Context, channel string, listener Listener) {
 }
 
 // keepSubscribed calls listen for each master, and again after a pause whenever it returns, until ctx ends.
-func (g *Group) keepSubscribed(ctx context.Context, listen func(master int) (subscribed bool, err error)) {
+func (g *Links) keepSubscribed(ctx context.Context, listen func(master int) (subscribed bool, err error)) {
 	for i := range g.lanes {
 		g.start(func() {
 			for pause := resubscribePause; ctx.Err() == nil; pause = min(2*pause, lane.Heartbeat) {
@@ -71,7 +71,7 @@ func (g *Group) keepSubscribed(ctx context.Context, listen func(master int) (sub
 
 // receive passes on what a subscription gets until it fails or ctx ends, and then
 // closes it. channel is one that it has.
-func (g *Group) receive(ctx context.Context, master int, subscription *redis.PubSub, channel string, hear func(message any)) (subscribed bool, err error) {
+func (g *Links) receive(ctx context.Context, master int, subscription *redis.PubSub, channel string, hear func(message any)) (subscribed bool, err error) {
 	defer subscription.Close()
 	// Only closing the subscription ends a Receive.
 	stop := context.AfterFunc(ctx, func() { _ = subscription.Close() })

@@ -43,7 +43,7 @@ func parsePage(reply fields) (page Page) {
 }
 
 // Records reads the jobs' records under keys, and scans nothing.
-func (g *Group) Records(ctx context.Context, master int, keys []string) (records []quorum.Record, err error) {
+func (g *Links) Records(ctx context.Context, master int, keys []string) (records []quorum.Record, err error) {
 	for page := range slices.Chunk(keys, PageSize) {
 		reply, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "describe", keys: page})
 		if err != nil {
@@ -64,7 +64,7 @@ func scanStep(source Ref, cursor, match, form string) step {
 
 // Scan visits the keys whose names match pattern, a page at a time. It visits
 // each one that is there from its call to its return, and may visit one twice.
-func (g *Group) Scan(ctx context.Context, source Ref, pattern string, visit func(Page) error) error {
+func (g *Links) Scan(ctx context.Context, source Ref, pattern string, visit func(Page) error) error {
 	mayShare := g.config.Scans.covers(pattern)
 	for cursor := scanEdge; ; {
 		reply, run, err := g.askWithRun(ctx, scanStep(source, cursor, g.Layout().Match(pattern), "described"))
@@ -91,7 +91,7 @@ func (g *Group) Scan(ctx context.Context, source Ref, pattern string, visit func
 // Holders reads the holders of keys. It may take several calls, and then finds
 // at least those who held a key throughout. Their times all count from the
 // first call, so that the caller can tell when each one ends.
-func (g *Group) Holders(ctx context.Context, source Ref, keys []string) ([][]quorum.Holder, error) {
+func (g *Links) Holders(ctx context.Context, source Ref, keys []string) ([][]quorum.Holder, error) {
 	holders := make([][]quorum.Holder, len(keys))
 	score, entry := "0", "" // the place to go on from, among the holders of keys[next]
 	began, elapsed := time.Now(), time.Duration(0)
@@ -155,7 +155,7 @@ type Edit struct {
 }
 
 // EditHolders applies edits in order.
-func (g *Group) EditHolders(ctx context.Context, target Ref, edits []Edit) error {
+func (g *Links) EditHolders(ctx context.Context, target Ref, edits []Edit) error {
 	for len(edits) > 0 {
 		s := step{Ref: target, name: "edit_holders"}
 		for _, edit := range firstPage(edits) {
@@ -175,7 +175,7 @@ func (g *Group) EditHolders(ctx context.Context, target Ref, edits []Edit) error
 }
 
 // MergeRecords lowers no ballot and no promise.
-func (g *Group) MergeRecords(ctx context.Context, target Ref, records []quorum.Record) error {
+func (g *Links) MergeRecords(ctx context.Context, target Ref, records []quorum.Record) error {
 	return writePages(ctx, g, step{Ref: target, name: "merge_records"}, records, func(s *step, record quorum.Record) {
 		s.keys, s.args = append(s.keys, record.Key), append(s.args, record.Value, itoa(record.Ballot), itoa(record.Promised))
 		s.args = append(s.args, record.Started, record.Succeeded, record.Failed, record.Schedules)
@@ -183,13 +183,13 @@ func (g *Group) MergeRecords(ctx context.Context, target Ref, records []quorum.R
 }
 
 // MergeCounters lowers no counter.
-func (g *Group) MergeCounters(ctx context.Context, target Ref, counters []script.Counter) error {
+func (g *Links) MergeCounters(ctx context.Context, target Ref, counters []script.Counter) error {
 	return writePages(ctx, g, step{Ref: target, name: "merge_counters"}, counters, func(s *step, counter script.Counter) {
 		s.args = append(s.args, script.CounterField(counter.Index), itoa(counter.Value))
 	})
 }
 
-func writePages[T any](ctx context.Context, g *Group, empty step, items []T, encode func(*step, T)) error {
+func writePages[T any](ctx context.Context, g *Links, empty step, items []T, encode func(*step, T)) error {
 	for page := range slices.Chunk(items, PageSize) {
 		s := empty
 		for _, item := range page {
@@ -203,7 +203,7 @@ func writePages[T any](ctx context.Context, g *Group, empty step, items []T, enc
 }
 
 // Counters reads every counter that a master has stored.
-func (g *Group) Counters(ctx context.Context, source Ref) ([]script.Counter, error) {
+func (g *Links) Counters(ctx context.Context, source Ref) ([]script.Counter, error) {
 	const pageSize = script.CounterCount / 2
 	var counters []script.Counter
 	for first := 0; first < script.CounterCount; first += pageSize {
@@ -231,7 +231,7 @@ type KeyView struct {
 }
 
 // Views reads keys on one master, in pages.
-func (g *Group) Views(ctx context.Context, master int, keys []string) ([]KeyView, error) {
+func (g *Links) Views(ctx context.Context, master int, keys []string) ([]KeyView, error) {
 	views := make([]KeyView, 0, len(keys))
 	for len(views) < len(keys) {
 		page := firstPage(keys[len(views):])
@@ -247,6 +247,6 @@ func (g *Group) Views(ctx context.Context, master int, keys []string) ([]KeyView
 }
 
 // TakenSlots returns the keys of the slots from 1 to below limit that one master has for name.
-func (g *Group) TakenSlots(ctx context.Context, master int, name string, limit int) ([]string, error) {
+func (g *Links) TakenSlots(ctx context.Context, master int, name string, limit int) ([]string, error) {
 	return g.ask(ctx, step{Ref: Ref{Master: master}, name: "slots", keys: []string{g.Layout().Key(name)}, args: []string{strconv.Itoa(limit)}})
 }

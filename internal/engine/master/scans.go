@@ -92,7 +92,7 @@ func (s *Scans) end(key scanKey, scan *sharedScan, err error) {
 }
 
 // scanTogether takes the names of the group's keys from a shared scan, and reads those keys.
-func (g *Group) scanTogether(ctx context.Context, source Ref, key scanKey, visit func(Page) error) error {
+func (g *Links) scanTogether(ctx context.Context, source Ref, key scanKey, visit func(Page) error) error {
 	scan, previous, leads := g.config.Scans.join(key, g.Layout().Prefix)
 	if leads {
 		err := g.lead(ctx, key, scan, previous)
@@ -129,7 +129,7 @@ func (g *Group) scanTogether(ctx context.Context, source Ref, key scanKey, visit
 }
 
 // lead waits for the scan's turn, and runs it over the group's own connection.
-func (g *Group) lead(ctx context.Context, key scanKey, scan, previous *sharedScan) error {
+func (g *Links) lead(ctx context.Context, key scanKey, scan, previous *sharedScan) error {
 	err := awaitTurn(ctx, previous)
 	g.config.Scans.begin(scan)
 	if err != nil {

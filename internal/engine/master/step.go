@@ -34,7 +34,7 @@ type step struct {
 
 // run makes a step around the master's lane, so that locks do not queue behind
 // it. It returns when ctx ends, and leaves go-redis to finish the call.
-func (g *Group) run(ctx context.Context, s step) (answer, error) {
+func (g *Links) run(ctx context.Context, s step) (answer, error) {
 	server, start := g.servers[s.Master], time.Now()
 	r := server.current()
 	purpose, answeredBefore := s.purpose(ctx), r.stepsAnswered.Load()
@@ -69,7 +69,7 @@ func stale(err error) bool {
 
 // aside runs call on a goroutine of its own once underWay has room, and waits
 // for it until ctx ends or a round's time is over.
-func aside[T any](ctx context.Context, g *Group, underWay chan struct{}, call func(wanted context.Context) (T, error)) (none T, _ error) {
+func aside[T any](ctx context.Context, g *Links, underWay chan struct{}, call func(wanted context.Context) (T, error)) (none T, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, quorum.RoundLimit)
 	defer cancel()
 	select {
@@ -97,13 +97,13 @@ func aside[T any](ctx context.Context, g *Group, underWay chan struct{}, call fu
 }
 
 // ask runs a step for its fields.
-func (g *Group) ask(ctx context.Context, s step) (fields, error) {
+func (g *Links) ask(ctx context.Context, s step) (fields, error) {
 	reply, _, err := g.askWithRun(ctx, s)
 	return reply, err
 }
 
 // askWithRun also returns the identity of the server that answered, which is empty if it shows none.
-func (g *Group) askWithRun(ctx context.Context, s step) (reply fields, run string, err error) {
+func (g *Links) askWithRun(ctx context.Context, s step) (reply fields, run string, err error) {
 	a, err := g.run(ctx, s)
 	if err != nil && s.expects[0] != "" {
 		err = &StepError{Master: s.Master, Name: g.Name(s.Master), Err: err}

@@ -26,7 +26,7 @@ type Report struct {
 
 // Reports asks every master for its status. It waits about a second, or until
 // soon after there is enough.
-func (g *Group) Reports(ctx context.Context, enough func(answered, members quorum.Set) bool) []Report {
+func (g *Links) Reports(ctx context.Context, enough func(answered, members quorum.Set) bool) []Report {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	reports := make([]Report, len(g.lanes))
@@ -58,7 +58,7 @@ func (g *Group) Reports(ctx context.Context, enough func(answered, members quoru
 	return reports
 }
 
-func (g *Group) report(ctx context.Context, s step) Report {
+func (g *Links) report(ctx context.Context, s step) Report {
 	start := time.Now()
 	a, err := g.run(ctx, s)
 	latency := time.Since(start)
@@ -88,7 +88,7 @@ func Unusable(err error) quorum.Status {
 }
 
 // hasOtherLayout looks for the prefix in the other key layout.
-func (g *Group) hasOtherLayout(ctx context.Context, master int) (bool, error) {
+func (g *Links) hasOtherLayout(ctx context.Context, master int) (bool, error) {
 	if len(g.config.OtherLayout) == 0 {
 		return false, nil
 	}
@@ -97,7 +97,7 @@ func (g *Group) hasOtherLayout(ctx context.Context, master int) (bool, error) {
 }
 
 // Mark carries out one marking of a plan, and returns the master's status.
-func (g *Group) Mark(ctx context.Context, survey quorum.Survey, plan quorum.Plan, mark quorum.Marking) quorum.Status {
+func (g *Links) Mark(ctx context.Context, survey quorum.Survey, plan quorum.Plan, mark quorum.Marking) quorum.Status {
 	const nonceLength = 10
 	before := survey.Statuses[mark.Master]
 	s := step{Ref: Ref{Master: mark.Master}, name: "mark", args: []string{rand.Text()[:nonceLength], flag(mark.Contested), flag(mark.Forget), "0"}}
@@ -122,7 +122,7 @@ func flag(set bool) string {
 }
 
 // Redial has the next calls to master made on new connections, which follow its address to where it leads now.
-func (g *Group) Redial(master int) {
+func (g *Links) Redial(master int) {
 	s := g.servers[master]
 	s.goRound(g.ctx, s.current(), true, "")
 }
@@ -136,7 +136,7 @@ type Admission struct {
 }
 
 // Change gives a master a new standing and seating, and returns how to name it from now on.
-func (g *Group) Change(ctx context.Context, ref Ref, change quorum.Change, admission Admission) (Ref, error) {
+func (g *Links) Change(ctx context.Context, ref Ref, change quorum.Change, admission Admission) (Ref, error) {
 	seating, _ := json.Marshal(change.Seating) // which has only numbers and strings
 	_, err := g.ask(ctx, step{Ref: ref, name: "change", args: []string{
 		standingNames[change.Standing], string(seating), strconv.Itoa(admission.Seats),
@@ -148,7 +148,7 @@ func (g *Group) Change(ctx context.Context, ref Ref, change quorum.Change, admis
 
 // Reserve keeps other clients from repairing a master for d, or fails with
 // ErrBusy. It saves work; safety does not depend on it.
-func (g *Group) Reserve(ctx context.Context, master int, d time.Duration) error {
+func (g *Links) Reserve(ctx context.Context, master int, d time.Duration) error {
 	if _, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "reserve", args: []string{g.config.ClientID, itoa(d.Milliseconds())}}); err != nil {
 		return &StepError{Master: master, Name: g.Name(master), Err: err}
 	}

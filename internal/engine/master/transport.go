@@ -12,7 +12,7 @@ import (
 
 // transport carries the calls of one lane.
 type transport struct {
-	group  *Group
+	group  *Links
 	master int
 }
 

@@ -233,7 +233,8 @@ func (v *view) findTwins() {
 	v.twins.Store(nil)
 }
 
-// stands reports whether votes, cast since e, may be counted together.
+// stands reports whether votes, cast since e, may be counted together. It keeps G1: a
+// vote is void once any reply has shown that its master was replaced, or its epoch ended.
 func (v *view) stands(e Electorate, votes quorum.Set) bool {
 	now := v.electorate.Load()
 	if now.serial == e.serial {

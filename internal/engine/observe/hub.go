@@ -18,7 +18,7 @@ import (
 // Hub has the observers of one group. It has no goroutine and no connection while there are none.
 type Hub struct {
 	ctx    context.Context // ends when the group is closed
-	rounds *round.Group
+	rounds *round.Asker
 
 	mu sync.Mutex
 	// subjects is keyed by the channel on which a name's changes are announced.
@@ -31,7 +31,7 @@ type Hub struct {
 }
 
 // NewHub returns the hub of a group that is closed when ctx ends.
-func NewHub(ctx context.Context, rounds *round.Group) *Hub {
+func NewHub(ctx context.Context, rounds *round.Asker) *Hub {
 	return &Hub{ctx: ctx, rounds: rounds, subjects: map[string]*subject{}}
 }
 

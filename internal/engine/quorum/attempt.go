@@ -2,10 +2,15 @@ package quorum
 
 // Attempt decides one try for a lock, and its token.
 //
-// A token needs the votes of a majority. A master votes for it if its counter
-// reached the token while its key held the attempt's id, which is true of only
-// one attempt on a name. Any two majorities share a master, which only counts
-// up, so tokens never repeat or fall. No clock enters that argument.
+// It keeps P1 because a win takes the key on a majority. Any two majorities share
+// a master, and that one's key has one id at a time.
+//
+// It keeps P2 because a token needs the votes of a majority. A master votes for it if
+// its counter reached the token while its key held the attempt's id, which is true of
+// only one attempt on a name. The master that two majorities share only counts up, so
+// tokens never repeat or fall. No clock enters that argument.
+//
+// It keeps P4 because the verdict is final as soon as a majority decides it.
 type Attempt struct {
 	config  Config
 	token   int64
@@ -76,7 +81,10 @@ func (a *Attempt) Passed(master int, token, counter, stride int64) (ask Set) {
 		return 0
 	}
 	if a.once.Has(master) && token >= a.highest {
-		// Other names took the counter there, after the grant.
+		// Names share counters, so other names have taken this one past the token. That
+		// is a vote too (P2). The grant left the counter no higher than the token, and the
+		// key has held our id ever since, so no rival on this name can have had that number.
+		// A request that was sent twice proves less: the key may have been lost between the two.
 		a.votes |= Only(master)
 		return 0
 	}

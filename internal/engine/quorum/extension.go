@@ -1,6 +1,7 @@
 package quorum
 
-// Extension decides the renewal of a lease.
+// Extension decides the renewal of a lease. It keeps P1 because a win, like an
+// attempt's, has the key on a majority, and one that too many members deny is lost for good.
 //
 // Its first request only lengthens keys that are there, so that it can be lost
 // or repeated without wiping out the signs of a loss. Missing keys are restored

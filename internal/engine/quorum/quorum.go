@@ -14,7 +14,8 @@ const (
 	MaxMasters = 64
 
 	// RoundLimit is the longest that a round may take and still count. A master
-	// that lost data waits this long, so every client must use the same value.
+	// that lost data waits this long, so every client must use the same value. P1 and
+	// P2 rest on it: after that wait, no round can count a vote that the master has forgotten.
 	RoundLimit = 3 * time.Second
 )
 
@@ -51,6 +52,9 @@ func Drift(d time.Duration) time.Duration { return d/100 + 2*time.Millisecond }
 
 // Validity is what is left of a lease of ttl when its round took elapsed. It
 // is 0 when the round took too long to count.
+//
+// It keeps P1 by counting from before the first request was sent. Each master's
+// key lasts ttl from a later moment, so the holder stops before any of them expires.
 func Validity(ttl, elapsed time.Duration) time.Duration {
 	if elapsed > RoundLimit {
 		return 0

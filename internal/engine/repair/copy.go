@@ -18,7 +18,7 @@ import (
 // copier gives targets the state of sources. Each of its writes is right by
 // what it has just read, whatever else is written, so two copiers do no harm.
 type copier struct {
-	masters          *master.Group
+	masters          *master.Links
 	refs             []master.Ref
 	config           quorum.Config
 	sources, targets quorum.Set

@@ -30,7 +30,7 @@ type Progress struct {
 
 // Survey asks every master for its status. It gives those in await time to
 // answer, but those that are failing only if too few members have.
-func Survey(ctx context.Context, masters *master.Group, await quorum.Set, patient bool) (quorum.Survey, []master.Report) {
+func Survey(ctx context.Context, masters *master.Links, await quorum.Set, patient bool) (quorum.Survey, []master.Report) {
 	config, sound := masters.Electorate().Config, await
 	for i := range await.Each() {
 		if cause := masters.Cause(i); cause != nil && !errors.Is(cause, master.ErrOutsider) && !errors.Is(cause, master.ErrSpare) && !patient {
@@ -44,7 +44,7 @@ func Survey(ctx context.Context, masters *master.Group, await quorum.Set, patien
 }
 
 // SurveyOf assesses the reports of masters.
-func SurveyOf(reports []master.Report, masters *master.Group) quorum.Survey {
+func SurveyOf(reports []master.Report, masters *master.Links) quorum.Survey {
 	statuses := make([]quorum.Status, len(reports))
 	for i, report := range reports {
 		statuses[i] = report.Status
@@ -53,7 +53,7 @@ func SurveyOf(reports []master.Report, masters *master.Group) quorum.Survey {
 }
 
 // pass takes every step that can be taken now. earlier is what the masters showed before, if anything.
-func pass(ctx context.Context, masters *master.Group, earlier []quorum.Status, force, patient bool) (progress Progress) {
+func pass(ctx context.Context, masters *master.Links, earlier []quorum.Status, force, patient bool) (progress Progress) {
 	ctx = master.ForRepair(ctx)
 	// A step that changes something is followed by a survey that shows the result.
 	// Others may be repairing too, so a few more may be needed.
@@ -94,7 +94,7 @@ func pass(ctx context.Context, masters *master.Group, earlier []quorum.Status, f
 }
 
 // mark returns the statuses with the plan's marks in them, and adds to failed.
-func mark(ctx context.Context, masters *master.Group, survey quorum.Survey, plan quorum.Plan, failed map[int]error) []quorum.Status {
+func mark(ctx context.Context, masters *master.Links, survey quorum.Survey, plan quorum.Plan, failed map[int]error) []quorum.Status {
 	statuses := slices.Clone(survey.Statuses)
 	var calls sync.WaitGroup
 	for _, m := range plan.Marks {
@@ -123,7 +123,7 @@ func refsTo(survey quorum.Survey) []master.Ref {
 	return refs
 }
 
-func carryOut(ctx context.Context, masters *master.Group, plan quorum.Plan, survey quorum.Survey) error {
+func carryOut(ctx context.Context, masters *master.Links, plan quorum.Plan, survey quorum.Survey) error {
 	reserving, cancel := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	stopRenewing := func() {
@@ -186,7 +186,7 @@ func reserved(plan quorum.Plan, survey quorum.Survey) []int {
 	return slices.SortedFunc(set.Each(), func(a, b int) int { return cmp.Compare(survey.Statuses[a].Nonce, survey.Statuses[b].Nonce) })
 }
 
-func keepReserved(ctx context.Context, masters *master.Group, target int) {
+func keepReserved(ctx context.Context, masters *master.Links, target int) {
 	for sleep(ctx, reservation/4) == nil {
 		_ = masters.Reserve(ctx, target, reservation) // two repairers only waste work
 	}

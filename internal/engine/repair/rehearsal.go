@@ -18,7 +18,7 @@ type rehearsal struct {
 }
 
 // rehearse copies from the voters to those of next that do not vote.
-func rehearse(ctx context.Context, masters *master.Group, survey quorum.Survey, next quorum.Set) (rehearsal, error) {
+func rehearse(ctx context.Context, masters *master.Links, survey quorum.Survey, next quorum.Set) (rehearsal, error) {
 	start := time.Now()
 	c := &copier{
 		masters: masters, refs: refsTo(survey), config: survey.Config, rehearsing: true,

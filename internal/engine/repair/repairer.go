@@ -25,7 +25,7 @@ const (
 
 // Repairer runs one pass at a time, and none while the group is whole.
 type Repairer struct {
-	rounds    *round.Group
+	rounds    *round.Asker
 	onRecover func(cause string, wait time.Duration)
 	noticed   chan struct{}
 	demanded  chan struct{}
@@ -43,7 +43,7 @@ type Repairer struct {
 }
 
 // New returns a repairer, which does nothing until it is started.
-func New(rounds *round.Group) *Repairer {
+func New(rounds *round.Asker) *Repairer {
 	r := &Repairer{
 		rounds: rounds, noticed: make(chan struct{}, 1), demanded: make(chan struct{}, 1), turn: make(chan struct{}, 1),
 		done: make(chan struct{}), next: make(chan struct{}),

@@ -44,7 +44,7 @@ type Grant struct {
 }
 
 // NewAttempt prepares an attempt on name.
-func (g *Group) NewAttempt(name string, op script.Acquire) *Attempt {
+func (g *Asker) NewAttempt(name string, op script.Acquire) *Attempt {
 	a := &Attempt{Op: op, name: name, asked: op.Start}
 	a.begin(g, op.Start)
 	a.decision, a.Op.OnReply = quorum.NewAttempt(a.electorate.Config), a.onAcquire
@@ -159,7 +159,7 @@ func (a *Attempt) farGrace() time.Duration {
 
 // Shed is the error of an attempt that is not to be made because the masters are
 // overloaded, or nil. Its caller waits until deadline, unless that is zero.
-func (g *Group) Shed(deadline time.Time) error {
+func (g *Asker) Shed(deadline time.Time) error {
 	overloaded := g.Masters.Shedding(deadline)
 	if overloaded == 0 {
 		return nil
@@ -173,9 +173,9 @@ func (g *Group) Shed(deadline time.Time) error {
 }
 
 // Greeted says that every master has had its chance to show who it is.
-func (g *Group) Greeted() { g.greeted.Store(true) }
+func (g *Asker) Greeted() { g.greeted.Store(true) }
 
-func (g *Group) awaitGreetings(ctx context.Context, ttl time.Duration) {
+func (g *Asker) awaitGreetings(ctx context.Context, ttl time.Duration) {
 	if g.greeted.Load() {
 		return
 	}

@@ -80,10 +80,10 @@ func (e Outage) count(targets ...error) (n int) {
 }
 
 // QuorumError lists the masters for which cause returns an error.
-func (g *Group) QuorumError(cause func(master int) error) error { return g.Publish(g.Outage(cause)) }
+func (g *Asker) QuorumError(cause func(master int) error) error { return g.Publish(g.Outage(cause)) }
 
 // Outage is the content of a QuorumError.
-func (g *Group) Outage(cause func(master int) error) Outage {
+func (g *Asker) Outage(cause func(master int) error) Outage {
 	config := g.Masters.Electorate().Config
 	e := Outage{Needed: config.Majority(), Total: config.Seats}
 	for i := range config.Listed {
@@ -104,13 +104,13 @@ func (g *Group) Outage(cause func(master int) error) Outage {
 }
 
 // TooLate is the error of a round that was won after its time.
-func (g *Group) TooLate(ttl, elapsed time.Duration) error {
+func (g *Asker) TooLate(ttl, elapsed time.Duration) error {
 	late := fmt.Errorf("the grant was seen after %v, too late for a lease of %v", elapsed.Round(time.Microsecond), ttl)
 	return g.QuorumError(func(int) error { return late })
 }
 
 // Twins is an error if two masters are one server.
-func (g *Group) Twins() error {
+func (g *Asker) Twins() error {
 	if err := g.Masters.Twins(); err != nil {
 		return fmt.Errorf("redlock: %w", err)
 	}

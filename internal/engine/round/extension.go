@@ -32,7 +32,7 @@ type Extension struct {
 }
 
 // NewExtension prepares an extension.
-func (g *Group) NewExtension(lease Lease, op script.Extend) *Extension {
+func (g *Asker) NewExtension(lease Lease, op script.Extend) *Extension {
 	e := &Extension{Op: op, lease: lease}
 	e.begin(g, op.Start)
 	e.decision, e.Op.OnReply = quorum.NewExtension(e.electorate.Config), e.onReply

@@ -20,7 +20,7 @@ type look struct {
 }
 
 // Look returns the value of key, and a time until which the masters keep it.
-func (g *Group) Look(ctx context.Context, key string) (holder string, until time.Time, err error) {
+func (g *Asker) Look(ctx context.Context, key string) (holder string, until time.Time, err error) {
 	var l look
 	l.begin(g, time.Now())
 	claim := script.ExistingClaim(key, "")

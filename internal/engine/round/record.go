@@ -24,7 +24,7 @@ func Repeat(run func() error) (err error) {
 // ReadRecord returns the latest value of the Paxos register under key, and
 // whether it is final. The masters refuse lower ballots from then on; ballot 0
 // only looks. ErrGone means that a higher ballot has been there.
-func (g *Group) ReadRecord(ctx context.Context, key string, ballot int64) (latest quorum.Record, chosen bool, err error) {
+func (g *Asker) ReadRecord(ctx context.Context, key string, ballot int64) (latest quorum.Record, chosen bool, err error) {
 	err = Repeat(func() error {
 		var t tallied
 		var records []quorum.Record
@@ -49,7 +49,7 @@ func (g *Group) ReadRecord(ctx context.Context, key string, ballot int64) (lates
 }
 
 // WriteRecord has a majority accept value under ballot.
-func (g *Group) WriteRecord(ctx context.Context, key string, ballot int64, value string) error {
+func (g *Asker) WriteRecord(ctx context.Context, key string, ballot int64, value string) error {
 	return Repeat(func() error {
 		var t tallied
 		t.begin(g, time.Now())
@@ -60,7 +60,7 @@ func (g *Group) WriteRecord(ctx context.Context, key string, ballot int64, value
 
 // Attend has a majority merge entry into the schedules of the record under key. It
 // returns what they had of that schedule before: its earliest beginning, and the latest time given up.
-func (g *Group) Attend(ctx context.Context, key string, entry script.ScheduleEntry, unused time.Time) (before script.ScheduleEntry, known bool, err error) {
+func (g *Asker) Attend(ctx context.Context, key string, entry script.ScheduleEntry, unused time.Time) (before script.ScheduleEntry, known bool, err error) {
 	err = Repeat(func() error {
 		var t tallied
 		var entries []script.ScheduleEntry

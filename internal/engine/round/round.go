@@ -13,9 +13,9 @@ import (
 	"github.com/redfence/redfence/internal/engine/quorum"
 )
 
-// Group is the masters that rounds are held on.
-type Group struct {
-	Masters *master.Group
+// Asker holds rounds on the masters of one group.
+type Asker struct {
+	Masters *master.Links
 	// Closed ends every wait.
 	Closed <-chan struct{}
 	// Explain says what a master that is catching up waits for.
@@ -28,7 +28,7 @@ type Group struct {
 }
 
 // IsClosed reports whether the client is closed.
-func (g *Group) IsClosed() bool { return IsDone(g.Closed) }
+func (g *Asker) IsClosed() bool { return IsDone(g.Closed) }
 
 // IsDone reports whether ch is closed.
 func IsDone(ch <-chan struct{}) bool {
@@ -41,7 +41,7 @@ func IsDone(ch <-chan struct{}) bool {
 }
 
 // Sleep returns early, with an error, when ctx ends or the client is closed.
-func (g *Group) Sleep(ctx context.Context, d time.Duration, reason error) error {
+func (g *Asker) Sleep(ctx context.Context, d time.Duration, reason error) error {
 	select {
 	case <-time.After(d):
 		return nil
@@ -54,7 +54,7 @@ func (g *Group) Sleep(ctx context.Context, d time.Duration, reason error) error 
 
 // round is what every kind of round has.
 type round struct {
-	group      *Group
+	group      *Asker
 	electorate master.Electorate
 	start      time.Time
 
@@ -67,7 +67,7 @@ type round struct {
 	wakeUp   *wakeUp
 }
 
-func (r *round) begin(g *Group, start time.Time) {
+func (r *round) begin(g *Asker, start time.Time) {
 	r.group, r.electorate, r.start = g, g.Masters.Electorate(), start
 }
 

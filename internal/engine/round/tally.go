@@ -17,7 +17,7 @@ type tallied struct {
 	tally quorum.Tally
 }
 
-func (t *tallied) begin(g *Group, start time.Time) {
+func (t *tallied) begin(g *Asker, start time.Time) {
 	t.round.begin(g, start)
 	t.tally.Config = t.electorate.Config
 }
@@ -69,7 +69,7 @@ type Release struct {
 }
 
 // NewRelease prepares a release.
-func (g *Group) NewRelease(op script.Release) *Release {
+func (g *Asker) NewRelease(op script.Release) *Release {
 	r := &Release{Op: op}
 	r.begin(g, op.Start)
 	r.Op.OnReply = r.onRelease
@@ -102,7 +102,7 @@ func (r *Release) Await(ctx context.Context) error {
 }
 
 // Transfer swaps a holder's id for that of claim, which only one client can do on a majority.
-func (g *Group) Transfer(ctx context.Context, claim, previous *script.Claim, ttl time.Duration) (Grant, error) {
+func (g *Asker) Transfer(ctx context.Context, claim, previous *script.Claim, ttl time.Duration) (Grant, error) {
 	var t tallied
 	t.begin(g, time.Now())
 	swap := &script.Transfer{Request: script.Request{Claim: claim, After: previous, Start: t.start}, Previous: previous.Value, TTL: ttl, OnReply: t.onReply}

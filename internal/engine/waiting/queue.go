@@ -16,8 +16,8 @@ import (
 // the masters' wait queues, and only the first of them talks to the masters.
 // Readers, and those who wait for slots, enter together, so each has a place of its own.
 type Queue struct {
-	rounds  *round.Group
-	group   Group
+	rounds  *round.Asker
+	group   Host
 	turn    atomic.Uint32
 	count   atomic.Int32 // of places, so that a cycle with no one waiting takes no mutex
 	waiters atomic.Int32
@@ -35,7 +35,7 @@ type placeKey struct {
 }
 
 // NewQueue returns an empty queue.
-func NewQueue(rounds *round.Group, group Group) *Queue {
+func NewQueue(rounds *round.Asker, group Host) *Queue {
 	q := &Queue{rounds: rounds, group: group, byKey: map[placeKey]*place{}, byID: map[string]*place{}, lines: map[placeKey]*slotLine{}}
 	q.turn.Store(rand.Uint32())
 	return q

@@ -22,8 +22,8 @@ const (
 	maxSplitPause = 50 * time.Millisecond
 )
 
-// Group is what attempts need beside their rounds.
-type Group interface {
+// Host is what attempts need of their group, beside its rounds.
+type Host interface {
 	// NewID returns an id that no client has used. It starts with stem, or with the client's id.
 	NewID(stem string) string
 	// Origin says which process holds a lock.

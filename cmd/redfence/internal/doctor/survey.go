@@ -27,8 +27,8 @@ const (
 	connectLimit = 3 * time.Second
 )
 
-// Group is the masters to look at. Addrs and Clients are in the order that Locks has them.
-type Group struct {
+// Target is the masters to look at. Addrs and Clients are in the order that Locks has them.
+type Target struct {
 	Locks   *redlock.Client
 	Addrs   []string
 	Clients []redis.UniversalClient
@@ -73,7 +73,7 @@ type Facts struct {
 }
 
 // Look reads every master's status. Like Survey and Examine, it changes nothing.
-func Look(ctx context.Context, g Group) (Facts, error) {
+func Look(ctx context.Context, g Target) (Facts, error) {
 	statuses, err := g.Locks.Status(ctx)
 	if statuses == nil {
 		return Facts{}, err
@@ -88,7 +88,7 @@ func Look(ctx context.Context, g Group) (Facts, error) {
 
 // LookPatiently is Look with more time for the masters in await. A first call
 // to a distant one takes five round trips or more, and can pass for silence.
-func LookPatiently(ctx context.Context, g Group, await quorum.Set) (Facts, error) {
+func LookPatiently(ctx context.Context, g Target, await quorum.Set) (Facts, error) {
 	facts, err := Look(ctx, g)
 	connecting, cancel := context.WithTimeout(ctx, connectLimit)
 	defer cancel()
@@ -111,7 +111,7 @@ func LookPatiently(ctx context.Context, g Group, await quorum.Set) (Facts, error
 }
 
 // Survey is LookPatiently with each master's INFO.
-func Survey(ctx context.Context, g Group) (Facts, error) {
+func Survey(ctx context.Context, g Target) (Facts, error) {
 	facts, err := LookPatiently(ctx, g, quorum.All(len(g.Addrs)))
 	if err != nil {
 		return facts, err
@@ -121,7 +121,7 @@ func Survey(ctx context.Context, g Group) (Facts, error) {
 }
 
 // Examine is Survey with a try of all that locking needs of each master, and the jobs' records.
-func Examine(ctx context.Context, g Group) (Facts, error) {
+func Examine(ctx context.Context, g Target) (Facts, error) {
 	facts, err := Survey(ctx, g)
 	if err != nil {
 		return facts, err
@@ -135,7 +135,7 @@ func Examine(ctx context.Context, g Group) (Facts, error) {
 }
 
 // probe asks the masters that answered, if only with a refusal, all at once.
-func (f Facts) probe(ctx context.Context, g Group, ask func(*Master, context.Context, redis.UniversalClient)) {
+func (f Facts) probe(ctx context.Context, g Target, ask func(*Master, context.Context, redis.UniversalClient)) {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
 	var probes sync.WaitGroup

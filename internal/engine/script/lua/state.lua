@@ -38,6 +38,9 @@ end
 -- Returns the state, or nil and the error to reply with. `current` says that
 -- the server has lost nothing since the hash was written, and `extra` is the
 -- value of one more field.
+--
+-- P1 and P2 rest on `current`. A server that has restarted or been promoted may have
+-- forgotten its votes, so it shows no nonce, is no member, and grants nothing.
 local function read_state(extra)
   local stored = call('HMGET', STATE, 'v', 'run', 'member', 'n', 'floor', 'ttl', 'nonce', 'lineage', 'seating', extra)
   local version, run, n, nonce, lineage = stored[1], stored[2], stored[4], stored[7], stored[8]

@@ -43,8 +43,8 @@ type Config struct {
 	OnEviction func(master, policy string)
 }
 
-// Group is the lanes to a list of masters.
-type Group struct {
+// Links is the lanes and the connections to the masters of one group.
+type Links struct {
 	config  Config
 	caller  *script.Caller
 	servers []*server
@@ -64,12 +64,12 @@ type Group struct {
 }
 
 // Open takes the names that NameAll gave the clients. It sends nothing.
-func Open(clients []redis.UniversalClient, names []string, config Config) *Group {
+func Open(clients []redis.UniversalClient, names []string, config Config) *Links {
 	listed := len(clients)
 	if !config.Membership {
 		listed = 0
 	}
-	g := &Group{config: config, caller: script.NewCaller(config.Layout, config.ClientID, listed)}
+	g := &Links{config: config, caller: script.NewCaller(config.Layout, config.ClientID, listed)}
 	g.view = newView(&g.config, names)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	for i, client := range clients {
@@ -86,30 +86,30 @@ func Open(clients []redis.UniversalClient, names []string, config Config) *Group
 }
 
 // Layout names the group's keys.
-func (g *Group) Layout() *script.Layout { return &g.caller.Layout }
+func (g *Links) Layout() *script.Layout { return &g.caller.Layout }
 
 // Name is a master's address, without credentials.
-func (g *Group) Name(master int) string { return g.view.names[master] }
+func (g *Links) Name(master int) string { return g.view.names[master] }
 
 // Electorate is the group as it stands now.
-func (g *Group) Electorate() Electorate { return *g.view.electorate.Load() }
+func (g *Links) Electorate() Electorate { return *g.view.electorate.Load() }
 
 // Stands reports whether votes, cast since e, may be counted together: nothing
 // that any reply has shown since then takes a vote from one of them.
-func (g *Group) Stands(e Electorate, votes quorum.Set) bool { return g.view.stands(e, votes) }
+func (g *Links) Stands(e Electorate, votes quorum.Set) bool { return g.view.stands(e, votes) }
 
 // Paused reports whether a resize kept the group from renewing leases when it was last heard of.
-func (g *Group) Paused() bool { return g.view.paused.Load() }
+func (g *Links) Paused() bool { return g.view.paused.Load() }
 
 // Cause is why a master did not vote when last heard of, or nil.
-func (g *Group) Cause(master int) error {
+func (g *Links) Cause(master int) error {
 	g.view.mu.Lock()
 	defer g.view.mu.Unlock()
 	return g.view.told[master].Cause
 }
 
 // Memory is what the client has seen of the group.
-func (g *Group) Memory() quorum.Memory {
+func (g *Links) Memory() quorum.Memory {
 	g.view.mu.Lock()
 	memory := g.view.memory.Clone()
 	g.view.mu.Unlock()
@@ -118,7 +118,7 @@ func (g *Group) Memory() quorum.Memory {
 }
 
 // Remember makes a lease and its token part of the client's memory.
-func (g *Group) Remember(ttl time.Duration, token int64) {
+func (g *Links) Remember(ttl time.Duration, token int64) {
 	// The masters keep it in whole milliseconds, and must be able to know as much as the client.
 	raise(&g.longestLease, int64((ttl + time.Millisecond - 1).Truncate(time.Millisecond)))
 	raise(&g.highestToken, token)
@@ -132,7 +132,7 @@ func raise(number *atomic.Int64, to int64) {
 
 // Stalled reports whether each of masters has failed, or has kept its lane
 // waiting for limit longer than is usual for it.
-func (g *Group) Stalled(masters quorum.Set, limit time.Duration) bool {
+func (g *Links) Stalled(masters quorum.Set, limit time.Duration) bool {
 	for i := range masters.Each() {
 		if distance, waited := g.lanes[i].Pace(); g.Cause(i) == nil && waited <= limit+2*distance.Least {
 			return false
@@ -141,18 +141,8 @@ func (g *Group) Stalled(masters quorum.Set, limit time.Duration) bool {
 	return true
 }
 
-// Idle reports whether every master has answered the last call to it.
-func (g *Group) Idle() bool {
-	for i, l := range g.lanes {
-		if _, waited := l.Pace(); waited > 0 || g.Cause(i) != nil {
-			return false
-		}
-	}
-	return true
-}
-
 // RoundTrip is the time that the farthest of masters takes to answer, of those that are not stalled.
-func (g *Group) RoundTrip(masters quorum.Set) (longest time.Duration) {
+func (g *Links) RoundTrip(masters quorum.Set) (longest time.Duration) {
 	for i := range masters.Each() {
 		if distance, waited := g.lanes[i].Pace(); g.Cause(i) == nil && waited <= 2*distance.Least {
 			longest = max(longest, distance.Least)
@@ -162,14 +152,14 @@ func (g *Group) RoundTrip(masters quorum.Set) (longest time.Duration) {
 }
 
 // stall is the time after which a call to master counts as slow.
-func (g *Group) stall(master int) time.Duration {
+func (g *Links) stall(master int) time.Duration {
 	distance, _ := g.lanes[master].Pace()
 	return distance.Stall()
 }
 
 // Shedding returns the masters that are too overloaded for an attempt that must
 // finish by deadline, if no majority can be had without them.
-func (g *Group) Shedding(deadline time.Time) (shedding quorum.Set) {
+func (g *Links) Shedding(deadline time.Time) (shedding quorum.Set) {
 	for i := range quorum.Set(g.overloaded.Load()).Each() {
 		if g.lanes[i].Sheds(deadline) {
 			shedding |= quorum.Only(i)
@@ -191,10 +181,10 @@ func (g *Group) Shedding(deadline time.Time) (shedding quorum.Set) {
 }
 
 // AllHeard is closed once every master has answered or failed.
-func (g *Group) AllHeard() <-chan struct{} { return g.view.allHeard }
+func (g *Links) AllHeard() <-chan struct{} { return g.view.allHeard }
 
 // Twins is an error if two masters last answered as the same server.
-func (g *Group) Twins() error {
+func (g *Links) Twins() error {
 	if err := g.view.twins.Load(); err != nil {
 		return *err
 	}
@@ -202,10 +192,10 @@ func (g *Group) Twins() error {
 }
 
 // Watched reports whether Watch has been called, so that what the client knows of the masters is fresh.
-func (g *Group) Watched() bool { return g.watching.Load() }
+func (g *Links) Watched() bool { return g.watching.Load() }
 
 // Watch has each master asked how it stands about once a second, from now on.
-func (g *Group) Watch() {
+func (g *Links) Watch() {
 	if !g.watching.Load() && !g.watching.Swap(true) {
 		for _, l := range g.lanes {
 			l.Watch()
@@ -214,10 +204,10 @@ func (g *Group) Watch() {
 }
 
 // Send queues operations for every master. It never blocks.
-func (g *Group) Send(ops ...script.Op) { g.SendTo(quorum.All(len(g.lanes)), ops...) }
+func (g *Links) Send(ops ...script.Op) { g.SendTo(quorum.All(len(g.lanes)), ops...) }
 
 // SendTo queues operations for some masters. A reply may be delivered before it returns.
-func (g *Group) SendTo(masters quorum.Set, ops ...script.Op) {
+func (g *Links) SendTo(masters quorum.Set, ops ...script.Op) {
 	g.Watch()
 	for _, op := range ops {
 		// Set before any lane looks, so that each has either sent the claim or never will.
@@ -232,7 +222,7 @@ func (g *Group) SendTo(masters quorum.Set, ops ...script.Op) {
 }
 
 // Drain sends what is queued, within a bound, and stops the lanes.
-func (g *Group) Drain() {
+func (g *Links) Drain() {
 	g.gate.Lock()
 	g.closing = true
 	g.gate.Unlock()
@@ -266,7 +256,7 @@ func (g *Group) Drain() {
 
 // Wait follows Drain, and gives the goroutines a moment to end. A read from a
 // frozen master ends only with its client's timeout, or when that is closed.
-func (g *Group) Wait() {
+func (g *Links) Wait() {
 	stopped := make(chan struct{})
 	go func() {
 		g.workers.Wait()
@@ -279,7 +269,7 @@ func (g *Group) Wait() {
 }
 
 // start runs work on a goroutine that Wait waits for, unless the group is closing.
-func (g *Group) start(work func()) bool {
+func (g *Links) start(work func()) bool {
 	g.gate.Lock()
 	defer g.gate.Unlock()
 	if !g.closing {
@@ -289,4 +279,4 @@ func (g *Group) start(work func()) bool {
 }
 
 // ChecksMembership reports whether masters must be members to vote.
-func (g *Group) ChecksMembership() bool { return g.config.Membership }
+func (g *Links) ChecksMembership() bool { return g.config.Membership }

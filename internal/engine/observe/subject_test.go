@@ -1,0 +1,46 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestALeaderStandsThroughFailedQuestionsAndNoLongerThanItsLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		start, s := time.Now(), &subject{stale: make(chan struct{}, 1)}
+		s.latest.Store(&answer{replaced: make(chan struct{})})
+		go s.follow(ctx, func(context.Context, string) (string, time.Time, error) {
+			if time.Since(start) > 0 {
+				return "", time.Time{}, errors.New("no answer")
+			}
+			return "rf1 id=7~1 1 host pod-a", start.Add(5 * time.Second), nil
+		})
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		last := s.latest.Load()
+		require.Equal(t, "pod-a", last.holder.Label)
+		require.Equal(t, start.Add(5*time.Second), last.until)
+		require.InDelta(t, 70, s.asked.Load(), 15, "about one a second, and a few more as the lease ends")
+	})
+}
+
+func TestAnAnnouncementAsksAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		s := &subject{stale: make(chan struct{}, 1)}
+		s.latest.Store(&answer{replaced: make(chan struct{})})
+		go s.follow(ctx, func(context.Context, string) (string, time.Time, error) { return "", time.Time{}, nil })
+		synctest.Wait()
+		s.stale <- struct{}{}
+		synctest.Wait()
+		require.EqualValues(t, 2, s.latest.Load().question)
+	})
+}
