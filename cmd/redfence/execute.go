@@ -139,7 +139,7 @@ func (r *run) options() []redlock.LockOption {
 
 // underLock takes names, of which a nested run may have none left to take, and runs the command.
 func (r *run) underLock(ctx context.Context, names []string) error {
-	job := child.Job{Command: r.command, Lease: enclosingLease(r.ttl), TTL: r.ttl, Grace: r.grace, Warn: r.warn}
+	job := child.Job{Command: r.command, Lease: enclosingLease(r.ttl), TTL: r.ttl, Grace: r.grace, HeedsStop: r.untilDone, Warn: r.warn}
 	lock := &multilock.Lock{}
 	if len(names) > 0 {
 		if err := r.throughRepair(ctx, func() (err error) {

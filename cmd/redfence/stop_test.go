@@ -179,6 +179,21 @@ func TestAJobThatIsToldToStopIsNotDone(t *testing.T) {
 	assert.Equal(t, "ran\n", c.ok(shell(flags, "echo ran")...))
 }
 
+// A TERM to the group races with the news of the command's end, so this is tried many times.
+func TestAJobThatEndsAtOnceOnATermToItsGroupIsNotDone(t *testing.T) {
+	t.Parallel()
+	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	for range 25 {
+		cmd := c.command(binary, shell("--until-done --once-per "+century+" job", `trap 'exit 0' TERM; echo started; while :; do :; done`)...)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		run := c.startCommand(cmd)
+		run.stdout.await(t, "started")
+		require.NoError(t, syscall.Kill(-run.Process.Pid, syscall.SIGTERM))
+		run.exits(0)
+	}
+	c.fails(exitFailure, "jobs", "--check", "--max-age", "1h", "job")
+}
+
 func TestOnlyALiveAncestorsLockIsEntered(t *testing.T) {
 	t.Parallel()
 	group := bedtest.Any(t, 1)

@@ -32,6 +32,8 @@ type Job struct {
 	Clients []string
 	TTL     time.Duration // the full length of the lease
 	Grace   time.Duration // between TERM and KILL, if the lease lasts that long
+	// HeedsStop says that the caller acts on Result.Told, which is then worth a short wait after a success.
+	HeedsStop bool
 	// Warn tells the user of something that would not have happened to the bare command.
 	Warn func(text string)
 }
@@ -71,7 +73,13 @@ func Run(ctx context.Context, job Job) (Result, error) {
 	}
 	tree, err := startTree(job, left-job.guardianMargin())
 	if err != nil {
-		return Result{}, fmt.Errorf("%w: %w", ErrStart, err)
+		// A signal to the group ends a helper that has only just started.
+		select {
+		case <-ctx.Done():
+			return Result{}, context.Cause(ctx)
+		case <-time.After(signalLag):
+			return Result{}, fmt.Errorf("%w: %w", ErrStart, err)
+		}
 	}
 	defer tree.close()
 	s := supervisor{Job: job, tree: tree, signals: signals}

@@ -29,7 +29,8 @@ type report struct {
 
 // launch is the guardian's first message to run. Each later one is a report.
 type launch struct {
-	PID int
+	PID   int
+	Began time.Time
 	// Errno is why the command did not start, unless it is 0.
 	Errno syscall.Errno
 }
@@ -46,6 +47,7 @@ func serveAsGuardian(run line) {
 	}
 	timeUp := time.NewTimer(o.Left)
 	adoptOrphans()
+	began := time.Now()
 	command, err := start(&exec.Cmd{Path: o.Path, Args: o.Args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, SysProcAttr: diesWithParent()})
 	if err != nil {
 		errno := syscall.EINVAL
@@ -57,7 +59,7 @@ func serveAsGuardian(run line) {
 	// that whatever stops or kills that group leaves us at work.
 	_, _ = syscall.Setsid() // it fails only for a group's leader, which we are not
 	letGoOfStreams()
-	_ = run.Encode(launch{PID: command.Pid}) // if run has died, the watch below sees that
+	_ = run.Encode(launch{PID: command.Pid, Began: began}) // if run has died, the watch below sees that
 	go func() {
 		for left := time.Duration(0); run.Decode(&left) == nil; {
 			timeUp.Reset(left)

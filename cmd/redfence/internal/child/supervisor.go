@@ -42,6 +42,7 @@ type supervisor struct {
 	signals <-chan os.Signal
 
 	state    state
+	exitedAt time.Time // when we heard of the command's end
 	leaseEnd time.Time // as last seen
 	// termAt and killAt are when the whole tree gets those signals. They are zero while neither is planned.
 	termAt, killAt time.Time
@@ -54,12 +55,12 @@ type supervisor struct {
 
 func (s *supervisor) watch() (Result, error) {
 	for {
-		exited := s.state.Exited
 		if s.state = s.tree.poll(); s.state.Empty {
 			return s.result(), errors.Join(s.failure, s.tree.failure())
 		}
 		now := time.Now()
-		if s.state.Exited && !exited {
+		if s.state.Exited && s.exitedAt.IsZero() {
+			s.exitedAt = now
 			s.awaitLeftovers(now)
 		}
 		lost := s.checkLease(now)
@@ -138,7 +139,7 @@ func (s *supervisor) relay(received os.Signal) {
 			bringForward(&s.killAt, time.Now().Add(s.Grace))
 		}
 		// A signal that ended the command itself may arrive here after the news of that.
-		if s.state.Exited && (number != s.state.Signal || len(s.told) > 1) {
+		if s.state.Exited && (time.Since(s.exitedAt) > signalLag || len(s.told) > 1) {
 			s.cutShort = number
 			bringForward(&s.termAt, time.Now())
 		}
@@ -146,13 +147,17 @@ func (s *supervisor) relay(received os.Signal) {
 	s.tree.forward(number)
 }
 
+// mayLackSignal reports whether the command's end looks like one that a signal has caused, of which we have yet to hear.
+func (s *supervisor) mayLackSignal() bool {
+	if s.state.Signal == syscall.SIGINT || s.state.Signal == syscall.SIGTERM {
+		return s.failure == nil && !slices.Contains(s.told, s.state.Signal)
+	}
+	return s.HeedsStop && s.state.Status == 0 && len(s.told) == 0
+}
+
 func (s *supervisor) result() Result {
-	endedByStop := s.state.Signal == syscall.SIGINT || s.state.Signal == syscall.SIGTERM
 	lag := time.After(signalLag)
-	for waiting := true; waiting; {
-		if len(s.signals) == 0 && (!endedByStop || s.failure != nil || slices.Contains(s.told, s.state.Signal)) {
-			break
-		}
+	for waiting := true; waiting && (len(s.signals) > 0 || s.mayLackSignal()); {
 		select {
 		case received := <-s.signals:
 			if number, _ := received.(syscall.Signal); number == syscall.SIGINT || number == syscall.SIGTERM {

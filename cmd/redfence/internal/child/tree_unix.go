@@ -29,6 +29,7 @@ type tree struct {
 	changed chan struct{}
 
 	pid      int // of the command
+	began    time.Time
 	guardian *os.Process
 	line     line
 	latest   atomic.Pointer[report]
@@ -41,6 +42,8 @@ type tree struct {
 	// toForward has the signals that wait for the witness's answer, so that the lease is watched meanwhile.
 	toForward  chan syscall.Signal
 	forwarding sync.WaitGroup
+	// unforwarded counts those, and the one that is being dealt with.
+	unforwarded atomic.Int32
 	// suspending says that we have had a TSTP, and no CONT since.
 	suspending bool
 	modes      terminalModes
@@ -77,7 +80,7 @@ func startTree(job Job, left time.Duration) (*tree, error) {
 		t.close()
 		return nil, err
 	}
-	t.pid = started.PID
+	t.pid, t.began = started.PID, started.Began
 	letGoOfStreams()
 	go t.listen()
 	t.forwarding.Go(t.forwardAll)
@@ -147,27 +150,30 @@ func (t *tree) failure() error {
 
 func (t *tree) forward(number syscall.Signal) {
 	t.suspending = number == syscall.SIGTSTP || (t.suspending && number != syscall.SIGCONT)
-	select {
-	case t.toForward <- number:
-	default: // signals that come faster than they are handled merge, as they do in the kernel
+	// Signals that come faster than they are handled merge, as they do in the kernel.
+	if len(t.toForward) < cap(t.toForward) {
+		t.unforwarded.Add(1)
+		t.toForward <- number
 	}
 }
 
 // forwardAll gives the command, and no other process, each signal that it has not had by itself.
 func (t *tree) forwardAll() {
 	for number := range t.toForward {
-		toGroup := t.witness.saw(number)
+		toGroup := t.witness.saw(question{Signal: number, Began: t.began})
 		group, _ := unix.Getpgid(t.pid) // it fails if the command has ended
 		if last := t.latest.Load().State; !last.Exited && (!toGroup || group != syscall.Getpgrp()) {
 			_ = syscall.Kill(t.pid, number) // it may not be ours to signal
 		}
+		t.unforwarded.Add(-1)
 	}
 }
 
 // followStop suspends this process once a TSTP has suspended the command, since the
 // shell waits for us. It reports whether it did. The guardian ends the job after left.
 func (t *tree) followStop(left time.Duration) bool {
-	if !t.suspending || !t.latest.Load().State.Stopped {
+	// A question to the witness that waited out the suspension would get a stale answer.
+	if !t.suspending || t.unforwarded.Load() > 0 || !t.latest.Load().State.Stopped {
 		return false
 	}
 	t.suspending = false

@@ -22,37 +22,51 @@ const (
 	witnessMemory = time.Second
 )
 
+// question asks whether the group has had a signal since the command began. An earlier one did not reach the command.
+type question struct {
+	Signal syscall.Signal
+	Began  time.Time
+}
+
 // serveAsWitness answers whether it has had each signal that run names.
 func serveAsWitness(run line) {
 	signals := make(chan os.Signal, 64)
 	catch(signals)
 	signal.Ignore(syscall.SIGTTIN, syscall.SIGTTOU)
-	questions := make(chan syscall.Signal)
+	questions := make(chan question)
 	go func() {
 		defer close(questions)
-		for asked := syscall.Signal(0); run.Decode(&asked) == nil; {
+		for asked := (question{}); run.Decode(&asked) == nil; {
 			questions <- asked
 		}
 	}()
 	seenAt := map[os.Signal]time.Time{}
-	for answer := true; run.Encode(answer) == nil; { // the first says that it is ready
-		var asked syscall.Signal
-		var giveUp <-chan time.Time
-		for waiting := true; waiting; waiting = waiting && (asked == 0 || time.Since(seenAt[asked]) > witnessMemory) {
-			select {
-			case received := <-signals:
-				seenAt[received] = time.Now()
-			case asked = <-questions:
-				if giveUp = time.After(witnessPatience); asked == 0 {
-					return
-				}
-			case <-giveUp:
-				waiting = false
+	_ = run.Encode(true) // says that it is ready; without run, the questions end
+	for {
+		select {
+		case received := <-signals:
+			seenAt[received] = time.Now()
+		case asked, open := <-questions:
+			if !open {
+				return
 			}
+			_ = run.Encode(awaitSignal(asked.Signal, signals, seenAt).After(asked.Began))
 		}
-		answer = time.Since(seenAt[asked]) <= witnessMemory
-		delete(seenAt, asked)
 	}
+}
+
+// awaitSignal returns when asked came, if it has just come or is about to, and then forgets it.
+func awaitSignal(asked os.Signal, signals <-chan os.Signal, seenAt map[os.Signal]time.Time) time.Time {
+	defer delete(seenAt, asked)
+	for giveUp := time.After(witnessPatience); time.Since(seenAt[asked]) > witnessMemory; {
+		select {
+		case received := <-signals:
+			seenAt[received] = time.Now()
+		case <-giveUp:
+			return time.Time{}
+		}
+	}
+	return seenAt[asked]
 }
 
 // witness is run's side of that helper.
@@ -77,9 +91,9 @@ func (w *witness) answer() (yes bool) {
 }
 
 // saw reports whether a signal that has reached run was sent to the whole group.
-func (w *witness) saw(number syscall.Signal) bool {
+func (w *witness) saw(asked question) bool {
 	_ = w.SetDeadline(time.Time{})
-	w.failed = w.failed || w.Encode(number) != nil
+	w.failed = w.failed || w.Encode(asked) != nil
 	return w.answer()
 }
 
