@@ -25,6 +25,7 @@ func (l *Lock) Name() string { return l.handle.Name() }
 // Token is higher than the token of every earlier holder of the name. Pass it
 // to the resource, and have a guard from package fencing check it there.
 // The tokens of a limited lock are in order within each slot. A reader's is 0.
+// A lock that Resume has taken over keeps its token.
 func (l *Lock) Token() fencing.Token { return fencing.Token(l.handle.Token()) }
 
 // Slot is which of a limited lock's slots this is, from 0. It is 0 for any other lock.

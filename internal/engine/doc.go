@@ -1,6 +1,17 @@
 // Package engine joins the parts that lock on a group of masters, and the groups
-// of a client. Begin reading here. docs/glossary.md has the words, docs/guarantees.md
-// the promises that comments name (P1, G2 and so on), and docs/protocol.md the rules as a whole.
+// of a client. Begin reading here. docs/glossary.md has the words, and docs/protocol.md
+// the rules as a whole. Comments name these promises, whose conditions are in docs/guarantees.md:
+//
+//   - P1: two holders of a name never have validity at the same time.
+//   - P2: tokens never repeat, and a later acquire gets a higher one.
+//   - P3: a guard refuses a token below one that it has seen.
+//   - P4: a call takes as long as the fastest majority.
+//   - P5: tokens go on rising after a majority has lost its data, if a clock is right.
+//   - Jobs: a job's recorded slot does not run again.
+//   - G1: all that holds while a replaced master still serves some client, or lists differ.
+//   - G2: only a resize changes which servers vote, and it loses no lock.
+//   - G3: no client starts a second group beside one that it can know of.
+//   - G4: a restart is noticed and repaired, and costs no live holder its lock.
 //
 // The decisions are in package quorum, which has no I/O and no clock. Package round
 // asks the masters and feeds it their answers. Package lane decides when to send what
@@ -53,8 +64,9 @@
 // (repair/copy.go and pages.lua), and admits the master. Every write names the state
 // that it expects, so any client may repair, and may die at any step.
 //
-// If a majority has lost its data, there is nobody to copy from. The wait is then the
-// longest lease, in which live holders put their keys back (quorum/repair_recover.go).
+// If a majority has lost its data, no copy can be complete. The wait is then the longest
+// lease, up to a cap of a minute or WithRecoveryWait, and live holders put their keys back
+// meanwhile. Then whatever any master has is copied to the rest (quorum/repair_recover.go).
 //
 // # Goroutines, and what each may wait for
 //

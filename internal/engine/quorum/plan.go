@@ -55,7 +55,8 @@ type Plan struct {
 
 	// These are done in order, each only if all before it succeeded.
 
-	// Pins are written to the targets, so that a rival's plan for them fails.
+	// Pins write to each target the seating that this plan means to give it, while it is still
+	// no member. A rival's plan expects the seating from before, and so fails.
 	Pins []Change
 	// Announcements are written to the sources.
 	Announcements []Change

@@ -23,7 +23,9 @@ func (p planner) begin(plan Plan, on placement, survivors Set) Plan {
 	}
 	roster := newRoster(on.roster.Group, epoch, p.occupants(on, members), lineup)
 	plan.Pins, plan.Admissions, plan.Seats = p.unseat(p.Marked(), Marked, roster), p.admit(members, roster), len(roster.Seats)
-	// The counters may be gone for good, and the clock is ahead of them (P5).
+	// The counters may be gone for good, so all begin again at this client's clock, in
+	// microseconds. That keeps P5: they began at an earlier clock, and no counter rises a
+	// million times a second. A clock that is behind can repeat tokens above the peak.
 	plan.Floor = max(p.clock, p.Peak())
 	for i := range plan.Targets.Each() {
 		plan.Cohort = append(plan.Cohort, p.Statuses[i].Nonce)

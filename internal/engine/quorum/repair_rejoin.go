@@ -14,6 +14,7 @@ const ContestedWait = 15 * time.Second
 // learns that the former occupant's vote is void (G1). Only then are those
 // members copied from, which has every lock that a majority granted before.
 func (p planner) rejoin() (Plan, bool) {
+	// A master is named if placement.go has recognised it as the server of one of the roster's seats.
 	waiting := p.Marked() & p.present.named
 	if waiting == 0 || !p.Roster.exists() || p.Next != nil || !p.Config.Blocks(p.Voters) {
 		return Plan{}, false

@@ -59,7 +59,7 @@ var lockRules = []mutant{
 		"^Set(0)", unitTest("internal/engine/quorum", "TestOnlyNamedMastersKeep"),
 	},
 	{
-		"marked-do-not-renew", site{"operations.lua", "renews and state.standing == 'marked' and state.past"},
+		"marked-do-not-renew", site{"operations.lua", "renews and state.standing == 'marked' and state.n"},
 		"false", simulated("kept-through-recover", "recover-keeps-locks"),
 	},
 	{"void-call-runs", site{"batch.lua", "tonumber(ARGV[4]) <= void"}, "false", simulated("late-acquire", "nothing-stranded")},

@@ -33,7 +33,7 @@ reply[1] = state.presence
 
 -- A call that its client gave up may still be in the network. If it ran after
 -- the release, it would strand a key.
-local void = tonumber(state.extra or 0)
+local void = tonumber(state.extra or 0) -- the client's own field has the number of the last such call
 if tonumber(ARGV[4]) <= void then
   return redis.error_reply('RFVOID the client has given this call up')
 elseif (tonumber(given_up) or 0) > void and not state.blank and reply[2] == '' then
@@ -49,6 +49,8 @@ elseif (tonumber(given_up) or 0) > void and not state.blank and reply[2] == '' t
   call('HSET', STATE, ARGV[3], given_up, 'voids', ARGV[3] .. '=' .. digits(now) .. ' ' .. table.concat(kept, ' '))
 end
 
+-- A release carries its token to the counters that lag, which saves the next acquire its
+-- second round. A counter may always rise, and such a raise is no vote for anyone.
 if member and raises > 0 then
   local counts, changes, changed = call('HMGET', STATE, unpack(ARGV, arg_at, arg_at + raises - 1)), {}, 0
   for i = 1, raises do

@@ -63,7 +63,9 @@ local function open_operations(state, queues, note_ttl, grant)
     return { value or '', left, queues.next_ticket(key, mode), '' }
   end
 
-  -- Returns HELD for a vote, or {the counter} that is already at or past token.
+  -- Moves the counter up to token, and returns HELD. It returns MISSING if the key is
+  -- not this holder's, and {the counter} if that is at or past token already. The client
+  -- may count that as a vote for the token too; see Passed in quorum/attempt.go.
   function operations.vote(key, holder, counter, token)
     if value_of(key) ~= holder then
       return MISSING
@@ -238,7 +240,7 @@ local function open_operations(state, queues, note_ttl, grant)
   -- that waits out a Recover grants nothing, so it can keep a lease alive.
   local function allowed(name)
     local renews = name == 'extend' or name == 'restore'
-    return name == 'release' or name == 'force' or name == 'leave' or name == 'note' or (renews and state.standing == 'marked' and state.past)
+    return name == 'release' or name == 'force' or name == 'leave' or name == 'note' or (renews and state.standing == 'marked' and state.n)
   end
 
   return operations, allowed

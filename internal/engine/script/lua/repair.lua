@@ -10,7 +10,8 @@
 
 local FIRST = 7 -- of a step's arguments
 
-local state, refusal = read_state('marked')
+local MARKED_AT = 'marked' -- the field with the time of the mark, which state.extra then has
+local state, refusal = read_state(MARKED_AT)
 if not state then
   return refusal
 elseif ARGV[4] ~= '' and (ARGV[4] ~= state.standing or ARGV[5] ~= state.nonce or ARGV[6] ~= state.seating) then
@@ -42,14 +43,14 @@ end
 -- Arguments: a new nonce; '1' if its seat is contested; '1' if its seating is of
 -- another group; and, if the group has a past, its size, longest lease and
 -- highest token, what the client knows of it, and the text that this replaces.
--- Only a master that the caller has named as it is loses a nonce that it has.
+-- A master that has a nonce loses it only if the caller has said which state it expects.
 -- Reply: as status.
 function steps.mark(nonce, contested, forget, n, ttl, peak, told, told_before)
   if state.nonce == '' or ARGV[4] ~= '' then
     nonce = nonce .. digits(millis) -- so that a replayed mark never revives an old one
     call('HSET', STATE, 'v', FORMAT, 'run', state.run, 'member', '0', 'nonce', nonce, 'marked', digits(millis))
     call('HDEL', STATE, 'cohort', 'copier', 'copying', 'contested')
-    if state.past and not tonumber(state.past) then
+    if state.n and not tonumber(state.n) then
       call('HSET', STATE, 'n', ARGV[2]) -- no longer sealed, or a spare
     end
     if contested == '1' then
@@ -60,7 +61,7 @@ function steps.mark(nonce, contested, forget, n, ttl, peak, told, told_before)
     end
   elseif state.standing ~= 'marked' then
     n = '0'
-  elseif tonumber(state.extra) > millis then
+  elseif tonumber(state.extra) > millis then -- the clock was set back, so the wait begins again
     call('HSET', STATE, 'marked', digits(millis))
   end
   if n ~= '0' then
@@ -72,7 +73,7 @@ function steps.mark(nonce, contested, forget, n, ttl, peak, told, told_before)
       call('HSET', STATE, 'told', told)
     end
   end
-  state = read_state('marked')
+  state = read_state(MARKED_AT)
   steps.status()
 end
 
@@ -94,7 +95,7 @@ function steps.change(standing, seating, n, floor, ttl, cohort)
   elseif standing ~= 'marked' then
     call('HSET', STATE, 'member', standing == 'sealed' and '1' or '0', 'n', standing)
   end
-  state = read_state('marked')
+  state = read_state(MARKED_AT)
 end
 
 -- Keeps other repairers away for some milliseconds. It only saves work.

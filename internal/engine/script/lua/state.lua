@@ -1,4 +1,11 @@
--- Reads the state hash, whose fields docs/format.md lists.
+-- Reads the state hash. docs/format.md lists all its fields, and these matter here:
+--
+--   nonce     the random name of the master's present stay
+--   run       the run_id that the server had when that stay began
+--   lineage   the nonce, and the last replication id under which nothing was known to be lost
+--   member    '1' once the master has been admitted
+--   n         the group's number of seats, or 'spare' or 'sealed'; a master that has never been in a group has none
+--   seating   its seat and the roster; told is what the client that marked it knew. Only Go reads these two.
 --
 -- Takes  what common.lua gives
 -- Gives  digits, micros, read_key, read_state and write_refusal
@@ -37,10 +44,12 @@ end
 
 -- Returns the state, or nil and the error to reply with. `current` says that
 -- the server has lost nothing since the hash was written, and `extra` is the
--- value of one more field.
+-- value of the field that the argument names.
 --
 -- P1 and P2 rest on `current`. A server that has restarted or been promoted may have
 -- forgotten its votes, so it shows no nonce, is no member, and grants nothing.
+-- The exception is a server that denies INFO. It has no identity to compare, so only an
+-- empty restart is noticed there. Clients warn of such a master.
 local function read_state(extra)
   local stored = call('HMGET', STATE, 'v', 'run', 'member', 'n', 'floor', 'ttl', 'nonce', 'lineage', 'seating', extra)
   local version, run, n, nonce, lineage = stored[1], stored[2], stored[4], stored[7], stored[8]
@@ -57,9 +66,12 @@ local function read_state(extra)
   if not (replid and nonce and lineage == nonce .. ' ' .. replid) then
     local stored_run = run
     run = id_in(info('server'), 'run_id:') or NO_RUN
+    -- It is the same run, or else one of the two is not known, and there is nothing to compare.
     current = stored_run == run or stored_run == NO_RUN or (stored_run and run == NO_RUN)
     if current and replid and nonce and lineage and sub(lineage, 1, #nonce + 1) == nonce .. ' ' then
-      -- A first replica changes the id too, but only a promotion leaves the old one behind.
+      -- The run is the same and the replication id is not. That happens when the first replica
+      -- attaches, which loses nothing, and when a server that was a replica for a while is
+      -- promoted, which may. Only a promotion makes master_replid2 other than zero.
       current = run ~= NO_RUN and not find(id_in(replication, 'master_replid2:') or '', '[^0]')
     end
     if current and nonce and replid then
@@ -76,7 +88,7 @@ local function read_state(extra)
   local seating, ttl = stored[9] or '', stored[6] or '0'
   local told = (standing == 'marked' or standing == 'unmarked') and call('HGET', STATE, 'told') or ''
   return {
-    blank = not version, run = run, nonce = nonce, standing = standing, past = n,
+    blank = not version, run = run, nonce = nonce, standing = standing, n = n,
     floor = tonumber(stored[5] or 0), ttl = tonumber(ttl), seating = seating, told = told, extra = stored[10],
     presence = (run ~= NO_RUN and run or replid or '') .. ' ' .. standing .. ' ' .. (n or '') .. ' ' .. ttl .. ' ' .. nonce .. ' ' .. seating .. ' ' .. told,
   }
