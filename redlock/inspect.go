@@ -24,7 +24,7 @@ type Info struct {
 	Masters []string      // the addresses of the masters that show this holder
 	Waiters int           // clients in line; the goroutines of one client count once, unless they are readers
 	Slot    int           // of a limited lock
-	Readers int           // of a shared lock, whose Holder is zero except from Holders
+	Readers int           // of a shared lock; from Holders, each reader has an Info of its own with this count
 
 	// ID tells this holder from every other. Of another library's lock it is the start of the key's value.
 	ID string

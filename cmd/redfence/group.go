@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -84,7 +86,10 @@ func connect(settings config.Config, work func(doctor.Target) error, opts ...red
 		return err
 	}
 	defer g.Locks.Close()
-	return work(g)
+	if err = work(g); err != nil && settings.SpacedPassword && classify(context.Background(), err).status == exitNoQuorum {
+		fmt.Fprintln(os.Stderr, "redfence: the password's file has spaces or more than one line end, and they count as part of the password")
+	}
+	return err
 }
 
 func closeAll(clients []redis.UniversalClient) {

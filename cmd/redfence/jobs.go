@@ -15,6 +15,7 @@ import (
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
 	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -140,12 +141,21 @@ func printJobs(out io.Writer, jobs []engine.Job) error {
 			due, started, host, tries = run.Due.Format(time.RFC3339), ago(run.Start), run.Host, strconv.Itoa(run.Tries)
 			detail = lockopt.Cut(run.Error, maxDetail)
 		}
+		// Later successes must not hide a due time that is still owed.
+		if failure := job.Failure; detail == "" && failure != nil && !failure.Due.Equal(job.Last.Due) && isOwed(job, failure.Due) {
+			detail = failure.Due.Format(time.RFC3339) + " has not succeeded: " + lockopt.Cut(failure.Error, maxDetail)
+		}
 		if job.Success != nil {
 			success = ago(job.Success.End)
 		}
 		rows = append(rows, []string{job.Name, string(job.State), due, started, host, tries, success, detail})
 	}
 	return display.Table(out, rows)
+}
+
+// isOwed reports whether a due time is neither recorded nor older than the record.
+func isOwed(job engine.Job, due time.Time) bool {
+	return !slices.ContainsFunc(job.Slots, due.Equal) && (len(job.Slots) < quorum.HistoryLength || due.After(job.Slots[0]))
 }
 
 // explainSkip says why a slot is not run. It is silent under cron, unless the slot was spent on a run that did not succeed.

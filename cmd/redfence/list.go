@@ -29,6 +29,7 @@ func nameOf(name string) nameJSON {
 	return nameJSON{Name: name, NameBytes: []byte(name)}
 }
 
+// lockJSON is a row of both list and inspect. In list, one row stands for all the readers of a name.
 type lockJSON struct {
 	nameJSON
 	Host    string   `json:"host"`

@@ -57,6 +57,22 @@ func TestJobsTellsTheWaysThatARunCanGo(t *testing.T) {
 	require.Equal(t, "ran\n", c.ok(run("crashed", "echo ran")...))
 }
 
+func TestALaterSuccessDoesNotHideATimeThatIsStillOwed(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Any(t, 1)
+	c, client := on(t, group.Addrs()...), dial(t, group)
+	ensure := func(hour int, result error) {
+		_, err := client.Ensure(t.Context(), "job", time.Unix(int64(hour)*3600, 0), func(context.Context, fencing.Token) error { return result })
+		require.ErrorIs(t, err, result)
+	}
+	ensure(1, errors.New("no such table"))
+	ensure(2, nil)
+	require.Regexp(t, `succeeded .* 1970-01-01T01:00:00Z has not succeeded: no such table`, c.ok("jobs"))
+	ensure(1, nil)
+	ensure(3, nil)
+	require.NotContains(t, c.ok("jobs"), "no such table")
+}
+
 func TestAJobsNoteIsBoundedStaysTextAndOutlivesEachMaster(t *testing.T) {
 	t.Parallel()
 	group := bedtest.Real(t, 2)

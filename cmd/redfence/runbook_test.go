@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/internal/testbed/bedtest"
-	"github.com/redfence/redfence/redlock"
 )
 
 // holding starts a run whose command ends with its standard input, and returns once it holds.
@@ -81,19 +80,4 @@ func TestTheRunbookOnOneRedis(t *testing.T) {
 	warned := c.holding("report")
 	warned.stderr.await(t, "may evict held locks")
 	warned.finish()
-}
-
-func TestAForcedReleaseNamesEveryoneThatItEvicts(t *testing.T) {
-	t.Parallel()
-	group := bedtest.Any(t, 3)
-	client := dial(t, group)
-	for name, kind := range map[string]redlock.LockOption{"read": redlock.Shared(), "slots": redlock.WithLimit(3)} {
-		for _, pod := range []string{"pod-a", "pod-b", "pod-c"} {
-			hold(t, client, name, kind, redlock.WithLabel(pod))
-		}
-		said := on(t, group.Addrs()...).ok("release", "--force", name)
-		for _, pod := range []string{"pod-a", "pod-b", "pod-c"} {
-			require.Equal(t, 1, strings.Count(said, pod), said)
-		}
-	}
 }

@@ -225,6 +225,8 @@ func TestARotatedPasswordCostsNoLock(t *testing.T) {
 	assert.NotContains(t, c.ok("config"), "s3cret")
 	assert.Contains(t, c.with("REDFENCE_PASSWORD=other").fails(exitUsage, "config"), "not both")
 	assert.Contains(t, c.with("REDFENCE_PASSWORD_FILE="+writeFile(t, "\n")).fails(exitUsage, "config"), "no password")
+	spaced := c.with("REDFENCE_PASSWORD_FILE=" + writeFile(t, "second-s3cret \n"))
+	assert.Contains(t, spaced.fails(exitNoQuorum, shell("--wait 0 job", "true")...), "has spaces")
 }
 
 func TestACommandMayOutlastItsLease(t *testing.T) {

@@ -87,7 +87,10 @@ func (g *Group) holders(c census) (holders []Info) {
 	silent := config.Seats - quorum.Where(c.views, func(views []master.KeyView) bool { return views != nil }).Len()
 	for t, lefts := range c.lefts {
 		if all := summaries[t.key]; len(lefts)+max(silent, 0) >= config.Majority() {
-			info := Info{Name: all.Name, Slot: all.Slot, Waiters: summaries[0].Waiters, Readers: all.Readers, Reader: t.holder.Reader}
+			info := Info{Name: all.Name, Slot: all.Slot, Waiters: summaries[0].Waiters}
+			if t.holder.Reader {
+				info.Readers = max(all.Readers, 1) // a key that a repair has blocked shows no count
+			}
 			holders = append(holders, g.heldBy(info, cmp.Or(t.holder.Value, all.Holder), lefts))
 		}
 	}

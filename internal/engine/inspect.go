@@ -19,8 +19,6 @@ type Info struct {
 	Held    bool
 	Holder  string // the key's value
 	Readers int
-	// Reader says that the Info is of one reader, whose value Holder is.
-	Reader  bool
 	Left    time.Duration
 	Masters []string
 	Waiters int

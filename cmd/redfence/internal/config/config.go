@@ -36,6 +36,8 @@ type Config struct {
 	ExistingGroup bool `json:"existing_group"`
 	// RecoveryWait is redlock.WithRecoveryWait, unless it is 0.
 	RecoveryWait Length `json:"recovery_wait,omitempty"`
+	// SpacedPassword says that the password's file has white space round it, which may be a slip.
+	SpacedPassword bool `json:"-"`
 }
 
 // Length is a length of time that is shown as it is typed.
@@ -147,6 +149,7 @@ func (s settings) resolve() (Config, error) {
 		return Config{}, fmt.Errorf("the prefix %q starts or ends with an invisible character, such as a script's CRLF leaves; remove it", *s.prefix)
 	}
 	config := Config{Prefix: *s.prefix, ExistingGroup: *s.existing, RecoveryWait: Length(s.recoveryWait)}
+	config.SpacedPassword = s.ReadPassword != nil && s.Password != strings.TrimSpace(s.Password)
 	s.ContextTimeouts = true
 	for _, e := range s.masters {
 		master, err := address.Read(e.text, s.Defaults)

@@ -30,7 +30,7 @@ func (b Beginning) String() string {
 	case quorum.Founded:
 		lost = "If it was in use before then, it lost all its locks and job records."
 	case quorum.FoundedOrRecovered:
-		lost = "Locks and job records from before then may have been lost."
+		lost = "Any locks and job records that it had before that time may have been lost. A resize loses none."
 	case quorum.Recovered:
 	}
 	return fmt.Sprintf("The group was %s at %s, %v ago. %s", b.How, b.Time.Format(time.RFC3339), max(0, time.Since(b.Time)).Round(time.Second), lost)
