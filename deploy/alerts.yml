@@ -60,7 +60,7 @@ groups:
 
       # A wait for another holder is left out, since standbys and queued workers wait by design.
       - alert: RedfenceSlowAcquires
-        expr: histogram_quantile(0.99, sum by (job, le) (rate(redlock_acquire_duration_seconds_bucket{redlock_outcome="ok", redlock_queued=""}[5m]))) > 1
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(redlock_acquire_free_duration_seconds_bucket[5m]))) > 1
         for: 10m
         labels:
           severity: info

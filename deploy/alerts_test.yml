@@ -103,15 +103,15 @@ tests:
   - name: two slow waits in a hundred fire, and neither one in a thousand nor a standby does
     interval: 1m
     input_series:
-      - {series: 'redlock_acquire_duration_seconds_bucket{job="slow", redlock_outcome="ok", le="1"}', values: 0+980x15}
-      - {series: 'redlock_acquire_duration_seconds_bucket{job="slow", redlock_outcome="ok", le="2.5"}', values: 0+1000x15}
-      - {series: 'redlock_acquire_duration_seconds_bucket{job="slow", redlock_outcome="ok", le="+Inf"}', values: 0+1000x15}
-      - {series: 'redlock_acquire_duration_seconds_bucket{job="fast", redlock_outcome="ok", le="1"}', values: 0+999x15}
-      - {series: 'redlock_acquire_duration_seconds_bucket{job="fast", redlock_outcome="ok", le="2.5"}', values: 0+1000x15}
-      - {series: 'redlock_acquire_duration_seconds_bucket{job="fast", redlock_outcome="ok", le="+Inf"}', values: 0+1000x15}
-      - {series: 'redlock_acquire_duration_seconds_bucket{job="standby", redlock_outcome="ok", redlock_queued="true", le="1"}', values: 0x15}
-      - {series: 'redlock_acquire_duration_seconds_bucket{job="standby", redlock_outcome="ok", redlock_queued="true", le="2.5"}', values: 0+1x15}
-      - {series: 'redlock_acquire_duration_seconds_bucket{job="standby", redlock_outcome="ok", redlock_queued="true", le="+Inf"}', values: 0+1x15}
+      - {series: 'redlock_acquire_free_duration_seconds_bucket{job="slow", le="1"}', values: 0+980x15}
+      - {series: 'redlock_acquire_free_duration_seconds_bucket{job="slow", le="2.5"}', values: 0+1000x15}
+      - {series: 'redlock_acquire_free_duration_seconds_bucket{job="slow", le="+Inf"}', values: 0+1000x15}
+      - {series: 'redlock_acquire_free_duration_seconds_bucket{job="fast", le="1"}', values: 0+999x15}
+      - {series: 'redlock_acquire_free_duration_seconds_bucket{job="fast", le="2.5"}', values: 0+1000x15}
+      - {series: 'redlock_acquire_free_duration_seconds_bucket{job="fast", le="+Inf"}', values: 0+1000x15}
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="standby", redlock_outcome="ok", le="1"}', values: 0x15}
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="standby", redlock_outcome="ok", le="2.5"}', values: 0+1x15}
+      - {series: 'redlock_acquire_duration_seconds_bucket{job="standby", redlock_outcome="ok", le="+Inf"}', values: 0+1x15}
     alert_rule_test:
       - eval_time: 12m
         alertname: RedfenceSlowAcquires

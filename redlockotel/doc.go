@@ -6,7 +6,8 @@
 //
 // # Metrics
 //
-//   - redlock.acquire.duration: the wait for a lock, by redlock.outcome, and by redlock.queued if it won after waiting for a holder.
+//   - redlock.acquire.duration: the wait for a lock, by redlock.outcome.
+//   - redlock.acquire.free.duration: those waits that won, and had no other holder in their way.
 //   - redlock.hold.duration: from the grant to its release or loss, by redlock.outcome.
 //   - redlock.renew.duration: a renewal or an Extend, by redlock.outcome.
 //   - redlock.held: the locks that are held now.

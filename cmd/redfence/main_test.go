@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -29,6 +30,7 @@ var binary string
 
 func TestMain(m *testing.M) {
 	logging.Disable()
+	_ = flag.Set("test.parallel", "8") // most tests wait; the command line still overrides it
 	dir, err := os.MkdirTemp("", "redfence-command")
 	if err != nil {
 		panic(err)

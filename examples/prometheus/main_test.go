@@ -1,14 +1,20 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/redlockcron"
 	"github.com/redfence/redfence/redlocktest"
 )
 
@@ -28,12 +34,30 @@ func TestAScrapeShowsTheWorkAndTheMasters(t *testing.T) {
 		fmt.Sprintf(`redlock_master_state{redlock_master=%q,redlock_state="member"} 1`, group.Addrs[1]),
 	})
 	require.NotContains(t, out.String(), "example:metrics")
+}
 
+func TestAScrapeHasEveryNameThatAnAlertUses(t *testing.T) {
+	group := redlocktest.New(t, 3)
+	client, metrics, err := dial(t.Context(), group.Addrs)
+	require.NoError(t, err)
+	defer client.Close()
+
+	// Some series begin only with a lock, or with a scheduled job.
+	require.NoError(t, work(t.Context(), client))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	_ = redlockcron.Run(ctx, client, "report", "@every 1s", func(context.Context, time.Time, fencing.Token) error {
+		stop() // which is why Run returns
+		return nil
+	})
+
+	scraped := httptest.NewRecorder()
+	metrics.ServeHTTP(scraped, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	alerts, err := os.ReadFile("../../deploy/alerts.yml")
 	require.NoError(t, err)
 	names := regexp.MustCompile(`redlock_\w+`).FindAllString(string(alerts), -1)
 	require.Contains(t, names, "redlock_quorum_margin")
 	for _, name := range names {
-		require.Regexp(t, `\b`+name+`\b`, out.String(), "an alert uses it")
+		require.Regexp(t, `\b`+name+`\b`, scraped.Body.String(), "an alert uses it")
 	}
 }

@@ -92,6 +92,7 @@ func (d database) open(t *testing.T) shop {
 	t.Helper()
 	driver, dsn := "sqlite", filepath.Join(t.TempDir(), "db")+"?_pragma=busy_timeout(60000)&_pragma=synchronous(off)"
 	if d.server != nil {
+		bedtest.Slow(t)
 		server, err := d.server()
 		if errors.Is(err, testdb.ErrNotInstalled) {
 			bedtest.Missing(t, err.Error())

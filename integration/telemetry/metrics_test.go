@@ -95,7 +95,7 @@ func TestAStandbyShowsWhileItWaitsAndIsToldApartAfterwards(t *testing.T) {
 
 	require.NoError(t, held.Release(t.Context()))
 	require.NoError(t, <-standby)
-	r.await(series{"redlock.waiters": 0, "redlock.hold.oldest": 0, "redlock.acquire.duration ok": 1, "redlock.acquire.duration ok true": 1})
+	r.await(series{"redlock.waiters": 0, "redlock.hold.oldest": 0, "redlock.acquire.duration ok": 2, "redlock.acquire.free.duration": 1})
 }
 
 func TestAJobsRunsAreCountedByOutcome(t *testing.T) {

@@ -1,6 +1,7 @@
 // Package bedtest gives tests masters and clients that are closed when the test
 // ends. A test that needs something this machine lacks is skipped with the
-// reason, or fails if REDFENCE_REQUIRE_SERVERS=1.
+// reason, or fails if REDFENCE_REQUIRE_SERVERS=1. Under -short, every test that
+// needs a real server is skipped.
 package bedtest
 
 import (
@@ -32,6 +33,9 @@ func Any(t testing.TB, n int) *testbed.Group {
 // Start starts n masters on a back end of the caller's choice.
 func Start(t testing.TB, b testbed.Backend, n int, cfg testbed.Config) *testbed.Group {
 	t.Helper()
+	if b != testbed.Embedded {
+		Slow(t)
+	}
 	group, err := testbed.Start(t.Context(), b, n, cfg)
 	if errors.Is(err, testbed.ErrUnavailable) {
 		Missing(t, err.Error())
@@ -39,6 +43,14 @@ func Start(t testing.TB, b testbed.Backend, n int, cfg testbed.Config) *testbed.
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, group.Close()) })
 	return group
+}
+
+// Slow skips, under -short, a test that starts other programs or waits in real time.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves it out")
+	}
 }
 
 // Missing ends a test that cannot run on this machine.

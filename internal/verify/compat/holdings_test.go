@@ -37,7 +37,9 @@ func (f *fleet) requireKeptOut(rival, holder *node) {
 	require.ErrorIs(f.t, rival.try(shared), redlock.ErrHeld, "the %s client asks for %s", rival.build, shared)
 	require.ErrorIs(f.t, rival.ask("try-slot", pool), redlock.ErrHeld, "the %s client asks for %s", rival.build, pool)
 	require.Zero(f.t, rival.once(job, 1), "the %s client repeats a slot of %s", rival.build, job)
-	rival.read(shared)
+	// A release returns once a majority has it. A rival that is killed next leaves
+	// its lease on the other masters, so that lease must end within our patience.
+	rival.must("read", shared, int64(shortLease))
 	rival.release(shared)
 }
 
