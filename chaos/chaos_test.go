@@ -34,6 +34,7 @@ func run(t *testing.T, opts chaos.Options, scenarios ...chaos.Scenario) *chaos.R
 
 func runAlone(t *testing.T, opts chaos.Options, scenarios ...chaos.Scenario) *chaos.Report {
 	t.Helper()
+	bedtest.Slow(t)
 	opts.Progress = t.Output()
 	report, err := chaos.Run(t.Context(), opts, scenarios...)
 	if errors.Is(err, chaos.ErrUnavailable) {

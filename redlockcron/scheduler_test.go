@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
 	"github.com/redfence/redfence/redlockcron"
 	"github.com/redfence/redfence/redlocktest"
@@ -119,6 +120,7 @@ type skewed struct {
 func (s skewed) Now() time.Time { return s.Clock.Now().Add(s.by) }
 
 func TestAShortJobIsNotRepeatedInRealTime(t *testing.T) {
+	bedtest.Slow(t)
 	t.Parallel()
 	group, start := redlocktest.New(t, 3), time.Now()
 	var runs atomic.Int64
@@ -135,6 +137,7 @@ func TestAShortJobIsNotRepeatedInRealTime(t *testing.T) {
 }
 
 func TestAJobThatOutlastsItsLeaseNeverOverlaps(t *testing.T) {
+	bedtest.Slow(t)
 	t.Parallel()
 	const lease = 2 * time.Second
 	group := redlocktest.New(t, 3)

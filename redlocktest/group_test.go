@@ -34,6 +34,7 @@ func states(t *testing.T, group *redlocktest.Group) []redlock.MasterState {
 }
 
 func TestFaultsOnRealServers(t *testing.T) {
+	bedtest.Slow(t)
 	if _, err := testbed.ServerBinary(); err != nil {
 		bedtest.Missing(t, err.Error())
 	}
@@ -43,6 +44,7 @@ func TestFaultsOnRealServers(t *testing.T) {
 }
 
 func TestFaultsWithNoServerInstalled(t *testing.T) {
+	bedtest.Slow(t)
 	t.Setenv("PATH", t.TempDir())
 	t.Setenv("REDFENCE_REDIS_SERVER", "")
 	group := redlocktest.New(t, 3)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestDemoTellsItsStory(t *testing.T) {
+	bedtest.Slow(t)
 	t.Parallel()
 	withoutRedis := on(t).with("PATH=" + t.TempDir()).ok("demo")
 	assert.Contains(t, withoutRedis, "embedded")

@@ -140,6 +140,7 @@ func TestLockNamesAddNoSeries(t *testing.T) {
 }
 
 func TestAnIdleClientFollowsAMastersCrashAndRepair(t *testing.T) {
+	bedtest.Slow(t)
 	r := newRig(t)
 	awaitState := func(current string) {
 		t.Helper()

@@ -1,7 +1,7 @@
 // Package bedtest gives tests masters and clients that are closed when the test
 // ends. A test that needs something this machine lacks is skipped with the
 // reason, or fails if REDFENCE_REQUIRE_SERVERS=1. Under -short, every test that
-// needs a real server is skipped.
+// starts masters here is skipped.
 package bedtest
 
 import (
@@ -33,9 +33,7 @@ func Any(t testing.TB, n int) *testbed.Group {
 // Start starts n masters on a back end of the caller's choice.
 func Start(t testing.TB, b testbed.Backend, n int, cfg testbed.Config) *testbed.Group {
 	t.Helper()
-	if b != testbed.Embedded {
-		Slow(t)
-	}
+	Slow(t)
 	group, err := testbed.Start(t.Context(), b, n, cfg)
 	if errors.Is(err, testbed.ErrUnavailable) {
 		Missing(t, err.Error())

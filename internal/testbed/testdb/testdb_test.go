@@ -68,6 +68,7 @@ func gone(server *Server, dir string) bool {
 }
 
 func TestNothingIsLeft(t *testing.T) {
+	bedtest.Slow(t)
 	for name, kind := range kinds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -110,6 +111,7 @@ func startOwner(t *testing.T, kind string) (*os.Process, *Server) {
 }
 
 func TestFailedStartShowsTheServersLog(t *testing.T) {
+	bedtest.Slow(t)
 	t.Parallel()
 	_, err := StartPostgres(t.Context(), "--no_such_setting=1")
 	if errors.Is(err, ErrNotInstalled) {

@@ -57,6 +57,9 @@ func TestEveryShortHistory(t *testing.T) {
 	require.NoError(t, err)
 	starts := slices.DeleteFunc(slices.Clone(Starts), func(s Start) bool { return !picked.MatchString(s.String()) })
 	require.NotEmpty(t, starts)
+	if testing.Short() {
+		*length = 1
+	}
 	began, histories := time.Now(), 0
 	var failures []Outcome
 	newSearch(t).Explore(starts, *length, func(n int, level Level) {

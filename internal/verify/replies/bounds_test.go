@@ -1,6 +1,9 @@
 package replies
 
-import "flag"
+import (
+	"flag"
+	"testing"
+)
 
 var deep = flag.Bool("deep", false, "search with larger bounds, for up to two minutes")
 
@@ -12,7 +15,7 @@ func bounded[T any](underRace, usual, whenDeep T) T {
 	switch {
 	case *deep:
 		return whenDeep
-	case racing:
+	case racing, testing.Short():
 		return underRace
 	default:
 		return usual

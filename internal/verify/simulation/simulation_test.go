@@ -88,6 +88,9 @@ var milestones = []Milestone{
 }
 
 func TestSchedules(t *testing.T) {
+	if testing.Short() {
+		*schedules = defaultSchedules / 4
+	}
 	var mu sync.Mutex
 	var failed atomic.Bool
 	reached, scenarios, played := map[Milestone]int{}, 0, 0
