@@ -287,6 +287,20 @@ var terminalRows = []comparison{
 		want: "HUP",
 	},
 	{
+		name: "Ctrl-Z stops only a child of the command",
+		play: func(s *stage) {
+			c := s.console()
+			// Only a flock that forks stops in the command's place.
+			c.enter(`${LOCK/flock -F/flock} sh -c 'trap : TSTP; sh -c "echo \$\$ >ready; until [ -e done ]; do :; done"; echo went on >>seen'`)
+			s.await("ready")
+			c.press("\x1a")
+			c.awaitPrompt()
+			c.enter(`touch done; fg`)
+			c.status()
+		},
+		want: "went on; status 0",
+	},
+	{
 		name: "a suspension that outlasts the lease",
 		play: func(s *stage) {
 			s.flags("--ttl 3s")

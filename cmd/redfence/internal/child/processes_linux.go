@@ -30,6 +30,15 @@ func parents() map[int]int {
 	return found
 }
 
+func isStopped(pid int) bool {
+	p, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	stat, _ := p.Stat() // it is empty for one that has just ended
+	return stat.State == "T"
+}
+
 // ancestorsArguments has the command line of each ancestor that can be read, the nearest first.
 func ancestorsArguments() (lines [][]string) {
 	for pid := os.Getppid(); pid > 0; {

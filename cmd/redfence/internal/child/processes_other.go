@@ -46,5 +46,10 @@ func ancestorsArguments() (lines [][]string) {
 	return lines
 }
 
+func isStopped(pid int) bool {
+	state, _ := exec.Command("/bin/ps", "-o", "state=", "-p", strconv.Itoa(pid)).Output() // it is empty for one that has just ended
+	return strings.HasPrefix(strings.TrimSpace(string(state)), "T")
+}
+
 // suspend stops this process. Go cannot give TSTP its default action back.
 func suspend() { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) }

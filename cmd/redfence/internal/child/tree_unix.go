@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -44,10 +45,10 @@ type tree struct {
 	forwarding sync.WaitGroup
 	// unforwarded counts those, and the one that is being dealt with.
 	unforwarded atomic.Int32
-	// suspending says that we have had a TSTP, and no CONT since.
-	suspending bool
-	modes      terminalModes
-	warn       func(string)
+	// suspendedAt is when we had a TSTP. It is zero if there has been none, or a CONT since.
+	suspendedAt time.Time
+	modes       terminalModes
+	warn        func(string)
 }
 
 func startTree(job Job, left time.Duration) (*tree, error) {
@@ -149,7 +150,11 @@ func (t *tree) failure() error {
 }
 
 func (t *tree) forward(number syscall.Signal) {
-	t.suspending = number == syscall.SIGTSTP || (t.suspending && number != syscall.SIGCONT)
+	if number == syscall.SIGTSTP {
+		t.suspendedAt = time.Now()
+	} else if number == syscall.SIGCONT {
+		t.suspendedAt = time.Time{}
+	}
 	// Signals that come faster than they are handled merge, as they do in the kernel.
 	if len(t.toForward) < cap(t.toForward) {
 		t.unforwarded.Add(1)
@@ -173,15 +178,23 @@ func (t *tree) forwardAll() {
 // shell waits for us. It reports whether it did. The guardian ends the job after left.
 func (t *tree) followStop(left time.Duration) bool {
 	// A question to the witness that waited out the suspension would get a stale answer.
-	if !t.suspending || t.unforwarded.Load() > 0 || !t.latest.Load().State.Stopped {
+	if t.suspendedAt.IsZero() || t.unforwarded.Load() > 0 || !t.hasStopped() {
 		return false
 	}
-	t.suspending = false
+	t.suspendedAt = time.Time{}
 	if t.modes.inForeground() {
 		t.warn(fmt.Sprintf("a suspended job cannot renew its lock, and is ended in %v unless you resume it", left.Truncate(time.Second)))
 	}
 	suspend()
 	return true
+}
+
+// hasStopped reports whether the TSTP has suspended the job. The command itself may
+// never stop: a shell that is starting a program waits, deaf to signals, for a child that has.
+func (t *tree) hasStopped() bool {
+	const lookFor = 5 * time.Second // after which the job has ignored the signal
+	return t.latest.Load().State.Stopped ||
+		(time.Since(t.suspendedAt) < lookFor && slices.ContainsFunc(descendants(t.guardian.Pid, nil), isStopped))
 }
 
 // terminate returns how many processes it has told to end.
