@@ -69,6 +69,12 @@ func (r *Refusal) Certain() bool {
 	return copies >= r.Config.Majority()
 }
 
+// NamesAny reports whether the holder that most masters named has one of these values.
+func (r *Refusal) NamesAny(values []string) bool {
+	holder, _ := r.commonest()
+	return slices.Contains(values, holder)
+}
+
 // Ticket is a place behind all who wait.
 func (r *Refusal) Ticket() (ticket int64) {
 	for _, o := range r.Obstacles {

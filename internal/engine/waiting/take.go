@@ -40,6 +40,8 @@ type want struct {
 	name     string
 	slot     int       // to try next
 	deadline time.Time // of the caller's context, if it has one
+	// abandoned has the values of the failed attempts of a caller that does not wait.
+	abandoned []string
 }
 
 // ModeOf is the kind of lock that o asks for.
@@ -117,6 +119,9 @@ func (q *Queue) attempt(ctx context.Context, w *want, waiter *waiter, grace time
 		if err == nil || ctx.Err() != nil {
 			return grant, err
 		}
+		if w.NoWait() {
+			w.abandoned = append(w.abandoned, a.Op.Claim.Value)
+		}
 		refused, isRefusal := errors.AsType[*round.Refusal](err)
 		switch repairs++; {
 		case isRefusal && slots.next(w, refused):
@@ -140,7 +145,8 @@ func (q *Queue) try(ctx context.Context, w *want) (round.Grant, error) {
 	for pause, grace := round.MinGrace, round.MinGrace; ; pause = min(2*pause, round.MaxGrace) {
 		grant, err := q.attempt(ctx, w, nil, grace)
 		refused, ok := errors.AsType[*round.Refusal](err)
-		if !ok || refused.Certain() {
+		// An attempt can overtake the release of the one before it, which is no holder.
+		if !ok || (refused.Certain() && !refused.NamesAny(w.abandoned)) {
 			return grant, err
 		}
 		now := time.Now()
