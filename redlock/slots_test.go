@@ -68,7 +68,9 @@ func TestAWaiterNeedsOneFreeSlotMoreThanThereAreWaitersAhead(t *testing.T) {
 	require.Empty(t, waiter)
 	b.free(locks[2])
 	require.Contains(t, []int{1, 2}, b.won(waiter).Slot(), "an offer binds no waiter to its slot")
-	b.requireRefused(c, "x", limit)
+	for range 4 { // a client begins with each slot in turn, so one of these asks for the free one
+		b.requireRefused(c, "x", limit)
+	}
 }
 
 func TestAClientKeepsNoMorePlacesThanTheLimitAndServesItsCallersInOrder(t *testing.T) {

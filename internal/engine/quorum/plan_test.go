@@ -229,6 +229,22 @@ func TestAClientRemembersItsGroupUnlessEveryMasterWasFlushed(t *testing.T) {
 	assert.GreaterOrEqual(t, plan.Wait, DefaultRecoveryWait)
 }
 
+func TestARecoverWaitsForTheLongestLeaseUpToItsCapAndNeverLessThanARound(t *testing.T) {
+	a := member(rosterOf("a", "b", "c"), "a")
+	for _, c := range []struct{ lease, limit, wait time.Duration }{
+		{lease: 30 * time.Second, limit: time.Minute, wait: 30 * time.Second},
+		{lease: 30 * time.Second, limit: 5 * time.Second, wait: 5 * time.Second},
+		{lease: time.Second, limit: time.Minute, wait: RoundLimit},
+	} {
+		memory := memoryOf(3)
+		memory.RecoveryWait = c.limit
+		plan := next(memory, false, withPast(a, 3, c.lease), marked("x", 0), marked("y", 0))
+		assert.Equal(t, Recover, plan.Case)
+		assert.GreaterOrEqual(t, plan.Wait, c.wait, "%+v", c)
+		assert.Less(t, plan.Wait, c.wait+time.Second, "%+v", c)
+	}
+}
+
 func TestARejoinAnnouncesItsOccupantToEverySourceAndInheritsTheirRosters(t *testing.T) {
 	five := rosterOf("a", "b", "c", "d", "e")
 	newer := five.with(3, Occupant{Generation: 1, Nonce: "d2"})

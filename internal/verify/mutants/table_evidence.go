@@ -115,7 +115,7 @@ var evidenceRules = []mutant{
 	},
 	{
 		"recovery-wait-too-short", site{"repair_recover.go", "max(RoundLimit, min(p.LongestLease(), p.memory.RecoveryWait))"},
-		"RoundLimit / 3", replayed("start with A and a short recovery wait; a client looks once, and is cut off; restart A empty", "two holders"),
+		"RoundLimit / 3", unitTest("internal/engine/quorum", "TestARecoverWaitsForTheLongestLeaseUpToItsCap"),
 	},
 	{"restart-does-not-hurry", site{"engine/group.go", "change.Restarted"}, "false", unitTest("redlock", "TestAHolderLearnsOfAFlush")},
 

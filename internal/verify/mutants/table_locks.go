@@ -31,7 +31,7 @@ var lockRules = []mutant{
 	{"lone-counter-below-floor", site{"lone.lua", "count > least"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
 
 	// Leases.
-	{"reused-id", site{"engine/group.go", "g.sequence.Add(1)"}, "1", simulated("late-release", "P1")},
+	{"reused-id", site{"engine/group.go", "g.sequence.Add(1)"}, "1", simulated("same-instant", "P1|P2")},
 	{"release-any-holder", site{"release.lua", "value == ARGV[9 + i]"}, "value", simulated("late-release", "P1")},
 	{"minority-grants", site{"quorum.go", "c.Seats/2 + 1"}, "max(1, c.Seats/2)", simulated("contention", "P1|P2|P5|once|ensure")},
 	{"no-drift-margin", site{"quorum.go", "ttl-elapsed-«Drift(ttl)»"}, "0", unitTest("internal/engine/quorum", "TestValidity")},

@@ -40,6 +40,8 @@ var Scenarios = []Scenario{
 	{"succession", 1, succession},
 	{"lagging-observer", 1, laggingObserver},
 	{"down-spare", 1, downSpare},
+	{"own-leftover", 1, ownLeftover},
+	{"same-instant", 1, sameInstant},
 	{"hung-minority", 1, hungMinority},
 	{"close", 1, closeWhileHolding},
 	{"slow-observer", 1, slowObserver},

@@ -180,8 +180,12 @@ func readers(w *world) {
 	}
 	w.expect(ReadersShare, last != nil && brief != nil && leaving != nil, "a reader was refused beside the others")
 	if w.chance(0.3) && last != nil && last.lease.ttl > second {
+		// The readers cannot put their keys back, so only the copy keeps a writer out.
+		resume := c.link(h.pivot).stall()
 		h.pivot.loseData(w.random)
 		w.repair()
+		w.challenge(mainName, patience, h.right...)
+		resume()
 	}
 	leaving.release()
 	w.challenge(mainName, 2*second, h.right...)
@@ -242,6 +246,47 @@ func downSpare(w *world) {
 	w.reach(OnTarget)
 	w.expect(NamesFree, held != nil, "a spare that is down keeps a new client from a free name")
 	held.release()
+}
+
+// ownLeftover has a try meet the keys of its own first attempt, whose release is late.
+func ownLeftover(w *world) {
+	w.found(3)
+	c, stray := w.clientOn(w.group...), w.clientOn(w.group[0])
+	c.acquire(mainName, lease{ttl: second}, patience).release()
+	time.Sleep(patience)
+	stray.catch(deletes(mainName), w.group[0])
+	stray.try(mainName, lease{ttl: 5 * second})
+
+	// One master refuses and one is slow, so the first attempt is given up though it has a majority.
+	resume, late := c.link(w.group[2]).mute(), c.catch(deletes(mainName), w.group[1:]...)
+	w.tasks.Go(func() {
+		sprung := late.anySprung(patience)
+		resume()
+		time.Sleep(w.upTo(300 * ms))
+		if late.open(); sprung {
+			w.reach(OnTarget)
+		}
+	})
+	held := c.try(mainName, lease{ttl: 5 * second})
+	w.expect(NamesFree, held != nil, "a try was refused for the keys of its own attempt")
+	held.release()
+	stray.crash()
+}
+
+// sameInstant has two callers of one client ask at once, when the clock cannot tell their attempts apart.
+func sameInstant(w *world) {
+	w.foundOdd()
+	c := w.clientOn(w.group...)
+	c.acquire(mainName, lease{ttl: second}, patience).release()
+	for range 2 {
+		w.tasks.Go(func() {
+			held := c.try(mainName, lease{ttl: second})
+			time.Sleep(200 * ms)
+			held.release()
+		})
+	}
+	w.reach(OnTarget)
+	time.Sleep(second)
 }
 
 // hungMinority times calls while a minority does not answer.
