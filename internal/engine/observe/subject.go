@@ -34,7 +34,8 @@ type subject struct {
 type answer struct {
 	question int64
 	holder   script.Holder
-	until    time.Time
+	// The holder's lease ends between until and atMost, since a question takes time.
+	until, atMost time.Time
 	// err ends the observers.
 	err error
 	// replaced is closed once there is a later answer.
@@ -48,7 +49,8 @@ type lookFunc func(ctx context.Context, key string) (holder string, until time.T
 func (s *subject) follow(ctx context.Context, look lookFunc) {
 	for {
 		last := s.latest.Load()
-		next := &answer{question: s.asked.Add(1), holder: last.holder, until: last.until, replaced: make(chan struct{})}
+		next := &answer{question: s.asked.Add(1), holder: last.holder, until: last.until, atMost: last.atMost, replaced: make(chan struct{})}
+		began := time.Now()
 		value, until, err := look(ctx, s.key)
 		switch {
 		case ctx.Err() != nil:
@@ -57,9 +59,8 @@ func (s *subject) follow(ctx context.Context, look lookFunc) {
 			next.err = err
 		case err == nil:
 			next.holder, _ = script.ParseHolder(value)
-			// A question that was slow to reach the masters understates the lease, and an earlier one still holds.
-			if next.holder != last.holder || until.After(last.until) {
-				next.until = until
+			if next.holder != last.holder || last.isOutdatedBy(until) {
+				next.until, next.atMost = until, until.Add(time.Since(began)+leastPause)
 			}
 		}
 		s.latest.Store(next)
@@ -71,6 +72,13 @@ func (s *subject) follow(ctx context.Context, look lookFunc) {
 			return
 		}
 	}
+}
+
+// isOutdatedBy reports whether a later answer's end of the same holder's lease replaces this one's.
+// A question that was slow to reach the masters understates the lease, so an earlier end never does.
+// Once the lease has been shown to end, only a renewal does, or a crashed leader would flicker back.
+func (a *answer) isOutdatedBy(until time.Time) bool {
+	return until.After(a.atMost) || (until.After(a.until) && time.Until(a.until) > leastPause)
 }
 
 // pause is the time until the next question. It leaves half of the lease for the

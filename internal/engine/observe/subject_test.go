@@ -44,3 +44,15 @@ func TestAnAnnouncementAsksAtOnce(t *testing.T) {
 		require.EqualValues(t, 2, s.latest.Load().question)
 	})
 }
+
+func TestALeaseThatWasShownToEndComesBackOnlyIfItWasRenewed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		shown := answer{until: start.Add(time.Second), atMost: start.Add(1100 * time.Millisecond)}
+		closerGuess, renewed := start.Add(1050*time.Millisecond), start.Add(2*time.Second)
+		require.True(t, shown.isOutdatedBy(closerGuess))
+		time.Sleep(time.Second)
+		require.False(t, shown.isOutdatedBy(closerGuess))
+		require.True(t, shown.isOutdatedBy(renewed))
+	})
+}
