@@ -150,9 +150,10 @@ func (t *tree) failure() error {
 }
 
 func (t *tree) forward(number syscall.Signal) {
-	if number == syscall.SIGTSTP {
+	switch number {
+	case syscall.SIGTSTP:
 		t.suspendedAt = time.Now()
-	} else if number == syscall.SIGCONT {
+	case syscall.SIGCONT:
 		t.suspendedAt = time.Time{}
 	}
 	// Signals that come faster than they are handled merge, as they do in the kernel.
