@@ -4,6 +4,8 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/redfence/redfence/internal/engine/lane"
 )
 
 // advice says what the errors of Redis and of TLS mean for a lock.
@@ -45,6 +47,10 @@ func (e *explained) Unwrap() error { return e.err }
 // Explain puts the meaning of a master's error before it, unless it speaks for itself.
 func Explain(err error) error {
 	if _, done := errors.AsType[*explained](err); done || err == nil || errors.Is(err, ErrOutsider) {
+		return err
+	}
+	// An overloaded client sheds thousands of attempts a second, and has no time to search their text.
+	if errors.Is(err, lane.ErrOverloaded) {
 		return err
 	}
 	text := err.Error()
