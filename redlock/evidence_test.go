@@ -122,22 +122,27 @@ func TestANewMasterThatFailsAfterTheSealHoldsNobodyUp(t *testing.T) {
 func TestRenewalsWaitForASealToEnd(t *testing.T) {
 	b := blankBed(t, 2)
 	b.part(0).founded()
-	var renewals atomic.Int64
+	var renewals, duringTheCopy atomic.Int64
 	var scansHeld atomic.Bool
 	sealed := func() bool { return b.raw[0].HGet(b.ctx, stateKey, "n").Val() == "sealed" }
 	c := clientOf(t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
-		if isStep(cmd, "extend") && sealed() {
+		if isStep(cmd, "extend") {
 			renewals.Add(1)
 		}
 		if isStep(cmd, "scan") && sealed() && !scansHeld.Swap(true) {
-			time.Sleep(2500 * time.Millisecond)
+			// A renewal may cross the seal, or follow the copy while the old master is
+			// still sealed. Between those, one comes due within two seconds.
+			time.Sleep(time.Second)
+			before := renewals.Load()
+			time.Sleep(1500 * time.Millisecond)
+			duringTheCopy.Store(renewals.Load() - before)
 		}
 		return nil
 	})))
 	lock := b.acquire(c, "x", redlock.WithTTL(6*time.Second))
 	require.NoError(t, c.Resize(b.ctx, b.Addrs()[1:]))
 	require.True(t, scansHeld.Load())
-	require.Zero(t, renewals.Load())
+	require.Zero(t, duringTheCopy.Load())
 	b.await("it is renewed", func() bool { return lock.Validity() > 4*time.Second })
 }
 

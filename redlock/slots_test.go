@@ -178,6 +178,8 @@ func TestASlotIsKeptForTheHolderThatWaitsToPutItsKeyBack(t *testing.T) {
 	})
 	require.Equal(t, []string{"1"}, b.raw[0].HVals(b.ctx, "lock:x__redfence__offers").Val())
 	b.free(locks[2])
+	// Release waits only for a majority, and a slow master may run the next acquire first.
+	b.await("the slot is free there", func() bool { return b.raw[0].Exists(b.ctx, slotKey(2)).Val() == 0 })
 	next := b.take(c, "x", limit, longLease)
 	b.await("its other slots are still granted there", func() bool { return b.raw[0].Exists(b.ctx, slotKey(next.Slot())).Val() == 1 })
 }
