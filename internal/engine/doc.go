@@ -3,7 +3,7 @@
 // the rules as a whole. Comments name these promises, whose conditions are in docs/guarantees.md:
 //
 //   - P1: two holders of a name never have validity at the same time.
-//   - P2: tokens never repeat, and a later acquire gets a higher one.
+//   - P2: no two acquires of one name and slot get the same token, and the later gets the higher.
 //   - P3: a guard refuses a token below one that it has seen.
 //   - P4: a call takes as long as the fastest majority.
 //   - P5: tokens go on rising after a majority has lost its data, if a clock is right.
@@ -25,10 +25,10 @@
 //
 // An attempt (round.Attempt) has an id of its own, and is pushed to every master's lane.
 // A lane packs it into one call with whatever else is waiting, and batch.lua runs that,
-// or lone.lua if the call has nothing else. The script first reads the master's state
-// (state.lua). A master that has restarted finds that its identity is not the stored
-// one, and grants nothing. A member sets the key if it is free, and increments the
-// name's counter.
+// or lone.lua if the call has nothing else. Before it grants, the script reads the master's
+// state (state.lua). A master that has restarted finds that its identity, the run id and
+// replication id in INFO, is not the stored one, and grants nothing. A member sets the key
+// if it is free, and increments the counter that the name hashes to, which other names share.
 //
 // Each reply also shows who the master is. The view in package master takes that in
 // first, and quorum.Assess says whether the master's vote counts. Then quorum.Attempt
@@ -55,8 +55,11 @@
 // master, and gives the survey to quorum.Choose, which returns one next step. Each kind
 // of step has a file, quorum/repair_*.go, that says why it is safe.
 //
-// For one restarted master of three, the first step marks it with a new nonce
-// (steps.mark in repair.lua). The master has forgotten its votes, and a round that
+// A master's stay lasts for as long as it loses no data, and has a random name, its nonce.
+// Every member stores the roster, which gives the nonce of each master that votes.
+//
+// For one restarted master of three, the first step marks it: steps.mark in repair.lua
+// stores a new nonce and the time. The master has forgotten its votes, and a round that
 // counted one may still be open, so nothing happens until quorum.RoundLimit after
 // the mark, when no such round can count any more. The pass then writes the new nonce
 // into the roster on the other members, which voids the old one's votes for every

@@ -21,7 +21,7 @@ const (
 	JobDone       JobState = "succeeded"
 	JobInError    JobState = "failed"
 	JobUnfinished JobState = "never finished"
-	// JobUnknown is the state of a job that has not run, or only on an earlier release.
+	// JobUnknown is the state of a job that has not run, or only on an earlier version.
 	JobUnknown JobState = "no outcome"
 )
 

@@ -23,7 +23,7 @@ var (
 	ErrSilent = lane.ErrSilent
 	// ErrRefusesWrites means that it answers, but could not store a lock.
 	ErrRefusesWrites = errors.New("it refuses writes")
-	// ErrFormat means that a newer release wrote its state.
+	// ErrFormat means that a newer version wrote its state.
 	ErrFormat = errors.New("its state has a newer format than this release reads")
 	// ErrLayout means that the masters have the prefix in the other key layout.
 	ErrLayout = errors.New("the prefix has another key layout on these masters")

@@ -96,7 +96,7 @@ func (v *view) parseStatus(text string) (s quorum.Status) {
 	if json.Unmarshal([]byte(s.Stored), &s.Seating) != nil || !fits(s.Seating.Roster, s.Seating.Next) {
 		s.Seating = quorum.Seating{}
 	}
-	// An earlier release says this only in place of the size.
+	// An earlier version says this only in place of the size.
 	s.Seating.Spare = s.Seating.Spare || fields[size] == standingNames[quorum.Spare]
 	if json.Unmarshal([]byte(s.StoredTold), &s.Told) != nil || !fits(s.Told.Roster, s.Told.Next) || (s.Told.Chosen && s.Told.Next == nil) {
 		s.Told = quorum.Telling{}

@@ -18,7 +18,7 @@ type Attempt struct {
 	token   int64
 	rounds  int
 	granted Set
-	once    Set   // granted by a request that ran once, so no rival can have come between
+	ranOnce Set   // granted by a request that ran once, so no rival can have come between
 	highest int64 // of the grants
 	votes   Set   // for token
 	refused Set   // in the current round
@@ -45,7 +45,7 @@ func (a *Attempt) Granted(master int, counter int64, resent bool) (ask Set) {
 	}
 	a.granted, a.highest = a.granted|Only(master), max(a.highest, counter)
 	if !resent {
-		a.once |= Only(master)
+		a.ranOnce |= Only(master)
 	}
 	choosing := a.rounds == 1
 	if choosing && counter > a.token {
@@ -82,7 +82,7 @@ func (a *Attempt) Passed(master int, token, counter, stride int64) (ask Set) {
 	if token != a.token || a.votes.Has(master) || a.Verdict().Final() {
 		return 0
 	}
-	if a.once.Has(master) && token >= a.highest {
+	if a.ranOnce.Has(master) && token >= a.highest {
 		// Names share counters, so other names have taken this one past the token. That
 		// is a vote too (P2). The grant left the counter no higher than the token, and the
 		// key has held our id ever since, so no rival on this name can have had that number.

@@ -48,7 +48,7 @@ func (p Presence) SameServer(other Presence) bool {
 // admitted reports whether the master has been a member since it last lost data.
 func (p Presence) admitted() bool { return p.Standing == Member || p.Standing == Sealed }
 
-// hasSeat reports whether it was admitted to a seat. The first release admitted members without.
+// hasSeat reports whether it was admitted to a seat. The first version admitted members without.
 func (p Presence) hasSeat() bool { return p.admitted() && p.Seated() && p.Seating.Seat != NoSeat }
 
 // awaitedBy reports whether roster's epoch began with the master, which has yet to be admitted to it.

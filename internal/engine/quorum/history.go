@@ -19,7 +19,7 @@ type Run struct {
 }
 
 // A history keeps the line below which lie all the slots that it has dropped, in
-// forms that earlier releases read as ordinary runs. A history that is not full
+// forms that earlier versions read as ordinary runs. A history that is not full
 // has a run of lineOwner just under the line. A full one has no room for that,
 // so its latest claimant adds to its own name the line and the first slot.
 const (
@@ -104,7 +104,7 @@ func (h History) IsTooOld(slot int64) bool { return slot < h.Floor() }
 
 // line is above every slot that the history has dropped.
 func (h History) line() int64 {
-	// An earlier release may have put runs before it.
+	// An earlier version may have put runs before it.
 	if at := slices.IndexFunc(h, Run.IsLine); at >= 0 {
 		return h[at].Slot + 1
 	}
@@ -112,7 +112,7 @@ func (h History) line() int64 {
 		return noLine
 	}
 	for _, run := range h {
-		// With another first slot, an earlier release has dropped more since the note was written.
+		// With another first slot, an earlier version has dropped more since the note was written.
 		if note := strings.Split(run.Owner, noteMark); len(note) == 3 && note[2] == strconv.FormatInt(h[0].Slot, 10) {
 			if line, err := strconv.ParseInt(note[1], 10, 64); err == nil {
 				return line

@@ -4,11 +4,12 @@ package quorum
 type Membership struct {
 	// Config is the size by which votes are counted.
 	Config Config
-	// Past has no roster if the group is new, or if only the first release has written to it.
+	// Past has no roster if the group is new, or if only the first version has written to it.
 	Past
 	// Voters are the members whose votes count, and Sealed those that have stopped for a resize.
 	Voters, Sealed Set
-	// Keepers wait out a Recover. They grant nothing, and so can keep a lease alive.
+	// Keepers are marked masters that wait for a Rejoin or a Recover. They grant nothing,
+	// so a majority that has only them can keep a lease alive.
 	Keepers Set
 	// Strangers belong to another group. Tied says that it has as much claim to the list.
 	Strangers Set
@@ -42,7 +43,7 @@ func Assess(masters []Presence, memory *Memory) Membership {
 			m.Strangers |= Only(i)
 		case m.Tied || !p.admitted():
 		case !roster.exists():
-			// The first release gave no seats, so its members vote if the list is just as long as their group.
+			// The first version gave no seats, so its members vote if the list is just as long as their group.
 			if p.Seats == m.Config.Listed && p.Seats == m.Config.Seats {
 				m.Voters |= Only(i)
 			}
@@ -106,7 +107,7 @@ func (m Membership) goal() placement {
 // Named is the masters that the group has a seat for.
 func (m Membership) Named() Set { return m.goal().named }
 
-// SeatOf is the seat of a master that votes. It is NoSeat for a member that the first release admitted.
+// SeatOf is the seat of a master that votes. It is NoSeat for a member that the first version admitted.
 func (m Membership) SeatOf(master int) int {
 	if !m.Roster.exists() {
 		return NoSeat

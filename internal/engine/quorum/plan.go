@@ -18,7 +18,7 @@ const (
 	Look
 	// Adopt finishes the admissions that another client began.
 	Adopt
-	// Seat gives seats to members that the first release admitted.
+	// Seat gives seats to members that the first version admitted.
 	Seat
 	// Shelve makes spares of the masters that the roster does not name.
 	Shelve
@@ -68,7 +68,7 @@ type Plan struct {
 	// Seats and Floor are stored with each change: the group's size, and what lies under its counters.
 	Seats int
 	Floor int64
-	// Cohort has the nonces that begin an epoch together, which only earlier releases read.
+	// Cohort has the nonces that begin an epoch together, which only earlier versions read.
 	Cohort []string
 }
 
@@ -149,6 +149,9 @@ func (s Survey) unseat(masters Set, standing Standing, roster Roster) (changes [
 
 // ripe returns those of the marked masters that have waited for wait, if there
 // are at least need of them, or else how long that will take. There must be need marked masters.
+//
+// A mark's age is read from that master's wall clock. A step forward there shortens
+// the wait, which is why P1 and P2 are promised only where there is none.
 func (s Survey) ripe(marked Set, wait time.Duration, need int) (ripe Set, after time.Duration) {
 	wait += Drift(wait)
 	var left []time.Duration

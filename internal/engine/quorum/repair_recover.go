@@ -12,6 +12,7 @@ const DefaultRecoveryWait = time.Minute
 // the roster names is marked, the group can grant nothing, so after the longest
 // lease every lock that it has forgotten is over. A holder that is still at work
 // has put its key back on that majority meanwhile, and the copy keeps it.
+// Tokens go on from the floor that begin in repair_found.go takes from the clock (P5).
 //
 // If a resize was under way, either roster may have been granting. The group is
 // then recovered on the new servers, once a majority of those has waited too.

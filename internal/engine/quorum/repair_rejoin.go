@@ -12,7 +12,8 @@ const ContestedWait = 15 * time.Second
 // counted a vote which it has forgotten is over. Then the new occupant is
 // announced to enough members to meet every majority, so that any later round
 // learns that the former occupant's vote is void (G1). Only then are those
-// members copied from, which has every lock that a majority granted before.
+// members copied from. Between them they have every lock that a majority granted
+// before, and counters that reach every token that was won.
 func (p planner) rejoin() (Plan, bool) {
 	// A master is named if placement.go has recognised it as the server of one of the roster's seats.
 	waiting := p.Marked() & p.present.named

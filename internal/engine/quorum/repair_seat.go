@@ -1,6 +1,6 @@
 package quorum
 
-// seat gives a first roster to a group that only the first release has written to.
+// seat gives a first roster to a group that only the first version has written to.
 //
 // Its members have lost nothing, so they need no copy and no wait. It takes as many
 // of them as a rejoin would copy from, and the rest rejoin. In a longer list every member must answer,

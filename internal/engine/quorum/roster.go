@@ -33,7 +33,7 @@ type Roster struct {
 	Group string     `json:"group"`
 	Epoch int64      `json:"epoch"`
 	Seats []Occupant `json:"seats"`
-	// Lineup is kept through a Recover. Earlier releases drop it when they write a roster.
+	// Lineup is kept through a Recover. Earlier versions drop it when they write a roster.
 	Lineup
 }
 
@@ -69,7 +69,7 @@ func (r Roster) exists() bool { return r.Group != "" }
 // size does the arithmetic of the roster's majorities.
 func (r Roster) size() Config { return Of(len(r.Seats)) }
 
-// lineup takes a roster of an earlier release for one whose servers are new in its epoch.
+// lineup takes a roster of an earlier version for one whose servers are new in its epoch.
 func (r Roster) lineup() Lineup {
 	lineup := r.Lineup
 	lineup.Since = cmp.Or(lineup.Since, r.Epoch)
@@ -83,7 +83,7 @@ type Beginning string
 const (
 	Founded   Beginning = "founded"
 	Recovered Beginning = "recovered"
-	// FoundedOrRecovered is all that is known after a resize, or if an earlier release wrote the roster.
+	// FoundedOrRecovered is all that is known after a resize, or if an earlier version wrote the roster.
 	FoundedOrRecovered Beginning = "founded or recovered"
 )
 
@@ -166,6 +166,6 @@ func (s Seating) occupies(roster Roster) bool {
 type Proposal struct {
 	Ballot int64  `json:"ballot"`
 	Roster Roster `json:"roster"`
-	// Listed is the length of the proposer's list, which only earlier releases read.
+	// Listed is the length of the proposer's list, which only earlier versions read.
 	Listed int `json:"listed"`
 }

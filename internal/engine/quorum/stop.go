@@ -14,7 +14,7 @@ const (
 	ShortList
 	// Unrecognised means that nothing shows which of several servers a free seat is for.
 	Unrecognised
-	// Unseated means that members of the first release lack seats, and too few answer to give them any.
+	// Unseated means that members of the first version lack seats, and too few answer to give them any.
 	Unseated
 	// TwoGroups means that the list has as much of another group.
 	TwoGroups

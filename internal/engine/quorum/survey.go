@@ -10,7 +10,7 @@ import (
 type Status struct {
 	Presence
 	// Err says that it did not answer, or cannot be used. The rest is then zero,
-	// but for Refused if Err is its answer, and Foreign if a newer release wrote its state.
+	// but for Refused if Err is its answer, and Foreign if a newer version wrote its state.
 	Err              error
 	Refused, Foreign bool
 

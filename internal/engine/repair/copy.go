@@ -85,7 +85,8 @@ func (c *copier) copyAll(ctx context.Context) error {
 			return err
 		}
 	}
-	// Counters come last, so that they are fresh and acquires need one round.
+	// Without the counters, the target could vote for a token that has been given (P2).
+	// They come last, so that they are fresh and acquires need one round.
 	return c.copyCounters(ctx)
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 // reservation is how long a repairer that has died keeps the others away.
-// Earlier releases ignore a longer one.
+// Earlier versions ignore a longer one.
 const reservation = time.Second
 
 // Progress is how a pass left the group.

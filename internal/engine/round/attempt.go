@@ -79,8 +79,9 @@ func (a *Attempt) onVote(index int, reply script.VoteReply, err error) {
 }
 
 // stride is how far an attempt jumps when another name has moved the counter
-// past its token. It outruns a name that is granted 100,000 times a second, yet
-// keeps counters behind the clock in microseconds, which a Recover relies on.
+// past its token. It outruns a name that is granted 100,000 times a second. Yet
+// in a round trip of 0.1 ms or more, it gains less than the clock does in
+// microseconds, and a Recover relies on counters that are behind that clock.
 // Its random part keeps two attempts from chasing each other.
 func stride(roundTrip time.Duration) int64 {
 	least := 32 + roundTrip.Microseconds()/8

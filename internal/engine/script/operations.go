@@ -58,7 +58,7 @@ type Result struct {
 	// Value is as go-redis reads it. There is none if Err is set.
 	Value any
 	Err   error
-	// Standing is why the master may not vote, and Keeper says that it waits out a Recover.
+	// Standing is why the master may not vote, and Keeper says that it is among quorum.Membership.Keepers.
 	Standing error
 	Keeper   bool
 	// Resent says that an earlier call may have run the operation.
@@ -131,7 +131,7 @@ const (
 )
 
 // ReportsRelease ends the id of a slot's holder. It tells slots.lua that the release
-// will take back a note that the slot is taken, which an earlier release's does not.
+// will take back a note that the slot is taken, which an earlier version's does not.
 const ReportsRelease = "+"
 
 func (a *Acquire) encode(b *Batch) {

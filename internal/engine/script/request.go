@@ -9,8 +9,8 @@ import (
 	"github.com/redfence/redfence/internal/engine/quorum"
 )
 
-// CopyGap is the time between the two reads of a repair's copy. It keeps no
-// lock that is younger.
+// CopyGap is the time between the two reads of a repair's copy. A lock that
+// is released within this time of its birth is gone by the second read, so no copy of it stays.
 const CopyGap = 250 * time.Millisecond
 
 // Mode is the kind of a lock, as the scripts name it.

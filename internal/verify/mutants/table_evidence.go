@@ -96,7 +96,7 @@ var evidenceRules = []mutant{
 		"true and", unitTest("redlock", "TestAHolderThatWasForcedOut"),
 	},
 	{
-		"restore-leaves-counter", site{"operations.lua", "if «recovering» and tonumber(token)"},
+		"restore-leaves-counter", site{"operations.lua", "if «marked» and tonumber(token)"},
 		"false", unitTest("redlock", "TestAHolderThatWasForcedOut"),
 	},
 	{

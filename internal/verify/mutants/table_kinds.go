@@ -16,7 +16,7 @@ var kindRules = []mutant{
 	{"extension-shortens", site{"operations.lua", "call('PTTL', key) < tonumber(ttl)"}, "true", unitTest("redlock", "TestAnExtensionShortensNoLease")},
 	{"force-evicts-a-later-copy", site{"operations.lua", "not find(stays, state.nonce, 1, true)"}, "false", luaTable},
 	{"extension-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n    if call('PTTL'"}, "", luaTable},
-	{"restore-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n    if recovering"}, "", luaTable},
+	{"restore-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n    if marked"}, "", luaTable},
 	{"reader-extension-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n    holders().add(key, value, entry_of"}, "", luaTable},
 	{"vote-without-the-key", site{"operations.lua", "value_of(key) ~= holder"}, "false", luaTable},
 	{"copy-revives-by-lengthening", site{"pages.lua", "edit == 'add' or «holders.has(key, value, entry)»"}, "true", luaTable},

@@ -11,7 +11,7 @@ var lockRules = []mutant{
 	},
 	{"resent-grant-trusted", site{"quorum/attempt.go", "if «!resent» {"}, "true", unitTest("internal/engine/quorum", "TestAttempt|TestTokensRise")},
 	{"grant-above-token-votes", site{"quorum/attempt.go", "token >= a.highest"}, "true", simulated("overtaken-attempt", "P2")},
-	{"other-names-pass-token", site{"quorum/attempt.go", "a.once.Has(master)"}, "false", simulated("hot-counter", "few-rounds")},
+	{"other-names-pass-token", site{"quorum/attempt.go", "a.ranOnce.Has(master)"}, "false", simulated("hot-counter", "few-rounds")},
 	{"no-floor", site{"repair_found.go", "max(p.clock, p.Peak())"}, "0", simulated("lost-majority", "P5|P2")},
 	{"floor-not-stored", site{"repair.lua", "raise(STATE, 'floor', floor)"}, skipped, simulated("lost-majority", "P5|P2")},
 	{"raise-lowers-counter", site{"batch.lua", "#token == #count and token > count"}, "token > count", unitTest("internal/testbed", "TestARaiseNever")},

@@ -8,7 +8,7 @@ func searched(test, promise string) catcher {
 // replyRules repeats some rules of the other tables, to show that the reply search finds each by itself.
 var replyRules = []mutant{
 	// The token vote.
-	{"replies-resent-grant-votes", site{"quorum/attempt.go", "a.once.Has(master)"}, "true", searched("^TestTokenVote$/^re-send$", "two winners share a token")},
+	{"replies-resent-grant-votes", site{"quorum/attempt.go", "a.ranOnce.Has(master)"}, "true", searched("^TestTokenVote$/^re-send$", "two winners share a token")},
 	{"replies-high-grant-votes", site{"quorum/attempt.go", "token >= a.highest"}, "true", searched("^TestTokenVote$/^lost-keys$", "two winners share a token")},
 	{
 		"replies-no-second-round", site{"quorum/attempt.go", "if «counter == a.token» {"},

@@ -4,7 +4,7 @@
 --
 --   key .. '__redfence__holders'   sorted set, scored by the end of each lease:
 --     'r' .. value, 'w' .. value   a reader, a writer
---     'r', 'w'                     whoever an earlier release copied the placeholder for
+--     'r', 'w'                     whoever an earlier version copied the placeholder for
 --     '@' .. tag .. ' ' .. nonce   scored 0: the set is complete for that stay
 
 -- Lua makes a script's functions anew on every call, so those that an
@@ -12,7 +12,7 @@
 local function open_holders(nonce)
   local SET = '__redfence__holders'
   local TAG = tostring(#STATE) -- tells this prefix from one that it is the start of
-  -- An earlier release copies a placeholder without its set, so if one admitted
+  -- An earlier version copies a placeholder without its set, so if one admitted
   -- this master, the sets from before that admission are not complete.
   local admission = call('HMGET', STATE, 'member', 'copied')
   local COMPLETE = '@' .. TAG .. ' ' .. nonce .. (admission[1] == '1' and admission[2] ~= nonce and '!' or '')

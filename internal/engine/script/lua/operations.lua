@@ -101,11 +101,11 @@ local function open_operations(state, queues, note_ttl, grant)
     return HELD
   end
 
-  -- Whether the key, which has value, gives way to the holder of token. A vote and
-  -- a restore each take the counter up to their token, so a counter below it
-  -- means that this master has voted for neither that holder nor a later one, and
-  -- that neither has put its key back here. A later holder whose grant here was
-  -- no vote gives way too, and then replaces this one by the same rule.
+  -- Whether the key, which has value, gives way to the holder of token. A vote, and a
+  -- restore on a marked master, each take the counter up to their token. A counter
+  -- below it means that neither that holder nor a later one has done either here.
+  -- A later holder whose key came without a vote, by a grant or by a restore on a
+  -- member, gives way too, and then replaces this one by the same rule.
   local function older(key, value, counter, token)
     local count = math.max(tonumber(call('HGET', STATE, counter) or 0), state.floor)
     return count < tonumber(token) and holders().is_ours(key, value)
@@ -114,16 +114,16 @@ local function open_operations(state, queues, note_ttl, grant)
   -- Sets a lease that is missing, which has left milliseconds to go and is to last ttl.
   --
   -- If a rival is in the way on a member, the holder goes to the front of the
-  -- queue, so that the key is still free at its next try. A master that waits out
-  -- a Recover may have a released holder from its snapshot, which gives way. If
+  -- queue, so that the key is still free at its next try. A marked
+  -- master may have a released holder from its snapshot, which gives way. If
   -- it may as well be the later holder, the name stays blocked until both have ended.
   function operations.restore(key, holder, ttl, mode, counter, token, left)
     if call('EXISTS', key .. FORCED .. holder) == 1 then
       return MISSING
     end
-    local value, queue, recovering = call('GET', key), mode == READERS and '' or mode, state.standing == 'marked'
+    local value, queue, marked = call('GET', key), mode == READERS and '' or mode, state.standing == 'marked'
     if value and value ~= holder and not (value == SHARED and mode == READERS) then
-      if not recovering then
+      if not marked then
         queues.join(key, queue, holder, '0')
         if is_limited(mode) then
           queues.offers().keep(holder, queues.slots().parse(key))
@@ -137,7 +137,7 @@ local function open_operations(state, queues, note_ttl, grant)
       value = false
     end
     note_ttl(ttl)
-    if recovering and tonumber(token) > tonumber(call('HGET', STATE, counter) or 0) then
+    if marked and tonumber(token) > tonumber(call('HGET', STATE, counter) or 0) then
       call('HSET', STATE, counter, token)
     end
     holders().add(key, value, entry_of(holder, mode), tonumber(ttl))
@@ -173,7 +173,7 @@ local function open_operations(state, queues, note_ttl, grant)
   -- could so come back after another's whole tenure. A note forbids that, for
   -- longer than the lease that a renewal could still win while this is on its way.
   --
-  -- The holder '' is whoever an earlier release copied a placeholder for. Such a
+  -- The holder '' is whoever an earlier version copied a placeholder for. Such a
   -- copy begins a stay, so stays names the ones that the operator has seen.
   function operations.force(key, holder, mode, stays)
     if holder == '' and not find(stays, state.nonce, 1, true) then
@@ -237,7 +237,7 @@ local function open_operations(state, queues, note_ttl, grant)
   end
 
   -- Whether a master that may not vote runs the operation all the same. One
-  -- that waits out a Recover grants nothing, so it can keep a lease alive.
+  -- that is marked grants nothing, so it can keep a lease alive.
   local function allowed(name)
     local renews = name == 'extend' or name == 'restore'
     return name == 'release' or name == 'force' or name == 'leave' or name == 'note' or (renews and state.standing == 'marked' and state.n)

@@ -78,7 +78,8 @@ function steps.mark(nonce, contested, forget, n, ttl, peak, told, told_before)
 end
 
 -- Gives the master a new standing and seating. In place of the group's size, a
--- sealed master or a spare has a word, which earlier releases refuse.
+-- sealed master or a spare has a word, which earlier versions refuse. The wait
+-- before an admission is not checked here, but by ripe in quorum/plan.go.
 function steps.change(standing, seating, n, floor, ttl, cohort)
   call('HSET', STATE, 'seating', seating)
   raise(STATE, 'ttl', ttl)

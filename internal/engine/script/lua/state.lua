@@ -1,6 +1,6 @@
 -- Reads the state hash. docs/format.md lists all its fields, and these matter here:
 --
---   nonce     the random name of the master's present stay
+--   nonce     the random name of the master's present stay, which lasts from a mark until it loses data
 --   run       the run_id that the server had when that stay began
 --   lineage   the nonce, and the last replication id under which nothing was known to be lost
 --   member    '1' once the master has been admitted
