@@ -13,8 +13,10 @@ import (
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/engine/lease"
 	"github.com/redfence/redfence/internal/schedule"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
+	"github.com/redfence/redfence/redlock"
 )
 
 // leapDay is a schedule whose due time does not change while a test runs, except once in four years.
@@ -88,6 +90,18 @@ func TestAJobsNoteIsBoundedStaysTextAndOutlivesEachMaster(t *testing.T) {
 	require.True(t, strings.HasPrefix(kept, "\x1b[2J'); ?\né"), kept)
 	require.LessOrEqual(t, len(kept), 512)
 	require.NotContains(t, c.ok("jobs"), "\x1b")
+}
+
+func TestAJobThatStopsForALostLockIsNotedWithTheReason(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 1)
+	_, err := dial(t, group).Once(t.Context(), "slow", time.Now(), func(ctx context.Context, _ fencing.Token) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}, redlock.WithMaxHold(time.Second))
+	require.ErrorIs(t, err, redlock.ErrLost)
+	noted := decode[[]jobJSON](on(t, group.Addrs()...), 0, "jobs", "--json")[0].Failure.Error
+	require.Equal(t, lease.ErrHoldLimit.Error()+"; the run ended with: context canceled", noted)
 }
 
 func TestARunBelongsToTheLatestDueTimeOrToOneThatIsAboutToCome(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -69,6 +70,10 @@ func (s JobLock) finish(ctx context.Context, o Outcome, failure error) {
 		s.note(script.Succeeded, o)
 		g.reportJob(JobEvent{Name: s.job.name, Result: JobSucceeded, Count: 1, At: o.End})
 		return
+	}
+	// Work that stops for a lost lock usually says no more than "context canceled".
+	if _, lost := s.Check(); lost != nil && !errors.Is(failure, lost) {
+		failure = fmt.Errorf("%w; the run ended with: %w", lost, failure)
 	}
 	o.Error = lockopt.Cut(failure.Error(), maxErrorText)
 	if exit, isExit := errors.AsType[exitCoder](failure); isExit {

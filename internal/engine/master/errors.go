@@ -66,7 +66,7 @@ func translate(err error) error {
 }
 
 func sizeError(groupSize string) error {
-	return fmt.Errorf("%w: it belongs to a group of %s, and every client must list them all (`redfence config` shows a list)", ErrSize, groupSize)
+	return fmt.Errorf("%w: it belongs to a group of %s, and every client must list them all (`redfence config` shows the list of a host that works)", ErrSize, groupSize)
 }
 
 // Answered reports whether err is a master's reply, and not the lack of one.

@@ -121,7 +121,7 @@ func (r *report) failure(m Master) {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](m.Err)
 	switch cause := m.Err.Error(); {
 	case errors.Is(m.Err, master.ErrSize) || errors.Is(m.Err, master.ErrStranger):
-		r.add(Problem, "list", cause, "List the same masters, with the same prefix and db, as the group's other clients. `redfence config` shows them.")
+		r.add(Problem, "list", cause, "List the same masters, with the same prefix and db, as the group's other clients. Run `redfence config` on a host that works, to see them.")
 	case errors.Is(m.Err, master.ErrLayout):
 		r.add(Problem, "list", cause, "List the masters that the group's other clients do, or move the group as this says.")
 	case errors.Is(m.Err, master.ErrFormat):
