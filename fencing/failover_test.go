@@ -44,6 +44,7 @@ func TestRedisFollowsASentinelFailover(t *testing.T) {
 }
 
 func TestRedisFollowsAClusterFailover(t *testing.T) {
+	t.Parallel()
 	for name, fail := range map[string]func(testbed.Master) error{"killed": testbed.Master.Kill, "frozen": testbed.Master.Freeze} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -101,6 +101,7 @@ func TestNewerRequestBeginsOnlyAfterTheSlowOneHasEnded(t *testing.T) {
 }
 
 func TestStalledStaleClientDoesNotBlockTheNewHolder(t *testing.T) {
+	t.Parallel()
 	stalls := map[string]func(http.ResponseWriter, *http.Request) (int64, error){
 		"upload": func(_ http.ResponseWriter, r *http.Request) (int64, error) { return io.Copy(io.Discard, r.Body) },
 		"download": func(w http.ResponseWriter, _ *http.Request) (int64, error) {
@@ -159,6 +160,7 @@ func startStalledClient(t *testing.T, server *httptest.Server, upload bool) {
 }
 
 func TestUploadThatStallsPastAnOuterTimeoutGivesUpTheResource(t *testing.T) {
+	t.Parallel()
 	const timeout = 200 * time.Millisecond
 	outers := map[string]func(http.Handler) http.Handler{
 		"context": func(next http.Handler) http.Handler {

@@ -133,6 +133,7 @@ func TestHeldDownAndWrongPasswordAreDifferentErrors(t *testing.T) {
 }
 
 func TestEveryKindOfMasterWorks(t *testing.T) {
+	t.Parallel()
 	for kind, connect := range map[string]func(*testing.T) *redlock.Client{
 		"URL with a password and a database": func(t *testing.T) *redlock.Client {
 			return dial(t, []string{"redis://:p%40ss@" + bedtest.Real(t, 1, "--requirepass", "p@ss").Addrs()[0] + "/3"})

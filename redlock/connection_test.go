@@ -47,6 +47,7 @@ func eachWayToConnect(t *testing.T, masters int, test func(*bed, *redlock.Client
 }
 
 func TestALeaseOutlastsConnectionsThatAreDroppedWithoutAReset(t *testing.T) {
+	t.Parallel()
 	eachWayToConnect(t, 3, func(b *bed, c *redlock.Client, paths links) {
 		lock := b.acquire(c, "x", briefLease)
 		paths.each((*link.Link).Forget)
@@ -58,6 +59,7 @@ func TestALeaseOutlastsConnectionsThatAreDroppedWithoutAReset(t *testing.T) {
 }
 
 func TestASubscriptionThatHasGoneQuietIsMadeAgain(t *testing.T) {
+	t.Parallel()
 	eachWayToConnect(t, 3, func(b *bed, c *redlock.Client, paths links) {
 		holder := b.client()
 		b.acquire(holder, "kept", longLease)
@@ -86,6 +88,7 @@ func TestASubscriptionThatHasGoneQuietIsMadeAgain(t *testing.T) {
 }
 
 func TestAMasterThatHasBecomeAReplicaIsDialledAgain(t *testing.T) {
+	t.Parallel()
 	eachWayToConnect(t, 1, func(b *bed, c *redlock.Client, paths links) {
 		before := b.cycle(c, "x", briefLease)
 		promoted := b.laggingReplica()
@@ -109,6 +112,7 @@ func TestASentinelFailoverIsFollowed(t *testing.T) {
 }
 
 func TestAClusterFailoverIsFollowedLongBeforeGoRedisWouldLook(t *testing.T) {
+	t.Parallel()
 	for name, fail := range map[string]func(testbed.Master) error{"killed": testbed.Master.Kill, "frozen": testbed.Master.Freeze} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -127,6 +131,7 @@ func TestAClusterFailoverIsFollowedLongBeforeGoRedisWouldLook(t *testing.T) {
 }
 
 func TestAMasterThatRefusesWritesIsFailingUntilItTakesThemAgain(t *testing.T) {
+	t.Parallel()
 	type command []any
 	for word, fault := range map[string]struct{ begin, end command }{
 		"OOM":        {command{"CONFIG", "SET", "maxmemory", "1"}, command{"CONFIG", "SET", "maxmemory", "0"}},

@@ -202,6 +202,7 @@ func TestAGroupDoesNotJoinAScanThatHasBegun(t *testing.T) {
 }
 
 func TestAGroupDoesNotUseTheScanOfAnotherNode(t *testing.T) {
+	t.Parallel()
 	// A step is answered as after a slot's move: by another server, which lacks the keys.
 	for step, firstKey := range map[string]int{"names": 4, "describe": 2} {
 		t.Run(step, func(t *testing.T) {

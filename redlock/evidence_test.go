@@ -24,6 +24,7 @@ func (b *bed) restart(keepData bool) {
 }
 
 func TestTheLaterHolderKeepsItsLockWhenASnapshotHasTheOneBefore(t *testing.T) {
+	t.Parallel()
 	for name, size := range map[string]struct{ voters, listed int }{"one master": {1, 1}, "three": {3, 3}, "one, after a shrink": {1, 3}} {
 		t.Run(name, func(t *testing.T) {
 			b, lease := realBed(t, size.listed), redlock.WithTTL(2*briefTTL)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAFailedMinorityIsBypassedAndUsedAgain(t *testing.T) {
+	t.Parallel()
 	restart := func(m testbed.Master) error { return m.Restart(false) }
 	for fault, steps := range map[string][2]func(testbed.Master) error{
 		"frozen": {testbed.Master.Freeze, testbed.Master.Resume},

@@ -73,6 +73,7 @@ func (b *bed) neverRestarted() {
 }
 
 func TestFormat1OpensWhole(t *testing.T) {
+	t.Parallel()
 	for _, master := range []string{"still running", "restored from a snapshot"} {
 		t.Run(master, func(t *testing.T) {
 			t.Parallel()
@@ -107,6 +108,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 // Both fixtures are of three members, of which one has rejoined, and a spare.
 // In the second, a resize that replaces the first member has sealed them.
 func TestFormat1WithSeatsOpensWhole(t *testing.T) {
+	t.Parallel()
 	for name, opened := range map[string]struct {
 		file      string
 		restarted bool

@@ -73,6 +73,7 @@ func TestAnIdleClientMakesAboutOneCallASecond(t *testing.T) {
 }
 
 func TestAHolderKeepsItsLocksThroughARecover(t *testing.T) {
+	t.Parallel()
 	restart := func(b *bed, pause time.Duration, masters ...int) {
 		for _, i := range masters {
 			require.NoError(b.t, b.Masters[i].Restart(false))
@@ -112,6 +113,7 @@ func TestAHolderKeepsItsLocksThroughARecover(t *testing.T) {
 }
 
 func TestTwoEmptyMastersAreNoNewGroupWhileTheThirdIsOutOfReach(t *testing.T) {
+	t.Parallel()
 	for _, knows := range []string{"it has seen the group", "it is told", "another client has marked them"} {
 		t.Run(knows, func(t *testing.T) {
 			b, lease := realBed(t, 3), redlock.WithTTL(30*time.Second)
@@ -183,6 +185,7 @@ func TestAFirstReplicaIsNotTakenForAFailover(t *testing.T) {
 
 // Two clients disagree on one of three servers, and each loses another of the two that they share.
 func TestTwoServersInOneSeatNeverBothVote(t *testing.T) {
+	t.Parallel()
 	for cause, otherServer := range map[string]func(*bed) string{
 		"a failover whose old master lives on": func(b *bed) string { return b.laggingReplica() },
 		"a wrong address":                      func(b *bed) string { return bedtest.Real(b.t, 1).Addrs()[0] },

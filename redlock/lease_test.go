@@ -51,6 +51,7 @@ func TestARenewalWhoseRepliesAreLostDoesNotHideALossFromTheNext(t *testing.T) {
 }
 
 func TestAnAcquireThatArrivesAfterItsReleaseStrandsNoKey(t *testing.T) {
+	t.Parallel()
 	for kind, option := range map[string]redlock.LockOption{"plain": longLease, "shared": asReader} {
 		t.Run(kind, func(t *testing.T) {
 			b := realBed(t, 3)

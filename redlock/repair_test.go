@@ -36,6 +36,7 @@ func (b *bed) laggingReplica() string {
 }
 
 func TestALockOnThreeSurvivesOneOfThemLosingIt(t *testing.T) {
+	t.Parallel()
 	for _, loss := range []string{"restart", "snapshot", "flush", "replica"} {
 		t.Run(loss, func(t *testing.T) {
 			b := realBed(t, 5)
@@ -157,6 +158,7 @@ func TestARollingRestartUnderTrafficStrandsNoKey(t *testing.T) {
 }
 
 func TestANewGroupWorksAtOnceForADozenClients(t *testing.T) {
+	t.Parallel()
 	for _, fault := range []string{"none", "dead", "frozen"} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()

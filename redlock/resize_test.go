@@ -64,6 +64,7 @@ func (b *bed) contend(clients ...*redlock.Client) (stop func() error) {
 }
 
 func TestAResizeUnderLoadKeepsLocksTokensAndJobSlots(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]struct{ from, to []int }{
 		"1 to 3":           {[]int{0}, []int{0, 1, 2}},
 		"3 to 1":           {[]int{0, 1, 2}, []int{2}},
@@ -266,6 +267,7 @@ func TestNewMastersThatAreLostAfterTheSealAreRecoveredFromTheOld(t *testing.T) {
 }
 
 func TestTwoResizesAtOnceEndInOneGroup(t *testing.T) {
+	t.Parallel()
 	for name, goals := range map[string][][]int{
 		"to the same masters":  {{0, 1, 2, 3, 4}, {0, 1, 2, 3, 4}},
 		"to different masters": {{0, 1, 3}, {2, 3, 4}},

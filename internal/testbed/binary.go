@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"sync"
 )
 
 // ServerBinary finds the server that [Processes] runs: $REDFENCE_REDIS_SERVER,
@@ -25,13 +26,20 @@ func ServerBinary() (string, error) {
 
 var beforeRedis7 = regexp.MustCompile(` v=[0-6]\.`)
 
+// versions has what each binary says of itself, since asking costs as much as starting a server.
+var versions sync.Map
+
 // debugArgs allows DEBUG, with a setting that servers before 7.0 would reject.
 func debugArgs(ctx context.Context, binary string) ([]string, error) {
-	version, err := exec.CommandContext(ctx, binary, "--version").Output()
-	if err != nil {
-		return nil, fmt.Errorf("testbed: run %s: %w", binary, err)
+	version, known := versions.Load(binary)
+	if !known {
+		var err error
+		if version, err = exec.CommandContext(ctx, binary, "--version").Output(); err != nil {
+			return nil, fmt.Errorf("testbed: run %s: %w", binary, err)
+		}
+		versions.Store(binary, version)
 	}
-	if beforeRedis7.Match(version) {
+	if beforeRedis7.Match(version.([]byte)) {
 		return nil, nil
 	}
 	return []string{"--enable-debug-command", "local"}, nil

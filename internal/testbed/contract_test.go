@@ -62,6 +62,7 @@ func listening(addr string) bool {
 }
 
 func TestContract(t *testing.T) {
+	t.Parallel()
 	clauses := map[string]func(*testing.T, testbed.Backend){
 		"masters are independent":         mastersAreIndependent,
 		"keys expire in real time":        keysExpire,

@@ -11,6 +11,7 @@ import (
 )
 
 func TestBothHoldAndWaitAndTokensRiseAcrossThem(t *testing.T) {
+	t.Parallel()
 	forEachFounder(t, func(t *testing.T, f *fleet) {
 		f.requireTurns(f.founder, f.join(f.founder.build.other()))
 	})

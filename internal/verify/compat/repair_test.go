@@ -37,12 +37,14 @@ func forEachRepair(t *testing.T, test func(t *testing.T, f *fleet, repairer buil
 }
 
 func TestEitherRejoinsMastersAndNothingIsForgotten(t *testing.T) {
+	t.Parallel()
 	forEachRepair(t, func(t *testing.T, f *fleet, repairer build, restart func(int)) {
 		f.requireSafeRoll(restart, repairer, repairer, repairer)
 	})
 }
 
 func TestTheyTakeTurnsToRejoinMasters(t *testing.T) {
+	t.Parallel()
 	forEachRepair(t, func(t *testing.T, f *fleet, first build, restart func(int)) {
 		f.requireSafeRoll(restart, first, first.other(), first)
 	})

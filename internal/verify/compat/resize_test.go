@@ -68,6 +68,7 @@ func forEachResize(t *testing.T, resize func(t *testing.T, f *fleet, next []stri
 }
 
 func TestEitherResizesWhileTheOtherHolds(t *testing.T) {
+	t.Parallel()
 	forEachResize(t, func(_ *testing.T, f *fleet, next []string) {
 		resizer := f.join(f.founder.build.other())
 		defer resizer.kill()
@@ -76,6 +77,7 @@ func TestEitherResizesWhileTheOtherHolds(t *testing.T) {
 }
 
 func TestEitherFinishesAResizeThatTheOtherSealedAndDiedIn(t *testing.T) {
+	t.Parallel()
 	forEachResize(t, func(t *testing.T, f *fleet, next []string) {
 		dieIn(t, f.founder.build.other(), f.Addrs(), "seal", "resize", strings.Join(next, ","))
 		sealed := slices.DeleteFunc(f.Addrs()[:3], func(addr string) bool { return stateOf(t, addr)["n"] != "sealed" })

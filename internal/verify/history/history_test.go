@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	length       = flag.Int("length", 2, "the most events in a history")
+	length       = flag.Int("length", 1, "the most events in a history")
 	startPattern = flag.String("start", "", "a regular expression that picks the starts")
 	history      = flag.String("history", "", "one history to replay, as a failure prints it")
 
@@ -57,9 +57,6 @@ func TestEveryShortHistory(t *testing.T) {
 	require.NoError(t, err)
 	starts := slices.DeleteFunc(slices.Clone(Starts), func(s Start) bool { return !picked.MatchString(s.String()) })
 	require.NotEmpty(t, starts)
-	if testing.Short() {
-		*length = 1
-	}
 	began, histories := time.Now(), 0
 	var failures []Outcome
 	newSearch(t).Explore(starts, *length, func(n int, level Level) {

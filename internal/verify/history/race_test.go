@@ -3,4 +3,4 @@
 package history
 
 // The race detector makes a history ten times as costly, and sees each path in the shortest ones.
-func init() { *length, *startPattern = 1, "(Cluster|holder)$" }
+func init() { *startPattern = "(Cluster|holder)$" }
