@@ -119,10 +119,13 @@ func TestBlockedWaitersAreNearlySilent(t *testing.T) {
 		waiters.Go(func() error { return c.Do(b.ctx, "x", nothing) })
 	}
 	b.await("all are in line", func() bool { return c.Waiting() == 50 })
+	// In a second, each of the two clients asks the master how it stands, and one
+	// waiter of the fifty makes an attempt, which it must release on this free master.
+	const callsASecond = 4
 	b.await("two seconds pass with a few calls", func() bool {
 		before := b.info(4, "commandstats", "cmdstat_evalsha:calls=")
 		time.Sleep(2 * time.Second)
-		return b.info(4, "commandstats", "cmdstat_evalsha:calls=")-before <= 6
+		return b.info(4, "commandstats", "cmdstat_evalsha:calls=")-before <= 2*callsASecond
 	})
 	require.NoError(t, holder.Release(b.ctx))
 	require.NoError(t, waiters.Wait())

@@ -154,17 +154,18 @@ var serviceRows = []comparison{
 	{
 		name: "KILL with an orphaned worker",
 		play: func(s *stage) {
-			job := s.start(`exec $LOCK sh -c '(setsid sleep 5 & echo $! >orphan); echo $$ >ready; exec sleep 600' 2>said`)
+			job := s.start(`exec $LOCK sh -c '(setsid sh -c "sleep 5; echo the orphan finished >>seen" & echo $! >orphan); echo $$ >ready; exec sleep 600' 2>said`)
 			s.await("ready")
 			orphan := s.await("orphan")
 			job.signal(syscall.SIGKILL)
 			job.end()
 			s.until("the orphan has ended", func() bool { return running([]int{orphan}) == nil })
-			if strings.Contains(s.read("said"), "killed the command") {
+			if !strings.Contains(s.read("seen"), "finished") {
+				s.until("the killing is reported", func() bool { return strings.Contains(s.read("said"), "killed the command") })
 				s.see("all were killed")
 			}
 		},
-		want: "signal: killed", differs: "signal: killed; all were killed", reason: "If `run` is killed",
+		want: "signal: killed; the orphan finished", differs: "signal: killed; all were killed", reason: "If `run` is killed",
 	},
 	{
 		name: "process 1",
