@@ -3,6 +3,7 @@ package observe
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -34,7 +35,7 @@ type subject struct {
 type answer struct {
 	question int64
 	holder   script.Holder
-	// The holder's lease ends between until and atMost, since a question takes time.
+	// The holder's lease ends between until and atMost.
 	until, atMost time.Time
 	// err ends the observers.
 	err error
@@ -59,8 +60,10 @@ func (s *subject) follow(ctx context.Context, look lookFunc) {
 			next.err = err
 		case err == nil:
 			next.holder, _ = script.ParseHolder(value)
-			if next.holder != last.holder || last.isOutdatedBy(until) {
-				next.until, next.atMost = until, until.Add(time.Since(began)+leastPause)
+			if atMost := latestEnd(began, until); next.holder != last.holder {
+				next.until, next.atMost = until, atMost
+			} else if last.isOutdatedBy(until) {
+				next.until, next.atMost = until, slices.MaxFunc([]time.Time{atMost, last.atMost}, time.Time.Compare)
 			}
 		}
 		s.latest.Store(next)
@@ -72,6 +75,13 @@ func (s *subject) follow(ctx context.Context, look lookFunc) {
 			return
 		}
 	}
+}
+
+// latestEnd is when a lease ends at the latest, if a question that has just been answered says until.
+// The question took time, until allows for drift, and the masters did not all get the last renewal
+// at once. An eighth of what is left covers the last two, and is well below the third that a renewal adds.
+func latestEnd(asked, until time.Time) time.Time {
+	return until.Add(time.Since(asked) + leastPause + until.Sub(asked)/8)
 }
 
 // isOutdatedBy reports whether a later answer's end of the same holder's lease replaces this one's.

@@ -56,3 +56,23 @@ func TestALeaseThatWasShownToEndComesBackOnlyIfItWasRenewed(t *testing.T) {
 		require.True(t, shown.isOutdatedBy(renewed))
 	})
 }
+
+func TestAKeyThatLingersOnOneMasterDoesNotBringALeaderBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		start, s := time.Now(), &subject{stale: make(chan struct{}, 1)}
+		end := start.Add(3 * time.Second)
+		s.latest.Store(&answer{replaced: make(chan struct{})})
+		go s.follow(ctx, func(context.Context, string) (string, time.Time, error) {
+			const leader = "rf1 id=7~1 1 host pod-a"
+			if left := time.Until(end); left > 0 {
+				return leader, end.Add(-left / 100), nil // each answer allows for less drift than the last
+			}
+			return leader, end.Add(100 * time.Millisecond), nil
+		})
+		time.Sleep(4 * time.Second)
+		synctest.Wait()
+		require.WithinRange(t, s.latest.Load().until, end.Add(-30*time.Millisecond), end)
+	})
+}
