@@ -39,7 +39,7 @@ var (
 func TestMain(m *testing.M) {
 	logging.Disable()
 	slog.SetDefault(slog.New(slog.NewTextHandler(&defaultLog, nil)))
-	_ = flag.Set("test.parallel", "8") // most tests wait; the command line still overrides it
+	_ = flag.Set("test.parallel", "16") // most tests wait; the command line still overrides it
 	goleak.VerifyTestMain(m)
 }
 

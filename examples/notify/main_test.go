@@ -10,6 +10,9 @@ import (
 )
 
 func TestEachNotificationGoesOutOnceWithAMasterDown(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits in real time")
+	}
 	group := redlocktest.New(t, 3)
 	group.Masters[0].Kill()
 	var out strings.Builder

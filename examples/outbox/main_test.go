@@ -46,6 +46,9 @@ type caught struct {
 // catchABatch keeps back the batch with event 25 of 50. Its sender gets no answer.
 func catchABatch(t *testing.T, f *feed, front http.Handler) caught {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it waits in real time")
+	}
 	var taken atomic.Bool
 	var sender string
 	late := make(chan *http.Request, 1)

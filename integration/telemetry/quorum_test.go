@@ -17,6 +17,7 @@ import (
 const margin = "redlock.quorum.margin"
 
 func TestTheMarginIsNegativeWhileACallerStillWaits(t *testing.T) {
+	bedtest.Slow(t)
 	t.Parallel()
 	for name, fault := range map[string]struct{ begin, end func(*redlocktest.Master) }{
 		"killed": {(*redlocktest.Master).Kill, (*redlocktest.Master).Restart},

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -53,6 +54,9 @@ func describe(o Outcome) string {
 }
 
 func TestEveryShortHistory(t *testing.T) {
+	if testing.Short() {
+		*startPattern = cmp.Or(*startPattern, "holder$")
+	}
 	picked, err := regexp.Compile(*startPattern)
 	require.NoError(t, err)
 	starts := slices.DeleteFunc(slices.Clone(Starts), func(s Start) bool { return !picked.MatchString(s.String()) })
