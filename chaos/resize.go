@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/chaos/internal/history"
+	"github.com/redfence/redfence/internal/engine/repair"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -27,7 +28,7 @@ func (s *Stage) resize(masters []int, limits ...time.Duration) {
 	}
 	f := s.recorder.begin(history.Resize, names[0], "resize to "+strings.Join(names, ", "))
 	for i, limit := range limits {
-		err := s.administer(s.addrs(), limit, func(c *redlock.Client, ctx context.Context) error { return c.Resize(ctx, addrs) })
+		err := s.administer(s.addrs(), limit, func(c *redlock.Client, ctx context.Context) error { return resizeOnceAllowed(ctx, c, addrs) })
 		if i == len(limits)-1 || !errors.Is(err, context.DeadlineExceeded) {
 			s.must(err)
 		}
@@ -35,4 +36,14 @@ func (s *Stage) resize(masters []int, limits ...time.Duration) {
 	f.landed(true)
 	f.end()
 	s.lookAtMasters()
+}
+
+// resizeOnceAllowed asks again while a short lease is in the way, as an operator
+// would. G2 allows that refusal, and a busy machine makes the pause long enough for it.
+func resizeOnceAllowed(ctx context.Context, c *redlock.Client, addrs []string) error {
+	for {
+		if err := c.Resize(ctx, addrs); !errors.Is(err, repair.ErrShortLease) {
+			return err
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -139,7 +140,7 @@ func (s *Stage) addrs() []string {
 }
 
 func (s *Stage) dial(addrs []string) *redlock.Client {
-	client, err := redlock.Dial(s.ctx, addrs)
+	client, err := redlock.Dial(s.ctx, addrs, redlock.WithLogger(slog.New(slog.DiscardHandler))) // the faults are no news
 	s.must(err)
 	return client
 }

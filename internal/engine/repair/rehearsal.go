@@ -2,6 +2,7 @@ package repair
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -9,6 +10,9 @@ import (
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
 )
+
+// ErrShortLease is in the refusal of a resize whose pause a lease might not outlast.
+var ErrShortLease = errors.New("it would pause renewals")
 
 // rehearsal is a copy that was made before a resize sealed anything.
 type rehearsal struct {
@@ -66,9 +70,9 @@ func (r rehearsal) checkLeases(ctx context.Context) error {
 			for _, live := range holdings[k].Candidates(r.copier.sources, r.copier.members, r.copier.config) {
 				if slices.Contains(short[key], live.ID()) {
 					name, _ := r.copier.masters.Layout().ParseKey(key)
-					return refused("it would pause renewals for about %v, which the lease of %q might not outlast. "+
+					return refused("%w for about %v, which the lease of %q might not outlast. "+
 						"The copy scans every key in the database, so keep locks in a database number of their own, or use leases of at least %v",
-						r.pause.Round(time.Millisecond), name, (needed*3/2).Round(time.Second)+time.Second)
+						ErrShortLease, r.pause.Round(time.Millisecond), name, (needed*3/2).Round(time.Second)+time.Second)
 				}
 			}
 		}
