@@ -36,10 +36,13 @@ var (
 	fixed     = redlock.WithoutRenewal()
 )
 
+// parallelTests is more than the cores, since most tests wait.
+var parallelTests = "8"
+
 func TestMain(m *testing.M) {
 	logging.Disable()
 	slog.SetDefault(slog.New(slog.NewTextHandler(&defaultLog, nil)))
-	_ = flag.Set("test.parallel", "16") // most tests wait; the command line still overrides it
+	_ = flag.Set("test.parallel", parallelTests) // the command line still overrides it
 	goleak.VerifyTestMain(m)
 }
 
