@@ -442,3 +442,23 @@ func TestCombinationsThatMakeNoSenseAreRefused(t *testing.T) {
 		b.free(lock)
 	}
 }
+
+func TestATryThatMetASplitVoteOnOneSlotDoesNotGiveUpAtTheHolderOfTheNext(t *testing.T) {
+	b := realBed(t, 3)
+	c := b.client()
+	b.flush(c)
+	// A try begins at each slot in turn, so one of the two meets the split first.
+	for range 2 {
+		b.everywhere("DEL", "lock:x", slotKey(1))
+		for _, raw := range b.raw[1:] {
+			require.NoError(t, raw.Set(b.ctx, "lock:x", "holder", time.Hour).Err())
+		}
+		for i, raw := range b.raw[:2] {
+			require.NoError(t, raw.Set(b.ctx, slotKey(1), "rival"+strconv.Itoa(i), 50*time.Millisecond).Err())
+		}
+		lock := b.take(c, "x", redlock.WithLimit(2))
+		require.Equal(t, 1, lock.Slot())
+		b.free(lock)
+		b.flush(c)
+	}
+}

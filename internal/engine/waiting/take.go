@@ -42,6 +42,8 @@ type want struct {
 	deadline time.Time // of the caller's context, if it has one
 	// abandoned has the values of the failed attempts of a caller that does not wait.
 	abandoned []string
+	// unsettled says that its search has met a refusal which named no sure holder.
+	unsettled bool
 }
 
 // ModeOf is the kind of lock that o asks for.
@@ -119,10 +121,12 @@ func (q *Queue) attempt(ctx context.Context, w *want, waiter *waiter, grace time
 		if err == nil || ctx.Err() != nil {
 			return grant, err
 		}
+		refused, isRefusal := errors.AsType[*round.Refusal](err)
 		if w.NoWait() {
+			// An attempt can overtake the release of the one before it, which is no holder.
+			w.unsettled = w.unsettled || (isRefusal && (!refused.Certain() || refused.NamesAny(w.abandoned)))
 			w.abandoned = append(w.abandoned, a.Op.Claim.Value)
 		}
-		refused, isRefusal := errors.AsType[*round.Refusal](err)
 		switch repairs++; {
 		case isRefusal && slots.next(w, refused):
 			repairs--
@@ -143,10 +147,11 @@ func (q *Queue) try(ctx context.Context, w *want) (round.Grant, error) {
 	var firstSeen obstacleAges
 	var giveUp time.Time
 	for pause, grace := round.MinGrace, round.MinGrace; ; pause = min(2*pause, round.MaxGrace) {
+		w.unsettled = false
 		grant, err := q.attempt(ctx, w, nil, grace)
 		refused, ok := errors.AsType[*round.Refusal](err)
-		// An attempt can overtake the release of the one before it, which is no holder.
-		if !ok || (refused.Certain() && !refused.NamesAny(w.abandoned)) {
+		// Every refusal of the search counts, since a holder of the last slot says nothing of the one before.
+		if !ok || !w.unsettled {
 			return grant, err
 		}
 		now := time.Now()

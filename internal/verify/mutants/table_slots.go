@@ -6,6 +6,7 @@ var slotRules = []mutant{
 	{"slots-left-unoffered", site{"offers.lua", "at = at + «1»\n        end\n      end\n    end\n    announce"}, "2", unitTest("redlock", "TestEveryFreeSlotIsOffered")},
 	{"slots-taken-out-of-turn", site{"offers.lua", "if «not in_turn» or"}, "false", unitTest("redlock", "TestAWaiterNeedsOneFreeSlotMore")},
 	{"slots-pass-smaller-limit", site{"offers.lua", "rival.ticket < ticket"}, "false", unitTest("redlock", "TestALaterCallerLeavesTheSlots")},
+	{"split-slot-forgotten", site{"waiting/take.go", "= «w.unsettled» ||"}, "false", unitTest("redlock", "TestATryThatMetASplitVote")},
 	{"slots-not-kept-for-holder", site{"operations.lua", "if «is_limited(mode)» then\n          queues.offers().keep"}, "false", unitTest("redlock", "TestASlotIsKeptForTheHolder")},
 	{"slots-all-read", site{"slots.lua", "limit > FEW and call('GET', base .. TAKEN)"}, "false", unitTest("redlock", "TestARefusalAndAReleaseDoNotRead")},
 	{"slots-note-survives-release", site{"slots.lua", "sub(notes, slot + 1, slot + 1) == '1'"}, "false", unitTest("redlock", "TestATryFindsASlot")},
