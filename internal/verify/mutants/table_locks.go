@@ -33,7 +33,11 @@ var lockRules = []mutant{
 	// Leases.
 	{"reused-id", site{"engine/group.go", "g.sequence.Add(1)"}, "1", simulated("same-instant", "P1|P2")},
 	{"release-any-holder", site{"release.lua", "value == ARGV[9 + i]"}, "value", simulated("late-release", "P1")},
-	{"minority-grants", site{"quorum.go", "c.Seats/2 + 1"}, "max(1, c.Seats/2)", simulated("contention", "P1|P2|P5|once|ensure")},
+	{"minority-is-majority", site{"quorum.go", "c.Seats/2 + 1"}, "max(1, c.Seats/2)", unitTest("internal/engine/quorum", "TestMajorityAndBlockingAreTheSmallestThatMeetEveryMajority")},
+	{
+		"minority-grants", site{"quorum/attempt.go", "case «a.config.IsMajority(a.votes)»:"},
+		"a.votes.Len() >= max(1, a.config.Seats/2)", simulated("contention", "P1|P2|P5|once|ensure"),
+	},
 	{"no-drift-margin", site{"quorum.go", "ttl-elapsed-«Drift(ttl)»"}, "0", unitTest("internal/engine/quorum", "TestValidity")},
 	{"round-without-limit", site{"quorum.go", "elapsed > RoundLimit"}, "false", unitTest("internal/engine/quorum", "TestValidity")},
 	{
