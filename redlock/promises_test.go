@@ -135,11 +135,15 @@ func TestACopyCarriesAJobsPromise(t *testing.T) {
 	b := realBed(t, 3)
 	c := b.client()
 	require.True(t, b.once(c, slot(1)))
-	require.False(t, b.once(c, slot(1))) // which promises a ballot, and writes nothing under it
-	b.flush(c)
 	const record = "lock:job__redfence__once"
-	promised := b.raw[1].HGet(b.ctx, record, "promised").Val()
-	require.NotEqual(t, b.raw[1].HGet(b.ctx, record, "ballot").Val(), promised)
+	var promised string
+	// A call for a taken slot promises a ballot and writes nothing under it, unless it sees the slot before it has the lock.
+	b.await("a ballot is only promised", func() bool {
+		require.False(t, b.once(c, slot(1)))
+		b.flush(c)
+		promised = b.raw[1].HGet(b.ctx, record, "promised").Val()
+		return promised == b.raw[2].HGet(b.ctx, record, "promised").Val() && promised != b.raw[1].HGet(b.ctx, record, "ballot").Val()
+	})
 	require.NoError(t, b.Masters[0].Restart(false))
 	require.NoError(t, c.Repair(b.ctx))
 	require.Equal(t, promised, b.raw[0].HGet(b.ctx, record, "promised").Val())

@@ -26,6 +26,7 @@ func TestShutdownLetsWorkFinishAndRefusesMore(t *testing.T) {
 		b.await("new locks are refused", func() bool { return errors.Is(c.Do(b.ctx, "new", nothing), redlock.ErrClosed) })
 		time.Sleep(ttl + ttl/4)
 		b.requireHeld(other, "job")
+		b.flush(other) // or a slow master could grant that attempt after the release
 		require.Empty(t, stopped)
 		return c.Do(ctx, "job", nothing)
 	}, redlock.WithTTL(ttl))
