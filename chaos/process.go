@@ -61,7 +61,8 @@ func startProcess(note func(worker.Message), crashed func(error)) (*process, err
 		defer close(p.gone)
 		err := p.listen(out, note)
 		_ = in.Close() // ends a worker that is still there
-		if err = errors.Join(err, p.cmd.Wait()); !p.killed.Load() {
+		err = errors.Join(err, p.cmd.Wait())
+		if !p.killed.Load() {
 			crashed(fmt.Errorf("%s (%v)", bytes.TrimSpace(stderr.Bytes()), err)) //nolint:errorlint // err may be nil
 		}
 	}()

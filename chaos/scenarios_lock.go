@@ -101,7 +101,7 @@ func tokenOrder() Scenario {
 		Name:  "token-order",
 		Title: `"Highest INCR" tokens go backwards`,
 		Story: "Four workers take the lock in turn, on the majorities 123, 124, 125 and 345. The highest counter among the grants " +
-			"gives them 1, 2, 3 and 2, with nothing crashed and no clock wrong. Redfence has a majority vote for each token.",
+			"gives them 1, 2, 3 and 2, with nothing crashed and no clock wrong. Redfence has a majority endorse each token.",
 		Control:  Setup{Label: "Redlock with the highest INCR as token", Lock: HighestIncr, Fence: Unfenced},
 		Defended: lockAlone, Expect: []Violation{TokenOrder, TokenReused},
 		Script: func(s *Stage) {
@@ -123,7 +123,7 @@ func countedSemaphore() Scenario {
 		Name:  "counted-semaphore",
 		Title: "A count on each master admits too many holders",
 		Story: "The limit is two, and three workers ask on the majorities 123, 345 and 124. No master sees more than two of them, " +
-			"so a count on each admits all three. WithLimit has a majority vote for each slot, and C gets one only when A leaves.",
+			"so a count on each admits all three. WithLimit takes each slot on a majority, and C gets one only when A leaves.",
 		Control:  Setup{Label: "Redlock with a count on each master", Lock: countOnEach, Fence: Unfenced},
 		Defended: Setup{Label: "redfence WithLimit, token not checked", Lock: Redfence, Fence: Unfenced},
 		Expect:   []Violation{tooManyHolders},

@@ -36,7 +36,7 @@ func FuzzParseToken(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		token, err := fencing.ParseToken(text)
 		digits := number.FindStringSubmatch(strings.TrimSpace(text))
-		if digits == nil || len(digits[1]) == 16 && digits[1] > "9007199254740991" {
+		if digits == nil || (len(digits[1]) == 16 && digits[1] > "9007199254740991") {
 			require.ErrorIs(t, err, fencing.ErrInvalidToken)
 			return
 		}

@@ -123,7 +123,7 @@ func (k cluster) contend(names []string) (progress func(names ...string), stop f
 			workers.Go(func() error {
 				for ctx.Err() == nil {
 					err := c.Do(ctx, name, func(ctx context.Context, token fencing.Token) error {
-						if before := holder.Swap(&ctx); before != nil && (*before).Err() == nil || last.Swap(int64(token)) >= int64(token) {
+						if before := holder.Swap(&ctx); (before != nil && (*before).Err() == nil) || last.Swap(int64(token)) >= int64(token) {
 							k.t.Errorf("%s: a second holder, or a token that does not rise", name)
 						}
 						time.Sleep(20 * time.Millisecond)

@@ -35,7 +35,8 @@ func TestEnsureRunsASlotUntilItSucceeds(t *testing.T) {
 				if inside.Add(1) != 1 {
 					return errors.New("two runs overlap")
 				}
-				if time.Sleep(20 * time.Millisecond); runs.Add(1) < 3 {
+				time.Sleep(20 * time.Millisecond)
+				if runs.Add(1) < 3 {
 					return failure
 				}
 				return nil

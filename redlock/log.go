@@ -130,7 +130,8 @@ func (n *notices) complain(ctx context.Context, e event.Event, check, message st
 }
 
 func (n *notices) log(ctx context.Context, level slog.Level, e event.Event, check, message string, attrs ...slog.Attr) {
-	if attrs = append(attrs, slog.String("check", check)); e.Group != "" {
+	attrs = append(attrs, slog.String("check", check))
+	if e.Group != "" {
 		attrs = append(attrs, slog.String("group", e.Group))
 	}
 	loggers := n.loggers

@@ -107,7 +107,8 @@ func idle(c *redlock.Client) func() bool {
 	return func() bool {
 		// A lane that has more to send is between two calls only for a moment.
 		for range 3 {
-			if time.Sleep(2 * time.Millisecond); slices.ContainsFunc(masters.([]redis.UniversalClient), inUse) {
+			time.Sleep(2 * time.Millisecond)
+			if slices.ContainsFunc(masters.([]redis.UniversalClient), inUse) {
 				return false
 			}
 		}

@@ -37,7 +37,8 @@ func TestEachSlotRunsOnceAcrossInstances(t *testing.T) {
 				time.Sleep(time.Duration(instance*(i%3)) * time.Millisecond)
 				ran, err := c.Once(b.ctx, "job", slot(i), func(context.Context, fencing.Token) error {
 					defer inside.Add(-1)
-					if runs[i].Add(1); inside.Add(1) != 1 {
+					runs[i].Add(1)
+					if inside.Add(1) != 1 {
 						return errors.New("two runs overlap")
 					}
 					time.Sleep(time.Millisecond)

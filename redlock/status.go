@@ -69,7 +69,8 @@ func (c *Client) Status(ctx context.Context) ([]MasterStatus, error) {
 		case Failing:
 			status = MasterStatus{Addr: s.Addr, Group: s.Group, State: Failing, Err: s.Cause, Seats: s.Seats}
 		case CatchingUp:
-			if status.Detail = s.Cause.Error(); s.Unused {
+			status.Detail = s.Cause.Error()
+			if s.Unused {
 				status.State = Unused
 			}
 		}

@@ -60,7 +60,8 @@ func (l *locker) Lock(ctx context.Context, job string) (gocron.Lock, error) {
 			<-finished // and not ctx: a task may outlive its scheduler's shutdown
 			return nil
 		}, l.opts...)
-		if r.err = err; !ran && err == nil {
+		r.err = err
+		if !ran && err == nil {
 			r.err = ErrTaken
 		}
 	}()

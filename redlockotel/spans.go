@@ -21,7 +21,7 @@ var spanNames = map[redlock.EventKind]string{
 func recordSpan(ctx context.Context, tracer trace.Tracer, event redlock.Event, result outcome) {
 	name, known := spanNames[event.Kind]
 	// A long hold would bury its trace in renewals that went well.
-	if !known || event.Kind == redlock.EventRenew && result == succeeded {
+	if !known || (event.Kind == redlock.EventRenew && result == succeeded) {
 		return
 	}
 	_, span := tracer.Start(ctx, name, trace.WithTimestamp(event.Start))

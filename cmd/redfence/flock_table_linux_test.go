@@ -37,7 +37,8 @@ func comparisons() (rows []comparison) {
 
 func signalRows(name string, number syscall.Signal) []comparison {
 	fatal := func(row comparison) comparison {
-		if row.want = "signal: " + number.String(); number != syscall.SIGINT && number != syscall.SIGTERM {
+		row.want = "signal: " + number.String()
+		if number != syscall.SIGINT && number != syscall.SIGTERM {
 			row.differs, row.reason = fmt.Sprint("exit status ", 128+int(number)), otherSignals
 		}
 		return row

@@ -70,7 +70,7 @@ func awaitVote(ctx context.Context, g doctor.Target, place int, deadline time.Ti
 		m, left := groups[out][place], time.Until(deadline)
 		obstacle := m.Obstacle()
 		// A wait that has grown shorter has begun, and runs on without this process.
-		if obstacle == nil && (left <= 0 || left < m.CatchUp && m.CatchUp < lastWait) {
+		if obstacle == nil && (left <= 0 || (left < m.CatchUp && m.CatchUp < lastWait)) {
 			obstacle = errors.New(m.Detail)
 		}
 		if obstacle != nil {

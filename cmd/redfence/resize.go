@@ -115,7 +115,8 @@ func (p *progress) observe(_ context.Context, event redlock.Event) {
 		redlock.Member: "votes", redlock.CatchingUp: "has paused for the copy", redlock.Spare: "is a spare",
 		redlock.Failing: fmt.Sprint("is failing: ", event.Err),
 	}[event.State]
-	if p.states[key] = event.State; event.Group != "" {
+	p.states[key] = event.State
+	if event.Group != "" {
 		step = "in " + event.Group + " " + step
 	}
 	fmt.Fprintf(p.out, "%6.2fs  %s\n", event.Start.Sub(p.start).Seconds(), display.Message(event.Master+" "+step))

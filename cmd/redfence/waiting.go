@@ -49,7 +49,8 @@ func watchWait(parent context.Context, g doctor.Target, names []string, giveUp b
 				continue
 			}
 			holders, _ := g.Locks.Holders(watching, names[i%len(names)]) // the wait has its own errors
-			if told = len(holders) > 0; len(holders) == 1 {
+			told = len(holders) > 0
+			if len(holders) == 1 {
 				notify(stderr, "waiting for %q, held by %s", holders[0].Name, describeHolder(holders[0]))
 			} else if told {
 				notify(stderr, "waiting for %q, which has %d holders; `redfence inspect` shows them", holders[0].Name, len(holders))

@@ -56,7 +56,7 @@ func TestSQLCheckSerialisesTheCallersOwnTransactions(t *testing.T) {
 
 func isSnapshotConflict(err error) bool {
 	var state interface{ SQLState() string }
-	return errors.As(err, &state) && state.SQLState() == "40001" ||
+	return (errors.As(err, &state) && state.SQLState() == "40001") ||
 		errors.Is(err, &mysql.MySQLError{Number: 1020})
 }
 

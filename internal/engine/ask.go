@@ -41,7 +41,8 @@ func askAll[T any](ctx context.Context, g *Group, ask func(context.Context, int)
 	var catchingUp quorum.Set
 	if memory.Seats > 0 || memory.Existing {
 		for i := range counted.Each() {
-			if errs[i] = master.StandingError(memory.Membership, i, memory.Last[i]); errs[i] != nil {
+			errs[i] = master.StandingError(memory.Membership, i, memory.Last[i])
+			if errs[i] != nil {
 				counted &^= quorum.Only(i)
 			}
 			if errors.Is(errs[i], master.ErrOutsider) {
@@ -79,12 +80,14 @@ func askEach[T any](ctx context.Context, g *Group, ask func(context.Context, int
 	var calls sync.WaitGroup
 	for i := range listed {
 		calls.Go(func() {
-			if answers[i], errs[i] = ask(ctx, i); errs[i] != nil {
+			answers[i], errs[i] = ask(ctx, i)
+			if errs[i] != nil {
 				return
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if answered |= quorum.Only(i); grace == nil && g.masters.Electorate().IsMajority(answered&g.masters.Memory().Membership.Voters) {
+			answered |= quorum.Only(i)
+			if grace == nil && g.masters.Electorate().IsMajority(answered&g.masters.Memory().Membership.Voters) {
 				grace = time.AfterFunc(max(askGrace, time.Since(start)), cancel)
 			}
 		})

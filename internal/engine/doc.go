@@ -32,9 +32,9 @@
 //
 // Each reply also shows who the master is. The view in package master takes that in
 // first, and quorum.Assess says whether the master's vote counts. Then quorum.Attempt
-// counts the reply. The token is the highest counter among the first majority, and it
-// needs a majority whose counters reach it under this attempt's id, in a second round
-// if need be. Two majorities share a master, whose counter reaches each number only once,
+// counts the reply. The token is the highest counter among the first majority, and a
+// majority must endorse it: their counters reach it under this attempt's id, in a second
+// round if need be. Two majorities share a master, whose counter reaches each number only once,
 // so no token is given twice (P2). The validity is the lease less the time that
 // the attempt took (P1). lease.Keeper.Begin then keeps the lock.
 //

@@ -35,7 +35,8 @@ func (c *Client) TryEach(ctx context.Context, names []string, o lockopt.Options)
 		if handles[i], err = g.reenter(ctx, name, o); handles[i] != nil || err != nil {
 			continue
 		}
-		if tries[i] = (try{group: g, attempt: g.queue.NewAttempt(name, o)}); !slices.Contains(groups, g) {
+		tries[i] = try{group: g, attempt: g.queue.NewAttempt(name, o)}
+		if !slices.Contains(groups, g) {
 			groups = append(groups, g)
 		}
 	}
@@ -84,8 +85,10 @@ func awaitEach(ctx context.Context, groups []*Group, tries []try, won func(int, 
 			var err error
 			if t.grant, err = t.attempt.Await(ctx, round.MinGrace); err == nil {
 				won(i, *t)
-			} else if missed = cmp.Or(missed, err); t.group.rounds.IsClosed() {
+			} else if t.group.rounds.IsClosed() {
 				missed = round.ErrClosed
+			} else {
+				missed = cmp.Or(missed, err)
 			}
 		}
 	}

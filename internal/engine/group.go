@@ -69,7 +69,8 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	g.masters = master.Open(c.masters, c.names, config)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.rounds.Masters, g.rounds.Closed, g.rounds.Explain = g.masters, g.ctx.Done(), g.repairer.Explain
-	if g.accepting, g.refuse = context.WithCancel(g.ctx); c.refusing {
+	g.accepting, g.refuse = context.WithCancel(g.ctx)
+	if c.refusing {
 		g.refuse()
 	}
 	g.queue, g.activity = waiting.NewQueue(g.rounds, g), c.activity

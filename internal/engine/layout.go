@@ -118,7 +118,8 @@ func Gather[T any](c *Client, ask func(*Group) ([]T, error)) ([]T, error) {
 		for i := range l.groups {
 			calls.Go(func() {
 				var g *Group
-				if g, errs[i] = c.group(l, i); g != nil {
+				g, errs[i] = c.group(l, i)
+				if g != nil {
 					answers[i], errs[i] = ask(g)
 				}
 			})

@@ -74,7 +74,7 @@ func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o loc
 		}
 		_ = lock.Release(ctx) // nothing was done under it
 		// The slot may be ours by now, so giving up here could leave it unrun.
-		if retry := errors.Is(err, round.ErrLost) || round.MayPass(err) && !o.NoWait(); !retry || errors.Is(err, ctx.Err()) {
+		if retry := errors.Is(err, round.ErrLost) || (round.MayPass(err) && !o.NoWait()); !retry || errors.Is(err, ctx.Err()) {
 			return JobLock{}, err
 		}
 		if err := g.rounds.Sleep(ctx, recordPause, err); err != nil {

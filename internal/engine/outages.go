@@ -73,7 +73,8 @@ func (o *outages) recovering(cause string, wait time.Duration) {
 	if o.since.IsZero() {
 		return
 	}
-	if o.resumesAt = time.Now().Add(wait); o.told != event.Pause {
+	o.resumesAt = time.Now().Add(wait)
+	if o.told != event.Pause {
 		o.told = event.Pause
 		o.post(event.Event{Kind: event.Pause, Start: time.Now(), Detail: cause, Wait: wait})
 	}

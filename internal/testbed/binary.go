@@ -27,19 +27,24 @@ func ServerBinary() (string, error) {
 var beforeRedis7 = regexp.MustCompile(` v=[0-6]\.`)
 
 // versions has what each binary says of itself, since asking costs as much as starting a server.
-var versions sync.Map
+var versions = struct {
+	sync.Mutex
+	of map[string][]byte
+}{of: map[string][]byte{}}
 
 // debugArgs allows DEBUG, with a setting that servers before 7.0 would reject.
 func debugArgs(ctx context.Context, binary string) ([]string, error) {
-	version, known := versions.Load(binary)
+	versions.Lock()
+	defer versions.Unlock()
+	version, known := versions.of[binary]
 	if !known {
 		var err error
 		if version, err = exec.CommandContext(ctx, binary, "--version").Output(); err != nil {
 			return nil, fmt.Errorf("testbed: run %s: %w", binary, err)
 		}
-		versions.Store(binary, version)
+		versions.of[binary] = version
 	}
-	if beforeRedis7.Match(version.([]byte)) {
+	if beforeRedis7.Match(version) {
 		return nil, nil
 	}
 	return []string{"--enable-debug-command", "local"}, nil

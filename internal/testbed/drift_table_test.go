@@ -36,9 +36,9 @@ var table = map[string][]operation{
 		acquire("x", "ann", plain, "granted 7000000000000001"),
 		acquire("x", "ann", plain, "granted 7000000000000002"),
 		acquire("x", "bob", plain, "ann"),
-		vote("x", "ann", floor+2, "Counter:7000000000000002"),
-		vote("x", "ann", floor+9, "Voted:true"),
-		vote("x", "bob", floor+10, "Voted:false"),
+		endorse("x", "ann", floor+2, "Counter:7000000000000002"),
+		endorse("x", "ann", floor+9, "Endorsed:true"),
+		endorse("x", "bob", floor+10, "Endorsed:false"),
 		extend("ann", plain, false, "Holds:true"),
 		extend("bob", plain, false, "Holds:false"),
 		transfer("x", "ann", "cat", "true"),
@@ -285,9 +285,9 @@ func wait(name, who string, mode script.Mode, ticket int64, want string) operati
 	})
 }
 
-func vote(name, who string, token int64, want string) operation {
-	return sent("vote for "+who, want, func(r replies) script.Op {
-		return &script.Vote{Request: request(name, valueOf(who), plain), Token: token, OnReply: func(_ int, reply script.VoteReply, err error) { r.put(reply, err) }}
+func endorse(name, who string, token int64, want string) operation {
+	return sent("endorse for "+who, want, func(r replies) script.Op {
+		return &script.Endorse{Request: request(name, valueOf(who), plain), Token: token, OnReply: func(_ int, reply script.EndorseReply, err error) { r.put(reply, err) }}
 	})
 }
 

@@ -130,7 +130,8 @@ func (in *interpreter) run(wire *server.Server, client *server.Peer, s *script, 
 	in.wire, in.peer.Ctx = wire, client.Ctx
 	// The script has the client's rights and database. PING shows a missing password.
 	_, err := in.send([]string{"PING"})
-	if client.Ctx = in.peer.Ctx; err != nil {
+	client.Ctx = in.peer.Ctx
+	if err != nil {
 		client.WriteError(err.Error())
 		return
 	}

@@ -194,7 +194,7 @@ func (s *Server) run(peer *server.Peer, client *clientState, cmd string, args []
 		defer s.turn.Unlock()
 	}
 	s.wire.Dispatch(peer, append([]string{cmd}, args...))
-	client.inMulti = cmd == "MULTI" || client.inMulti && cmd != "EXEC" && cmd != "DISCARD"
+	client.inMulti = cmd == "MULTI" || (client.inMulti && cmd != "EXEC" && cmd != "DISCARD")
 }
 
 func (s *Server) info(peer *server.Peer, sections []string) (handled bool) {

@@ -45,7 +45,8 @@ func (t *trial) arrivals(ctx context.Context) (Figures, error) {
 	}
 	calls.Wait()
 	f := done.figures(t.duration)
-	if slices.Sort(acquires); len(acquires) > 0 {
+	slices.Sort(acquires)
+	if len(acquires) > 0 {
 		f[AcquireP50], f[AcquireP95] = quantile(acquires, 0.5), quantile(acquires, 0.95)
 	}
 	return f, nil

@@ -105,7 +105,8 @@ func (t *trial) distinct(locker contender.Locker, stems []string) cycle {
 	names := append([]string(nil), stems...)
 	var serial int64
 	return func(ctx context.Context) error {
-		if serial++; !prepared {
+		serial++
+		if !prepared {
 			var digits [16]byte
 			for i, stem := range stems {
 				names[i] = stem + "-" + string(strconv.AppendInt(digits[:0], serial, 36))

@@ -49,7 +49,8 @@ func (t *trial) repeat(ctx context.Context, c cycle, start time.Time, length tim
 		err := c(ctx)
 		ended := time.Since(start)
 		t.count(ctx, &part, err, began, ended, length)
-		if began = ended; ended >= length || part.unfinished > 0 {
+		began = ended
+		if ended >= length || part.unfinished > 0 {
 			return part
 		}
 	}

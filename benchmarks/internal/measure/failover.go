@@ -40,7 +40,8 @@ func (t *trial) failover(ctx context.Context) (Figures, error) {
 		elections.Go(func() error {
 			lock, err := standby.(contender.Candidate).Campaign(ctx, name)
 			elected := time.Now()
-			if waits[i] = elected.Sub(<-crashed); err != nil {
+			waits[i] = elected.Sub(<-crashed)
+			if err != nil {
 				return err
 			}
 			for _, l := range links {

@@ -86,7 +86,8 @@ func TestOnlySuccessfulCyclesCountAndNoNameRepeats(t *testing.T) {
 	f, err := onFakeClock(t, "distinct-1", func() fake {
 		return fake{acquire: func(_ context.Context, name string) error {
 			assert.False(t, seen[name])
-			if seen[name] = true; len(seen)%2 == 0 {
+			seen[name] = true
+			if len(seen)%2 == 0 {
 				time.Sleep(time.Millisecond)
 				return errors.New("refused")
 			}

@@ -111,7 +111,8 @@ func (t *trial) offer(ctx context.Context, locker contender.Locker, rate float64
 		})
 	}
 	offered := float64(arrivals) / max(time.Since(start), length).Seconds()
-	if calls.Wait(); ctx.Err() != nil {
+	calls.Wait()
+	if ctx.Err() != nil {
 		return nil, fmt.Errorf("the calls of the overload did not end: %w", ctx.Err())
 	}
 	if offered < 0.9*rate {
@@ -150,7 +151,8 @@ func (s *throttled) charge(ctx context.Context, master *redis.Client, cost time.
 		}
 		owed := time.Duration(commands-paid) * cost
 		idle := paid < 0 || owed <= 0
-		if paid = commands + 1; idle { // our own commands are free
+		paid = commands + 1
+		if idle { // our own commands are free
 			time.Sleep(time.Millisecond)
 			continue
 		}

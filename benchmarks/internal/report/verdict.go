@@ -102,7 +102,8 @@ func (f figure) faults(run *measure.Run) (faults int) {
 		if r.Workload != f.workload || r.Contender != f.contender {
 			continue
 		}
-		if faults += int(r.Figures[measure.Failures] + r.Figures[measure.Unfinished] + r.Figures[measure.Lost]); r.Error != "" {
+		faults += int(r.Figures[measure.Failures] + r.Figures[measure.Unfinished] + r.Figures[measure.Lost])
+		if r.Error != "" {
 			faults++
 		}
 	}

@@ -35,7 +35,7 @@ func hasCause(h history.History, loss history.Loss) bool {
 			continue
 		}
 		// One jump is enough: a lock that was contended may be on a bare majority.
-		if f.Kind == history.ClockForward || f.Kind == history.WorkerPaused && f.Target == loss.Worker {
+		if f.Kind == history.ClockForward || (f.Kind == history.WorkerPaused && f.Target == loss.Worker) {
 			return true
 		}
 		for _, master := range masters {

@@ -33,7 +33,7 @@ func (v *Verdict) overlaps(leases []history.Lease, faults []history.Fault) {
 			v.overLimit(valid, second, faults)
 		}
 		for _, first := range valid {
-			if first.Resource() != second.Resource() || first.Kind == history.Shared && second.Kind == history.Shared {
+			if first.Resource() != second.Resource() || (first.Kind == history.Shared && second.Kind == history.Shared) {
 				continue
 			}
 			kind, until := TwoHolders, min(first.Until, second.Until)

@@ -46,7 +46,8 @@ func (h *holder) acquire(ctx context.Context, order Order) (bool, error) {
 		return false, errors.New("cannot acquire: it has not released its last lock")
 	}
 	if order.Kind == "" {
-		if order.Kind = history.Plain; len(order.Names) > 1 {
+		order.Kind = history.Plain
+		if len(order.Names) > 1 {
 			order.Kind = history.Multi
 		}
 	}

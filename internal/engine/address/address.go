@@ -142,7 +142,7 @@ func (l link) sentinel(d Defaults) (Master, error) {
 func (l link) cluster(d Defaults) (Master, error) {
 	o, err := redis.ParseClusterURL(l.String())
 	switch {
-	case err != nil || l.Path != "" && l.Path != "/" && l.Path != "/0":
+	case err != nil || (l.Path != "" && l.Path != "/" && l.Path != "/0"):
 		return Master{}, errTopologyURL
 	case d.DB != 0 && !l.namesDatabase():
 		return Master{}, errors.New("a Cluster has only database 0, but db is set")

@@ -74,7 +74,7 @@ func readLink(text string) (link, error) {
 	}
 	u, err := url.Parse(text)
 	// An @ past the host means that a password has been taken for the host.
-	if err != nil || u.Fragment != "" || u.Host != "" && strings.Contains(u.Path+u.RawQuery, "@") {
+	if err != nil || u.Fragment != "" || (u.Host != "" && strings.Contains(u.Path+u.RawQuery, "@")) {
 		return link{}, errors.New("not a host:port or URL; check the port, and percent-encode special characters in a password")
 	}
 	if _, err := url.ParseQuery(u.RawQuery); err != nil { // go-redis would drop such options
@@ -112,7 +112,7 @@ func bracketed(text string) (string, error) {
 }
 
 func checkSocket(u *url.URL) error {
-	if u.Host != "" && u.Host != "localhost" || strings.Contains(u.Path, "=") && strings.ContainsAny(u.Path, ",; ") {
+	if (u.Host != "" && u.Host != "localhost") || (strings.Contains(u.Path, "=") && strings.ContainsAny(u.Path, ",; ")) {
 		return errors.New("write a socket as unix:///path, with three slashes, and any options after a ?")
 	}
 	return nil
@@ -170,5 +170,5 @@ func (l link) hasLoneWord() bool {
 }
 
 func (l link) namesDatabase() bool {
-	return l.Query().Has("db") || l.Scheme != "unix" && strings.Trim(l.Path, "/") != ""
+	return l.Query().Has("db") || (l.Scheme != "unix" && strings.Trim(l.Path, "/") != "")
 }

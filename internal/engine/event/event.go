@@ -151,7 +151,8 @@ func (b *Bus) Post(ctx context.Context, e Event) *Pending {
 	if len(b.queue) >= maxQueued && e.Kind != Loss {
 		return nil
 	}
-	if b.queue = append(b.queue, p); e.Kind == Master {
+	b.queue = append(b.queue, p)
+	if e.Kind == Master {
 		b.lastHealth.Store(p)
 	}
 	if b.idle == nil {

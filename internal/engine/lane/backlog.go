@@ -29,7 +29,7 @@ type backlog struct {
 	// renewals go first, by nearest deadline.
 	renewals []entry
 	unsorted bool
-	// sequels are the releases, votes and records of work that has begun.
+	// sequels are the releases, endorsements and records of work that has begun.
 	sequels []entry
 	// arrivals are acquires and all that must keep its order among them.
 	arrivals []entry
@@ -78,7 +78,7 @@ func (q *backlog) partFor(e entry) *[]entry {
 		if op.After == nil {
 			return &q.sequels
 		}
-	case *script.Vote:
+	case *script.Endorse:
 		// Otherwise its acquire is still among the arrivals.
 		if op.Claim.Sent.Has(q.master) {
 			return &q.sequels
@@ -208,7 +208,8 @@ func (q *backlog) land(c *Call) {
 	for _, op := range c.Ops {
 		op.Base().Claim.Flying.Remove(q.master)
 		if place := placeKeptBy(op); place != nil {
-			if q.joining[place]--; q.joining[place] == 0 {
+			q.joining[place]--
+			if q.joining[place] == 0 {
 				delete(q.joining, place)
 			}
 		}

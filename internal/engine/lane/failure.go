@@ -105,7 +105,8 @@ func (m *Machine) failBacklog(now time.Time, err error) {
 func (m *Machine) retry(now time.Time, c *Call, f Failure) {
 	var again []entry
 	for _, e := range c.entries {
-		if e.resent = e.resent || !f.Unrun; !e.failed {
+		e.resent = e.resent || !f.Unrun
+		if !e.failed {
 			e.failed = true
 			again = append(again, e)
 			continue

@@ -123,7 +123,8 @@ func (l *Lane) unlock(now time.Time) {
 
 func (l *Lane) schedule(now time.Time) {
 	if !l.coming && l.machine.Due(now) {
-		if l.coming = true; l.idle {
+		l.coming = true
+		if l.idle {
 			l.idle = false
 			l.wake <- struct{}{}
 		} else {
@@ -132,7 +133,8 @@ func (l *Lane) schedule(now time.Time) {
 	}
 	// The timer is only ever moved to an earlier time, which a busy lane rarely needs.
 	if at := l.machine.WakeAt(now); !at.IsZero() && (l.armed.IsZero() || at.Before(l.armed)) {
-		if l.armed = at; l.timer == nil {
+		l.armed = at
+		if l.timer == nil {
 			l.timer = time.AfterFunc(at.Sub(now), l.tick)
 		} else {
 			l.timer.Reset(at.Sub(now))
@@ -147,7 +149,8 @@ func (l *Lane) schedule(now time.Time) {
 func (l *Lane) tick() {
 	l.mu.Lock()
 	now := time.Now()
-	if l.armed = (time.Time{}); !l.over {
+	l.armed = time.Time{}
+	if !l.over {
 		l.machine.Tick(now)
 	}
 	l.unlock(now)
@@ -166,7 +169,8 @@ func (l *Lane) work() {
 			l.machine.Recycle(last)
 		}
 		now := time.Now()
-		if last = nil; !l.over {
+		last = nil
+		if !l.over {
 			last = l.machine.Next(now)
 		}
 		needless := last == nil && (l.idle || l.over)

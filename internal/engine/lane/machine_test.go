@@ -197,7 +197,8 @@ func TestAReleaseThatKeepsFailingIsSentAgainWithGrowingPauses(t *testing.T) {
 			calls := 0
 			for r.now.Sub(began) < time.Minute {
 				c, _ := r.await()
-				if calls++; c.Probe {
+				calls++
+				if c.Probe {
 					r.answer(c)
 				} else {
 					refuse(r, c)

@@ -118,7 +118,8 @@ func (m *Machine) Sheds(now, deadline time.Time) bool {
 
 // gauge follows every change of the backlog.
 func (m *Machine) gauge(now time.Time) {
-	if m.delay = 0; m.backlog.sendable() > m.fullCall && m.Healthy() {
+	m.delay = 0
+	if m.backlog.sendable() > m.fullCall && m.Healthy() {
 		// Each acquire that is sent will need room for its release too.
 		calls := float64(m.backlog.sendable()+len(m.backlog.arrivals)) / float64(m.fullCall*m.window())
 		m.delay = time.Duration(calls * float64(m.distance.Typical))
@@ -127,7 +128,8 @@ func (m *Machine) gauge(now time.Time) {
 		m.aboveSince, m.overloaded = time.Time{}, m.overloaded && now.Sub(m.aboveAt) < calmLength
 		return
 	}
-	if m.aboveAt = now; m.aboveSince.IsZero() {
+	m.aboveAt = now
+	if m.aboveSince.IsZero() {
 		m.aboveSince = now
 	}
 	m.overloaded = m.overloaded || m.delay > hopelessDelay || now.Sub(m.aboveSince) >= burstLength

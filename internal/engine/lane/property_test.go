@@ -112,11 +112,13 @@ func (m *model) step(limit time.Duration) {
 	wake := m.WakeAt(m.now)
 	consider(wake)
 	for _, p := range m.network {
-		if consider(p.endsAt); !p.ran {
+		consider(p.endsAt)
+		if !p.ran {
 			consider(p.runsAt)
 		}
 	}
-	if m.now = next; next.Equal(wake) {
+	m.now = next
+	if next.Equal(wake) {
 		m.Tick(m.now)
 	}
 	for _, p := range m.network {
@@ -132,7 +134,8 @@ func (m *model) step(limit time.Duration) {
 }
 
 func (m *model) end(p *packet) {
-	if p.endsAt = (time.Time{}); p.failure.Err != nil {
+	p.endsAt = time.Time{}
+	if p.failure.Err != nil {
 		m.fail(p.call, p.failure)
 		return
 	}

@@ -23,7 +23,8 @@ const (
 
 // setLimits says how long a new call is waited for.
 func (m *Machine) setLimits(c *Call) {
-	if c.SlowAt = c.start.Add(m.distance.Stall()); c.Probe {
+	c.SlowAt = c.start.Add(m.distance.Stall())
+	if c.Probe {
 		return
 	}
 	c.SlowAt = c.start.Add(m.distance.Stall() << min(m.deaths, maxDoublings))

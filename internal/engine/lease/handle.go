@@ -41,7 +41,7 @@ func (h *Handle) Mode() script.Mode { return h.lease.claim.Mode }
 
 // Slot is the slot of a limited lock.
 func (h *Handle) Slot() int {
-	_, slot := h.lease.keeper.rounds.Masters.Layout().ParseKey(h.lease.claim.Key)
+	_, slot := h.lease.keeper.layout.ParseKey(h.lease.claim.Key)
 	return slot
 }
 
@@ -100,7 +100,8 @@ func ReleaseAll(ctx context.Context, handles []*Handle) error {
 	releases, errs := make([]*round.Release, len(handles)), make([]error, len(handles))
 	ops := map[*Keeper][]*script.Release{}
 	for i, h := range handles {
-		if releases[i], errs[i] = h.exit(); releases[i] != nil {
+		releases[i], errs[i] = h.exit()
+		if releases[i] != nil {
 			ops[h.lease.keeper] = append(ops[h.lease.keeper], &releases[i].Op)
 		}
 	}
@@ -206,4 +207,4 @@ func (h *Handle) detach() error {
 }
 
 // Prefix is that of the lock's group.
-func (h *Handle) Prefix() string { return h.lease.keeper.rounds.Masters.Layout().Prefix }
+func (h *Handle) Prefix() string { return h.lease.keeper.layout.Prefix }

@@ -21,13 +21,23 @@ const (
 	timerSlack = time.Millisecond
 )
 
+// masters is what leases need of the links to the masters, beside their rounds.
+type masters interface {
+	Send(ops ...script.Op)
+	Remember(ttl time.Duration, token int64)
+	Paused() bool
+	Cause(master int) error
+}
+
 // Keeper renews and expires all leases of a group. Its one goroutine, the
 // watchdog, only keeps time: it sends a renewal and looks later how that went.
 type Keeper struct {
-	id     string
-	rounds *round.Asker
-	events *event.Bus
-	send   func(...*script.Release)
+	id      string
+	rounds  *round.Asker
+	masters masters
+	layout  *script.Layout
+	events  *event.Bus
+	send    func(...*script.Release)
 
 	activity   *Activity
 	rearm      chan struct{}
@@ -49,7 +59,7 @@ type alarm struct {
 // NewKeeper starts a keeper for the client id, which queues releases with send.
 func NewKeeper(id string, activity *Activity, rounds *round.Asker, events *event.Bus, send func(...*script.Release)) *Keeper {
 	k := &Keeper{
-		id: id, activity: activity, rounds: rounds, events: events, send: send,
+		id: id, activity: activity, rounds: rounds, masters: rounds.Masters, layout: rounds.Masters.Layout(), events: events, send: send,
 		rearm: make(chan struct{}, 1), hurry: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	go k.keepTime()
@@ -98,7 +108,8 @@ func (k *Keeper) RenewAll() { round.Signal(k.hurry) }
 func (k *Keeper) makeAllDue() {
 	for _, l := range k.leases() {
 		l.mu.Lock()
-		if l.urgent = true; l.ended == nil {
+		l.urgent = true
+		if l.ended == nil {
 			l.renewal = nil
 			k.set(l, time.Now())
 		}
@@ -162,12 +173,13 @@ func (k *Keeper) keepTime() {
 			var renewals []script.Op
 			for more && len(renewals) < maxRenewals {
 				l := k.nextDue(timer)
-				if more = l != nil; more {
+				more = l != nil
+				if more {
 					renewals = l.attend(renewals)
 				}
 			}
 			if len(renewals) > 0 {
-				k.rounds.Masters.Send(renewals...)
+				k.masters.Send(renewals...)
 			}
 		}
 	}
@@ -202,12 +214,14 @@ func (l *lease) attend(renewals []script.Op) []script.Op {
 	var over bool
 	var err error
 	if last != nil {
-		if over, err = last.Outcome(now, pause); !over && expired {
+		over, err = last.Outcome(now, pause)
+		if !over && expired {
 			err = last.Failure()
 		}
 	}
-	if masters := l.keeper.rounds.Masters; last == nil && expired && masters.Paused() && !l.fixed {
-		held := l.keeper.rounds.QuorumError(masters.Cause)
+	if last == nil && expired && l.keeper.masters.Paused() && !l.fixed {
+		// No renewal was sent during the resize, so none has left the reason for the loss.
+		held := l.keeper.rounds.QuorumError(l.keeper.masters.Cause)
 		l.mu.Lock()
 		l.renewErr = held
 		l.mu.Unlock()
@@ -217,14 +231,15 @@ func (l *lease) attend(renewals []script.Op) []script.Op {
 		l.renewal, l.renewErr = nil, err
 		l.keeper.events.Post(l.first.parent, l.event(event.Renew, last.Op.Start, err))
 	}
-	switch expired = !now.Before(l.lastAlarm()); {
+	expired = !now.Before(l.lastAlarm())
+	switch {
 	case expired || l.ended != nil:
 	case !l.urgent && l.nextAlarm().After(now):
 		l.renewal = nil
 		l.keeper.set(l, l.nextAlarm()) // it was extended meanwhile
 	default:
 		// Sealed masters refuse a renewal, and asking them again and again would slow the copy.
-		if l.renewal == nil && !l.keeper.rounds.Masters.Paused() {
+		if l.renewal == nil && !l.keeper.masters.Paused() {
 			ttl := l.ttl
 			if left := l.deadline.Sub(now); l.fixed || l.atLimit() || left > ttl {
 				ttl = left + quorum.Drift(left) // only to put it back, with the same deadline

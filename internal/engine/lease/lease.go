@@ -62,7 +62,7 @@ func (k *Keeper) Begin(ctx context.Context, name string, o lockopt.Options, gran
 		ttl: o.TTL, longest: o.TTL, maxHold: o.MaxHold, fixed: o.Fixed, acquired: grant.At,
 	}
 	l.first = Handle{lease: l, parent: ctx}
-	k.rounds.Masters.Remember(o.TTL, grant.Token)
+	k.masters.Remember(o.TTL, grant.Token)
 	k.unreleased.Add(1)
 	k.activity.Begin()
 	l.mu.Lock()

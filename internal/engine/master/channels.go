@@ -113,7 +113,8 @@ func (c *Channels) listen(ctx context.Context, master int) (subscribed bool, err
 func (c *Channels) extend(ctx context.Context, master int, subscription *redis.PubSub, count int) {
 	for {
 		added, wanted := c.takeAdded(master)
-		if count += len(added); count > 2*wanted+spareChannels {
+		count += len(added)
+		if count > 2*wanted+spareChannels {
 			return
 		}
 		if len(added) > 0 && subscription.Subscribe(ctx, added...) != nil {

@@ -27,7 +27,7 @@ func NameAll(clients []redis.UniversalClient) ([]string, error) {
 	names := make([]string, len(clients))
 	for i, client := range clients {
 		value := reflect.ValueOf(client)
-		if client == nil || value.Kind() == reflect.Pointer && value.IsNil() {
+		if client == nil || (value.Kind() == reflect.Pointer && value.IsNil()) {
 			return nil, fmt.Errorf("master %d is nil", i+1)
 		}
 		name := placeName(i)
@@ -43,7 +43,7 @@ func NameAll(clients []redis.UniversalClient) ([]string, error) {
 		case *redis.Ring, *redis.MultiDBClient:
 			return nil, fmt.Errorf("%s is a %T, which moves keys between servers and so can give a lock two holders: list each server as a master of its own", name, client)
 		}
-		if slices.Contains(names[:i], name) || value.Comparable() && slices.Contains(clients[:i], client) {
+		if slices.Contains(names[:i], name) || (value.Comparable() && slices.Contains(clients[:i], client)) {
 			return nil, fmt.Errorf("master %s is listed twice: a duplicate is not an independent master", name)
 		}
 		names[i] = name

@@ -26,7 +26,8 @@ type Page struct {
 func parsePage(reply fields) (page Page) {
 	for len(reply) > 0 {
 		kind, key, item := reply[0], reply[1], reply[2:]
-		switch reply = item; kind {
+		reply = item
+		switch kind {
 		case "lock":
 			page.Locks = append(page.Locks, key)
 		case "foreign":

@@ -99,14 +99,18 @@ func (rs *routes) leave(r *route) {
 func (rs *routes) replace(old, next *route) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if rs.made = slices.DeleteFunc(rs.made, func(r *route) bool { return r.users.Load() == 0 }); next != nil {
+	rs.made = slices.DeleteFunc(rs.made, func(r *route) bool { return r.users.Load() == 0 })
+	if next != nil {
 		rs.made = append(rs.made, next)
 	}
 	detour := rs.detour.Load()
 	if rs.closed || (old != detour && (detour != nil || old != rs.given)) {
 		detour = next
-	} else if rs.detour.Store(next); detour == nil {
-		rs.triedAt = time.Now()
+	} else {
+		rs.detour.Store(next)
+		if detour == nil {
+			rs.triedAt = time.Now()
+		}
 	}
 	if detour != nil {
 		rs.leave(detour)

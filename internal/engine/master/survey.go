@@ -67,7 +67,8 @@ func (g *Links) report(ctx context.Context, s step) Report {
 	}
 	var status quorum.Status
 	if err == nil {
-		if status = g.view.parseStatus(a.Presence); status.Seats == 0 && s.name == "status" {
+		status = g.view.parseStatus(a.Presence)
+		if status.Seats == 0 && s.name == "status" {
 			status.OtherLayout, err = g.hasOtherLayout(ctx, s.Master)
 		}
 	}

@@ -36,9 +36,11 @@ func (t transport) Send(c *lane.Call) (reply lane.Reply, failure lane.Failure) {
 		unrun := redis.IsPermissionError(err) && !strings.Contains(err.Error(), "script")
 		return reply, lane.Failure{Err: err, Refused: Answered(err), Unrun: unrun}
 	}
-	if reply.Examined, reply.RefusesWrites = a.Presence != "", a.refusal != nil; reply.Examined {
+	reply.Examined, reply.RefusesWrites = a.Presence != "", a.refusal != nil
+	if reply.Examined {
 		var damaged bool
-		if reply.Keeper, damaged, reply.Standing = g.view.observe(t.master, a); damaged {
+		reply.Keeper, damaged, reply.Standing = g.view.observe(t.master, a)
+		if damaged {
 			g.config.OnDamage()
 		}
 		g.checkPolicy(t.master, c.SlowAt)

@@ -196,7 +196,7 @@ func (v *view) update(master int, restarted bool) {
 		}
 		now.Seats, now.New = v.memory.Membership.Config.Seats, v.isNew()
 		v.told[i] = now
-		if first && i == master || now.Blind != before.Blind || now.Seats != before.Seats || kindOf(now.Cause) != kindOf(before.Cause) {
+		if (first && i == master) || now.Blind != before.Blind || now.Seats != before.Seats || kindOf(now.Cause) != kindOf(before.Cause) {
 			v.config.OnHealth(v.names[i], now)
 		}
 	}

@@ -23,7 +23,8 @@ type survey struct {
 // masters would have the client found one, which merely looking must not do.
 func (h *Hub) isFounded(ctx context.Context) (bool, error) {
 	h.mu.Lock()
-	if h.founded = h.founded || h.rounds.Masters.Memory().Seats > 0; h.founded {
+	h.founded = h.founded || h.rounds.Masters.Memory().Seats > 0
+	if h.founded {
 		h.mu.Unlock()
 		return true, nil
 	}

@@ -75,7 +75,8 @@ func (h *Hub) join(name string) (s *subject, nextQuestion int64) {
 	defer h.mu.Unlock()
 	layout := h.rounds.Masters.Layout()
 	channel := layout.LeaderChannel(name)
-	if s = h.subjects[channel]; s != nil {
+	s = h.subjects[channel]
+	if s != nil {
 		s.observers++
 		nextQuestion = s.asked.Load() + 1
 		round.Signal(s.stale)
@@ -99,12 +100,14 @@ func (h *Hub) join(name string) (s *subject, nextQuestion int64) {
 func (h *Hub) leave(s *subject) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if s.observers--; s.observers > 0 {
+	s.observers--
+	if s.observers > 0 {
 		return
 	}
 	s.stop()
 	h.channels.Remove(s.channel)
-	if delete(h.subjects, s.channel); len(h.subjects) == 0 {
+	delete(h.subjects, s.channel)
+	if len(h.subjects) == 0 {
 		h.unsubscribe()
 	}
 }

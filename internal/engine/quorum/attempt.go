@@ -5,7 +5,7 @@ package quorum
 // It keeps P1 because a win takes the key on a majority. Any two majorities share
 // a master, and that one's key has one id at a time.
 //
-// It keeps P2 because a token needs the votes of a majority. A master votes for it if
+// It keeps P2 because a majority must endorse the token. A master endorses it if
 // its counter reached the token while its key held the attempt's id, which is true of
 // only one attempt on a name. The master that two majorities share only counts up, so
 // tokens never repeat or fall. No clock enters that argument while the master keeps
@@ -14,31 +14,31 @@ package quorum
 //
 // It keeps P4 because the verdict is final as soon as a majority decides it.
 type Attempt struct {
-	config  Config
-	token   int64
-	rounds  int
-	granted Set
-	ranOnce Set   // granted by a request that ran once, so no rival can have come between
-	highest int64 // of the grants
-	votes   Set   // for token
-	refused Set   // in the current round
-	failed  Set
+	config    Config
+	token     int64
+	rounds    int
+	granted   Set
+	ranOnce   Set   // granted by a request that ran once, so no rival can have come between
+	highest   int64 // of the grants
+	endorsers Set   // of token
+	refused   Set   // in the current round
+	failed    Set
 }
 
 // NewAttempt starts an attempt.
 func NewAttempt(config Config) Attempt { return Attempt{config: config, rounds: 1} }
 
-// Votes is the masters that have voted for Token.
-func (a *Attempt) Votes() Set { return a.votes }
+// Endorsers is the masters that have endorsed Token.
+func (a *Attempt) Endorsers() Set { return a.endorsers }
 
-// Token is the number being voted on, and the lock's token once it is won.
+// Token is the number that the masters are asked to endorse, and the lock's token once it is won.
 func (a *Attempt) Token() int64 { return a.token }
 
 // Rounds is the number of round trips that the attempt has started.
 func (a *Attempt) Rounds() int { return a.rounds }
 
 // Granted records that master set the key and incremented to counter. It
-// returns the masters that must now be asked to vote for Token.
+// returns the masters that must now be asked to endorse Token.
 func (a *Attempt) Granted(master int, counter int64, resent bool) (ask Set) {
 	if a.granted.Has(master) || a.Verdict().Final() {
 		return 0
@@ -49,12 +49,12 @@ func (a *Attempt) Granted(master int, counter int64, resent bool) (ask Set) {
 	}
 	choosing := a.rounds == 1
 	if choosing && counter > a.token {
-		a.token, a.votes = counter, 0
+		a.token, a.endorsers = counter, 0
 	}
 	if counter == a.token {
-		a.votes |= Only(master)
+		a.endorsers |= Only(master)
 	}
-	if choosing && a.config.IsMajority(a.granted) && !a.config.IsMajority(a.votes) {
+	if choosing && a.config.IsMajority(a.granted) && !a.config.IsMajority(a.endorsers) {
 		return a.nextRound()
 	}
 	return 0
@@ -68,33 +68,33 @@ func (a *Attempt) Denied(master int) {
 	}
 }
 
-// Voted records that master moved its counter up to token.
-func (a *Attempt) Voted(master int, token int64) {
+// Endorsed records that master moved its counter up to token.
+func (a *Attempt) Endorsed(master int, token int64) {
 	if token == a.token {
-		a.votes |= Only(master)
+		a.endorsers |= Only(master)
 	}
 }
 
 // Passed records that master holds the attempt's id, with a counter already at
-// or past token. Unless that is a vote, it returns the masters that must now be
-// asked to vote for a new Token, which is stride above that counter.
+// or past token. Unless that endorses it, it returns the masters that must now be
+// asked to endorse a new Token, which is stride above that counter.
 func (a *Attempt) Passed(master int, token, counter, stride int64) (ask Set) {
-	if token != a.token || a.votes.Has(master) || a.Verdict().Final() {
+	if token != a.token || a.endorsers.Has(master) || a.Verdict().Final() {
 		return 0
 	}
 	if a.ranOnce.Has(master) && token >= a.highest {
 		// Names share counters, so other names have taken this one past the token. That
-		// is a vote too (P2). The grant left the counter no higher than the token, and the
+		// endorses it too (P2). The grant left the counter no higher than the token, and the
 		// key has held our id ever since, so no rival on this name can have had that number.
 		// A request that was sent twice proves less: the key may have been lost between the two.
-		a.votes |= Only(master)
+		a.endorsers |= Only(master)
 		return 0
 	}
-	a.token, a.votes = max(counter, a.highest)+max(stride, 1), 0
+	a.token, a.endorsers = max(counter, a.highest)+max(stride, 1), 0
 	return a.nextRound()
 }
 
-// NotHeld records that master could not vote for token, because the key does
+// NotHeld records that master could not endorse token, because the key does
 // not hold the attempt's id.
 func (a *Attempt) NotHeld(master int, token int64) {
 	if token == a.token {
@@ -108,17 +108,17 @@ func (a *Attempt) Failed(master int) { a.failed |= Only(master) }
 func (a *Attempt) nextRound() Set {
 	a.rounds++
 	a.refused = 0
-	return a.config.All() &^ a.votes &^ a.failed
+	return a.config.All() &^ a.endorsers &^ a.failed
 }
 
 // Verdict is the state of the attempt.
 func (a *Attempt) Verdict() Verdict {
-	agreed := a.votes
+	agreed := a.endorsers
 	if a.rounds == 1 {
 		agreed = a.granted
 	}
 	switch {
-	case a.config.IsMajority(a.votes):
+	case a.config.IsMajority(a.endorsers):
 		return Won
 	case !a.config.IsMajority(agreed | a.refused):
 		if a.config.Hopeless(a.failed &^ agreed &^ a.refused) {

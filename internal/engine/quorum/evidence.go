@@ -122,7 +122,8 @@ func (p Past) countAcceptances(masters []Presence) Past {
 	seatsByBallot := map[int64]Set{}
 	for _, master := range masters {
 		if next := master.Seating.Next; next != nil && master.Seating.occupies(p.Roster) {
-			if seatsByBallot[next.Ballot] |= Only(master.Seating.Seat); p.Roster.size().IsMajority(seatsByBallot[next.Ballot]) {
+			seatsByBallot[next.Ballot] |= Only(master.Seating.Seat)
+			if p.Roster.size().IsMajority(seatsByBallot[next.Ballot]) {
 				p.Next, p.Chosen = next, true
 			}
 		}

@@ -160,7 +160,8 @@ func (s Survey) ripe(marked Set, wait time.Duration, need int) (ripe Set, after 
 		if s.Statuses[i].Contested {
 			own = max(own, ContestedWait-s.Statuses[i].MarkAge)
 		}
-		if left = append(left, own); own <= 0 {
+		left = append(left, own)
+		if own <= 0 {
 			ripe |= Only(i)
 		}
 	}

@@ -104,7 +104,8 @@ func (plan Plan) marked(mark Marking, survey Survey, nonce string) Status {
 	if s.Standing != Marked || mark.Demote {
 		s.Standing, s.Nonce, s.MarkAge, s.Contested = Marked, nonce, 0, mark.Contested
 	}
-	if s.MarkAge = max(s.MarkAge, 0); mark.Forget {
+	s.MarkAge = max(s.MarkAge, 0)
+	if mark.Forget {
 		s.Seating = Seating{}
 	}
 	if mark.Tell {

@@ -21,7 +21,8 @@ func (p planner) rejoin() (Plan, bool) {
 		return Plan{}, false
 	}
 	plan := Plan{Case: Rejoin, Sources: p.Voters, Seats: p.Config.Seats}
-	if plan.Targets, plan.Wait = p.ripe(waiting, RoundLimit, 1); plan.Targets == 0 {
+	plan.Targets, plan.Wait = p.ripe(waiting, RoundLimit, 1)
+	if plan.Targets == 0 {
 		return plan, true
 	}
 	roster := p.Roster

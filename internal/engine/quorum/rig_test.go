@@ -115,7 +115,8 @@ func next(memory Memory, force bool, statuses ...Status) Plan {
 		statuses = slices.Clone(statuses)
 		for _, mark := range plan.Marks {
 			fresh := statuses[mark.Master].Standing != Marked || mark.Demote
-			if statuses[mark.Master] = plan.marked(mark, survey, fmt.Sprint("mark ", round, mark.Master)); fresh {
+			statuses[mark.Master] = plan.marked(mark, survey, fmt.Sprint("mark ", round, mark.Master))
+			if fresh {
 				statuses[mark.Master].MarkAge = long
 			}
 		}

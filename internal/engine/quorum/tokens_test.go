@@ -94,7 +94,7 @@ func (r *race) start(reached Set) {
 	})
 }
 
-func (r *race) askVotes(a *racer, ask Set) {
+func (r *race) askToEndorse(a *racer, ask Set) {
 	token := a.Token()
 	r.send(a, ask, func(master int, _ bool) func() Set {
 		switch counter := r.counters[master]; {
@@ -104,7 +104,7 @@ func (r *race) askVotes(a *racer, ask Set) {
 			return func() Set { return a.Passed(master, token, counter, r.random.Int64N(3)) }
 		}
 		r.counters[master] = token
-		return func() Set { a.Voted(master, token); return 0 }
+		return func() Set { a.Endorsed(master, token); return 0 }
 	})
 }
 
@@ -113,10 +113,10 @@ func (r *race) receive(a *racer, reply func() Set) {
 		return
 	}
 	switch ask := reply(); {
-	case a.Verdict() == Won || ask != 0 && !r.secondRound:
+	case a.Verdict() == Won || (ask != 0 && !r.secondRound):
 		r.win(a)
 	case ask != 0:
-		r.askVotes(a, ask)
+		r.askToEndorse(a, ask)
 	default:
 		a.done = a.Verdict().Final()
 	}
@@ -154,7 +154,8 @@ func TestTokensRepeatOrFallWithoutTheSecondRound(t *testing.T) {
 	broken := 0
 	for seed := range uint64(raceSeeds) {
 		r := newRace(seed, 1+int(seed%7), false)
-		if r.play(raceAttempts); r.fault != nil {
+		r.play(raceAttempts)
+		if r.fault != nil {
 			broken++
 		}
 	}

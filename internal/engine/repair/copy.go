@@ -85,7 +85,7 @@ func (c *copier) copyAll(ctx context.Context) error {
 			return err
 		}
 	}
-	// Without the counters, the target could vote for a token that has been given (P2).
+	// Without the counters, the target could endorse a token that has been given (P2).
 	// They come last, so that they are fresh and acquires need one round.
 	return c.copyCounters(ctx)
 }

@@ -60,7 +60,8 @@ func Explain(progress Progress, index int, left time.Duration) error {
 	if index >= len(survey.Statuses) {
 		return err
 	}
-	if left = (left + 99*time.Millisecond).Truncate(100 * time.Millisecond); left > 0 && plan.Case == quorum.Recover {
+	left = (left + 99*time.Millisecond).Truncate(100 * time.Millisecond)
+	if left > 0 && plan.Case == quorum.Recover {
 		err = fmt.Errorf("%w: %s, and grants resume in %v", err, lossOf(survey, index), left)
 	} else if left > 0 {
 		err = fmt.Errorf("%w: %s, and it votes again in %v", err, lossOf(survey, index), left)

@@ -38,7 +38,7 @@ func Survey(ctx context.Context, masters *master.Links, await quorum.Set, patien
 		}
 	}
 	reports := masters.Reports(ctx, func(answered, members quorum.Set) bool {
-		return await&^answered == 0 || sound&^answered == 0 && config.Blocks(members)
+		return await&^answered == 0 || (sound&^answered == 0 && config.Blocks(members))
 	})
 	return SurveyOf(reports, masters), reports
 }

@@ -64,11 +64,11 @@ func (a *Attempt) onAcquire(index int, reply script.AcquireReply, err error) {
 	})
 }
 
-func (a *Attempt) onVote(index int, reply script.VoteReply, err error) {
+func (a *Attempt) onEndorse(index int, reply script.EndorseReply, err error) {
 	a.count(index, err, func() quorum.Set {
 		switch {
-		case reply.Voted:
-			a.decision.Voted(index, reply.Token)
+		case reply.Endorsed:
+			a.decision.Endorsed(index, reply.Token)
 		case reply.Counter != 0:
 			return a.decision.Passed(index, reply.Token, reply.Counter, stride(time.Since(a.asked)))
 		default:
@@ -78,17 +78,19 @@ func (a *Attempt) onVote(index int, reply script.VoteReply, err error) {
 	})
 }
 
-// stride is how far an attempt jumps when another name has moved the counter
-// past its token. It outruns a name that is granted 100,000 times a second. Yet
-// in a round trip of 0.1 ms or more, it gains less than the clock does in
-// microseconds, and a Recover relies on counters that are behind that clock.
-// Its random part keeps two attempts from chasing each other.
+// stride is how far an attempt jumps when another name has moved the counter past
+// its token. It outruns a name that is granted 100,000 times a second, and its
+// random part keeps two attempts from chasing each other.
+//
+// It keeps P5 because it is under half of the microseconds that the round trip
+// took, so the counter stays behind the clock from which a Recover starts again.
 func stride(roundTrip time.Duration) int64 {
-	least := 32 + roundTrip.Microseconds()/8
+	micros := roundTrip.Microseconds()
+	least := max(min(32+micros/8, micros/4), 2) // no real round trip is short enough for the 2
 	return least + rand.Int64N(least)
 }
 
-// count takes in a reply, and starts another round if the token needs votes.
+// count takes in a reply, and starts another round if too few masters have endorsed the token.
 func (a *Attempt) count(index int, err error, tally func() (ask quorum.Set)) {
 	a.mu.Lock()
 	if a.verdict.Final() {
@@ -107,7 +109,7 @@ func (a *Attempt) count(index int, err error, tally func() (ask quorum.Set)) {
 	a.decide(a.decision.Verdict(), false)
 	a.mu.Unlock()
 	if ask != 0 {
-		a.group.Masters.SendTo(ask, &script.Vote{Request: script.Request{Claim: a.Op.Claim, Start: a.start}, Token: token, OnReply: a.onVote})
+		a.group.Masters.SendTo(ask, &script.Endorse{Request: script.Request{Claim: a.Op.Claim, Start: a.start}, Token: token, OnReply: a.onEndorse})
 	}
 }
 
@@ -129,7 +131,7 @@ func (a *Attempt) Await(ctx context.Context, grace time.Duration) (Grant, error)
 		g.awaitGreetings(ctx, ttl)
 		// The decision no longer changes once it is won.
 		if err = g.Twins(); err == nil {
-			err = a.check(a.decision.Votes())
+			err = a.check(a.decision.Endorsers())
 		}
 	}
 	now := time.Now()

@@ -49,14 +49,16 @@ func (e *Extension) onReply(index int, reply script.ExtendReply, err error) {
 	if lacks && reply.Restore {
 		err = errOccupied
 	}
-	if e.note(index, err); err != nil {
+	e.note(index, err)
+	if err != nil {
 		e.decision.Failed(index)
 	} else {
 		ask = e.decision.Answered(index, reply.Marked, reply.Holds)
 	}
 	verdict := e.decision.Verdict()
 	if verdict == quorum.Won && !e.verdict.Final() {
-		if e.outcome = e.check(e.decision.Holders()); e.outcome == nil {
+		e.outcome = e.check(e.decision.Holders())
+		if e.outcome == nil {
 			e.outcome = e.lease.Extended(e)
 		}
 	}
@@ -86,7 +88,7 @@ func (e *Extension) Await(ctx context.Context, moot <-chan struct{}) error {
 func (e *Extension) Outcome(now time.Time, patience time.Duration) (over bool, err error) {
 	e.mu.Lock()
 	verdict, outcome := e.verdict, e.outcome
-	over = verdict.Final() || !now.Before(e.limit()) || verdict == quorum.Doubtful && now.Sub(e.doubted) >= patience
+	over = verdict.Final() || !now.Before(e.limit()) || (verdict == quorum.Doubtful && now.Sub(e.doubted) >= patience)
 	e.mu.Unlock()
 	if verdict == quorum.Won || !over {
 		return over, outcome

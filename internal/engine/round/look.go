@@ -43,11 +43,13 @@ func (l *look) onReply(index int, sight quorum.Sight, err error) {
 		return
 	}
 	l.heard |= quorum.Only(index)
-	if l.note(index, err); err == nil {
+	l.note(index, err)
+	if err == nil {
 		l.sights = append(l.sights, sight)
 	}
 	var verdict quorum.Verdict
-	if l.sum, verdict = quorum.Sighted(l.sights, l.electorate.Config); l.electorate.Hopeless(l.heard &^ l.answered) {
+	l.sum, verdict = quorum.Sighted(l.sights, l.electorate.Config)
+	if l.electorate.Hopeless(l.heard &^ l.answered) {
 		verdict = quorum.NoQuorum
 	}
 	l.decide(verdict, l.heard == l.electorate.All())

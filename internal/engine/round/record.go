@@ -78,7 +78,8 @@ func (g *Asker) Attend(ctx context.Context, key string, entry script.ScheduleEnt
 		if err := t.win(ctx, 2*quorum.RoundLimit, tallyGrace); err != nil {
 			return err
 		}
-		if known = len(entries) > 0; known { // no longer appended to
+		known = len(entries) > 0
+		if known { // no longer appended to
 			before = slices.MinFunc(entries, func(a, b script.ScheduleEntry) int { return a.Began.Compare(b.Began) })
 			before.GivenUp = slices.MaxFunc(entries, func(a, b script.ScheduleEntry) int { return a.GivenUp.Compare(b.GivenUp) }).GivenUp
 		}

@@ -102,7 +102,7 @@ func (r *round) note(index int, err error) {
 
 // decide moves to verdict, unless the round is over. The caller holds mu.
 func (r *round) decide(verdict quorum.Verdict, complete bool) {
-	if r.verdict.Final() || verdict == r.verdict && complete == r.complete {
+	if r.verdict.Final() || (verdict == r.verdict && complete == r.complete) {
 		return
 	}
 	if verdict == quorum.Doubtful && r.verdict != quorum.Doubtful {

@@ -54,7 +54,7 @@ func (t *tallied) win(ctx context.Context, ttl, grace time.Duration) error {
 		return t.group.TooLate(ttl, elapsed)
 	case verdict == quorum.Won:
 		return t.check(t.tally.Yes) // which no longer changes
-	case verdict == quorum.Refused || verdict == quorum.Doubtful && ctx.Err() == nil && !t.group.IsClosed():
+	case verdict == quorum.Refused || (verdict == quorum.Doubtful && ctx.Err() == nil && !t.group.IsClosed()):
 		return ErrGone
 	default:
 		return t.failure(ctx)

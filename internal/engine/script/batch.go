@@ -108,7 +108,8 @@ func (b *Batch) Encode(caller *Caller) Command {
 	if shared := b.sort(); len(b.acquires) > 0 {
 		ttl = b.millis(shared)
 	}
-	if b.givenUpText = ""; b.GivenUp != 0 || b.Examine {
+	b.givenUpText = ""
+	if b.GivenUp != 0 || b.Examine {
 		b.givenUpText = strconv.FormatInt(b.GivenUp, 10)
 	}
 	c := newCommand(batchScript, b.words, 2+len(b.Ops))

@@ -194,7 +194,8 @@ func (q *Queue) Release(releases ...*script.Release) {
 			continue
 		}
 		w.place.latest = release.Claim
-		if w.wakeFrom(q.rounds.Masters.Electorate().All(), slot); !w.attempting && w.prepared == nil {
+		w.wakeFrom(q.rounds.Masters.Electorate().All(), slot)
+		if !w.attempting && w.prepared == nil {
 			w.want.slot = slot
 			w.prepared = w.newAttempt()
 			ops = append(ops, &w.prepared.Op)

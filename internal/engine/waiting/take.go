@@ -71,7 +71,8 @@ func (q *Queue) Take(ctx context.Context, name string, o lockopt.Options) (round
 		ctx, cancel = context.WithTimeout(ctx, o.Wait)
 		defer cancel()
 	}
-	if w.deadline, _ = ctx.Deadline(); o.NoWait() {
+	w.deadline, _ = ctx.Deadline()
+	if o.NoWait() {
 		return q.try(ctx, &w)
 	}
 	return q.wait(ctx, &w)
@@ -86,7 +87,8 @@ func (q *Queue) NewAttempt(name string, o lockopt.Options) *round.Attempt {
 func (q *Queue) newAttempt(w *want, idStem string, op script.Acquire) *round.Attempt {
 	layout := q.rounds.Masters.Layout()
 	op.Start, op.TTL = time.Now(), w.TTL
-	if op.Deadline = op.Start.Add(min(w.TTL, quorum.RoundLimit)); !w.deadline.IsZero() && w.deadline.Before(op.Deadline) {
+	op.Deadline = op.Start.Add(min(w.TTL, quorum.RoundLimit))
+	if !w.deadline.IsZero() && w.deadline.Before(op.Deadline) {
 		op.Deadline = w.deadline
 	}
 	id := script.Stamped(q.group.NewID(idStem), op.Start)
@@ -127,7 +129,8 @@ func (q *Queue) attempt(ctx context.Context, w *want, waiter *waiter, grace time
 			w.unsettled = w.unsettled || (isRefusal && (!refused.Certain() || refused.NamesAny(w.abandoned)))
 			w.abandoned = append(w.abandoned, a.Op.Claim.Value)
 		}
-		switch repairs++; {
+		repairs++
+		switch {
 		case isRefusal && slots.next(w, refused):
 			repairs--
 		case repairs > maxRepairs:
@@ -163,7 +166,8 @@ func (q *Queue) try(ctx context.Context, w *want) (round.Grant, error) {
 		}
 		// Rivals that each keep half the keys while they wait for a hung master
 		// would take turns at that for ever.
-		if grace = min(2*grace, round.MaxGrace); !refused.Hasty {
+		grace = min(2*grace, round.MaxGrace)
+		if !refused.Hasty {
 			grace = round.MinGrace
 		}
 		if err := q.rounds.Sleep(ctx, rand.N(min(pause, maxSplitPause)), err); err != nil {

@@ -90,7 +90,8 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 		}
 		// An attempt that was cut short says less than the one before it.
 		w.endAttempt(err, !errors.Is(err, ctx.Err()))
-		if nap = napAfter(err, pause); errors.Is(reason, round.ErrNoQuorum) && !errors.Is(err, round.ErrNoQuorum) {
+		nap = napAfter(err, pause)
+		if errors.Is(reason, round.ErrNoQuorum) && !errors.Is(err, round.ErrNoQuorum) {
 			nap = 0 // until it is back in the masters' queues, no release wakes it
 		}
 	}
@@ -113,7 +114,8 @@ func (w *waiter) beginAttempt() error {
 func (w *waiter) endAttempt(err error, informative bool) {
 	w.queue.mu.Lock()
 	defer w.queue.mu.Unlock()
-	if w.attempting = false; informative {
+	w.attempting = false
+	if informative {
 		w.place.learn(err)
 	}
 	if line := w.place.line; line != nil && w.wasPrepared {
@@ -133,7 +135,8 @@ func (w *waiter) nextAttempt() *round.Attempt {
 	w.queue.mu.Lock()
 	defer w.queue.mu.Unlock()
 	a := w.prepared
-	if w.prepared = nil; a == nil {
+	w.prepared = nil
+	if a == nil {
 		a = w.newAttempt()
 		w.queue.rounds.Masters.Send(&a.Op)
 	}
@@ -144,7 +147,8 @@ func (w *waiter) nextAttempt() *round.Attempt {
 func (w *waiter) newAttempt() *round.Attempt {
 	p := w.place
 	op := script.Acquire{Place: p.claim}
-	if op.After = p.latest; p.hasQuorum() {
+	op.After = p.latest
+	if p.hasQuorum() {
 		op.Ticket = w.ticket
 	}
 	a := w.queue.newAttempt(&w.want, p.claim.Value, op)

@@ -105,7 +105,8 @@ func (c *client) claim() error {
 			return fmt.Errorf("the group granted once, and then not again (the slot ran: %v): %w", ran, err)
 		}
 		taken.lockTokens[group], taken.epochs[group] = lock.Token(), w.latestEpoch(group)
-		if taken.tokens[group] = token; token <= w.claims.tokens[group] {
+		taken.tokens[group] = token
+		if token <= w.claims.tokens[group] {
 			w.fail(TokenRepeats, "a client that %v gets a token that is not above an earlier one", c.settings)
 		}
 	}

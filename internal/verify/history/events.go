@@ -230,7 +230,8 @@ func (w *world) resize(target set, m mishap) {
 			if struck || !m.moment(sealed, admitted, old) {
 				return
 			}
-			if struck = true; m.killsNewcomers {
+			struck = true
+			if m.killsNewcomers {
 				w.stopLocked(target &^ old)
 			} else {
 				operator.reach = 0
@@ -249,7 +250,7 @@ func (w *world) resize(target set, m mishap) {
 		operator.vanish()
 		for group, t := range w.checkpoint().truths {
 			// It may have finished a resize that an earlier command began.
-			begun := t.proposed != 0 && t.proposedEpoch > before[group].proposedEpoch || t.resizedAt > max(before[group].resizedAt, before[group].proposedEpoch)
+			begun := (t.proposed != 0 && t.proposedEpoch > before[group].proposedEpoch) || t.resizedAt > max(before[group].resizedAt, before[group].proposedEpoch)
 			if begun && strings.Contains(err.Error(), "was refused") {
 				w.fail(HalfRefused, "%v", err)
 			}

@@ -108,7 +108,8 @@ func (d *describer) groups(states [maxGroups]stored) {
 		d.roster(s.seating.Roster, group)
 		d.roster(s.told.Roster, group)
 		for _, next := range []*proposal{s.seating.Next, s.told.Next} {
-			if fmt.Fprint(d, " next "); next != nil {
+			fmt.Fprint(d, " next ")
+			if next != nil {
 				fmt.Fprint(d, next.Ballot, s.told.Chosen)
 				d.roster(next.Roster, group)
 			}

@@ -54,7 +54,8 @@ func (w *world) rollOut(list set) {
 	if w.holder == nil || w.holder.list == list {
 		return
 	}
-	if w.suspendHolder(); w.handover != "" {
+	w.suspendHolder()
+	if w.handover != "" {
 		w.resumeHolder()
 	}
 }

@@ -87,7 +87,8 @@ func inParallel(steps []step, keepEnds bool) []Outcome {
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for i, step := range steps {
 		workers.Go(func() error {
-			if outcomes[i] = step.play(); !keepEnds {
+			outcomes[i] = step.play()
+			if !keepEnds {
 				outcomes[i].end = nil
 			}
 			return nil

@@ -30,7 +30,8 @@ func main() {
 		os.Exit(2)
 	}
 	passed := runAll(ctx, ".", scripts, chosen, os.Stdout)
-	if stop(); !passed {
+	stop()
+	if !passed {
 		os.Exit(1)
 	}
 }

@@ -71,7 +71,8 @@ func newRunner(ctx context.Context, root string, textReaders []site, mutants []m
 			builds[m.by.pkg] = sync.OnceValues(func() (string, error) { return r.build(ctx, m.by.pkg, written) })
 		}
 		build, plain := builds[m.by.pkg], m.by
-		if plain.evidence = ""; controls[plain] == nil {
+		plain.evidence = ""
+		if controls[plain] == nil {
 			controls[plain] = sync.OnceValues(func() (string, error) {
 				binary, _ := build() // which has succeeded
 				return r.test(ctx, binary, plain, nil)

@@ -65,7 +65,7 @@ var groupRules = []mutant{
 	{"replaced-master-votes", site{"roster.go", "roster.seatOf(s.Nonce) == s.Seat"}, "true", simulated("wrong-address", "G1-wrong-address")},
 	{"roster-forgotten", site{"contenders.go", "add(memory.Membership.Past)"}, skipped, unitTest("internal/engine/quorum", "TestWhatOneReplyShows")},
 	{"votes-not-voided", site{"memory.go", "before.Voters &^ now.Voters"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
-	{"attempt-keeps-void-votes", site{"round/attempt.go", "a.check(«a.decision.Votes()»)"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
+	{"attempt-keeps-void-votes", site{"round/attempt.go", "a.check(«a.decision.Endorsers()»)"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
 	{
 		"renewal-keeps-void-votes", site{"round/extension.go", "e.check(«e.decision.Holders()»)"},
 		"0", simulated("replaced-mid-round", "G1-split-failover"),

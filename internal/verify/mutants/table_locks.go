@@ -3,14 +3,15 @@ package main
 var lockRules = []mutant{
 	// Tokens.
 	{"no-second-round", site{"quorum/attempt.go", "if «counter == a.token» {"}, "true", simulated("bare-majorities", "P2")},
-	{"vote-without-moving", site{"operations.lua", "return { count }"}, "return HELD", simulated("overtaken-attempt", "P2")},
-	{"vote-not-from-below", site{"operations.lua", "count >= tonumber(token)"}, "false", simulated("shared-counter", "P2")},
+	{"endorse-without-moving", site{"operations.lua", "return { count }"}, "return HELD", simulated("overtaken-attempt", "P2")},
+	{"endorse-not-from-below", site{"operations.lua", "count >= tonumber(token)"}, "false", simulated("shared-counter", "P2")},
 	{
-		"vote-for-older-token", site{"quorum/attempt.go", "token int64) {\n\tif «token == a.token» {\n\t\ta.votes"},
+		"endorse-older-token", site{"quorum/attempt.go", "token int64) {\n\tif «token == a.token» {\n\t\ta.endorsers"},
 		"true", unitTest("internal/engine/quorum", "TestAttempt"),
 	},
 	{"resent-grant-trusted", site{"quorum/attempt.go", "if «!resent» {"}, "true", unitTest("internal/engine/quorum", "TestAttempt|TestTokensRise")},
-	{"grant-above-token-votes", site{"quorum/attempt.go", "token >= a.highest"}, "true", simulated("overtaken-attempt", "P2")},
+	{"grant-above-token-endorses", site{"quorum/attempt.go", "token >= a.highest"}, "true", simulated("overtaken-attempt", "P2")},
+	{"stride-outruns-clock", site{"round/attempt.go", "min(32+micros/8, «micros/4»)"}, "32+micros", unitTest("internal/engine/round", "TestAStride")},
 	{"other-names-pass-token", site{"quorum/attempt.go", "a.ranOnce.Has(master)"}, "false", simulated("hot-counter", "few-rounds")},
 	{"no-floor", site{"repair_found.go", "max(p.clock, p.Peak())"}, "0", simulated("lost-majority", "P5|P2")},
 	{"floor-not-stored", site{"repair.lua", "raise(STATE, 'floor', floor)"}, skipped, simulated("lost-majority", "P5|P2")},
@@ -35,8 +36,8 @@ var lockRules = []mutant{
 	{"release-any-holder", site{"release.lua", "value == ARGV[9 + i]"}, "value", simulated("late-release", "P1")},
 	{"minority-is-majority", site{"quorum.go", "c.Seats/2 + 1"}, "max(1, c.Seats/2)", unitTest("internal/engine/quorum", "TestMajorityAndBlockingAreTheSmallestThatMeetEveryMajority")},
 	{
-		"minority-grants", site{"quorum/attempt.go", "case «a.config.IsMajority(a.votes)»:"},
-		"a.votes.Len() >= max(1, a.config.Seats/2)", simulated("contention", "P1|P2|P5|once|ensure"),
+		"minority-grants", site{"quorum/attempt.go", "case «a.config.IsMajority(a.endorsers)»:"},
+		"a.endorsers.Len() >= max(1, a.config.Seats/2)", simulated("contention", "P1|P2|P5|once|ensure"),
 	},
 	{"no-drift-margin", site{"quorum.go", "ttl-elapsed-«Drift(ttl)»"}, "0", unitTest("internal/engine/quorum", "TestValidity")},
 	{"round-without-limit", site{"quorum.go", "elapsed > RoundLimit"}, "false", unitTest("internal/engine/quorum", "TestValidity")},

@@ -7,12 +7,12 @@ func searched(test, promise string) catcher {
 
 // replyRules repeats some rules of the other tables, to show that the reply search finds each by itself.
 var replyRules = []mutant{
-	// The token vote.
-	{"replies-resent-grant-votes", site{"quorum/attempt.go", "a.ranOnce.Has(master)"}, "true", searched("^TestTokenVote$/^re-send$", "two winners share a token")},
-	{"replies-high-grant-votes", site{"quorum/attempt.go", "token >= a.highest"}, "true", searched("^TestTokenVote$/^lost-keys$", "two winners share a token")},
+	// The choice of a token.
+	{"replies-resent-grant-endorses", site{"quorum/attempt.go", "a.ranOnce.Has(master)"}, "true", searched("^TestTokenChoice$/^re-send$", "two winners share a token")},
+	{"replies-high-grant-endorses", site{"quorum/attempt.go", "token >= a.highest"}, "true", searched("^TestTokenChoice$/^lost-keys$", "two winners share a token")},
 	{
 		"replies-no-second-round", site{"quorum/attempt.go", "if «counter == a.token» {"},
-		"true", searched("^TestTokenVote$/^lost-keys$", "two winners share a token|a later attempt gets no higher token"),
+		"true", searched("^TestTokenChoice$/^lost-keys$", "two winners share a token|a later attempt gets no higher token"),
 	},
 
 	// An extension.

@@ -75,7 +75,7 @@ type crossingBounds struct {
 
 // crossing is two attempts on one name while the group changes. No key expires
 // and no winner releases, so at most one may win. The counters are equal, since
-// TestTokenVote has the others.
+// TestTokenChoice has the others.
 //
 // Alice begins before the change, and her replies may be held up across it. Bob
 // begins at any time, either with no memory or having just heard from all his
@@ -303,7 +303,7 @@ func (x crossing) receive(s crossingState, client, master uint8, reply crossingR
 	switch verdict := c.attempt.Verdict(); {
 	case !verdict.Final():
 		out.add(s, told, "")
-	case verdict != quorum.Won || !v.stands(c.attempt.Votes()):
+	case verdict != quorum.Won || !v.stands(c.attempt.Endorsers()):
 		// With one attempt out there cannot be two holders, so the trace ends here.
 		out.reach(voidedWin, verdict == quorum.Won)
 	default:
@@ -323,7 +323,7 @@ func (x crossing) receive(s crossingState, client, master uint8, reply crossingR
 }
 
 func (c *contender) mixesEpochs() bool {
-	votes := c.attempt.Votes()
+	votes := c.attempt.Endorsers()
 	for master := range votes.Each() {
 		if c.epochs[master] != c.epochs[votes.First()] {
 			return true

@@ -3,7 +3,7 @@
 //
 // The deciders are the ones that ship. The masters, the network and the code
 // that hands a reply to a decider are small models, each of which names the
-// code that it stands for. There are three searches: the token vote, an
+// code that it stands for. There are three searches: the choice of a token, an
 // extension beside a rival, and a vote that crosses a change of seat or of
 // epoch. A failure prints the shortest trace that leads to it.
 //

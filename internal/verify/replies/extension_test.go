@@ -305,7 +305,7 @@ func (s *renewalState) winExtension(marked bool, out *moves[renewalState]) fault
 	}
 }
 
-// rivalReceives stands for round.Attempt, with equal counters: TestTokenVote has the others.
+// rivalReceives stands for round.Attempt, with equal counters: TestTokenChoice has the others.
 func (s renewalState) rivalReceives(m message, out *moves[renewalState]) {
 	s.rival.Granted(int(m.master), 1, false)
 	if s.rival.Verdict() != quorum.Won {

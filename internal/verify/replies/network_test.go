@@ -16,13 +16,13 @@ const (
 	noMessage kind = iota
 
 	acquire
-	vote
+	endorse
 	extend
 	restore
 
 	granted
 	denied
-	voted
+	endorsed
 	passed
 	notHeld
 	holds

@@ -15,13 +15,13 @@ const (
 	winAfterReturn situation = "an attempt wins that began after the other returned"
 	secondRound    situation = "a token takes a second round"
 	thirdRound     situation = "a token takes a third round"
-	passedIsVote   situation = "a counter that is past the token counts as a vote"
+	passedEndorses situation = "a counter that is past the token endorses it"
 	resentGrant    situation = "a grant comes from a request that runs twice"
 )
 
 var threeMasters = quorum.Of(3)
 
-func TestTokenVote(t *testing.T) {
+func TestTokenChoice(t *testing.T) {
 	t.Parallel()
 	common := []situation{bothWin, winAfterReturn, secondRound}
 	// The masters are alike, so one order of each pattern of counters is enough.
@@ -31,40 +31,40 @@ func TestTokenVote(t *testing.T) {
 	t.Run("lost-keys", func(t *testing.T) {
 		// Without a re-send or a refusal, no master can lose a key to any effect more than once.
 		mishaps := tokenMishaps{lostKeys: bounded[uint8](2, 3, 3)}
-		judge(t, tokenVote{bounded(oneBehind, patterns, patterns), mishaps}, append(common, thirdRound)...)
+		judge(t, tokenChoice{bounded(oneBehind, patterns, patterns), mishaps}, append(common, thirdRound)...)
 	})
 	t.Run("refusals", func(t *testing.T) {
-		judge(t, tokenVote{oneBehind, tokenMishaps{lostKeys: bounded[uint8](1, 1, 2), refusals: bounded[uint8](1, 2, 6)}}, common...)
+		judge(t, tokenChoice{oneBehind, tokenMishaps{lostKeys: bounded[uint8](1, 1, 2), refusals: bounded[uint8](1, 2, 6)}}, common...)
 	})
 	t.Run("re-send", func(t *testing.T) {
 		mishaps := tokenMishaps{lostKeys: bounded[uint8](1, 2, 2), resends: 1}
-		judge(t, tokenVote{bounded(oneBehind, oneBehind, patterns), mishaps}, append(common, resentGrant)...)
+		judge(t, tokenChoice{bounded(oneBehind, oneBehind, patterns), mishaps}, append(common, resentGrant)...)
 	})
-	t.Run("repeated-vote", func(t *testing.T) {
-		mishaps := tokenMishaps{lostKeys: bounded[uint8](1, 1, 2), repeatedVotes: 1}
-		judge(t, tokenVote{bounded(oneBehind, oneBehind, patterns), mishaps}, append(common, passedIsVote)...)
+	t.Run("repeated-endorsement", func(t *testing.T) {
+		mishaps := tokenMishaps{lostKeys: bounded[uint8](1, 1, 2), repeatedEndorsements: 1}
+		judge(t, tokenChoice{bounded(oneBehind, oneBehind, patterns), mishaps}, append(common, passedEndorses)...)
 	})
 	t.Run("neighbour", func(t *testing.T) {
 		mishaps := tokenMishaps{lostKeys: bounded[uint8](1, 2, 2), neighbours: 1}
-		judge(t, tokenVote{bounded(oneBehind, oneBehind, patterns), mishaps}, append(common, passedIsVote)...)
+		judge(t, tokenChoice{bounded(oneBehind, oneBehind, patterns), mishaps}, append(common, passedEndorses)...)
 	})
 	if *deep {
 		t.Run("re-send-and-neighbour", func(t *testing.T) {
-			judge(t, tokenVote{oneBehind, tokenMishaps{lostKeys: 1, resends: 1, neighbours: 1}}, append(common, resentGrant, passedIsVote)...)
+			judge(t, tokenChoice{oneBehind, tokenMishaps{lostKeys: 1, resends: 1, neighbours: 1}}, append(common, resentGrant, passedEndorses)...)
 		})
 	}
 }
 
-// tokenVote is two attempts on one name. A lost key stands for an early expiry
+// tokenChoice is two attempts on one name. A lost key stands for an early expiry
 // and for a release alike, so both attempts may win, and P2 must hold all the same.
-type tokenVote struct {
+type tokenChoice struct {
 	counters [][3]uint8 // that the masters may start with
 	mishaps  tokenMishaps
 }
 
 // tokenMishaps is how often each thing may still go wrong.
 type tokenMishaps struct {
-	lostKeys, resends, repeatedVotes, neighbours uint8
+	lostKeys, resends, repeatedEndorsements, neighbours uint8
 	// refusals is how many replies may say that the key is not the client's.
 	// Any further one is lost, which is the same as a request that never arrives.
 	refusals uint8
@@ -82,7 +82,7 @@ type tokenState struct {
 	tokens   [2]uint8 // of the winners
 }
 
-func (v tokenVote) starts() (all []move[tokenState]) {
+func (v tokenChoice) starts() (all []move[tokenState]) {
 	for _, counters := range v.counters {
 		s := tokenState{counters: counters, left: v.mishaps}
 		for client := range uint8(2) {
@@ -96,7 +96,7 @@ func (v tokenVote) starts() (all []move[tokenState]) {
 	return all
 }
 
-func (tokenVote) moves(from tokenState, out *moves[tokenState]) {
+func (tokenChoice) moves(from tokenState, out *moves[tokenState]) {
 	for at, m := range from.network.each() {
 		s := from
 		s.network.remove(at)
@@ -133,8 +133,8 @@ func (s tokenState) disturbCounter(m message, lostKey bool, out *moves[tokenStat
 func (s tokenState) runOnceOrTwice(m message, preface string, out *moves[tokenState]) {
 	s.run(m, preface, out)
 	left := &s.left.resends
-	if m.kind == vote {
-		left = &s.left.repeatedVotes
+	if m.kind == endorse {
+		left = &s.left.repeatedEndorsements
 	}
 	// The two attempts are alike, so it is enough that Alice's requests are repeated.
 	if *left > 0 && m.client == alice {
@@ -145,7 +145,7 @@ func (s tokenState) runOnceOrTwice(m message, preface string, out *moves[tokenSt
 	}
 }
 
-// run stands for acquire and vote in operations.lua.
+// run stands for acquire and endorse in operations.lua.
 func (s tokenState) run(m message, preface string, out *moves[tokenState]) {
 	if !s.begun[m.client] {
 		// An attempt is taken to begin as late as it can, which asks the most of its token.
@@ -164,12 +164,12 @@ func (s tokenState) run(m message, preface string, out *moves[tokenState]) {
 			text = "{master} grants {client} the key for a request that was sent twice, and counts to {counter}."
 		}
 	case *held != own:
-		m.kind, text = notHeld, "{master} cannot vote for {client}'s token {token} without the key."
+		m.kind, text = notHeld, "{master} cannot endorse {client}'s token {token} without the key."
 	case *counter >= m.token:
-		m.kind, m.counter, text = passed, *counter, "{master} is asked to vote for {client}'s token {token}, and is at {counter} already."
+		m.kind, m.counter, text = passed, *counter, "{master} is asked to endorse {client}'s token {token}, and is at {counter} already."
 	default:
 		*counter = m.token
-		m.kind, text = voted, "{master} moves its counter to {client}'s token {token}."
+		m.kind, text = endorsed, "{master} moves its counter to {client}'s token {token}."
 	}
 	if m.kind == denied || m.kind == notHeld {
 		if s.left.refusals == 0 || s.over[m.client] {
@@ -197,19 +197,19 @@ func (s tokenState) receive(m message, out *moves[tokenState]) {
 	case denied:
 		a.Denied(master)
 		text = "{client} hears of {master}'s denial."
-	case voted:
-		a.Voted(master, token)
-		text = "{client} hears of {master}'s vote for {token}."
+	case endorsed:
+		a.Endorsed(master, token)
+		text = "{client} hears that {master} endorses {token}."
 	case passed:
-		before := a.Votes()
+		before := a.Endorsers()
 		ask, text = a.Passed(master, token, int64(m.counter), 1), "{client} hears that {master} is at {counter} already."
-		out.reach(passedIsVote, a.Votes()&^before != 0)
+		out.reach(passedEndorses, a.Endorsers()&^before != 0)
 	default:
 		a.NotHeld(master, token)
 		text = "{client} hears that {master} does not have the key."
 	}
 	for asked := range ask.Each() {
-		s.network.send(message{kind: vote, client: m.client, master: uint8(asked), token: uint8(a.Token())})
+		s.network.send(message{kind: endorse, client: m.client, master: uint8(asked), token: uint8(a.Token())})
 	}
 	told, broken := step{text: text, about: m}, fault("")
 	if a.Verdict() == quorum.Won {

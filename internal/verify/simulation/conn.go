@@ -45,7 +45,8 @@ type output struct {
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.bytes = append(o.bytes, p...); !o.expected {
+	o.bytes = append(o.bytes, p...)
+	if !o.expected {
 		go o.published()
 	}
 	return len(p), nil

@@ -165,7 +165,8 @@ func (w *world) loseMinority(time.Duration) {
 func (w *world) replaceMaster(span time.Duration) {
 	m, demote := oneOf(w.random, w.group...), w.chance(0.3)
 	replica := m.replicate()
-	if time.Sleep(w.upTo(span / 4)); !w.expendable(m) {
+	time.Sleep(w.upTo(span / 4))
+	if !w.expendable(m) {
 		return
 	}
 	m.failOver(replica)

@@ -90,7 +90,7 @@ func (p *period) set(now time.Duration, ongoing bool) {
 	p.ongoing = ongoing
 }
 
-func (p *period) since(start time.Duration) bool { return p.ongoing || p.ever && p.last >= start }
+func (p *period) since(start time.Duration) bool { return p.ongoing || (p.ever && p.last >= start) }
 
 // judge sees what callers are told, and which of the promises' conditions the faults have broken.
 type judge struct {
@@ -174,7 +174,7 @@ func (w *world) countMembersLocked() {
 	j.founded = j.founded || len(w.group)-outsidersLocked(w.group) >= majority(len(w.group))
 	outage := lost(w.group) || slices.ContainsFunc(w.clients, func(c *client) bool { return !c.closed && lost(c.mastersLocked()) })
 	if !j.resizing {
-		j.outage.set(w.now(), j.founded && outage || j.forcing > 0)
+		j.outage.set(w.now(), (j.founded && outage) || j.forcing > 0)
 	}
 	// A Recover on one list can leave a majority of the old members to another.
 	if j.listsDiffer && j.outage.ongoing && !j.void {
@@ -191,7 +191,7 @@ func (w *world) countMembersLocked() {
 
 // forgets reports whether the masters may have forgotten what they were told since start.
 func (j *judge) forgets(start time.Duration) bool {
-	return j.void || j.outage.since(start) && !j.despiteOutage
+	return j.void || (j.outage.since(start) && !j.despiteOutage)
 }
 
 // forgetsSlots is forgets for jobs' records, which no wait makes up for.
@@ -247,7 +247,7 @@ func (h *hold) hasOwnToken() bool { return !h.resumed && !h.lease.shared }
 func (w *world) checkTokensLocked(earlier, h *hold) {
 	j := &w.judge
 	concurrent := earlier.won >= h.start
-	if !h.hasOwnToken() || !earlier.hasOwnToken() || j.void || h.token > earlier.token || h.token < earlier.token && concurrent {
+	if !h.hasOwnToken() || !earlier.hasOwnToken() || j.void || h.token > earlier.token || (h.token < earlier.token && concurrent) {
 		return
 	}
 	// All clients share one wall clock, so the condition of P5 always holds.

@@ -113,7 +113,8 @@ func (m *master) observeLocked(cause string) {
 		if value == m.keys[name] {
 			continue
 		}
-		if m.keys[name] = value; value == "" {
+		m.keys[name] = value
+		if value == "" {
 			w.logLocked("    %s: %q is free", m, name)
 			continue
 		}
@@ -176,7 +177,8 @@ func (m *master) queueLocked(request []string, run func()) {
 func (m *master) refuseWrites() (resume func()) {
 	change := func(fault Milestone, by int) {
 		m.suffer(fault, func() {
-			if m.refusals += by; m.server != nil {
+			m.refusals += by
+			if m.server != nil {
 				m.server.RefuseWrites(m.refusals > 0)
 			}
 		})

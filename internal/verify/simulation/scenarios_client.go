@@ -76,7 +76,8 @@ func silentDrop(w *world) {
 	for _, l := range c.links {
 		l.drop()
 	}
-	if time.Sleep(7 * second); held != nil {
+	time.Sleep(7 * second)
+	if held != nil {
 		w.reach(OnTarget)
 		w.expect(DropSurvived, held.valid(), "%s lost its lock, though new connections work", held)
 	}

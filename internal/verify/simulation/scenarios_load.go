@@ -145,7 +145,8 @@ func refusedRelease(w *world) {
 	w.found(oneOf(w.random, 1, 3, 5))
 	m, c := oneOf(w.random, w.group...), w.clientOn(w.group...)
 	held := c.acquire(mainName, lease{ttl: time.Minute, shared: w.chance(0.3)}, patience)
-	if time.Sleep(50 * ms); held == nil {
+	time.Sleep(50 * ms)
+	if held == nil {
 		return
 	}
 	book, accept := c.link(m).record(), m.refuseWrites()
@@ -153,7 +154,8 @@ func refusedRelease(w *world) {
 	time.Sleep(refusal)
 	var tries, pauses []time.Duration
 	w.locked(func() {
-		if tries = slices.Clone(book.times[mainName]); m.server.Get(prefix+mainName) != "" {
+		tries = slices.Clone(book.times[mainName])
+		if m.server.Get(prefix+mainName) != "" {
 			w.result.Reached[OnTarget]++
 		}
 	})
@@ -177,7 +179,8 @@ func shortPause(w *world) {
 	w.found(oneOf(w.random, 1, 1, 3))
 	c := w.clientOn(w.group...)
 	extended, leaving := c.acquire(siblingName, outlasting, patience), c.acquire("b", outlasting, patience)
-	if time.Sleep(50*ms + w.upTo(second)); extended == nil || leaving == nil {
+	time.Sleep(50*ms + w.upTo(second))
+	if extended == nil || leaving == nil {
 		return
 	}
 	l := c.link(oneOf(w.random, w.group...))

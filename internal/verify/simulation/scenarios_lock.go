@@ -42,7 +42,8 @@ func lateRelease(w *world) {
 	late.orphan()
 	time.Sleep(1100 * ms)
 	again := c.try(mainName, lease{ttl: 5 * second})
-	if late.open(); sprung && again != nil {
+	late.open()
+	if sprung && again != nil {
 		w.challenge(mainName, patience, w.group...)
 	}
 	again.release()
@@ -57,7 +58,8 @@ func lateAcquire(w *world) {
 	sprung := late.sprung(patience)
 	late.orphan()
 	time.Sleep(oneOf(w.random, second, 8*second))
-	if late.open(); sprung {
+	late.open()
+	if sprung {
 		w.reach(OnTarget)
 		w.expectFree(NothingStranded, 6*second, mainName)
 	}
@@ -261,7 +263,8 @@ func ownLeftover(w *world) {
 		sprung := late.anySprung(patience)
 		resume()
 		time.Sleep(w.upTo(300 * ms))
-		if late.open(); sprung {
+		late.open()
+		if sprung {
 			w.reach(OnTarget)
 		}
 	})

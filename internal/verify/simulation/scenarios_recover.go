@@ -19,7 +19,8 @@ func stalledFounder(w *world) {
 	w.repair()
 	held := w.clientOn(h.left...).acquire(mainName, outlasting, patience)
 	h.pivot.flush()
-	if mark.open(); ok && held != nil {
+	mark.open()
+	if ok && held != nil {
 		time.Sleep(100 * ms)
 		w.challenge(mainName, patience, h.right...)
 	}

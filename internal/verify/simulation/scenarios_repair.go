@@ -98,7 +98,8 @@ func expiringCopy(w *world) {
 	w.repairInBackground(repairer, 10*second)
 	ok := copying.sprung(4 * second)
 	time.Sleep(2 * second)
-	if copying.open(); ok {
+	copying.open()
+	if ok {
 		w.challenge(mainName, second, h.right...)
 	}
 	c.reachOnly(w.group...)
@@ -134,7 +135,8 @@ func renewedCopy(w *world) {
 	ok = !held.failed(held.lock.Extend(context.Background(), l.ttl)) && ok
 	c.reachOnly()
 	w.within(2*second, func() bool { return source.server.Get(prefix+mainName) == "" })
-	if resume(); ok {
+	resume()
+	if ok {
 		w.challenge(mainName, second, source, target)
 	}
 	c.reachOnly(w.group...)
@@ -156,7 +158,8 @@ func lostSource(w *world) {
 	ok := announcement.sprung(5 * second)
 	time.Sleep(50 * ms)
 	source.flush()
-	if announcement.open(); ok {
+	announcement.open()
+	if ok {
 		w.challenge(mainName, second, h.right...)
 	}
 	c.reachOnly(w.group...)
@@ -192,7 +195,8 @@ func stalledCopy(w *world) {
 		w.expectAbsent(RepairRevivesNo, h.pivot, mainName)
 	}
 	next := w.clientOn(h.right...).acquire(mainName, outlasting, 8*second)
-	if step.open(); ok && next != nil {
+	step.open()
+	if ok && next != nil {
 		w.challenge(mainName, 5*second, h.left...)
 	}
 	next.release()
@@ -206,7 +210,8 @@ func stalledAdmission(w *world) {
 	h.pivot.flush()
 	w.repairInBackground(w.clientOn(h.right...), patience)
 	ok = w.within(patience, func() bool { return marked(h.pivot.server) }) && ok
-	if step.open(); ok && held != nil {
+	step.open()
+	if ok && held != nil {
 		w.challenge(mainName, patience, h.right...)
 	}
 	held.release()
@@ -236,7 +241,8 @@ func restartedTarget(w *world) {
 	w.repairInBackground(w.clientOn(h.right...), patience)
 	ok = w.within(patience, func() bool { return marked(h.pivot.server) }) && ok
 	admission.open()
-	if resume(); ok {
+	resume()
+	if ok {
 		w.challenge(mainName, patience, h.right...)
 	}
 	c.reachOnly(w.group...)

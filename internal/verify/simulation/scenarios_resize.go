@@ -161,7 +161,8 @@ func rivalRecoverers(w *world) {
 		m.restartEmpty()
 	}
 	for _, c := range shuffled(w.random, rivals) {
-		if c.reachOnly(w.group...); c == rivals[1] && len(mv.next) == len(w.group) {
+		c.reachOnly(w.group...)
+		if c == rivals[1] && len(mv.next) == len(w.group) {
 			c.reachOnly(newest...)
 		}
 		admissions := c.catch(admits, w.group...)
@@ -232,7 +233,8 @@ func halfAdmitted(w *world) {
 	w.tasks.Go(func() { _ = resizer.resize(mv.next, second) }) // finishMove checks the end
 	ok := admissions.sprung(second)
 	time.Sleep(50 * ms)
-	if resizer.crash(); ok {
+	resizer.crash()
+	if ok {
 		w.reach(OnTarget)
 		w.expectFree(ResizeFinishes, 10*second, mainName)
 	}
@@ -259,7 +261,8 @@ func absentNewcomer(w *world) {
 	for _, m := range mv.next[:2] {
 		m.restartEmpty()
 	}
-	if w.repair(); ok {
+	w.repair()
+	if ok {
 		w.challenge(mainName, patience, mv.next...)
 	}
 	holder.reachOnly(w.group...)

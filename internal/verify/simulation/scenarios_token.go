@@ -58,7 +58,7 @@ func (w *world) stallSecondRound(h halves, hinder func(*link) (resume func())) (
 	}, ok
 }
 
-// overtakenAttempt lets a rival win with the very token that an attempt seeks votes for.
+// overtakenAttempt lets a rival win with the very token that an attempt wants endorsed.
 func overtakenAttempt(w *world) {
 	h := w.foundOdd()
 	resume, ok := w.stallSecondRound(h, (*link).stall)
@@ -110,7 +110,8 @@ func hotCounter(w *world) {
 	})
 	held := far.try(mainName, lease{ttl: 5 * second})
 	done.Store(true)
-	if w.expect(FewRounds, held != nil && rounds.Load() <= 3, "an acquire took %d rounds, or failed", rounds.Load()); rounds.Load() > 1 {
+	w.expect(FewRounds, held != nil && rounds.Load() <= 3, "an acquire took %d rounds, or failed", rounds.Load())
+	if rounds.Load() > 1 {
 		w.reach(OnTarget)
 	}
 	held.release()
@@ -129,7 +130,7 @@ func lateWrite(w *world) {
 	next.release()
 }
 
-// sharedCounter moves a counter on, by another name, under an attempt that seeks votes.
+// sharedCounter moves a counter on, by another name, under an attempt that seeks endorsements.
 func sharedCounter(w *world) {
 	h := w.foundOdd()
 	resume, ok := w.stallSecondRound(h, (*link).stall)
@@ -139,7 +140,8 @@ func sharedCounter(w *world) {
 	}
 	time.Sleep(50 * ms)
 	busy.crash()
-	if resume(); ok {
+	resume()
+	if ok {
 		w.challenge(siblingName, patience, h.left...)
 	}
 }

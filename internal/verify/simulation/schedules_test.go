@@ -58,7 +58,8 @@ func (l *timeline) serve(schedule string, until time.Duration) {
 	_ = redlockcron.Run(ctx, c.Client, "job", schedule, func(_ context.Context, due time.Time, _ fencing.Token) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.runs, l.starts = append(l.runs, due.Sub(l.began)), append(l.starts, l.now()); l.fails(due.Sub(l.began)) {
+		l.runs, l.starts = append(l.runs, due.Sub(l.began)), append(l.starts, l.now())
+		if l.fails(due.Sub(l.began)) {
 			return errChore
 		}
 		return nil

@@ -95,7 +95,8 @@ func (w *world) reach(m Milestone) { w.locked(func() { w.result.Reached[m]++ }) 
 // within reports whether condition, which runs under mu, came true in time.
 func (w *world) within(limit time.Duration, condition func() bool) (met bool) {
 	for end := w.now() + limit; ; time.Sleep(10 * ms) {
-		if w.locked(func() { met = condition() }); met || w.now() >= end {
+		w.locked(func() { met = condition() })
+		if met || w.now() >= end {
 			return met
 		}
 	}

@@ -67,7 +67,8 @@ func (s *supervisor) watch() (Result, error) {
 		s.sendDueSignals(time.Now())
 		pause := min(s.TTL/50, runningPoll)
 		if !s.killAt.IsZero() {
-			if pause = min(pause, stoppingPoll); now.Sub(s.killAt) > killPatience && lost == nil {
+			pause = min(pause, stoppingPoll)
+			if now.Sub(s.killAt) > killPatience && lost == nil {
 				return s.result(), errors.Join(s.failure, errors.New("some of its processes could not be killed"))
 			}
 		} else if s.tree.followStop(s.leaseEnd.Sub(now) - s.guardianMargin()) {
@@ -124,7 +125,8 @@ func (s *supervisor) sendDueSignals(now time.Time) {
 		}
 	}
 	if !s.killAt.IsZero() && !time.Now().Before(s.killAt) {
-		if s.tree.kill(); !s.termSent && s.failure == nil {
+		s.tree.kill()
+		if !s.termSent && s.failure == nil {
 			s.termSent = true
 			s.Warn("the command was killed, since it had not ended within --grace of the TERM")
 		}
@@ -135,7 +137,8 @@ func (s *supervisor) sendDueSignals(now time.Time) {
 func (s *supervisor) relay(received os.Signal) {
 	number, _ := received.(syscall.Signal)
 	if number == syscall.SIGINT || number == syscall.SIGTERM {
-		if s.told = append(s.told, number); number == syscall.SIGTERM {
+		s.told = append(s.told, number)
+		if number == syscall.SIGTERM {
 			bringForward(&s.killAt, time.Now().Add(s.Grace))
 		}
 		// A signal that ended the command itself may arrive here after the news of that.

@@ -167,7 +167,7 @@ func (file) text(into *string) reader {
 		if node.Alias != nil {
 			node = node.Alias
 		}
-		swallowed := node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str" || node.Anchor != "" && node.Value == ""
+		swallowed := (node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str") || (node.Anchor != "" && node.Value == "")
 		if node.Kind != yaml.ScalarNode || swallowed {
 			return errors.New("must be one piece of text; put it in quotes if it has any of : { [ ! &")
 		}

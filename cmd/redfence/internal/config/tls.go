@@ -33,7 +33,7 @@ func (f file) tls(node *yaml.Node) (*tls.Config, error) {
 		"key_file":    f.pem(func(pem []byte) error { key = pem; return nil }),
 		"server_name": f.text(&config.ServerName),
 	})
-	if err != nil || cert == nil && key == nil {
+	if err != nil || (cert == nil && key == nil) {
 		return config, err
 	}
 	if cert == nil || key == nil {

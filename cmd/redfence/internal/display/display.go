@@ -62,7 +62,8 @@ func Table(out io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = Text(cell); cell == "" {
+			cells[i] = Text(cell)
+			if cell == "" {
 				cells[i] = "-"
 			}
 		}

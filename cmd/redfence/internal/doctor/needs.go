@@ -74,7 +74,8 @@ func (m *Master) tryNeeds(ctx context.Context, client redis.UniversalClient) {
 		}
 		reply, _ := call(ctx, client, append([]string{"eval", callInScript, "1", layout.State}, t.args...)).Text()
 		if reply != "" && (t.benign == "" || !strings.Contains(reply, t.benign)) {
-			if m.needs.inScripts = append(m.needs.inScripts, t.args[0]); m.needs.reply == "" {
+			m.needs.inScripts = append(m.needs.inScripts, t.args[0])
+			if m.needs.reply == "" {
 				m.needs.reply = reply
 			}
 		}

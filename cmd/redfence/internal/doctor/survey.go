@@ -104,7 +104,8 @@ func LookPatiently(ctx context.Context, g Target, await quorum.Set) (Facts, erro
 			})
 		}
 	}
-	if calls.Wait(); heard.Load() {
+	calls.Wait()
+	if heard.Load() {
 		return Look(ctx, g)
 	}
 	return facts, err

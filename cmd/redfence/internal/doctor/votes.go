@@ -30,7 +30,7 @@ func (v Votes) Needed() int { return quorum.Of(v.Seats()).Majority() }
 
 // Voters counts the masters that vote, or will as soon as a lock is asked for.
 func (v Votes) Voters() int {
-	return v.count(func(m Master) bool { return m.State == redlock.Member || m.State == redlock.Unused && !m.Stuck })
+	return v.count(func(m Master) bool { return m.State == redlock.Member || (m.State == redlock.Unused && !m.Stuck) })
 }
 
 // Quorum reports whether a lock can be had.

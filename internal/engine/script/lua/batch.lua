@@ -50,7 +50,7 @@ elseif (tonumber(given_up) or 0) > void and not state.blank and reply[2] == '' t
 end
 
 -- A release carries its token to the counters that lag, which saves the next acquire its
--- second round. A counter may always rise, and such a raise is no vote for anyone.
+-- second round. A counter may always rise, and such a raise endorses no token.
 if member and raises > 0 then
   local counts, changes, changed = call('HMGET', STATE, unpack(ARGV, arg_at, arg_at + raises - 1)), {}, 0
   for i = 1, raises do

@@ -65,8 +65,8 @@ local function open_operations(state, queues, note_ttl, grant)
 
   -- Moves the counter up to token, and returns HELD. It returns MISSING if the key is
   -- not this holder's, and {the counter} if that is at or past token already. The client
-  -- may count that as a vote for the token too; see Passed in quorum/attempt.go.
-  function operations.vote(key, holder, counter, token)
+  -- may count that as an endorsement too; see Passed in quorum/attempt.go.
+  function operations.endorse(key, holder, counter, token)
     if value_of(key) ~= holder then
       return MISSING
     end
@@ -101,10 +101,10 @@ local function open_operations(state, queues, note_ttl, grant)
     return HELD
   end
 
-  -- Whether the key, which has value, gives way to the holder of token. A vote, and a
-  -- restore on a marked master, each take the counter up to their token. A counter
+  -- Whether the key, which has value, gives way to the holder of token. An endorsement,
+  -- and a restore on a marked master, each take the counter up to their token. A counter
   -- below it means that neither that holder nor a later one has done either here.
-  -- A later holder whose key came without a vote, by a grant or by a restore on a
+  -- A later holder whose key came without an endorsement, by a grant or by a restore on a
   -- member, gives way too, and then replaces this one by the same rule.
   local function older(key, value, counter, token)
     local count = math.max(tonumber(call('HGET', STATE, counter) or 0), state.floor)

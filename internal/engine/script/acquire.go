@@ -1,0 +1,107 @@
+package script
+
+import "time"
+
+// Acquire sets the claim's key if it is free and no waiter is ahead.
+type Acquire struct {
+	Request
+	TTL      time.Duration
+	Deadline time.Time // after which a grant is of no use, unless it is zero
+	Place    *Claim    // of the waiter that asks, if any
+	Ticket   int64     // unless 0, it keeps that place under this ticket
+	OnReply  func(master int, reply AcquireReply, err error)
+}
+
+// AcquireReply is a grant, or what is in its way.
+type AcquireReply struct {
+	Granted bool
+	Counter int64 // after the grant
+	Resent  bool  // so the key may be lost and set again, without the caller hearing of it
+
+	Holder string        // empty if a waiter is ahead
+	Left   time.Duration // negative if it has no end
+	Ticket int64         // behind all who wait
+	Slots  string        // of a limited lock: a mark for each slot; empty if a waiter is ahead
+}
+
+// The marks in AcquireReply.Slots. A slot with any other is not worth a try.
+const (
+	SlotFree    = '0'
+	SlotOffered = '-' // is free, but another waiter has been told of it
+)
+
+// ReportsRelease ends the id of a slot's holder. It tells slots.lua that the release
+// will take back a note that the slot is taken, which an earlier version's does not.
+const ReportsRelease = "+"
+
+func (a *Acquire) encode(b *Batch) {
+	waiter, ticket := &nothing, any(&nothing)
+	if a.Place != nil {
+		waiter = &a.Place.Value
+	}
+	if a.Ticket != 0 && !a.Place.Ended.Load() { // a lane may send it after the place's Leave
+		ticket = &a.Ticket
+	}
+	b.operation("acquire", &a.Claim.Value, &counterFields[a.Claim.Counter], b.millis(a.TTL), a.Claim.mode(), waiter, ticket)
+}
+
+func (a *Acquire) Deliver(master int, r Result) {
+	if _, refused := r.Value.([]any); refused && !r.Resent {
+		a.Claim.Denied.Add(master)
+	}
+	value, err := r.vote()
+	if counter, granted := value.(int64); granted || err != nil {
+		a.OnReply(master, AcquireReply{Granted: granted, Counter: counter, Resent: r.Resent}, err)
+		return
+	}
+	a.OnReply(master, AcquireReply{
+		Holder: field[string](value, 0), Left: time.Duration(field[int64](value, 1)) * time.Millisecond,
+		Ticket: field[int64](value, 2), Slots: field[string](value, 3),
+	}, nil)
+}
+
+// Endorse moves the name's counter up to Token, if the master holds the claim.
+type Endorse struct {
+	Request
+	Token   int64
+	OnReply func(master int, reply EndorseReply, err error)
+}
+
+// EndorseReply says that the master endorses Token, or with Counter why it could not
+// move its counter. With neither, the master does not hold the claim.
+type EndorseReply struct {
+	Token    int64
+	Endorsed bool
+	Counter  int64 // is at or past Token
+}
+
+func (e *Endorse) encode(b *Batch) {
+	b.operation("endorse", &e.Claim.Value, &counterFields[e.Claim.Counter], &e.Token)
+}
+
+func (e *Endorse) Deliver(master int, r Result) {
+	value, err := r.vote()
+	e.OnReply(master, EndorseReply{Token: e.Token, Endorsed: value == codeHeld, Counter: field[int64](value, 0)}, err)
+}
+
+// Join puts the claim in the name's wait queue, or moves it back to Ticket.
+type Join struct {
+	Request
+	Ticket  int64
+	OnReply func(nextTicket int64)
+}
+
+func (j *Join) encode(b *Batch) { b.operation("join", &j.Claim.Value, j.Claim.mode(), &j.Ticket) }
+
+func (j *Join) Deliver(_ int, r Result) {
+	if ticket, _ := r.Value.(int64); ticket > 0 {
+		j.OnReply(ticket)
+	}
+}
+
+// Leave ends a claim on a place in a wait queue.
+type Leave struct{ Request }
+
+func (*Leave) Lingers() (time.Duration, bool) { return 0, false }
+func (l *Leave) encode(b *Batch)              { b.operation("leave", &l.Claim.Value, l.Claim.mode()) }
+func (*Leave) Deliver(int, Result)            {}

@@ -1,0 +1,119 @@
+package script
+
+import (
+	"time"
+
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+// Extend makes the claim last TTL where the master has it, and with Restore also where the key is free.
+type Extend struct {
+	Request
+	TTL      time.Duration
+	Restore  bool
+	Token    int64     // shows a restore to be later than a key that is in its way
+	Deadline time.Time // of the lease; the nearest goes first
+	OnReply  func(master int, reply ExtendReply, err error)
+}
+
+// ExtendReply says whether the master holds the claim now.
+type ExtendReply struct {
+	Holds   bool
+	Marked  bool // it is not a member, and waits out a Recover
+	Restore bool // as in the request
+	Absence Absence
+}
+
+func (e *Extend) encode(b *Batch) {
+	if !e.Restore {
+		b.operation("extend", &e.Claim.Value, b.millis(e.TTL), e.Claim.mode())
+		return
+	}
+	left := max(e.Deadline.Sub(e.Start), 0)
+	b.operation("restore", &e.Claim.Value, b.millis(e.TTL), e.Claim.mode(), &counterFields[e.Claim.Counter], &e.Token, b.millis(left+quorum.Drift(left)))
+}
+
+func (e *Extend) Deliver(master int, r Result) {
+	if r.Keeper {
+		r.Standing = nil
+	}
+	holds, err := r.yes()
+	e.OnReply(master, ExtendReply{Holds: holds, Marked: r.Keeper, Restore: e.Restore, Absence: r.absence()}, err)
+}
+
+// Transfer replaces the holder Previous with the claim.
+type Transfer struct {
+	Request
+	Previous string
+	TTL      time.Duration
+	OnReply  func(master int, held bool, err error)
+}
+
+func (t *Transfer) encode(b *Batch) {
+	b.operation("transfer", &t.Claim.Value, &t.Previous, b.millis(t.TTL))
+}
+
+func (t *Transfer) Deliver(master int, r Result) {
+	held, err := r.yes()
+	t.OnReply(master, held, err)
+}
+
+// Release ends the claim, and raises the name's counter to Token.
+type Release struct {
+	Request
+	TTL     time.Duration // the longest that the claim was given
+	Won     bool
+	Token   int64
+	Force   *Force                                          // unless it is the holder that releases
+	OnReply func(master int, reply ReleaseReply, err error) // may be nil
+}
+
+// Force makes a release an operator's, after which the holder cannot put its key back.
+type Force struct {
+	// Stays has the nonces of the masters that showed the claim, which name a holder that has no value.
+	Stays string
+}
+
+// ReleaseReply says whether the master held the claim, or was never asked to.
+type ReleaseReply struct {
+	Held, Unsent bool
+	Absence      Absence
+}
+
+func (r *Release) Lingers() (time.Duration, bool) { return r.TTL, r.Won }
+
+func (r *Release) encode(b *Batch) {
+	if r.Force != nil {
+		b.operation("force", &r.Claim.Value, r.Claim.mode(), &r.Force.Stays)
+		return
+	}
+	b.operation("release", &r.Claim.Value, r.Claim.mode())
+}
+
+func (r *Release) Deliver(master int, res Result) {
+	switch {
+	case r.OnReply == nil:
+	case res.Unsent:
+		r.OnReply(master, ReleaseReply{Unsent: true}, nil)
+	case res.Value == codeHeld:
+		r.OnReply(master, ReleaseReply{Held: true}, nil)
+	default:
+		_, err := res.yes()
+		// The call that failed may have deleted it.
+		r.OnReply(master, ReleaseReply{Held: err == nil && res.Resent, Absence: res.absence()}, err)
+	}
+}
+
+// announce wakes the observers of a claim.
+type announce struct{ Request }
+
+// WithAnnouncement adds to ops, which begin or end claim, what tells its observers.
+func WithAnnouncement(ops []Op, claim *Claim) []Op {
+	if claim.Channel == "" {
+		return ops
+	}
+	return append(ops, &announce{Request{Claim: ExistingClaim(claim.Key, claim.Channel), After: claim, Start: time.Now()}})
+}
+
+func (a *announce) encode(b *Batch)   { b.operation("announce", &a.Claim.Value) }
+func (*announce) Deliver(int, Result) {}
