@@ -227,7 +227,7 @@ const readersKey = "lock:x__redfence__holders"
 
 // addReaders puts readers of x, whose leases all end at one time, beside those that it has.
 func (b *bed) addReaders(stem string, count int, end time.Time) {
-	b.everywhere("EVAL", "for i = 1, ARGV[2] do redis.call('ZADD', KEYS[1], ARGV[3], 'rrf1 ' .. ARGV[1] .. i .. ' 1 host ') end return 1",
+	b.everywhere("EVAL", "for i = 1, tonumber(ARGV[2]) do redis.call('ZADD', KEYS[1], ARGV[3], 'rrf1 ' .. ARGV[1] .. i .. ' 1 host ') end return 1",
 		1, readersKey, stem, count, end.UnixMilli())
 }
 

@@ -256,7 +256,7 @@ func TestRepairWorksInPagesAndLeavesOtherKeysAlone(t *testing.T) {
 	require.NoError(t, c.Repair(b.ctx))
 	b.everywhere("DEBUG", "POPULATE", unrelated)
 	b.everywhere("SET", "session", "not a lock", "EX", 3600)
-	b.everywhere("EVAL", "for i = 1, ARGV[1] do redis.call('SET', 'order:' .. i, 'rf1 ' .. i .. ' 1 host ', 'EX', 3600) end return 1", 0, locks)
+	b.everywhere("EVAL", "for i = 1, tonumber(ARGV[1]) do redis.call('SET', 'order:' .. i, 'rf1 ' .. i .. ' 1 host ', 'EX', 3600) end return 1", 0, locks)
 	require.NoError(t, b.Masters[0].Restart(false))
 	require.NoError(t, b.raw[0].Set(b.ctx, "key:1", "its own", 0).Err())
 
