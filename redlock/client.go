@@ -50,8 +50,8 @@ func newClient(masters []redis.UniversalClient, dialled []string, opts []Option)
 		Events: newBus(s.observers, s.loggers), Notices: newNotices(s.loggers), Publish: newQuorumError,
 	}
 	if s.recoveryWait != nil {
-		if config.RecoveryWait = *s.recoveryWait; config.RecoveryWait < quorum.RoundLimit || config.RecoveryWait > lockopt.MaxTTL {
-			return nil, fmt.Errorf("redlock: the recovery wait %v is not from %v to ten years", config.RecoveryWait, quorum.RoundLimit)
+		if config.RecoveryWait = *s.recoveryWait; config.RecoveryWait < quorum.VoteLifetime || config.RecoveryWait > lockopt.MaxTTL {
+			return nil, fmt.Errorf("redlock: the recovery wait %v is not from %v to ten years", config.RecoveryWait, quorum.VoteLifetime)
 		}
 	}
 	if dialled != nil {

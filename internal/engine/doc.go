@@ -3,11 +3,11 @@
 // the rules as a whole. Comments name these promises, whose conditions are in docs/guarantees.md:
 //
 //   - P1: two holders of a name never have validity at the same time.
-//   - P2: no two acquires of one name and slot get the same token, and the later gets the higher.
+//   - P2: no two acquires of one name (and slot, with a limit) get the same token, and the later gets the higher.
 //   - P3: a guard refuses a token below one that it has seen.
 //   - P4: a call takes as long as the fastest majority.
 //   - P5: tokens go on rising after a majority has lost its data, if a clock is right.
-//   - Jobs: a job's recorded slot does not run again.
+//   - Jobs: a job does not run again for a due time that is recorded.
 //   - G1: all that holds while a replaced master still serves some client, or lists differ.
 //   - G2: only a resize changes which servers vote, and it loses no lock.
 //   - G3: no client starts a second group beside one that it can know of.
@@ -32,9 +32,10 @@
 //
 // Each reply also shows who the master is. The view in package master takes that in
 // first, and quorum.Assess says whether the master's vote counts. Then quorum.Attempt
-// counts the reply. The token is the highest counter among the first majority, and a
+// counts the reply. The highest counter among the first majority is the token, and a
 // majority must endorse it: their counters reach it under this attempt's id, in a second
-// round if need be. Two majorities share a master, whose counter reaches each number only once,
+// round if need be. If a counter is past it already, the attempt may have to choose a
+// higher token and ask again. Two majorities share a master, whose counter reaches each number only once,
 // so no token is given twice (P2). The validity is the lease less the time that
 // the attempt took (P1). lease.Keeper.Begin then keeps the lock.
 //
@@ -55,14 +56,16 @@
 // master, and gives the survey to quorum.Choose, which returns one next step. Each kind
 // of step has a file, quorum/repair_*.go, that says why it is safe.
 //
-// A master's stay lasts for as long as it loses no data, and has a random name, its nonce.
+// A master's stay has a random name, its nonce. A loss of data always ends the stay, and a
+// repair also ends that of a master which has lost its seat.
 // Every member stores the roster, which gives the nonce of each master that votes.
 //
 // For one restarted master of three, the first step marks it: steps.mark in repair.lua
-// stores a new nonce and the time. The master has forgotten its votes, and a round that
-// counted one may still be open, so nothing happens until quorum.RoundLimit after
-// the mark, when no such round can count any more. The pass then writes the new nonce
-// into the roster on the other members, which voids the old one's votes for every
+// stores a new nonce and the time. The master has forgotten its votes, and an attempt that
+// counted one may still be open, so nothing happens until quorum.VoteLifetime after
+// the mark, when no such vote counts any more. The pass then pins the master: it writes
+// there which seat it is to have, so that rival repairs choose the same. It writes the new
+// nonce into the roster on the other members, which revokes the old one's votes for every
 // client that hears from them. It copies their locks, counters and job records
 // (repair/copy.go and pages.lua), and admits the master. Every write names the state
 // that it expects, so any client may repair, and may die at any step.
@@ -70,6 +73,9 @@
 // If a majority has lost its data, no copy can be complete. The wait is then the longest
 // lease, up to a cap of a minute or WithRecoveryWait, and live holders put their keys back
 // meanwhile. Then whatever any master has is copied to the rest (quorum/repair_recover.go).
+//
+// Only the founding of a group has no wait (quorum/repair_found.go). It needs a majority of
+// blank masters, and no trace of a group on any master that answers or in the client's memory.
 //
 // # Goroutines, and what each may wait for
 //
@@ -96,6 +102,6 @@
 //  3. a round
 //  4. a lease
 //  5. lease.Keeper, repair.Repairer, a lane, and the view and the routes of package master
-//  6. outages
+//  6. outages, and the leftovers of package round
 //  7. event.Bus
 package engine

@@ -245,7 +245,7 @@ func sent(name, want string, build func(replies) script.Op) operation {
 		select {
 		case reply := <-r:
 			return reply
-		case <-time.After(quorum.RoundLimit):
+		case <-time.After(quorum.VoteLifetime):
 			return "no reply"
 		}
 	}, want}

@@ -32,7 +32,7 @@ func obsolete(op script.Op, master int, now time.Time) bool {
 	age := now.Sub(r.Start)
 	end, ok := op.(script.Ending)
 	if !ok {
-		return r.Claim.Ended.Load() || age > quorum.RoundLimit
+		return r.Claim.Ended.Load() || age > quorum.VoteLifetime
 	}
 	switch ttl, won := end.Lingers(); {
 	case !won && r.Claim.Denied.Has(master):
@@ -40,7 +40,7 @@ func obsolete(op script.Op, master int, now time.Time) bool {
 	case r.Claim.Sent.Has(master) || mayBeCopied(r, won):
 		return age > ttl+longestFreeze
 	default:
-		return age > quorum.RoundLimit
+		return age > quorum.VoteLifetime
 	}
 }
 

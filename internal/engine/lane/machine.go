@@ -50,9 +50,9 @@ type Reply struct {
 	Examined bool
 	// RefusesWrites says that it could not store a lock.
 	RefusesWrites bool
-	// Standing and Keeper are as in script.Result.
-	Standing error
-	Keeper   bool
+	// Barred and Caretaker are as in script.Result.
+	Barred    error
+	Caretaker bool
 }
 
 // Outcome is an operation that the lane has given up, and why.
@@ -302,7 +302,7 @@ func (m *Machine) Answered(now time.Time, c *Call, reply Reply) {
 // Deliver gives each operation of an answered call its result.
 func (c *Call) Deliver(master int, reply Reply) {
 	for i, e := range c.entries {
-		e.Deliver(master, script.Result{Value: reply.Results[i], Standing: reply.Standing, Keeper: reply.Keeper, Resent: e.resent})
+		e.Deliver(master, script.Result{Value: reply.Results[i], Barred: reply.Barred, Caretaker: reply.Caretaker, Resent: e.resent})
 	}
 }
 

@@ -292,7 +292,7 @@ func TestAFullBacklogRefusesUntilItsOperationsAreObsolete(t *testing.T) {
 		r.Push(r.now, live)
 	}
 	require.Equal(t, []string{"x: " + ErrOverloaded.Error()}, r.givenUp())
-	r.now = r.now.Add(2 * quorum.RoundLimit)
+	r.now = r.now.Add(2 * quorum.VoteLifetime)
 	for refusals := 0; r.backlog.len() > 1; refusals++ {
 		r.acquire("y")
 		require.Less(t, refusals, minSweep)

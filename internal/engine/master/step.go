@@ -70,7 +70,7 @@ func stale(err error) bool {
 // aside runs call on a goroutine of its own once underWay has room, and waits
 // for it until ctx ends or a round's time is over.
 func aside[T any](ctx context.Context, g *Links, underWay chan struct{}, call func(wanted context.Context) (T, error)) (none T, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, quorum.RoundLimit)
+	ctx, cancel := context.WithTimeout(ctx, quorum.VoteLifetime)
 	defer cancel()
 	select {
 	case underWay <- struct{}{}:

@@ -39,7 +39,7 @@ func (t transport) Send(c *lane.Call) (reply lane.Reply, failure lane.Failure) {
 	reply.Examined, reply.RefusesWrites = a.Presence != "", a.refusal != nil
 	if reply.Examined {
 		var damaged bool
-		reply.Keeper, damaged, reply.Standing = g.view.observe(t.master, a)
+		reply.Caretaker, damaged, reply.Barred = g.view.observe(t.master, a)
 		if damaged {
 			g.config.OnDamage()
 		}

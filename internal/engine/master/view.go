@@ -52,13 +52,13 @@ type view struct {
 	twins      atomic.Pointer[error]
 	allHeard   chan struct{} // closed once every master has answered or failed
 
-	mu       sync.Mutex
-	memory   quorum.Memory
-	texts    []string // of each master's last presence
-	voidedAt []uint64 // the serial from which a master's earlier votes are void
-	failures []error  // of its last call
-	told     []Health
-	seen     quorum.Set
+	mu        sync.Mutex
+	memory    quorum.Memory
+	texts     []string // of each master's last presence
+	revokedAt []uint64 // the serial from which a master's earlier votes are revoked
+	failures  []error  // of its last call
+	told      []Health
+	seen      quorum.Set
 }
 
 func newView(config *Config, names []string) *view {
@@ -75,7 +75,7 @@ func newView(config *Config, names []string) *view {
 	}
 	v := &view{
 		config: config, names: names, allHeard: make(chan struct{}), memory: quorum.NewMemory(addresses, config.Existing),
-		texts: make([]string, n), voidedAt: make([]uint64, n), failures: make([]error, n), told: make([]Health, n),
+		texts: make([]string, n), revokedAt: make([]uint64, n), failures: make([]error, n), told: make([]Health, n),
 	}
 	v.memory.RecoveryWait = cmp.Or(config.RecoveryWait, v.memory.RecoveryWait)
 	v.electorate.Store(&Electorate{Config: quorum.Of(n)})
@@ -116,7 +116,7 @@ func fits(roster quorum.Roster, next *quorum.Proposal) bool {
 
 // observe takes in an answer before any of its results is counted. It returns
 // why the master may not vote, whether it waits out a Recover, and whether it may need a repair.
-func (v *view) observe(master int, a answer) (keeper, damaged bool, standing error) {
+func (v *view) observe(master int, a answer) (caretaker, damaged bool, barred error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	changed := a.refusal != nil || v.failures[master] != nil
@@ -124,11 +124,11 @@ func (v *view) observe(master int, a answer) (keeper, damaged bool, standing err
 	before := v.memory.Last[master]
 	if a.Presence != v.texts[master] {
 		v.texts[master], changed = a.Presence, true
-		void := v.memory.Observe(master, v.parseStatus(a.Presence).Presence)
+		revoked := v.memory.Observe(master, v.parseStatus(a.Presence).Presence)
 		v.paused.Store(v.memory.Membership.Paused())
-		if old := v.electorate.Load(); void != 0 || old.Config != v.memory.Membership.Config {
-			for i := range void.Each() {
-				v.voidedAt[i] = old.serial + 1
+		if old := v.electorate.Load(); revoked != 0 || old.Config != v.memory.Membership.Config {
+			for i := range revoked.Each() {
+				v.revokedAt[i] = old.serial + 1
 			}
 			v.electorate.Store(&Electorate{Config: v.memory.Membership.Config, serial: old.serial + 1})
 		}
@@ -137,7 +137,7 @@ func (v *view) observe(master int, a answer) (keeper, damaged bool, standing err
 		v.update(master, before.Standing == quorum.Member && before.Nonce != v.memory.Last[master].Nonce)
 	}
 	damaged = v.twins.Load() != nil || (v.config.Membership && v.needsRepair(master))
-	return v.memory.Membership.Keepers.Has(master), damaged, v.standing(master)
+	return v.memory.Membership.Caretakers.Has(master), damaged, v.standing(master)
 }
 
 // lastPresence is the text of the presence that master last showed to its lane.
@@ -234,7 +234,7 @@ func (v *view) findTwins() {
 }
 
 // stands reports whether votes, cast since e, may be counted together. It keeps G1: a
-// vote is void once any reply has shown that its master was replaced, or its epoch ended.
+// vote is revoked once any reply has shown that its master was replaced, or its epoch ended.
 func (v *view) stands(e Electorate, votes quorum.Set) bool {
 	now := v.electorate.Load()
 	if now.serial == e.serial {
@@ -242,5 +242,5 @@ func (v *view) stands(e Electorate, votes quorum.Set) bool {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return now.Config == e.Config && votes&quorum.Where(v.voidedAt, func(serial uint64) bool { return serial > e.serial }) == 0
+	return now.Config == e.Config && votes&quorum.Where(v.revokedAt, func(serial uint64) bool { return serial > e.serial }) == 0
 }

@@ -121,13 +121,13 @@ func (h *Hub) hear(channel string) {
 }
 
 // look finds no holder on masters that have no group.
-func (h *Hub) look(ctx context.Context, key string) (holder string, until time.Time, err error) {
+func (h *Hub) look(ctx context.Context, key string) (seen round.Sighting, err error) {
 	if founded, err := h.isFounded(ctx); !founded {
-		return "", time.Time{}, err
+		return seen, err
 	}
 	err = round.Repeat(func() (err error) {
-		holder, until, err = h.rounds.Look(ctx, key)
+		seen, err = h.rounds.Look(ctx, key)
 		return err
 	})
-	return holder, until, err
+	return seen, err
 }

@@ -3,11 +3,11 @@ package observe
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
 )
 
@@ -31,48 +31,67 @@ type subject struct {
 	latest atomic.Pointer[answer]
 }
 
-// answer is what is known after a question. It does not change.
+// answer is what is known after a question. It does not change once it is stored.
 type answer struct {
 	question int64
 	holder   script.Holder
 	// The holder's lease ends between until and atMost.
 	until, atMost time.Time
+	// highestTerm is that of the latest leader that any answer has had.
+	highestTerm int64
 	// err ends the observers.
 	err error
 	// replaced is closed once there is a later answer.
 	replaced chan struct{}
 }
 
-// lookFunc returns the value of key, and a time until which the masters keep it.
-type lookFunc func(ctx context.Context, key string) (holder string, until time.Time, err error)
+// lookFunc asks who holds key.
+type lookFunc func(ctx context.Context, key string) (round.Sighting, error)
 
 // follow asks one question after another until ctx ends.
 func (s *subject) follow(ctx context.Context, look lookFunc) {
 	for {
 		last := s.latest.Load()
-		next := &answer{question: s.asked.Add(1), holder: last.holder, until: last.until, atMost: last.atMost, replaced: make(chan struct{})}
+		next := *last
+		next.question, next.err, next.replaced = s.asked.Add(1), nil, make(chan struct{})
 		began := time.Now()
-		value, until, err := look(ctx, s.key)
+		seen, err := look(ctx, s.key)
 		switch {
 		case ctx.Err() != nil:
 			return
 		case errors.Is(err, master.ErrLayout):
 			next.err = err
 		case err == nil:
-			next.holder, _ = script.ParseHolder(value)
-			if atMost := latestEnd(began, until); next.holder != last.holder {
-				next.until, next.atMost = until, atMost
-			} else if last.isOutdatedBy(until) {
-				next.until, next.atMost = until, slices.MaxFunc([]time.Time{atMost, last.atMost}, time.Time.Compare)
-			}
+			next.learn(seen, began)
 		}
-		s.latest.Store(next)
+		s.latest.Store(&next)
 		close(last.replaced)
 		select {
 		case <-s.stale:
 		case <-time.After(next.pause()):
 		case <-ctx.Done():
 			return
+		}
+	}
+}
+
+// learn takes in what a question has shown.
+//
+// A key can linger on a minority after its leader has gone, and a candidate that
+// loses has one there for a moment. So a doubtful sighting counts only if it shows
+// a later leader than any before, or the present one while its lease lasts.
+func (a *answer) learn(seen round.Sighting, asked time.Time) {
+	holder, _ := script.ParseHolder(seen.Value)
+	same, atMost := holder == a.holder, latestEnd(asked, seen.Until)
+	isLater, isPresent := holder.Term() > a.highestTerm, same && time.Until(a.until) > 0
+	switch {
+	case seen.Doubtful && !isLater && !isPresent:
+	case !same:
+		a.holder, a.until, a.atMost, a.highestTerm = holder, seen.Until, atMost, max(a.highestTerm, holder.Term())
+	case a.isOutdatedBy(seen.Until):
+		a.until = seen.Until
+		if atMost.After(a.atMost) {
+			a.atMost = atMost
 		}
 	}
 }

@@ -83,7 +83,7 @@ func (a *Attempt) Passed(master int, token, counter, stride int64) (ask Set) {
 		return 0
 	}
 	if a.ranOnce.Has(master) && token >= a.highest {
-		// Names share counters, so other names have taken this one past the token. That
+		// Another name's grant, or a release, has taken the counter past the token. That
 		// endorses it too (P2). The grant left the counter no higher than the token, and the
 		// key has held our id ever since, so no rival on this name can have had that number.
 		// A request that was sent twice proves less: the key may have been lost between the two.

@@ -8,9 +8,10 @@ type Membership struct {
 	Past
 	// Voters are the members whose votes count, and Sealed those that have stopped for a resize.
 	Voters, Sealed Set
-	// Keepers are marked masters that wait for a Rejoin or a Recover. They grant nothing,
-	// so a majority that has only them can keep a lease alive.
-	Keepers Set
+	// Caretakers are marked masters that wait for a Rejoin or a Recover. They grant no new
+	// lock, but they do renew and restore old ones. If they are a majority, no rival can
+	// win, so a renewal that a majority of them accepts keeps its lease valid.
+	Caretakers Set
 	// Strangers belong to another group. Tied says that it has as much claim to the list.
 	Strangers Set
 	Tied      bool
@@ -59,7 +60,7 @@ func Assess(masters []Presence, memory *Memory) Membership {
 			m.Voters |= Only(i)
 		}
 	}
-	m.findKeepers(masters)
+	m.findCaretakers(masters)
 	live := Where(masters, func(p Presence) bool { return p.Standing >= Member && p.Seats > len(masters) })
 	m.Outgrown = m.Config.Seats > m.Config.Listed && live&^m.Strangers != 0
 	return m
@@ -80,19 +81,19 @@ func sizeWithoutRoster(masters []Presence, memory *Memory) (seats int) {
 	}
 }
 
-// findKeepers finds the marked masters whose majority proves that the group
+// findCaretakers finds the marked masters whose majority proves that the group
 // grants nothing (P1). While a resize may or may not be chosen, none does.
-func (m *Membership) findKeepers(masters []Presence) {
+func (m *Membership) findCaretakers(masters []Presence) {
 	if m.Tied || (m.Next != nil && !m.Chosen) {
 		return
 	}
 	goal := m.goal()
 	waiting := Where(masters, func(p Presence) bool { return p.Standing == Marked && p.Seats > 0 && !p.awaitedBy(goal.roster) })
-	keepers := waiting & goal.sure() &^ m.Strangers
+	caretakers := waiting & goal.sure() &^ m.Strangers
 	if !m.Chosen {
-		m.Keepers = keepers
-	} else if size := goal.roster.size(); size.IsMajority(keepers) {
-		m.Keepers, m.Config.Seats = keepers, size.Seats
+		m.Caretakers = caretakers
+	} else if size := goal.roster.size(); size.IsMajority(caretakers) {
+		m.Caretakers, m.Config.Seats = caretakers, size.Seats
 	}
 }
 
@@ -117,5 +118,5 @@ func (m Membership) SeatOf(master int) int {
 
 // Paused reports whether a resize keeps the group from renewing leases.
 func (m Membership) Paused() bool {
-	return m.Sealed != 0 && !m.Config.IsMajority(m.Voters) && !m.Config.IsMajority(m.Keepers)
+	return m.Sealed != 0 && !m.Config.IsMajority(m.Voters) && !m.Config.IsMajority(m.Caretakers)
 }

@@ -52,7 +52,7 @@ func (m *Memory) Clone() Memory {
 
 // Observe takes in a reply. It returns the masters whose earlier votes must no
 // longer be counted together with later ones.
-func (m *Memory) Observe(master int, p Presence) (void Set) {
+func (m *Memory) Observe(master int, p Presence) (revoked Set) {
 	before, previous := m.Membership, m.Last[master]
 	m.Last[master] = p
 	m.Membership = Assess(m.Last, m)
@@ -75,11 +75,11 @@ func (m *Memory) Observe(master int, p Presence) (void Set) {
 	}
 	// The master that has answered may be a voter both before and now, but in
 	// another stay or epoch. Any other that an epoch leaves behind is no voter now.
-	void = before.Voters &^ now.Voters
+	revoked = before.Voters &^ now.Voters
 	if previous.Nonce != p.Nonce || !previous.Seating.Roster.sameEpoch(p.Seating.Roster) {
-		void |= before.Voters & Only(master)
+		revoked |= before.Voters & Only(master)
 	}
-	return void
+	return revoked
 }
 
 // flushed reports whether a master was emptied without a restart, as tests do between cases.

@@ -34,8 +34,8 @@ func TestChoose(t *testing.T) {
 	}{
 		"whole":                              {statuses: []Status{a, b, c}, is: Whole},
 		"whole but for a silent one":         {statuses: []Status{a, b, silent}, is: Whole},
-		"a rejoin waits":                     {statuses: []Status{a, b, marked("x", RoundLimit)}, is: Rejoin},
-		"a rejoin":                           {statuses: []Status{a, b, marked("x", 2*RoundLimit)}, is: Rejoin, admitted: setOf(2)},
+		"a rejoin waits":                     {statuses: []Status{a, b, marked("x", VoteLifetime)}, is: Rejoin},
+		"a rejoin":                           {statuses: []Status{a, b, marked("x", 2*VoteLifetime)}, is: Rejoin, admitted: setOf(2)},
 		"a contested seat waits longer":      {statuses: []Status{a, b, contested}, is: Rejoin},
 		"one member is too few to copy from": {statuses: []Status{a, silent, blank}, is: Stuck, stop: TooFewMembers},
 		"unless it is forced":                {statuses: []Status{a, silent, blank}, force: true, is: Recover, admitted: setOf(0, 2)},
@@ -174,7 +174,7 @@ func TestOnlyNamedMastersKeepALeaseThroughARecover(t *testing.T) {
 		s.Seats, s.Told = 1, Telling{Past: Past{Roster: rosterOf("a")}}
 		return s
 	}
-	assert.Equal(t, setOf(0), surveyOf(told(marked("x", 0)), told(marked("y", 0))).Keepers)
+	assert.Equal(t, setOf(0), surveyOf(told(marked("x", 0)), told(marked("y", 0))).Caretakers)
 }
 
 func TestAMasterThatARecoverLeftVacantIsNoSpare(t *testing.T) {
@@ -234,7 +234,7 @@ func TestARecoverWaitsForTheLongestLeaseUpToItsCapAndNeverLessThanARound(t *test
 	for _, c := range []struct{ lease, limit, wait time.Duration }{
 		{lease: 30 * time.Second, limit: time.Minute, wait: 30 * time.Second},
 		{lease: 30 * time.Second, limit: 5 * time.Second, wait: 5 * time.Second},
-		{lease: time.Second, limit: time.Minute, wait: RoundLimit},
+		{lease: time.Second, limit: time.Minute, wait: VoteLifetime},
 	} {
 		memory := memoryOf(3)
 		memory.RecoveryWait = c.limit
@@ -266,7 +266,7 @@ func TestAPinnedSeatIsKept(t *testing.T) {
 	assert.Equal(t, 3, choose(member(five, "a"), member(five, "b"), member(five, "c"), silent, target).Admissions[0].Seating.Seat)
 }
 
-func TestWhatOneReplyShowsVoidsTheVotesOfAReplacedMaster(t *testing.T) {
+func TestWhatOneReplyShowsRevokesTheVotesOfAReplacedMaster(t *testing.T) {
 	memory := memoryOf(3, member(abc, "a"), member(abc, "b"), member(abc, "c"))
 	replaced := abc.with(0, Occupant{Generation: 1, Nonce: "x"})
 	assert.Equal(t, setOf(0), memory.Observe(1, member(replaced, "b").Presence))
@@ -326,7 +326,7 @@ func TestANewEpochWritesToEveryMasterThatItCounted(t *testing.T) {
 	assert.Len(t, plan.Admissions, 2)
 }
 
-func TestANewStayOrEpochVoidsEarlierVotes(t *testing.T) {
+func TestANewStayOrEpochRevokesEarlierVotes(t *testing.T) {
 	memory := memoryOf(3, member(abc, "a"), member(abc, "b"), member(abc, "c"))
 	assert.Equal(t, setOf(0), memory.Observe(0, member(abc.with(0, Occupant{Generation: 1, Nonce: "x"}), "x").Presence))
 	assert.Equal(t, All(3), memory.Observe(1, member(inEpoch(2, rosterOf("x", "b", "c")), "b").Presence))
@@ -356,9 +356,9 @@ func TestEveryPlanMeetsTheConditionsOfItsCase(t *testing.T) {
 			age := statuses[i].MarkAge
 			switch plan.Case {
 			case Rejoin:
-				require.True(t, age > RoundLimit && Of(n).Blocks(plan.Sources) && plan.Sources&^survey.With(Member) == 0, "%+v", statuses)
+				require.True(t, age > VoteLifetime && Of(n).Blocks(plan.Sources) && plan.Sources&^survey.With(Member) == 0, "%+v", statuses)
 			case Recover:
-				require.True(t, age > max(RoundLimit, survey.LongestLease()) && Of(n).IsMajority(plan.Targets) && plan.Floor >= clock, "%+v", statuses)
+				require.True(t, age > max(VoteLifetime, survey.LongestLease()) && Of(n).IsMajority(plan.Targets) && plan.Floor >= clock, "%+v", statuses)
 			default:
 				require.True(t, plan.Case == Found && !survey.Used() && Of(n).IsMajority(plan.Targets) && plan.Floor >= clock, "%+v", statuses)
 			}

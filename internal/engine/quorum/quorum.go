@@ -13,10 +13,11 @@ const (
 	// MaxMasters is the most masters that a Set can hold.
 	MaxMasters = 64
 
-	// RoundLimit is the longest that a round may take and still count. A master
+	// VoteLifetime is how long votes may be counted. It runs from the first request of an
+	// attempt, a renewal or a record, however many rounds that goes on to need. A master
 	// that lost data waits this long, so every client must use the same value. P1 and
-	// P2 rest on it: after that wait, no round can count a vote that the master has forgotten.
-	RoundLimit = 3 * time.Second
+	// P2 rest on it: after that wait, nobody can count a vote that the master has forgotten.
+	VoteLifetime = 3 * time.Second
 )
 
 // Config is the shape of a group, and does its arithmetic.
@@ -56,7 +57,7 @@ func Drift(d time.Duration) time.Duration { return d/100 + 2*time.Millisecond }
 // It keeps P1 by counting from before the first request was sent. Each master's
 // key lasts ttl from a later moment, so the holder stops before any of them expires.
 func Validity(ttl, elapsed time.Duration) time.Duration {
-	if elapsed > RoundLimit {
+	if elapsed > VoteLifetime {
 		return 0
 	}
 	return max(0, ttl-elapsed-Drift(ttl))

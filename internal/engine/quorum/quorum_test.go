@@ -28,8 +28,8 @@ func TestValidity(t *testing.T) {
 	for name, c := range map[string]struct{ ttl, elapsed, want time.Duration }{
 		"drift is 1% and 2 ms":       {10_000 * ms, 0, 9898 * ms},
 		"the round is taken off":     {10_000 * ms, 500 * ms, 9398 * ms},
-		"a round at the limit":       {10_000 * ms, RoundLimit, 6898 * ms},
-		"a round past the limit":     {time.Hour, RoundLimit + 1, 0},
+		"a round at the limit":       {10_000 * ms, VoteLifetime, 6898 * ms},
+		"a round past the limit":     {time.Hour, VoteLifetime + 1, 0},
 		"a round as long as the TTL": {100 * ms, 100 * ms, 0},
 		"a TTL within the drift":     {2 * ms, 0, 0},
 	} {

@@ -2,8 +2,10 @@ package quorum
 
 // found starts a new group on a majority of blank masters.
 //
-// It grants at once, so it is safe only where no group has been (G3): no master
-// shows a past, the client remembers none, and no master refuses to say.
+// It grants at once, which is safe only where no group has been. It keeps G3 by asking that
+// no master shows a past, the client remembers none, and no master refuses to say. That is
+// all that a client can know: a group whose every trace is erased or silent passes for none,
+// unless the user has said with WithExistingGroup that there is one.
 func (p planner) found() (Plan, bool) {
 	refused := p.where(func(s Status) bool { return s.Refused })
 	if p.Used() || !p.Config.IsMajority(p.Marked()) || (refused != 0 && !p.force) {

@@ -34,8 +34,8 @@ func (p planner) recover() (Plan, bool) {
 	// A spare's locks are older than any that the voters had, but its job records may be all that is left.
 	plan.Archives = p.Usable() &^ plan.Sources
 	// The cap gives P1 up for a holder that is not back in time. It never goes below
-	// RoundLimit, so no round that counted a forgotten vote is still open (P2).
-	wait := max(RoundLimit, min(p.LongestLease(), p.memory.RecoveryWait))
+	// VoteLifetime, so no round that counted a forgotten vote is still open (P2).
+	wait := max(VoteLifetime, min(p.LongestLease(), p.memory.RecoveryWait))
 	for _, stopped := range out {
 		size, marked := stopped.roster.size(), p.Marked()&stopped.sure()
 		if !size.IsMajority(marked) {

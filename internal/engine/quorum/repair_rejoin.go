@@ -11,7 +11,7 @@ const ContestedWait = 15 * time.Second
 // It keeps P1 and P2 in three steps. The master waits until every round that
 // counted a vote which it has forgotten is over. Then the new occupant is
 // announced to enough members to meet every majority, so that any later round
-// learns that the former occupant's vote is void (G1). Only then are those
+// learns that the former occupant's vote is revoked (G1). Only then are those
 // members copied from. Between them they have every lock that a majority granted
 // before, and counters that reach every token that was won.
 func (p planner) rejoin() (Plan, bool) {
@@ -21,7 +21,7 @@ func (p planner) rejoin() (Plan, bool) {
 		return Plan{}, false
 	}
 	plan := Plan{Case: Rejoin, Sources: p.Voters, Seats: p.Config.Seats}
-	plan.Targets, plan.Wait = p.ripe(waiting, RoundLimit, 1)
+	plan.Targets, plan.Wait = p.ripe(waiting, VoteLifetime, 1)
 	if plan.Targets == 0 {
 		return plan, true
 	}

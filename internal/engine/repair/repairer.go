@@ -82,7 +82,7 @@ func (r *Repairer) Notice() { round.Signal(r.noticed) }
 
 // Demand repairs for a caller that lacks a quorum, and reports whether it has one now.
 func (r *Repairer) Demand(ctx context.Context) bool {
-	limit := time.NewTimer(quorum.RoundLimit)
+	limit := time.NewTimer(quorum.VoteLifetime)
 	defer limit.Stop()
 	for {
 		r.mu.Lock()
@@ -210,7 +210,7 @@ func (r *Repairer) inTurn(ctx context.Context, force, patient bool, follow func(
 // record keeps how a pass left the group, and tells the holders if a Recover has begun.
 func (r *Repairer) record(ctx context.Context, progress Progress) Progress {
 	var marks string
-	for i := range progress.Survey.Keepers.Each() {
+	for i := range progress.Survey.Caretakers.Each() {
 		if progress.Plan.Case == quorum.Recover {
 			marks += progress.Survey.Statuses[i].Nonce
 		}
@@ -222,7 +222,7 @@ func (r *Repairer) record(ctx context.Context, progress Progress) Progress {
 	}
 	r.mu.Unlock()
 	if fresh {
-		r.onRecover(lossOf(progress.Survey, progress.Survey.Keepers.First()), progress.Plan.Wait)
+		r.onRecover(lossOf(progress.Survey, progress.Survey.Caretakers.First()), progress.Plan.Wait)
 	}
 	return progress
 }

@@ -2,6 +2,7 @@ package round
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -83,7 +84,7 @@ func (a *Attempt) onEndorse(index int, reply script.EndorseReply, err error) {
 // random part keeps two attempts from chasing each other.
 //
 // It keeps P5 because it is under half of the microseconds that the round trip
-// took, so the counter stays behind the clock from which a Recover starts again.
+// took, so an attempt moves the counter more slowly than the clock from which a Recover starts again.
 func stride(roundTrip time.Duration) int64 {
 	micros := roundTrip.Microseconds()
 	least := max(min(32+micros/8, micros/4), 2) // no real round trip is short enough for the 2
@@ -116,7 +117,7 @@ func (a *Attempt) count(index int, err error, tally func() (ask quorum.Set)) {
 // Await returns the grant, or releases the attempt everywhere and says why it failed.
 func (a *Attempt) Await(ctx context.Context, grace time.Duration) (Grant, error) {
 	g, ttl := a.group, a.Op.TTL
-	limit := a.start.Add(min(ttl, quorum.RoundLimit))
+	limit := a.start.Add(min(ttl, quorum.VoteLifetime))
 	verdict := a.await(ctx, limit, grace, nil)
 	if verdict == quorum.Doubtful {
 		verdict = a.await(ctx, limit, a.farGrace(), nil)
@@ -147,8 +148,17 @@ func (a *Attempt) Await(ctx context.Context, grace time.Duration) (Grant, error)
 	default:
 		err = a.failure(ctx)
 	}
-	g.Masters.Send(&script.Release{Request: script.Request{Claim: a.Op.Claim, Start: now}, TTL: ttl})
+	a.Abandon(now, err)
 	return Grant{}, err
+}
+
+// Abandon releases the attempt everywhere. err is why it failed, if it was awaited.
+func (a *Attempt) Abandon(now time.Time, err error) {
+	// Most failures are refusals for a holder on a majority, which leave too few keys to matter.
+	if refused, ok := errors.AsType[*Refusal](err); !ok || !refused.Certain() {
+		a.group.leftovers.add(a.Op.Claim.Value, now)
+	}
+	a.group.Masters.Send(&script.Release{Request: script.Request{Claim: a.Op.Claim, Start: now}, TTL: a.Op.TTL})
 }
 
 // farGrace is the grace that lets the masters that have not answered do so in

@@ -77,7 +77,7 @@ func (e *Extension) Await(ctx context.Context, moot <-chan struct{}) error {
 	if e.Op.Deadline.Before(limit) {
 		limit = e.Op.Deadline
 	}
-	if e.await(ctx, limit, quorum.RoundLimit/3, moot) == quorum.Won {
+	if e.await(ctx, limit, quorum.VoteLifetime/3, moot) == quorum.Won {
 		return e.outcome
 	}
 	return e.failure(ctx)

@@ -19,8 +19,17 @@ type look struct {
 	sum    quorum.Sight
 }
 
-// Look returns the value of key, and a time until which the masters keep it.
-func (g *Asker) Look(ctx context.Context, key string) (holder string, until time.Time, err error) {
+// Sighting is what the masters say of a key.
+type Sighting struct {
+	// Value is empty if the key is free. Otherwise the masters keep it at least until Until.
+	Value string
+	Until time.Time
+	// Doubtful says that only a minority shows Value, which silent masters may or may not have.
+	Doubtful bool
+}
+
+// Look asks who holds key.
+func (g *Asker) Look(ctx context.Context, key string) (Sighting, error) {
 	var l look
 	l.begin(g, time.Now())
 	claim := script.ExistingClaim(key, "")
@@ -28,12 +37,13 @@ func (g *Asker) Look(ctx context.Context, key string) (holder string, until time
 	defer claim.Ended.Store(true)
 	g.Masters.Send(&script.Look{Request: script.Request{Claim: claim, Start: l.start}, OnReply: l.onReply})
 	if verdict := l.await(ctx, l.limit(), lookGrace, nil); verdict != quorum.Won && verdict != quorum.Doubtful {
-		return "", time.Time{}, l.failure(ctx)
+		return Sighting{}, l.failure(ctx)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// The time runs from the question, since an answer may have been long on its way.
-	return l.sum.Holder, l.start.Add(l.sum.Left - quorum.Drift(l.sum.Left)), l.check(l.answered)
+	until := l.start.Add(l.sum.Left - quorum.Drift(l.sum.Left))
+	return Sighting{Value: l.sum.Holder, Until: until, Doubtful: l.verdict != quorum.Won}, l.check(l.answered)
 }
 
 func (l *look) onReply(index int, sight quorum.Sight, err error) {

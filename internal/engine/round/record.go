@@ -39,7 +39,7 @@ func (g *Asker) ReadRecord(ctx context.Context, key string, ballot int64) (lates
 				}
 			},
 		})
-		if err := t.win(ctx, 2*quorum.RoundLimit, tallyGrace); err != nil {
+		if err := t.win(ctx, 2*quorum.VoteLifetime, tallyGrace); err != nil {
 			return err
 		}
 		latest, chosen = quorum.Latest(records, t.electorate.Config) // no longer appended to
@@ -54,7 +54,7 @@ func (g *Asker) WriteRecord(ctx context.Context, key string, ballot int64, value
 		var t tallied
 		t.begin(g, time.Now())
 		g.Masters.Send(&script.Accept{Request: script.Request{Claim: script.ExistingClaim(key, value), Start: t.start}, Ballot: ballot, OnReply: t.onReply})
-		return t.win(ctx, 2*quorum.RoundLimit, tallyGrace)
+		return t.win(ctx, 2*quorum.VoteLifetime, tallyGrace)
 	})
 }
 
@@ -75,7 +75,7 @@ func (g *Asker) Attend(ctx context.Context, key string, entry script.ScheduleEnt
 				}
 			},
 		})
-		if err := t.win(ctx, 2*quorum.RoundLimit, tallyGrace); err != nil {
+		if err := t.win(ctx, 2*quorum.VoteLifetime, tallyGrace); err != nil {
 			return err
 		}
 		known = len(entries) > 0

@@ -23,8 +23,9 @@ type Asker struct {
 	// Publish makes the error that callers see of an outage.
 	Publish func(Outage) error
 
-	wakeUps sync.Pool
-	greeted atomic.Bool // every master has had its chance to show who it is
+	leftovers leftovers
+	wakeUps   sync.Pool
+	greeted   atomic.Bool // every master has had its chance to show who it is
 }
 
 // IsClosed reports whether the client is closed.
@@ -71,7 +72,7 @@ func (r *round) begin(g *Asker, start time.Time) {
 	r.group, r.electorate, r.start = g, g.Masters.Electorate(), start
 }
 
-func (r *round) limit() time.Time { return r.start.Add(quorum.RoundLimit) }
+func (r *round) limit() time.Time { return r.start.Add(quorum.VoteLifetime) }
 
 // wakeUp is pooled: a channel and a timer for each round would be most of what
 // an acquire allocates.

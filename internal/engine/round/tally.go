@@ -91,7 +91,7 @@ func (r *Release) onRelease(index int, reply script.ReleaseReply, err error) {
 // Await returns ErrGone if no majority can have held the lock. While the answers
 // differ, it waits for the rest, which may make a majority that tells of a loss.
 func (r *Release) Await(ctx context.Context) error {
-	switch r.await(ctx, r.limit(), quorum.RoundLimit, nil) {
+	switch r.await(ctx, r.limit(), quorum.VoteLifetime, nil) {
 	case quorum.Won, quorum.Doubtful:
 		return nil
 	case quorum.Refused:
@@ -107,7 +107,7 @@ func (g *Asker) Transfer(ctx context.Context, claim, previous *script.Claim, ttl
 	t.begin(g, time.Now())
 	swap := &script.Transfer{Request: script.Request{Claim: claim, After: previous, Start: t.start}, Previous: previous.Value, TTL: ttl, OnReply: t.onReply}
 	g.Masters.Send(script.WithAnnouncement([]script.Op{swap}, claim)...)
-	err := t.win(ctx, ttl, quorum.RoundLimit/3)
+	err := t.win(ctx, ttl, quorum.VoteLifetime/3)
 	now := time.Now()
 	if err != nil {
 		g.Masters.Send(&script.Release{Request: script.Request{Claim: claim, Start: now}, TTL: ttl})

@@ -34,11 +34,11 @@ func (e *Extend) encode(b *Batch) {
 }
 
 func (e *Extend) Deliver(master int, r Result) {
-	if r.Keeper {
-		r.Standing = nil
+	if r.Caretaker {
+		r.Barred = nil
 	}
 	holds, err := r.yes()
-	e.OnReply(master, ExtendReply{Holds: holds, Marked: r.Keeper, Restore: e.Restore, Absence: r.absence()}, err)
+	e.OnReply(master, ExtendReply{Holds: holds, Marked: r.Caretaker, Restore: e.Restore, Absence: r.absence()}, err)
 }
 
 // Transfer replaces the holder Previous with the claim.

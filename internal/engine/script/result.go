@@ -55,9 +55,9 @@ type Result struct {
 	// Value is as go-redis reads it. There is none if Err is set.
 	Value any
 	Err   error
-	// Standing is why the master may not vote, and Keeper says that it is among quorum.Membership.Keepers.
-	Standing error
-	Keeper   bool
+	// Barred is why the master may not vote, and Caretaker says that it is among quorum.Membership.Caretakers.
+	Barred    error
+	Caretaker bool
 	// Resent says that an earlier call may have run the operation.
 	Resent bool
 	// Unsent says that the operation ends a claim that the master never had.
@@ -66,8 +66,8 @@ type Result struct {
 
 // vote returns the value, if it is that of a master that may vote.
 func (r Result) vote() (any, error) {
-	if r.Err == nil && r.Standing != nil {
-		return nil, r.Standing
+	if r.Err == nil && r.Barred != nil {
+		return nil, r.Barred
 	}
 	if text, failed := r.Value.(string); failed {
 		return nil, errors.New(text)

@@ -151,7 +151,7 @@ func (q *Queue) leave(w *waiter, won *script.Claim) {
 	wasFirst := p.first() == w
 	p.waiters.Remove(w.element)
 	if w.prepared != nil {
-		masters.Send(&script.Release{Request: script.Request{Claim: w.prepared.Op.Claim, Start: now}, TTL: w.want.TTL})
+		w.prepared.Abandon(now, nil)
 	}
 	switch {
 	case p.line != nil:

@@ -40,9 +40,7 @@ type want struct {
 	name     string
 	slot     int       // to try next
 	deadline time.Time // of the caller's context, if it has one
-	// abandoned has the values of the failed attempts of a caller that does not wait.
-	abandoned []string
-	// unsettled says that its search has met a refusal which named no sure holder.
+	// unsettled says that a refusal which was not certain has come since try last cleared it.
 	unsettled bool
 }
 
@@ -87,7 +85,7 @@ func (q *Queue) NewAttempt(name string, o lockopt.Options) *round.Attempt {
 func (q *Queue) newAttempt(w *want, idStem string, op script.Acquire) *round.Attempt {
 	layout := q.rounds.Masters.Layout()
 	op.Start, op.TTL = time.Now(), w.TTL
-	op.Deadline = op.Start.Add(min(w.TTL, quorum.RoundLimit))
+	op.Deadline = op.Start.Add(min(w.TTL, quorum.VoteLifetime))
 	if !w.deadline.IsZero() && w.deadline.Before(op.Deadline) {
 		op.Deadline = w.deadline
 	}
@@ -124,11 +122,7 @@ func (q *Queue) attempt(ctx context.Context, w *want, waiter *waiter, grace time
 			return grant, err
 		}
 		refused, isRefusal := errors.AsType[*round.Refusal](err)
-		if w.NoWait() {
-			// An attempt can overtake the release of the one before it, which is no holder.
-			w.unsettled = w.unsettled || (isRefusal && (!refused.Certain() || refused.NamesAny(w.abandoned)))
-			w.abandoned = append(w.abandoned, a.Op.Claim.Value)
-		}
+		w.unsettled = w.unsettled || (isRefusal && !refused.Certain())
 		repairs++
 		switch {
 		case isRefusal && slots.next(w, refused):

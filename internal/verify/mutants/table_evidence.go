@@ -114,8 +114,8 @@ var evidenceRules = []mutant{
 		"DefaultRecoveryWait", unitTest("redlock", "TestAShortRecoveryWait"),
 	},
 	{
-		"recovery-wait-too-short", site{"repair_recover.go", "max(RoundLimit, min(p.LongestLease(), p.memory.RecoveryWait))"},
-		"RoundLimit / 3", unitTest("internal/engine/quorum", "TestARecoverWaitsForTheLongestLeaseUpToItsCap"),
+		"recovery-wait-too-short", site{"repair_recover.go", "max(VoteLifetime, min(p.LongestLease(), p.memory.RecoveryWait))"},
+		"VoteLifetime / 3", unitTest("internal/engine/quorum", "TestARecoverWaitsForTheLongestLeaseUpToItsCap"),
 	},
 	{"restart-does-not-hurry", site{"engine/group.go", "change.Restarted"}, "false", unitTest("redlock", "TestAHolderLearnsOfAFlush")},
 

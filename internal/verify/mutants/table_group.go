@@ -12,7 +12,7 @@ var groupRules = []mutant{
 		"false", simulated("ungated-roll", "G4-notices|G3"),
 	},
 	{"group-elsewhere-taken-over", site{"repair_mark.go", "«sameServers(theirs) && sameServers(s.Past)»"}, "true || sameServers(theirs)", unitTest("internal/engine/quorum", "TestOfTwoGroups")},
-	{"no-wait", site{"repair_rejoin.go", "p.ripe(waiting, «RoundLimit», 1)"}, "0", unitTest("internal/engine/quorum", "TestChoose")},
+	{"no-wait", site{"repair_rejoin.go", "p.ripe(waiting, «VoteLifetime», 1)"}, "0", unitTest("internal/engine/quorum", "TestChoose")},
 	{"too-few-sources", site{"repair_rejoin.go", "!p.Config.Blocks(p.Voters)"}, "p.Voters == 0", simulated("lone-source", "P1|P2")},
 	{"no-lock-copy", site{"repair/copy.go", "c.keys[key] = struct{}{}"}, skipped, simulated("rejoin", "P1")},
 	{
@@ -64,20 +64,20 @@ var groupRules = []mutant{
 	},
 	{"replaced-master-votes", site{"roster.go", "roster.seatOf(s.Nonce) == s.Seat"}, "true", simulated("wrong-address", "G1-wrong-address")},
 	{"roster-forgotten", site{"contenders.go", "add(memory.Membership.Past)"}, skipped, unitTest("internal/engine/quorum", "TestWhatOneReplyShows")},
-	{"votes-not-voided", site{"memory.go", "before.Voters &^ now.Voters"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
-	{"attempt-keeps-void-votes", site{"round/attempt.go", "a.check(«a.decision.Endorsers()»)"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
+	{"votes-not-revoked", site{"memory.go", "before.Voters &^ now.Voters"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
+	{"attempt-keeps-revoked-votes", site{"round/attempt.go", "a.check(«a.decision.Endorsers()»)"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
 	{
-		"renewal-keeps-void-votes", site{"round/extension.go", "e.check(«e.decision.Holders()»)"},
+		"renewal-keeps-revoked-votes", site{"round/extension.go", "e.check(«e.decision.Holders()»)"},
 		"0", simulated("replaced-mid-round", "G1-split-failover"),
 	},
-	{"record-keeps-void-votes", site{"round/tally.go", "t.check(«t.tally.Yes»)"}, "0", simulated("replaced-mid-record", "G1-split-failover")},
+	{"record-keeps-revoked-votes", site{"round/tally.go", "t.check(«t.tally.Yes»)"}, "0", simulated("replaced-mid-record", "G1-split-failover")},
 	{
 		"new-stay-keeps-votes", site{"memory.go", "previous.Nonce != p.Nonce"},
-		"false", unitTest("internal/engine/quorum", "TestANewStayOrEpochVoidsEarlierVotes"),
+		"false", unitTest("internal/engine/quorum", "TestANewStayOrEpochRevokesEarlierVotes"),
 	},
 	{
 		"new-epoch-keeps-votes", site{"memory.go", "!previous.Seating.Roster.sameEpoch(p.Seating.Roster)"},
-		"false", unitTest("internal/engine/quorum", "TestANewStayOrEpochVoidsEarlierVotes"),
+		"false", unitTest("internal/engine/quorum", "TestANewStayOrEpochRevokesEarlierVotes"),
 	},
 	{"stranger-is-taken-over", site{"repair_mark.go", "p.wasOurs(i)"}, "true", unitTest("internal/engine/quorum", "TestAnotherGroupsMaster")},
 	{

@@ -4,7 +4,7 @@ package main
 var kindRules = []mutant{
 	{"force-deletes-any-holder", site{"operations.lua", "local result = «operations.release(key, holder, mode)»"}, "call('DEL', key)", simulated("late-force", "P1")},
 	{"forced-holder-comes-back", site{"operations.lua", "call('EXISTS', key .. FORCED .. holder) == 1"}, "false", simulated("forced-comeback", "loss-reported")},
-	{"release-awaits-no-far-master", site{"round/tally.go", "r.limit(), «quorum.RoundLimit», nil"}, "tallyGrace", unitTest("redlock", "TestAReleaseTellsOfALoss")},
+	{"release-awaits-no-far-master", site{"round/tally.go", "r.limit(), «quorum.VoteLifetime», nil"}, "tallyGrace", unitTest("redlock", "TestAReleaseTellsOfALoss")},
 	{"resume-keeps-lease", site{"operations.lua", "call('SET', key, holder, «'PX', ttl»)\n    elseif"}, "'KEEPTTL'", unitTest("redlock", "TestResumeGivesTheReceiversLease")},
 	{"shutdown-refuses-held-work", site{"engine/group.go", "g.activity.Carried(ctx)"}, "false", unitTest("redlock", "TestShutdownGrantsTheFurther")},
 	{"forgetting-drops-the-line", site{"history.go", "line != noLine"}, "false", unitTest("redlock", "TestForgettingSlots")},

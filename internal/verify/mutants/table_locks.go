@@ -40,7 +40,7 @@ var lockRules = []mutant{
 		"a.endorsers.Len() >= max(1, a.config.Seats/2)", simulated("contention", "P1|P2|P5|once|ensure"),
 	},
 	{"no-drift-margin", site{"quorum.go", "ttl-elapsed-«Drift(ttl)»"}, "0", unitTest("internal/engine/quorum", "TestValidity")},
-	{"round-without-limit", site{"quorum.go", "elapsed > RoundLimit"}, "false", unitTest("internal/engine/quorum", "TestValidity")},
+	{"round-without-limit", site{"quorum.go", "elapsed > VoteLifetime"}, "false", unitTest("internal/engine/quorum", "TestValidity")},
 	{
 		"extend-any-holder", site{"operations.lua", "if «value == holder» then\n      return lengthen"},
 		"value", simulated("stolen-lock", "loss-reported"),

@@ -7,6 +7,7 @@ var observeRules = []mutant{
 	{"observer-times-from-answer", site{"round/look.go", "«l.start».Add(l.sum.Left"}, "time.Now()", unitTest("election", "TestALateAnswer")},
 	{"observer-trusts-longest-key", site{"quorum/sight.go", "left[«len(left)-c.Majority()»]"}, "len(left)-1", unitTest("internal/engine/quorum", "TestSightsAddUp")},
 	{"observer-trusts-minority", site{"quorum/sight.go", "len(left)+silent < c.Majority()"}, "false", unitTest("internal/engine/quorum", "TestSightsAddUp")},
+	{"observer-believes-doubt", site{"observe/subject.go", "case «seen.Doubtful» &&"}, "false", unitTest("internal/engine/observe", "TestADoubtfulSighting")},
 	{"observer-founds-group", site{"observe/founding.go", "h.founded || «h.rounds.Masters.Memory().Seats > 0»"}, "true", unitTest("election", "TestObservingBlankMasters")},
 	{"observer-keeps-old-channels", site{"master/channels.go", "count > 2*wanted+spareChannels"}, "false", unitTest("election", "TestChannelsThatNobodyObserves")},
 	{"steps-of-all-purposes-queue", site{"master/step.go", "r.steps[«purpose»]"}, "forRepair", unitTest("redlock", "TestStuckCallsOfUsers")},

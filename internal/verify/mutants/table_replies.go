@@ -31,7 +31,7 @@ var replyRules = []mutant{
 
 	// A change of seat or of epoch.
 	{
-		"replies-votes-not-voided", site{"memory.go", "before.Voters &^ now.Voters"},
+		"replies-votes-not-revoked", site{"memory.go", "before.Voters &^ now.Voters"},
 		"0", searched("^TestCrossing$/^failover$/^full-memory$", "two clients hold the name"),
 	},
 	{

@@ -14,7 +14,7 @@ const (
 	winBefore    situation = "an attempt wins before the change"
 	winAfter     situation = "an attempt wins after the change"
 	delayedGrant situation = "a grant arrives after a step of the change that came later than it"
-	voidedWin    situation = "an attempt has a majority, and its votes do not stand"
+	revokedWin   situation = "an attempt has a majority, and its votes do not stand"
 )
 
 // recall is how much a client has heard from its masters when its attempt begins.
@@ -60,7 +60,7 @@ func TestCrossing(t *testing.T) {
 				situations := []situation{winBefore, winAfter, delayedGrant}
 				// With only the old masters in her list, Alice counts none once she knows of the move.
 				if serversNamed(c.lists[alice])&serversNamed(c.lists[bob]) != 0 {
-					situations = append(situations, voidedWin)
+					situations = append(situations, revokedWin)
 				}
 				judge(t, newCrossing(c.change, c.lists, r, c.bounds), situations...)
 			})
@@ -305,7 +305,7 @@ func (x crossing) receive(s crossingState, client, master uint8, reply crossingR
 		out.add(s, told, "")
 	case verdict != quorum.Won || !v.stands(c.attempt.Endorsers()):
 		// With one attempt out there cannot be two holders, so the trace ends here.
-		out.reach(voidedWin, verdict == quorum.Won)
+		out.reach(revokedWin, verdict == quorum.Won)
 	default:
 		told.text = " {client} wins."
 		out.reach(winBefore, s.stage == 0)

@@ -9,23 +9,23 @@ import (
 // view stands for master/view.go during one round. It is the only code of this
 // package that uses quorum.Memory.
 type view struct {
-	memory quorum.Memory
-	began  quorum.Config // the electorate that the round found
-	voided quorum.Set    // since the round began
+	memory  quorum.Memory
+	began   quorum.Config // the electorate that the round found
+	revoked quorum.Set    // since the round began
 }
 
 func newView(addresses []string) view { return view{memory: quorum.NewMemory(addresses, false)} }
 
 // begin stands for round.begin.
 func (v view) begin() view {
-	v.began, v.voided = v.memory.Membership.Config, 0
+	v.began, v.revoked = v.memory.Membership.Config, 0
 	return v
 }
 
 // observe stands for view.observe. It leaves v as it was.
 func (v view) observe(master int, p quorum.Presence) view {
 	v.memory = v.memory.Clone()
-	v.voided |= v.memory.Observe(master, p)
+	v.revoked |= v.memory.Observe(master, p)
 	return v
 }
 
@@ -37,7 +37,7 @@ func (v view) mayVote(master int) bool {
 
 // stands stands for view.stands.
 func (v view) stands(votes quorum.Set) bool {
-	return v.memory.Membership.Config == v.began && votes&v.voided == 0
+	return v.memory.Membership.Config == v.began && votes&v.revoked == 0
 }
 
 // fingerprint is equal for views that behave alike.

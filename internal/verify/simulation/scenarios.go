@@ -41,6 +41,7 @@ var Scenarios = []Scenario{
 	{"lagging-observer", 1, laggingObserver},
 	{"down-spare", 1, downSpare},
 	{"own-leftover", 1, ownLeftover},
+	{"cancelled-leftover", 1, cancelledLeftover},
 	{"same-instant", 1, sameInstant},
 	{"hung-minority", 1, hungMinority},
 	{"close", 1, closeWhileHolding},

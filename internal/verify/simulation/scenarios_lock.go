@@ -274,6 +274,34 @@ func ownLeftover(w *world) {
 	stray.crash()
 }
 
+// cancelledLeftover has a try meet the keys of the call before it, which ran out of time and whose release is late.
+func cancelledLeftover(w *world) {
+	w.found(3)
+	c := w.clientOn(w.group...)
+	c.acquire(mainName, lease{ttl: second}, patience).release()
+	time.Sleep(patience)
+
+	var muted []func()
+	for _, m := range w.group {
+		muted = append(muted, c.link(m).mute())
+	}
+	late := c.catch(deletes(mainName), w.group...)
+	c.acquire(mainName, lease{ttl: 5 * second}, 50*ms).release()
+	for _, resume := range muted {
+		resume()
+	}
+	if late.anySprung(patience) {
+		w.reach(OnTarget)
+	}
+	w.tasks.Go(func() {
+		time.Sleep(w.upTo(300 * ms))
+		late.open()
+	})
+	held := c.try(mainName, lease{ttl: 5 * second})
+	w.expect(NamesFree, held != nil, "a try was refused for the keys of a call that had run out of time")
+	held.release()
+}
+
 // sameInstant has two callers of one client ask at once, when the clock cannot tell their attempts apart.
 func sameInstant(w *world) {
 	w.foundOdd()

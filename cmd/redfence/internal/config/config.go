@@ -116,8 +116,8 @@ func Load(flags Flags, getenv func(string) string) (Config, error) {
 
 func parseRecoveryWait(text string) (time.Duration, error) {
 	wait, err := ParseDuration(text)
-	if err == nil && wait < quorum.RoundLimit {
-		return 0, fmt.Errorf("the least is %v, which live holders need to put their locks back", quorum.RoundLimit)
+	if err == nil && wait < quorum.VoteLifetime {
+		return 0, fmt.Errorf("the least is %v, which live holders need to put their locks back", quorum.VoteLifetime)
 	}
 	return wait, err
 }

@@ -28,6 +28,7 @@ elseif ARGV[2] == '0' and state.blank then
   state.floor = micros()
   call('HSET', STATE, 'v', FORMAT, 'floor', digits(state.floor))
 end
+-- A client with WithoutMembership sends 0 for the length of its list.
 local member, floor = state.standing == 'member' or ARGV[2] == '0', state.floor
 reply[1] = state.presence
 
@@ -50,7 +51,8 @@ elseif (tonumber(given_up) or 0) > void and not state.blank and reply[2] == '' t
 end
 
 -- A release carries its token to the counters that lag, which saves the next acquire its
--- second round. A counter may always rise, and such a raise endorses no token.
+-- second round. A counter may always rise: like the grant of another name, a raise
+-- only uses numbers up. Passed in quorum/attempt.go decides what that means for an attempt.
 if member and raises > 0 then
   local counts, changes, changed = call('HMGET', STATE, unpack(ARGV, arg_at, arg_at + raises - 1)), {}, 0
   for i = 1, raises do

@@ -104,8 +104,11 @@ local function open_operations(state, queues, note_ttl, grant)
   -- Whether the key, which has value, gives way to the holder of token. An endorsement,
   -- and a restore on a marked master, each take the counter up to their token. A counter
   -- below it means that neither that holder nor a later one has done either here.
-  -- A later holder whose key came without an endorsement, by a grant or by a restore on a
-  -- member, gives way too, and then replaces this one by the same rule.
+  --
+  -- That test can err. A later holder may have its key here without having moved the counter,
+  -- by a grant below its token or by a restore on a member, and that key then gives way to
+  -- the earlier holder. The later holder's next renewal replaces it in turn, since the counter
+  -- is still below the later token. That moves the counter, so the earlier key does not replace it again.
   local function older(key, value, counter, token)
     local count = math.max(tonumber(call('HGET', STATE, counter) or 0), state.floor)
     return count < tonumber(token) and holders().is_ours(key, value)

@@ -1,6 +1,6 @@
 -- Reads the state hash. docs/format.md lists all its fields, and these matter here:
 --
---   nonce     the random name of the master's present stay, which lasts from a mark until it loses data
+--   nonce     the random name of the master's present stay, which lasts from a mark until it loses data or is marked again
 --   run       the run_id that the server had when that stay began
 --   lineage   the nonce, and the last replication id under which nothing was known to be lost
 --   member    '1' once the master has been admitted
@@ -48,8 +48,9 @@ end
 --
 -- P1 and P2 rest on `current`. A server that has restarted or been promoted may have
 -- forgotten its votes, so it shows no nonce, is no member, and grants nothing.
--- The exception is a server that denies INFO. It has no identity to compare, so only an
--- empty restart is noticed there. Clients warn of such a master.
+-- There are two exceptions. A server that denies INFO has no identity to compare, so only an
+-- empty restart is noticed there, and clients warn of it. And a client that has turned
+-- the check off with WithoutMembership is granted locks whatever this function says.
 local function read_state(extra)
   local stored = call('HMGET', STATE, 'v', 'run', 'member', 'n', 'floor', 'ttl', 'nonce', 'lineage', 'seating', extra)
   local version, run, n, nonce, lineage = stored[1], stored[2], stored[4], stored[7], stored[8]
