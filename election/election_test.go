@@ -25,6 +25,7 @@ const (
 
 func TestMain(m *testing.M) {
 	logging.Disable()
+	bedtest.Overlap(4)
 	goleak.VerifyTestMain(m)
 }
 

@@ -25,7 +25,10 @@ import (
 // longLease outlasts every test, so that waiting for an expiry cannot pass one.
 var longLease = redlock.WithTTL(time.Hour)
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	bedtest.Overlap(4)
+	goleak.VerifyTestMain(m)
+}
 
 type bed struct {
 	t     *testing.T

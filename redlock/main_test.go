@@ -2,7 +2,6 @@ package redlock_test
 
 import (
 	"context"
-	"flag"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -37,12 +36,12 @@ var (
 )
 
 // parallelTests is more than the cores, since most tests wait.
-var parallelTests = "8"
+var parallelTests = 12
 
 func TestMain(m *testing.M) {
 	logging.Disable()
 	slog.SetDefault(slog.New(slog.NewTextHandler(&defaultLog, nil)))
-	_ = flag.Set("test.parallel", parallelTests) // the command line still overrides it
+	bedtest.Overlap(parallelTests)
 	goleak.VerifyTestMain(m)
 }
 

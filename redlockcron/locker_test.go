@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
 	"github.com/redfence/redfence/redlockcron"
 	"github.com/redfence/redfence/redlocktest"
@@ -17,6 +18,7 @@ import (
 
 func TestMain(m *testing.M) {
 	logging.Disable()
+	bedtest.Overlap(4)
 	goleak.VerifyTestMain(m)
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/internal/testbed"
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -30,14 +30,14 @@ var binary string
 
 func TestMain(m *testing.M) {
 	logging.Disable()
-	_ = flag.Set("test.parallel", "8") // most tests wait; the command line still overrides it
+	bedtest.Overlap(8)
 	dir, err := os.MkdirTemp("", "redfence-command")
 	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "redfence.exe") // Windows needs the suffix, and others do not mind
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, ".")
 	build.Env = append(os.Environ(), "GOWORK=off") // with the versions that `go install` takes
 	if output, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("building the command: %v\n%s", err, output))

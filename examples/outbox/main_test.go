@@ -16,11 +16,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/internal/testbed"
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlocktest"
 )
 
 func TestMain(m *testing.M) {
 	if len(os.Args) < 2 || os.Args[1] != "relay" {
+		bedtest.Overlap(4)
 		os.Exit(m.Run())
 	}
 	go main()

@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.uber.org/goleak"
 
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
 	"github.com/redfence/redfence/redlockotel"
 	"github.com/redfence/redfence/redlocktest"
@@ -23,6 +24,7 @@ import (
 
 func TestMain(m *testing.M) {
 	logging.Disable()
+	bedtest.Overlap(4)
 	goleak.VerifyTestMain(m)
 }
 

@@ -2,7 +2,6 @@ package compat
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -44,11 +43,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	// The parallel tests mostly wait for leases, so the number of cores is too low a default.
-	err := flag.Set("test.parallel", "8")
-	if err != nil {
-		panic(err)
-	}
+	bedtest.Overlap(8)
+	var err error
 	if workDir, err = os.MkdirTemp("", "redfence-compat-"); err != nil {
 		panic(err)
 	}
