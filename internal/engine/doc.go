@@ -4,11 +4,13 @@
 //
 //   - P1: two holders of a name never have validity at the same time.
 //   - P2: no two acquires of one name (and slot, with a limit) get the same token, and the later gets the higher.
+//     A reader gets none, and Resume takes over a lock with the token that it has.
 //   - P3: a guard refuses a token below one that it has seen.
 //   - P4: a call takes as long as the fastest majority.
 //   - P5: tokens go on rising after a majority has lost its data, if a clock is right.
 //   - Jobs: a job does not run again for a due time that is recorded.
-//   - G1: all that holds while a replaced master still serves some client, or lists differ.
+//   - G1: P1, P2 and Jobs still hold while a replaced master serves some client, and
+//     while clients have different lists of masters.
 //   - G2: only a resize changes which servers vote, and it loses no lock.
 //   - G3: no client starts a second group beside one that it can know of.
 //   - G4: a restart is noticed and repaired, and costs no live holder its lock.
@@ -56,8 +58,8 @@
 // master, and gives the survey to quorum.Choose, which returns one next step. Each kind
 // of step has a file, quorum/repair_*.go, that says why it is safe.
 //
-// A master's stay has a random name, its nonce. A loss of data always ends the stay, and a
-// repair also ends that of a master which has lost its seat.
+// A master's stay has a random name, its nonce. A loss of data ends the stay (state.lua
+// says how that is noticed, and when it cannot be). A repair also ends that of a master which has lost its seat.
 // Every member stores the roster, which gives the nonce of each master that votes.
 //
 // For one restarted master of three, the first step marks it: steps.mark in repair.lua
@@ -73,9 +75,11 @@
 // If a majority has lost its data, no copy can be complete. The wait is then the longest
 // lease, up to a cap of a minute or WithRecoveryWait, and live holders put their keys back
 // meanwhile. Then whatever any master has is copied to the rest (quorum/repair_recover.go).
+// The highest counters may be gone, so tokens go on from the repairing client's wall clock (P5).
 //
-// Only the founding of a group has no wait (quorum/repair_found.go). It needs a majority of
-// blank masters, and no trace of a group on any master that answers or in the client's memory.
+// A master that has lost nothing since it was counted, or that a resize fills from sealed members,
+// needs no wait. Neither does the founding of a group (quorum/repair_found.go), which takes a majority
+// of blank masters, and no trace of a group on any master that answers or in the client's memory.
 //
 // # Goroutines, and what each may wait for
 //
@@ -102,6 +106,6 @@
 //  3. a round
 //  4. a lease
 //  5. lease.Keeper, repair.Repairer, a lane, and the view and the routes of package master
-//  6. outages, and the leftovers of package round
+//  6. outages, and round.Leftovers
 //  7. event.Bus
 package engine

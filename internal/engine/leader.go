@@ -29,6 +29,7 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 			return grant, nil
 		}
 		g.masters.Send(&script.Release{Request: script.Request{Claim: won.Claim, After: claim, Start: time.Now()}, TTL: o.TTL, Won: true})
+		g.rounds.Leftovers.Add(name, time.Now(), claim, won.Claim)
 		if ctx.Err() != nil || errors.Is(err, round.ErrClosed) {
 			return grant, err
 		}

@@ -198,9 +198,18 @@ func (f filling) tooLate(op script.Op) bool {
 // overtakes reports whether op, if sent now, could arrive before an operation that it must follow.
 // Calls in flight use different connections, so a master may run them in any order.
 func (q *backlog) overtakes(op script.Op) bool {
-	r := op.Base()
-	_, leaves := op.(*script.Leave)
-	return r.Claim.Flying.Has(q.master) || (r.After != nil && r.After.Flying.Has(q.master)) || (leaves && q.joining[r.Claim] > 0)
+	flies := func(claim *script.Claim) bool { return claim != nil && claim.Flying.Has(q.master) }
+	if r := op.Base(); flies(r.Claim) || flies(r.After) {
+		return true
+	}
+	switch op := op.(type) {
+	case *script.Acquire:
+		return slices.ContainsFunc(op.Behind, flies)
+	case *script.Leave:
+		return q.joining[op.Claim] > 0
+	default:
+		return false
+	}
 }
 
 // land follows the end of a call.

@@ -115,7 +115,7 @@ func fits(roster quorum.Roster, next *quorum.Proposal) bool {
 }
 
 // observe takes in an answer before any of its results is counted. It returns
-// why the master may not vote, whether it waits out a Recover, and whether it may need a repair.
+// whether the master is a caretaker, whether it may need a repair, and why it may not vote.
 func (v *view) observe(master int, a answer) (caretaker, damaged bool, barred error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()

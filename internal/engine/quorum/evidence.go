@@ -37,8 +37,8 @@ type Presence struct {
 	Told Telling
 }
 
-// Seated reports whether the seating belongs to this stay.
-func (p Presence) Seated() bool { return p.Nonce != "" && p.Seating.Nonce == p.Nonce }
+// SeatingIsCurrent reports whether the seating belongs to this stay.
+func (p Presence) SeatingIsCurrent() bool { return p.Nonce != "" && p.Seating.Nonce == p.Nonce }
 
 // SameServer reports whether two replies come from one server.
 func (p Presence) SameServer(other Presence) bool {
@@ -49,13 +49,15 @@ func (p Presence) SameServer(other Presence) bool {
 func (p Presence) admitted() bool { return p.Standing == Member || p.Standing == Sealed }
 
 // hasSeat reports whether it was admitted to a seat. The first version admitted members without.
-func (p Presence) hasSeat() bool { return p.admitted() && p.Seated() && p.Seating.Seat != NoSeat }
+func (p Presence) hasSeat() bool {
+	return p.admitted() && p.SeatingIsCurrent() && p.Seating.Seat != NoSeat
+}
 
 // awaitedBy reports whether roster's epoch began with the master, which has yet to be admitted to it.
 // A master that a later epoch has pinned is no longer awaited, or the two epochs could both begin.
 func (p Presence) awaitedBy(roster Roster) bool {
 	arrived := p.hasSeat() && p.Seating.Roster.sameEpoch(roster)
-	overtaken := p.Seated() && p.Seating.Roster.Epoch > roster.Epoch
+	overtaken := p.SeatingIsCurrent() && p.Seating.Roster.Epoch > roster.Epoch
 	return roster.beganWith(p.Nonce) && !arrived && !overtaken
 }
 

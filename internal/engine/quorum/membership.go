@@ -48,7 +48,7 @@ func Assess(masters []Presence, memory *Memory) Membership {
 			if p.Seats == m.Config.Listed && p.Seats == m.Config.Seats {
 				m.Voters |= Only(i)
 			}
-		case !p.Seated() || !p.Seating.occupies(roster):
+		case !p.SeatingIsCurrent() || !p.Seating.occupies(roster):
 			// Its seat has a later occupant, or its epoch is over. A vote counts
 			// only in the epoch in which it was cast (G1), even if the next one
 			// has a seat for the same master: the copy may have dropped its key.

@@ -61,7 +61,7 @@ func place(roster Roster, masters []Presence, memory *Memory) placement {
 	return p
 }
 
-// sure is the servers that count for a Recover.
+// sure is the named servers of which there is no doubt. Only those count for a Recover.
 func (p placement) sure() Set { return p.named &^ p.doubtful }
 
 // knowsAny reports whether the roster spells an address as the client does.

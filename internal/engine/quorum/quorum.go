@@ -51,8 +51,8 @@ func (c Config) Hopeless(out Set) bool { return !c.IsMajority(c.All() &^ out) }
 // Redis's expiry.
 func Drift(d time.Duration) time.Duration { return d/100 + 2*time.Millisecond }
 
-// Validity is what is left of a lease of ttl when its round took elapsed. It
-// is 0 when the round took too long to count.
+// Validity is what is left of a lease of ttl when its attempt or renewal took elapsed,
+// with all its rounds. It is 0 when that was too long for the votes to count.
 //
 // It keeps P1 by counting from before the first request was sent. Each master's
 // key lasts ttl from a later moment, so the holder stops before any of them expires.

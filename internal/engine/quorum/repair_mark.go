@@ -19,7 +19,7 @@ type Marking struct {
 	Forget bool
 	// Tell writes the plan's Past to it, for clients that have no memory.
 	Tell bool
-	// Named tells it that it is one of that group's servers.
+	// Named tells it that it is surely one of that group's servers.
 	Named bool
 }
 

@@ -9,7 +9,7 @@ const DefaultRecoveryWait = time.Minute
 // recover restarts a group whose majority has lost its data, with the same id, size and servers.
 //
 // It keeps P1 by waiting. From the moment that a majority of the servers that
-// the roster names is marked, the group can grant nothing, so after the longest
+// are surely the roster's is marked, the group can grant nothing, so after the longest
 // lease every lock that it has forgotten is over. A holder that is still at work
 // has put its key back on that majority meanwhile, and the copy keeps it.
 // Tokens go on from the floor that begin in repair_found.go takes from the clock (P5).
@@ -34,7 +34,7 @@ func (p planner) recover() (Plan, bool) {
 	// A spare's locks are older than any that the voters had, but its job records may be all that is left.
 	plan.Archives = p.Usable() &^ plan.Sources
 	// The cap gives P1 up for a holder that is not back in time. It never goes below
-	// VoteLifetime, so no round that counted a forgotten vote is still open (P2).
+	// VoteLifetime, so no forgotten vote can still be counted (P2).
 	wait := max(VoteLifetime, min(p.LongestLease(), p.memory.RecoveryWait))
 	for _, stopped := range out {
 		size, marked := stopped.roster.size(), p.Marked()&stopped.sure()

@@ -61,7 +61,8 @@ func (p planner) seal() (Plan, bool) {
 	return plan, true
 }
 
-// finish copies from the sealed members to the new ones, and admits those.
+// finish copies from the sealed members to the new ones, and admits those. It needs no
+// wait, since the sealed members have forgotten no vote, and the new ones have cast none in this epoch.
 func (p planner) finish() (Plan, bool) {
 	if !p.Chosen {
 		return Plan{}, false

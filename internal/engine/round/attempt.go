@@ -79,12 +79,12 @@ func (a *Attempt) onEndorse(index int, reply script.EndorseReply, err error) {
 	})
 }
 
-// stride is how far an attempt jumps when another name has moved the counter past
-// its token. It outruns a name that is granted 100,000 times a second, and its
-// random part keeps two attempts from chasing each other.
+// stride is how far an attempt jumps when a counter is past its token in a way that does
+// not endorse it; see quorum.Attempt.Passed. It outruns a name that is granted 100,000
+// times a second, and its random part keeps two attempts from chasing each other.
 //
-// It keeps P5 because it is under half of the microseconds that the round trip
-// took, so an attempt moves the counter more slowly than the clock from which a Recover starts again.
+// It keeps P5 because it is under half of the microseconds that the round trip took. An
+// attempt then moves the counter more slowly than the clock from which a Recover starts again.
 func stride(roundTrip time.Duration) int64 {
 	micros := roundTrip.Microseconds()
 	least := max(min(32+micros/8, micros/4), 2) // no real round trip is short enough for the 2
@@ -154,11 +154,11 @@ func (a *Attempt) Await(ctx context.Context, grace time.Duration) (Grant, error)
 
 // Abandon releases the attempt everywhere. err is why it failed, if it was awaited.
 func (a *Attempt) Abandon(now time.Time, err error) {
+	a.group.Masters.Send(&script.Release{Request: script.Request{Claim: a.Op.Claim, Start: now}, TTL: a.Op.TTL})
 	// Most failures are refusals for a holder on a majority, which leave too few keys to matter.
 	if refused, ok := errors.AsType[*Refusal](err); !ok || !refused.Certain() {
-		a.group.leftovers.add(a.Op.Claim.Value, now)
+		a.group.Leftovers.Add(a.name, now, a.Op.Claim)
 	}
-	a.group.Masters.Send(&script.Release{Request: script.Request{Claim: a.Op.Claim, Start: now}, TTL: a.Op.TTL})
 }
 
 // farGrace is the grace that lets the masters that have not answered do so in

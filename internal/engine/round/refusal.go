@@ -17,21 +17,16 @@ type Refusal struct {
 	Obstacles []script.AcquireReply
 	Undecided bool // the masters that had not answered might have granted it
 	Hasty     bool // and a longer grace might have let them
-	// Leftover says that the holder that most masters named is a failed attempt of this client.
-	Leftover bool
 }
 
 func (a *Attempt) refusal(verdict quorum.Verdict) *Refusal {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	r := &Refusal{
+	return &Refusal{
 		Name: a.name, Mode: a.Op.Claim.Mode, Config: a.electorate.Config, Obstacles: slices.Clone(a.obstacles),
 		Undecided: verdict == quorum.Doubtful || a.decision.Rounds() > 1,
 		Hasty:     verdict == quorum.Doubtful && !a.group.Masters.Stalled(a.electorate.All()&^a.answered, MaxGrace),
 	}
-	holder, _ := r.commonest()
-	r.Leftover = a.group.leftovers.has(holder)
-	return r
 }
 
 func (r *Refusal) Unwrap() error { return ErrHeld }
@@ -68,10 +63,10 @@ func (r *Refusal) commonest() (holder string, copies int) {
 	return holder, copies
 }
 
-// Certain reports whether a majority named one holder, and that is no leftover.
+// Certain reports whether a majority named one holder.
 func (r *Refusal) Certain() bool {
 	_, copies := r.commonest()
-	return copies >= r.Config.Majority() && !r.Leftover
+	return copies >= r.Config.Majority()
 }
 
 // Ticket is a place behind all who wait.

@@ -97,6 +97,9 @@ func (q *Queue) newAttempt(w *want, idStem string, op script.Acquire) *round.Att
 	// A wake-up may name a slot of a lock with a higher limit.
 	w.slot %= w.Slots()
 	op.Claim = layout.NewClaim(script.SlotName(w.name, w.slot), value, ModeOf(w.Options), op.Start)
+	if w.NoWait() {
+		op.Behind = q.rounds.Leftovers.Of(w.name, op.Start)
+	}
 	return q.rounds.NewAttempt(w.name, op)
 }
 

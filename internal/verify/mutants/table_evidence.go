@@ -10,7 +10,7 @@ var evidenceRules = []mutant{
 	// 1. The group is the roster with the highest epoch, on a disk or in a memory, and a resize that may be chosen counts.
 	{
 		"disks-ignored", site{"evidence.go", "p.Seating.Seat == NoSeat && !p.Seating.Spare"},
-		"!p.Seated() || (p.Seating.Seat == NoSeat && !p.Seating.Spare)", replayed("start with ABC; resize to A; restart BC with the data", "two holders"),
+		"!p.SeatingIsCurrent() || (p.Seating.Seat == NoSeat && !p.Seating.Spare)", replayed("start with ABC; resize to A; restart BC with the data", "two holders"),
 	},
 	{
 		"memory-ignored", site{"contenders.go", "add(«memory.Membership.Past»)"},

@@ -275,6 +275,7 @@ func ownLeftover(w *world) {
 }
 
 // cancelledLeftover has a try meet the keys of the call before it, which ran out of time and whose release is late.
+// That call may have asked to read, in which case its keys do not name it.
 func cancelledLeftover(w *world) {
 	w.found(3)
 	c := w.clientOn(w.group...)
@@ -286,7 +287,7 @@ func cancelledLeftover(w *world) {
 		muted = append(muted, c.link(m).mute())
 	}
 	late := c.catch(deletes(mainName), w.group...)
-	c.acquire(mainName, lease{ttl: 5 * second}, 50*ms).release()
+	c.acquire(mainName, lease{ttl: 5 * second, shared: w.upTo(second) < second/2}, 50*ms).release()
 	for _, resume := range muted {
 		resume()
 	}
@@ -294,7 +295,7 @@ func cancelledLeftover(w *world) {
 		w.reach(OnTarget)
 	}
 	w.tasks.Go(func() {
-		time.Sleep(w.upTo(300 * ms))
+		time.Sleep(w.upTo(second))
 		late.open()
 	})
 	held := c.try(mainName, lease{ttl: 5 * second})

@@ -42,9 +42,9 @@ local function id_in(text, label)
   return last and sub(text, last + 1, last + 40)
 end
 
--- Returns the state, or nil and the error to reply with. `current` says that
--- the server has lost nothing since the hash was written, and `extra` is the
--- value of the field that the argument names.
+-- Returns the state, or nil and the error to reply with. Its field `extra` is the value of
+-- the field that the argument names. The local `current` says that the server has lost
+-- nothing since the hash was written.
 --
 -- P1 and P2 rest on `current`. A server that has restarted or been promoted may have
 -- forgotten its votes, so it shows no nonce, is no member, and grants nothing.
