@@ -23,13 +23,13 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 		value := layout.HolderValue(script.LeaderID(script.Stamped(g.NewID(""), won.At), won.Token), g.origin, o.Label)
 		claim := layout.NewClaim(name, value, script.Exclusive, time.Now())
 		claim.Channel = layout.LeaderChannel(name)
-		grant, err := g.rounds.Transfer(ctx, claim, won.Claim, o.TTL)
+		grant, err := g.rounds.Transfer(ctx, name, claim, won.Claim, o.TTL)
 		if err == nil {
 			grant.Token, grant.Rounds, grant.Queued = won.Token, won.Rounds+1, won.Queued
 			return grant, nil
 		}
 		g.masters.Send(&script.Release{Request: script.Request{Claim: won.Claim, After: claim, Start: time.Now()}, TTL: o.TTL, Won: true})
-		g.rounds.Leftovers.Add(name, time.Now(), claim, won.Claim)
+		g.rounds.Leftovers.Add(name, time.Now(), won.Claim)
 		if ctx.Err() != nil || errors.Is(err, round.ErrClosed) {
 			return grant, err
 		}

@@ -199,17 +199,9 @@ func (f filling) tooLate(op script.Op) bool {
 // Calls in flight use different connections, so a master may run them in any order.
 func (q *backlog) overtakes(op script.Op) bool {
 	flies := func(claim *script.Claim) bool { return claim != nil && claim.Flying.Has(q.master) }
-	if r := op.Base(); flies(r.Claim) || flies(r.After) {
-		return true
-	}
-	switch op := op.(type) {
-	case *script.Acquire:
-		return slices.ContainsFunc(op.Behind, flies)
-	case *script.Leave:
-		return q.joining[op.Claim] > 0
-	default:
-		return false
-	}
+	r := op.Base()
+	_, leaves := op.(*script.Leave)
+	return flies(r.Claim) || flies(r.After) || slices.ContainsFunc(r.Behind, flies) || (leaves && q.joining[r.Claim] > 0)
 }
 
 // land follows the end of a call.

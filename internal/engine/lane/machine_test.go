@@ -83,6 +83,20 @@ func TestALeaveWaitsForEveryAttemptThatKeepsItsPlace(t *testing.T) {
 	r.sends("leave x")
 }
 
+func TestATryAndItsEndorsementStayBehindTheReleaseOfAFailedAttempt(t *testing.T) {
+	r := newRig(t).distant(20 * ms)
+	failed := r.acquire("x")
+	inFlight := r.sends("acquire x")
+	r.release(failed)
+	try := r.acquire("x")
+	try.Behind = []*script.Claim{failed.Claim}
+	r.sends("nothing")
+	r.Push(r.now, &script.Endorse{Request: try.Request, OnReply: func(int, script.EndorseReply, error) {}})
+	r.sends("nothing")
+	r.answer(inFlight)
+	r.sends("release x, acquire x, endorse x")
+}
+
 func TestAnIdleMasterIsAskedOnceASecond(t *testing.T) {
 	r := newRig(t)
 	require.True(t, r.WakeAt(r.now).IsZero(), "not before the client has used it")

@@ -110,7 +110,8 @@ func (a *Attempt) count(index int, err error, tally func() (ask quorum.Set)) {
 	a.decide(a.decision.Verdict(), false)
 	a.mu.Unlock()
 	if ask != 0 {
-		a.group.Masters.SendTo(ask, &script.Endorse{Request: script.Request{Claim: a.Op.Claim, Start: a.start}, Token: token, OnReply: a.onEndorse})
+		// It waits for whatever the acquire waits for, or it could get to a master first.
+		a.group.Masters.SendTo(ask, &script.Endorse{Request: a.Op.Request, Token: token, OnReply: a.onEndorse})
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // maxLeftovers is how many of one name are kept, which bounds what a lane checks for an acquire.
-const maxLeftovers = 16
+const maxLeftovers = 64
 
 // Leftovers has the claims that a client has lately given up, and that a majority may have
 // granted. Nobody waits for their releases. A caller that asks only once must not overtake

@@ -102,7 +102,7 @@ func (r *Release) Await(ctx context.Context) error {
 }
 
 // Transfer swaps a holder's id for that of claim, which only one client can do on a majority.
-func (g *Asker) Transfer(ctx context.Context, claim, previous *script.Claim, ttl time.Duration) (Grant, error) {
+func (g *Asker) Transfer(ctx context.Context, name string, claim, previous *script.Claim, ttl time.Duration) (Grant, error) {
 	var t tallied
 	t.begin(g, time.Now())
 	swap := &script.Transfer{Request: script.Request{Claim: claim, After: previous, Start: t.start}, Previous: previous.Value, TTL: ttl, OnReply: t.onReply}
@@ -111,6 +111,7 @@ func (g *Asker) Transfer(ctx context.Context, claim, previous *script.Claim, ttl
 	now := time.Now()
 	if err != nil {
 		g.Masters.Send(&script.Release{Request: script.Request{Claim: claim, Start: now}, TTL: ttl})
+		g.Leftovers.Add(name, now, claim)
 		return Grant{}, err
 	}
 	// A master that misses the swap must not keep the old id.

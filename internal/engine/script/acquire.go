@@ -9,7 +9,6 @@ type Acquire struct {
 	Deadline time.Time // after which a grant is of no use, unless it is zero
 	Place    *Claim    // of the waiter that asks, if any
 	Ticket   int64     // unless 0, it keeps that place under this ticket
-	Behind   []*Claim  // like After: the client's failed attempts on the name, whose releases go first
 	OnReply  func(master int, reply AcquireReply, err error)
 }
 

@@ -98,7 +98,9 @@ type Op interface {
 type Request struct {
 	Claim *Claim
 	After *Claim // if set, the request also waits for the calls that have this claim
-	Start time.Time
+	// Behind has more claims that it waits for: the client's failed attempts on the name, whose releases go first.
+	Behind []*Claim
+	Start  time.Time
 }
 
 // Base implements Op.

@@ -70,7 +70,7 @@ var lockRules = []mutant{
 	{"void-call-runs", site{"batch.lua", "tonumber(ARGV[4]) <= void"}, "false", simulated("late-acquire", "nothing-stranded")},
 	{"call-never-given-up", site{"stall.go", "m.givenUp = max(m.givenUp, c.Number)"}, skipped, simulated("late-acquire", "nothing-stranded")},
 	{"release-overtakes", site{"backlog.go", "flies(r.Claim)"}, "false", simulated("overtaking-release", "nothing-stranded")},
-	{"leave-overtakes", site{"backlog.go", "q.joining[op.Claim] > 0"}, "false", unitTest("internal/engine/lane", "TestALeaveWaits")},
+	{"leave-overtakes", site{"backlog.go", "q.joining[r.Claim] > 0"}, "false", unitTest("internal/engine/lane", "TestALeaveWaits")},
 	{"transfer-any-holder", site{"operations.lua", "if «value == previous» then"}, "true", simulated("second-resume", "P1")},
 	{"close-keeps-locks", site{"engine/group.go", "g.leases.Stop()"}, skipped, simulated("close", "close-releases")},
 	{"shutdown-does-not-wait", site{"activity.go", "a.count.Load() > 0"}, "false", simulated("shutdown", "shutdown-waits|lock-kept")},
