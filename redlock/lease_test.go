@@ -70,7 +70,8 @@ func TestAnAcquireThatArrivesAfterItsReleaseStrandsNoKey(t *testing.T) {
 				_, before := detour.Bytes()
 				detour.Heal()
 				b.await("the late call has run", func() bool { _, received := detour.Bytes(); return received > before })
-				require.Zero(t, b.copies("x"))
+				// If the lane had yet to give the call up, the release follows it now. A stranded key would stay for an hour.
+				b.awaitCopies("x", 0)
 				return b.info(0, "errorstats", "errorstat_RFVOID:count=") > 0
 			})
 		})
