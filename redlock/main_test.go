@@ -89,6 +89,8 @@ func clientOf(t *testing.T, masters []redis.UniversalClient, opts ...redlock.Opt
 	c, err := redlock.New(masters, opts...)
 	require.NoError(t, err)
 	mastersOf.Store(c, masters)
+	// Kept to the end, the clients of all tests would be a large heap for the last ones to collect.
+	t.Cleanup(func() { mastersOf.Delete(c) })
 	t.Cleanup(func() { require.NoError(t, c.Close()) })
 	return c
 }
