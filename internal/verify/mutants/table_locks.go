@@ -97,7 +97,7 @@ var lockRules = []mutant{
 	{"slot-beyond-limit", site{"waiting/take.go", "w.slot %= w.Slots()"}, skipped, simulated("forced-slots", "P1")},
 	{"slots-share-a-key", site{"layout.go", "strconv.Itoa(«slot»)"}, "1", simulated("semaphore", "slots-used")},
 	{"leader-without-term", site{"election.go", "lead(ctx, «term»)"}, "1", simulated("succession", "P2")},
-	{"term-goes-back", site{"election.go", "term >= «max(highest, 1)»"}, "1", simulated("lagging-observer", "terms")},
+	{"term-goes-back", site{"election.go", "term >= «max(highest, 1)»"}, "1", unitTest("election", "TestObserversAreToldOfAChangeAndNeverGoBack")},
 
 	// Jobs.
 	{"promise-any-ballot", site{"operations.lua", "tonumber(ballot) < tonumber(record[1] or 0)"}, "false", simulated("two-job-holders", "once")},
