@@ -277,17 +277,18 @@ func ownLeftover(w *world) {
 // cancelledLeftover has a try meet the keys of the call before it, which ran out of time and whose release is late.
 // That call may have asked to read, in which case its keys do not name it.
 func cancelledLeftover(w *world) {
+	const name = "cancelled"
 	w.found(3)
 	c := w.clientOn(w.group...)
-	c.acquire(mainName, lease{ttl: second}, patience).release()
+	c.acquire(name, lease{ttl: second}, patience).release()
 	time.Sleep(patience)
 
 	var muted []func()
 	for _, m := range w.group {
 		muted = append(muted, c.link(m).mute())
 	}
-	late := c.catch(deletes(mainName), w.group...)
-	c.acquire(mainName, lease{ttl: 5 * second, shared: w.upTo(second) < second/2}, 50*ms).release()
+	late := c.catch(deletes(name), w.group...)
+	c.acquire(name, lease{ttl: 5 * second, shared: w.upTo(second) < second/2}, 50*ms).release()
 	for _, resume := range muted {
 		resume()
 	}
@@ -298,7 +299,7 @@ func cancelledLeftover(w *world) {
 		time.Sleep(w.upTo(second))
 		late.open()
 	})
-	held := c.try(mainName, lease{ttl: 5 * second})
+	held := c.try(name, lease{ttl: 5 * second})
 	w.expect(NamesFree, held != nil, "a try was refused for the keys of a call that had run out of time")
 	held.release()
 }
