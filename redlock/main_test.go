@@ -73,6 +73,14 @@ func anyBed(t *testing.T, n int) *bed {
 	return bedOf(t, bedtest.Any(t, n)).founded()
 }
 
+// soloBed is like realBed, for a test that keeps the CPU busy. Such a test runs while no
+// other does. Several at once leave hundreds of goroutines waiting for their turn, and on a
+// busy machine each round trip of every test then takes a good part of what a round may take.
+func soloBed(t *testing.T, n int) *bed { return blankSoloBed(t, n).founded() }
+
+// blankSoloBed is like soloBed, with masters that are in no group yet.
+func blankSoloBed(t *testing.T, n int) *bed { return bedOf(t, bedtest.Real(t, n)) }
+
 func (b *bed) founded() *bed {
 	c := b.client()
 	require.NoError(b.t, c.Repair(b.ctx))

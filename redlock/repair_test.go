@@ -158,11 +158,9 @@ func TestARollingRestartUnderTrafficStrandsNoKey(t *testing.T) {
 }
 
 func TestANewGroupWorksAtOnceForADozenClients(t *testing.T) {
-	t.Parallel()
 	for _, fault := range []string{"none", "dead", "frozen"} {
 		t.Run(fault, func(t *testing.T) {
-			t.Parallel()
-			b := bedOf(t, bedtest.Any(t, 5))
+			b := bedOf(t, bedtest.Any(t, 5)) // not in parallel, for the reason that soloBed gives
 			switch fault {
 			case "dead":
 				require.NoError(t, b.Masters[0].Kill())
@@ -193,6 +191,8 @@ func TestTokensRiseAfterEveryMasterLosesEverything(t *testing.T) {
 		require.Greater(t, lock.Token(), last)
 		require.NoError(t, lock.Release(b.ctx))
 		last = lock.Token()
+		// A call that met some masters flushed and others not would rightly begin a Recover.
+		b.await("the release has reached every master", idle(c))
 		b.everywhere("FLUSHALL")
 	}
 }

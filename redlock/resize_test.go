@@ -64,7 +64,6 @@ func (b *bed) contend(clients ...*redlock.Client) (stop func() error) {
 }
 
 func TestAResizeUnderLoadKeepsLocksTokensAndJobSlots(t *testing.T) {
-	t.Parallel()
 	for name, change := range map[string]struct{ from, to []int }{
 		"1 to 3":           {[]int{0}, []int{0, 1, 2}},
 		"3 to 1":           {[]int{0, 1, 2}, []int{2}},
@@ -73,7 +72,7 @@ func TestAResizeUnderLoadKeepsLocksTokensAndJobSlots(t *testing.T) {
 		"onto new servers": {[]int{0, 1, 2}, []int{3, 4, 5}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := blankBed(t, 1+slices.Max(slices.Concat(change.from, change.to)))
+			b := blankSoloBed(t, 1+slices.Max(slices.Concat(change.from, change.to)))
 			b.part(change.from...).founded()
 			holder, operator := b.client(), b.client()
 			require.NoError(t, operator.Repair(b.ctx))
@@ -101,6 +100,7 @@ func TestAResizeUnderLoadKeepsLocksTokensAndJobSlots(t *testing.T) {
 
 			rival := next.client()
 			for _, lock := range held {
+				require.NoError(t, context.Cause(lock.Context()), lock.Name())
 				b.requireRefused(rival, lock.Name())
 				require.NoError(t, lock.Extend(b.ctx, time.Hour))
 			}
@@ -114,7 +114,7 @@ func TestAResizeUnderLoadKeepsLocksTokensAndJobSlots(t *testing.T) {
 }
 
 func TestAResizeCarriesTenThousandLocks(t *testing.T) {
-	b := blankBed(t, 3)
+	b := blankSoloBed(t, 3)
 	b.part(0).founded()
 	c := b.client()
 	require.NoError(t, c.Repair(b.ctx))
@@ -197,7 +197,7 @@ func (b *bed) dyingAfter(writes int64, died func(), opts ...redlock.Option) *red
 }
 
 func TestAResizeThatIsKilledAtAnyWriteIsFinishedOrForgotten(t *testing.T) {
-	b := blankBed(t, 6)
+	b := blankSoloBed(t, 6)
 	old, next := b.part(0, 1, 2), b.part(3, 4, 5)
 	const writes = 21 // three spares, trial copies, promises, seals, floors, copies and admissions
 	var finished atomic.Int32
@@ -267,13 +267,12 @@ func TestNewMastersThatAreLostAfterTheSealAreRecoveredFromTheOld(t *testing.T) {
 }
 
 func TestTwoResizesAtOnceEndInOneGroup(t *testing.T) {
-	t.Parallel()
 	for name, goals := range map[string][][]int{
 		"to the same masters":  {{0, 1, 2, 3, 4}, {0, 1, 2, 3, 4}},
 		"to different masters": {{0, 1, 3}, {2, 3, 4}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := blankBed(t, 5)
+			b := blankSoloBed(t, 5)
 			b.part(0, 1, 2).founded()
 			c := b.client()
 			lock := b.acquire(c, "x", fixed, longLease)

@@ -57,7 +57,7 @@ func TestAReleaserDoesNotPassAWaiter(t *testing.T) {
 }
 
 func TestHandOffsGoOnPastAFrozenMaster(t *testing.T) {
-	b := realBed(t, 5)
+	b := soloBed(t, 5)
 	var workers errgroup.Group
 	require.NoError(t, b.Masters[0].Freeze())
 	for range 8 {
