@@ -106,6 +106,6 @@
 //  3. a round
 //  4. a lease
 //  5. lease.Keeper, repair.Repairer, a lane, and the view and the routes of package master
-//  6. outages, and round.Leftovers
+//  6. outages, and the leftovers of package round
 //  7. event.Bus
 package engine

@@ -28,8 +28,8 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 			grant.Token, grant.Rounds, grant.Queued = won.Token, won.Rounds+1, won.Queued
 			return grant, nil
 		}
-		g.masters.Send(&script.Release{Request: script.Request{Claim: won.Claim, After: claim, Start: time.Now()}, TTL: o.TTL, Won: true})
-		g.rounds.Leftovers.Add(name, time.Now(), won.Claim)
+		request := script.Request{Claim: won.Claim, After: []*script.Claim{claim}, Start: time.Now()}
+		g.rounds.GiveUp(name, &script.Release{Request: request, TTL: o.TTL, Won: true})
 		if ctx.Err() != nil || errors.Is(err, round.ErrClosed) {
 			return grant, err
 		}

@@ -75,7 +75,7 @@ func (q *backlog) partFor(e entry) *[]entry {
 	case *script.Promise, *script.Accept, *script.Note:
 		return &q.sequels
 	case *script.Release:
-		if op.After == nil {
+		if len(op.After) == 0 {
 			return &q.sequels
 		}
 	case *script.Endorse:
@@ -198,10 +198,10 @@ func (f filling) tooLate(op script.Op) bool {
 // overtakes reports whether op, if sent now, could arrive before an operation that it must follow.
 // Calls in flight use different connections, so a master may run them in any order.
 func (q *backlog) overtakes(op script.Op) bool {
-	flies := func(claim *script.Claim) bool { return claim != nil && claim.Flying.Has(q.master) }
+	flies := func(claim *script.Claim) bool { return claim.Flying.Has(q.master) }
 	r := op.Base()
 	_, leaves := op.(*script.Leave)
-	return flies(r.Claim) || flies(r.After) || slices.ContainsFunc(r.Behind, flies) || (leaves && q.joining[r.Claim] > 0)
+	return flies(r.Claim) || slices.ContainsFunc(r.After, flies) || (leaves && q.joining[r.Claim] > 0)
 }
 
 // land follows the end of a call.

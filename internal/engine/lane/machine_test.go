@@ -63,7 +63,7 @@ func TestAReleaseAndWhatFollowsItWaitForTheAcquireInFlight(t *testing.T) {
 	first := r.acquire("x")
 	inFlight := r.sends("acquire x")
 	r.release(first)
-	r.acquire("x").After = first.Claim
+	r.acquire("x").After = []*script.Claim{first.Claim}
 	r.acquire("y")
 	r.sends("acquire y")
 	r.pass(20 * ms)
@@ -89,7 +89,7 @@ func TestATryAndItsEndorsementStayBehindTheReleaseOfAFailedAttempt(t *testing.T)
 	inFlight := r.sends("acquire x")
 	r.release(failed)
 	try := r.acquire("x")
-	try.Behind = []*script.Claim{failed.Claim}
+	try.After = []*script.Claim{failed.Claim}
 	r.sends("nothing")
 	r.Push(r.now, &script.Endorse{Request: try.Request, OnReply: func(int, script.EndorseReply, error) {}})
 	r.sends("nothing")

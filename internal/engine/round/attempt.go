@@ -155,11 +155,13 @@ func (a *Attempt) Await(ctx context.Context, grace time.Duration) (Grant, error)
 
 // Abandon releases the attempt everywhere. err is why it failed, if it was awaited.
 func (a *Attempt) Abandon(now time.Time, err error) {
-	a.group.Masters.Send(&script.Release{Request: script.Request{Claim: a.Op.Claim, Start: now}, TTL: a.Op.TTL})
+	release := &script.Release{Request: script.Request{Claim: a.Op.Claim, Start: now}, TTL: a.Op.TTL}
 	// Most failures are refusals for a holder on a majority, which leave too few keys to matter.
-	if refused, ok := errors.AsType[*Refusal](err); !ok || !refused.Certain() {
-		a.group.Leftovers.Add(a.name, now, a.Op.Claim)
+	if refused, ok := errors.AsType[*Refusal](err); ok && refused.Certain() {
+		a.group.Masters.Send(release)
+		return
 	}
+	a.group.GiveUp(a.name, release)
 }
 
 // farGrace is the grace that lets the masters that have not answered do so in

@@ -13,12 +13,21 @@ import (
 // maxLeftovers is how many of one name are kept, which bounds what a lane checks for an acquire.
 const maxLeftovers = 64
 
-// Leftovers has the claims that a client has lately given up, and that a majority may have
-// granted. Nobody waits for their releases. A caller that asks only once must not overtake
-// those, or it would be told that a free lock is held.
-//
-// A claim is kept for at least quorum.VoteLifetime. Whole generations are dropped, so that none needs a timer.
-type Leftovers struct {
+// GiveUp sends the release of a claim on name that a majority may have granted, and does not
+// wait for it. A caller that asks only once must not overtake that release, or it would be told
+// that a free lock is held, so the claim becomes one of the name's Leftovers.
+func (g *Asker) GiveUp(name string, release *script.Release) {
+	g.Masters.Send(release)
+	g.leftovers.add(name, release.Start, release.Claim)
+}
+
+// Leftovers returns the claims on name that the client has lately given up, or the last maxLeftovers of them.
+func (g *Asker) Leftovers(name string, now time.Time) []*script.Claim {
+	return g.leftovers.of(name, now)
+}
+
+// leftovers keeps each claim for at least quorum.VoteLifetime. Whole generations are dropped, so that none needs a timer.
+type leftovers struct {
 	// inUse spares a client whose attempts succeed the mutex.
 	inUse atomic.Bool
 
@@ -27,21 +36,19 @@ type Leftovers struct {
 	newerSince   time.Time
 }
 
-// Add records claims on name whose releases are queued.
-func (l *Leftovers) Add(name string, now time.Time, claims ...*script.Claim) {
+func (l *leftovers) add(name string, now time.Time, claim *script.Claim) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.age(now)
 	if l.newer == nil {
 		l.newer = map[string][]*script.Claim{}
 	}
-	all := slices.Concat(l.find(name), claims)
+	all := append(slices.Clip(l.find(name)), claim)
 	l.newer[name] = all[max(0, len(all)-maxLeftovers):]
 	l.inUse.Store(true)
 }
 
-// Of returns the latest claims on name.
-func (l *Leftovers) Of(name string, now time.Time) []*script.Claim {
+func (l *leftovers) of(name string, now time.Time) []*script.Claim {
 	if !l.inUse.Load() {
 		return nil
 	}
@@ -51,14 +58,14 @@ func (l *Leftovers) Of(name string, now time.Time) []*script.Claim {
 	return l.find(name)
 }
 
-func (l *Leftovers) find(name string) []*script.Claim {
+func (l *leftovers) find(name string) []*script.Claim {
 	if claims, found := l.newer[name]; found {
 		return claims
 	}
 	return l.older[name]
 }
 
-func (l *Leftovers) age(now time.Time) {
+func (l *leftovers) age(now time.Time) {
 	if now.Sub(l.newerSince) >= quorum.VoteLifetime {
 		l.older, l.newer, l.newerSince = l.newer, nil, now
 		l.inUse.Store(l.older != nil)

@@ -22,11 +22,10 @@ type Asker struct {
 	Explain func(master int) error
 	// Publish makes the error that callers see of an outage.
 	Publish func(Outage) error
-	// Leftovers has the claims that were given up.
-	Leftovers Leftovers
 
-	wakeUps sync.Pool
-	greeted atomic.Bool // every master has had its chance to show who it is
+	leftovers leftovers
+	wakeUps   sync.Pool
+	greeted   atomic.Bool // every master has had its chance to show who it is
 }
 
 // IsClosed reports whether the client is closed.

@@ -105,16 +105,15 @@ func (r *Release) Await(ctx context.Context) error {
 func (g *Asker) Transfer(ctx context.Context, name string, claim, previous *script.Claim, ttl time.Duration) (Grant, error) {
 	var t tallied
 	t.begin(g, time.Now())
-	swap := &script.Transfer{Request: script.Request{Claim: claim, After: previous, Start: t.start}, Previous: previous.Value, TTL: ttl, OnReply: t.onReply}
+	swap := &script.Transfer{Request: script.Request{Claim: claim, After: []*script.Claim{previous}, Start: t.start}, Previous: previous.Value, TTL: ttl, OnReply: t.onReply}
 	g.Masters.Send(script.WithAnnouncement([]script.Op{swap}, claim)...)
 	err := t.win(ctx, ttl, quorum.VoteLifetime/3)
 	now := time.Now()
 	if err != nil {
-		g.Masters.Send(&script.Release{Request: script.Request{Claim: claim, Start: now}, TTL: ttl})
-		g.Leftovers.Add(name, now, claim)
+		g.GiveUp(name, &script.Release{Request: script.Request{Claim: claim, Start: now}, TTL: ttl})
 		return Grant{}, err
 	}
 	// A master that misses the swap must not keep the old id.
-	g.Masters.Send(&script.Release{Request: script.Request{Claim: previous, After: claim, Start: now}, TTL: ttl})
+	g.Masters.Send(&script.Release{Request: script.Request{Claim: previous, After: []*script.Claim{claim}, Start: now}, TTL: ttl})
 	return Grant{Claim: claim, Rounds: 1, At: now, Validity: quorum.Validity(ttl, now.Sub(t.start))}, nil
 }

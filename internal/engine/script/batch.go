@@ -78,7 +78,7 @@ func (b *Batch) sort() (ttl time.Duration) {
 		switch op := op.(type) {
 		case *Release:
 			// Plain releases run first, so one that must follow another operation is not plain.
-			if op.Claim.Mode == Exclusive && op.Force == nil && op.After == nil {
+			if op.Claim.Mode == Exclusive && op.Force == nil && len(op.After) == 0 {
 				part = &b.releases
 			}
 		case *Acquire:
@@ -120,11 +120,11 @@ func (b *Batch) Encode(caller *Caller) Command {
 	b.words = append(b.words, nil) // for the lines of INFO, where the script may not read them itself
 	switch alone := len(b.Ops) == 1 && len(b.Raises) == 0 && b.givenUpText == "" && caller.listed != "0"; {
 	case alone && len(b.releases) == 1:
-		b.words = append(b.words, &caller.voidField, &b.Number, &b.Ops[0].Base().Claim.Value)
+		b.words = append(b.words, &b.Ops[0].Base().Claim.Value)
 		c.lone = b.loneResult[:]
 	case alone && len(b.acquires) == 1 && b.splitSeen():
 		claim := b.Ops[0].Base().Claim
-		b.words = append(b.words, &caller.voidField, &b.Number, &claim.Value, &counterFields[claim.Counter], ttl, &b.seenStay, &b.seenSeating)
+		b.words = append(b.words, &claim.Value, &caller.voidField, &b.Number, &counterFields[claim.Counter], ttl, &b.seenStay, &b.seenSeating)
 		c.lone, c.confirms = b.loneResult[:], b.Seen
 	default:
 		b.encodeLongForm(caller, ttl)

@@ -112,7 +112,7 @@ func WithAnnouncement(ops []Op, claim *Claim) []Op {
 	if claim.Channel == "" {
 		return ops
 	}
-	return append(ops, &announce{Request{Claim: ExistingClaim(claim.Key, claim.Channel), After: claim, Start: time.Now()}})
+	return append(ops, &announce{Request{Claim: ExistingClaim(claim.Key, claim.Channel), After: []*Claim{claim}, Start: time.Now()}})
 }
 
 func (a *announce) encode(b *Batch)   { b.operation("announce", &a.Claim.Value) }

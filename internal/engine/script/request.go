@@ -97,10 +97,9 @@ type Op interface {
 // Request is what every operation has.
 type Request struct {
 	Claim *Claim
-	After *Claim // if set, the request also waits for the calls that have this claim
-	// Behind has more claims that it waits for: the client's failed attempts on the name, whose releases go first.
-	Behind []*Claim
-	Start  time.Time
+	// After has other claims whose calls the request must not overtake.
+	After []*Claim
+	Start time.Time
 }
 
 // Base implements Op.

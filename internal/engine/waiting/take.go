@@ -98,7 +98,7 @@ func (q *Queue) newAttempt(w *want, idStem string, op script.Acquire) *round.Att
 	w.slot %= w.Slots()
 	op.Claim = layout.NewClaim(script.SlotName(w.name, w.slot), value, ModeOf(w.Options), op.Start)
 	if w.NoWait() {
-		op.Behind = q.rounds.Leftovers.Of(w.name, op.Start)
+		op.After = q.rounds.Leftovers(w.name, op.Start)
 	}
 	return q.rounds.NewAttempt(w.name, op)
 }

@@ -147,7 +147,9 @@ func (w *waiter) nextAttempt() *round.Attempt {
 func (w *waiter) newAttempt() *round.Attempt {
 	p := w.place
 	op := script.Acquire{Place: p.claim}
-	op.After = p.latest
+	if p.latest != nil {
+		op.After = []*script.Claim{p.latest}
+	}
 	if p.hasQuorum() {
 		op.Ticket = w.ticket
 	}

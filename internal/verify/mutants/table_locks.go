@@ -27,7 +27,7 @@ var lockRules = []mutant{
 	{"lone-restart-unnoticed", site{"lone.lua", "lineage == nonce .. ' ' .. sub(replication, id_at + 1, id_at + 40)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
 	{"lone-stay-unconfirmed", site{"lone.lua", "n .. ' ' .. longest .. ' ' .. nonce == ARGV[7]"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
 	{"lone-roster-unconfirmed", site{"lone.lua", "seating == ARGV[8]"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
-	{"lone-void-call-runs", site{"lone.lua", "tonumber(ARGV[3]) > tonumber(void)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-void-call-runs", site{"lone.lua", "tonumber(ARGV[4]) > tonumber(void)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
 	{"lone-notes-no-lease", site{"lone.lua", "tonumber(ttl) < tonumber(longest)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
 	{"lone-counter-below-floor", site{"lone.lua", "count > least"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
 

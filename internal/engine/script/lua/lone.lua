@@ -6,9 +6,9 @@
 -- values, beyond which Redis has to grow their tables once more.
 --
 -- Takes  what common.lua gives, the keys that release.lua describes, and after ARGV[1]:
---          2  the client's field in the state hash
---          3  the number of this call
---          4  the holder; a release ends here
+--          2  the holder; a release ends here
+--          3  the client's field in the state hash
+--          4  the number of this call
 --          5  the acquire's counter
 --          6  its ttl
 --          7  n, ttl and nonce, as in the last presence that the client saw, which was a member's
@@ -20,14 +20,15 @@
 
 local LISTED = '1' -- only a client that checks membership sends the short form, and batch.lua asks no more than that
 
-if #ARGV == 4 then
-  local key, holder = KEYS[3], ARGV[4]
+if #ARGV == 2 then
+  local key, holder = KEYS[3], ARGV[2]
   if call('EXISTS', KEYS[2]) == 0 and pcall_redis('GET', key) == holder and pcall_redis('DEL', key) == 1 then
     return 1
   end
-  ARGV = { ARGV[1], LISTED, ARGV[2], ARGV[3], '', 1, 0, 0, '', holder }
+  -- A release does no harm if it runs late, so it passes for the first call of a client that has given none up.
+  ARGV = { ARGV[1], LISTED, '', '1', '', 1, 0, 0, '', holder }
 elseif #ARGV == 8 then
-  local key, holder, counter, ttl = KEYS[3], ARGV[4], ARGV[5], ARGV[6]
+  local key, holder, counter, ttl = KEYS[3], ARGV[2], ARGV[5], ARGV[6]
   -- This comes first, so that a contended acquire does not read the state twice.
   if call('EXISTS', KEYS[2], key) == 0 then
     local section = 'replication'
@@ -35,7 +36,7 @@ elseif #ARGV == 8 then
     local primary = type(replication) == 'string' and find(replication, 'role:master', 1, true)
     local _, id_at = find(primary and replication or '', 'master_replid:', 1, true)
     local version, n, longest, nonce, seating, lineage, floor, void =
-      unpack(call('HMGET', STATE, 'v', 'n', 'ttl', 'nonce', 'seating', 'lineage', 'floor', ARGV[2]))
+      unpack(call('HMGET', STATE, 'v', 'n', 'ttl', 'nonce', 'seating', 'lineage', 'floor', ARGV[3]))
 
     -- By the rule of state.lua, the server has lost nothing while its replication id is that of the lineage.
     local current = version == FORMAT and id_at and nonce and lineage == nonce .. ' ' .. sub(replication, id_at + 1, id_at + 40)
@@ -43,7 +44,7 @@ elseif #ARGV == 8 then
     -- membership only by a new nonce, or by a word in place of n.
     local as_seen = current and n and longest and n .. ' ' .. longest .. ' ' .. nonce == ARGV[7] and seating == ARGV[8]
     -- batch.lua refuses a call that was given up, and notes a lease that is the longest so far.
-    local awaited = not void or tonumber(ARGV[3]) > tonumber(void)
+    local awaited = not void or tonumber(ARGV[4]) > tonumber(void)
     local noted = as_seen and (ttl == longest or tonumber(ttl) < tonumber(longest))
 
     -- The key is free, so with GET the reply is false unless it is an error. That spares the table of an OK.
@@ -56,6 +57,6 @@ elseif #ARGV == 8 then
       return call('HINCRBY', STATE, counter, count == 1 and floor or string.format('%d', least + 1 - count))
     end
   end
-  ARGV = { ARGV[1], LISTED, ARGV[2], ARGV[3], '', 0, 0, 1, ttl, holder, counter }
+  ARGV = { ARGV[1], LISTED, ARGV[3], ARGV[4], '', 0, 0, 1, ttl, holder, counter }
 end
 
