@@ -47,8 +47,10 @@ func Run(ctx context.Context, c *redlock.Client, name, id string, lead func(cont
 		return errors.New("election: the function is nil")
 	}
 	for {
-		var result error // kept apart, since it may tell of the loss of some other lock
-		var led bool     // and so may the cause of ctx's end
+		// lead's result is kept apart from that of Do, since it may tell of the loss of some other lock.
+		var result error
+		// The cause of ctx's end may tell of such a loss too, so a loss counts only if lead has run.
+		var led bool
 		err := c.Do(ctx, name, func(ctx context.Context, term fencing.Token) error {
 			led, result = true, lead(ctx, term)
 			return nil
@@ -69,7 +71,8 @@ func Run(ctx context.Context, c *redlock.Client, name, id string, lead func(cont
 // once if name cannot name a lock.
 //
 // A reader that falls behind gets only the latest leader, and holds up no one.
-// A client's observers share their connections, and those of one name their questions.
+// A client's observers share their connections, and the observers of one name
+// share the requests that ask for its leader.
 //
 // What it sends may be out of date on arrival. Use it to route or to display,
 // and never to decide that a process may act.

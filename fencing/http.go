@@ -98,7 +98,8 @@ func WriteStale(w http.ResponseWriter, err error) bool {
 func Send(client *http.Client, req *http.Request, token Token) (*http.Response, error) {
 	if err := token.validate(); err != nil {
 		if req.Body != nil {
-			_ = req.Body.Close() // as client.Do would
+			// client.Do closes the body on an error too.
+			_ = req.Body.Close()
 		}
 		return nil, err
 	}
@@ -113,7 +114,8 @@ func Send(client *http.Client, req *http.Request, token Token) (*http.Response, 
 	}
 	highest, err := ParseToken(resp.Header.Get(Header))
 	if err != nil || highest <= token {
-		return resp, nil // a conflict of the application's own
+		// The conflict is the application's own, and not a guard's refusal.
+		return resp, nil
 	}
 	_ = resp.Body.Close()
 	return nil, &StaleError{Resource: req.URL.Path, Token: token, Highest: highest}

@@ -69,9 +69,10 @@ func hasDeadlines(w http.ResponseWriter) bool {
 // cuttableBody lets a handler walk away from a read that no deadline can end.
 // The read itself lasts as long as the connection.
 type cuttableBody struct {
-	body   io.ReadCloser
-	cut    <-chan struct{}
-	buffer []byte // an abandoned read must not write to the handler's
+	body io.ReadCloser
+	cut  <-chan struct{}
+	// buffer takes each read, since one that was abandoned must not write to the handler's slice.
+	buffer []byte
 }
 
 func (b *cuttableBody) Read(p []byte) (int, error) {

@@ -101,7 +101,8 @@ type mysqlSession struct {
 	committed bool
 }
 
-// restrict follows the check. That has written, so the session was not read-only before.
+// restrict makes the session's later transactions read-only, and turns autocommit off. It runs
+// after the check, which has written, so the session cannot have been read-only before.
 func (s *mysqlSession) restrict(ctx context.Context, tx *sql.Tx) error {
 	autocommit, err := queryNumber[int64](ctx, tx, "SELECT @@SESSION.autocommit + 0")
 	if err != nil {
@@ -114,7 +115,7 @@ func (s *mysqlSession) restrict(ctx context.Context, tx *sql.Tx) error {
 	return execAll(ctx, tx, "SET SESSION TRANSACTION READ ONLY", "SET SESSION autocommit = 0")
 }
 
-// close gives the pool the session as it was, or not at all.
+// close puts the settings back and returns the connection to the pool, or discards it if that fails.
 func (s *mysqlSession) close(ctx context.Context) {
 	if len(s.undo) > 0 && !s.committed {
 		// Turning autocommit on commits what is open, and the rollback of Do may have failed.

@@ -142,6 +142,7 @@ func (r *Redis) reply(ctx context.Context, cmd *redis.Cmd, key string, token Tok
 func (r *Redis) suspectFailover(ctx context.Context, err error) {
 	_, answered := errors.AsType[redis.Error](err)
 	if cluster, ok := r.client.(interface{ ReloadState(context.Context) }); ok && !answered {
-		cluster.ReloadState(ctx) // in the background
+		// The reload runs in the background.
+		cluster.ReloadState(ctx)
 	}
 }

@@ -1,4 +1,5 @@
 -- Checks a token, raises the mark, and reads or changes one fenced key.
+-- It keeps P3 because Redis runs nothing between the check and the work.
 --
 -- KEYS[1]  a hash with the fields token (the mark), version and value
 -- ARGV[1]  the token, in decimal
@@ -22,7 +23,7 @@ end
 if mark and tonumber(token) < tonumber(mark) then
   return {'stale', mark}
 end
--- Also for an equal token, so that a master turned replica refuses a read too.
+-- The mark is written even for an equal token, so that a master turned replica refuses a read too.
 redis.call('HSET', key, 'token', token)
 
 if action == 'get' then

@@ -28,7 +28,7 @@ func (e *StaleError) Unwrap() error { return ErrStale }
 const maxResourceLen = 1024
 
 // judge is the rule that all guards share. It keeps P3 if the guard has raised its mark and
-// read it back in one step with the work, so that no lower token can come between.
+// read it back atomically with the work, so that no lower token can come between.
 func judge(resource string, token, highest Token) error {
 	if token < highest {
 		return &StaleError{Resource: resource, Token: token, Highest: highest}

@@ -9,7 +9,7 @@ import (
 )
 
 // MySQL and SQLite can end a transaction by themselves, and go on running its
-// caller's statements. This is what their guards against that have in common.
+// caller's statements. This file has what the two guards share to prevent that.
 
 // runAndConfirm runs fn, and fails unless the fenced transaction is still open.
 func runAndConfirm(ctx context.Context, tx *sql.Tx, fn func(*sql.Tx) error) error {
@@ -44,7 +44,8 @@ func execAll(ctx context.Context, on Querier, statements ...string) error {
 // restoreOrDiscard returns conn to its pool only if all of undo has run.
 func restoreOrDiscard(ctx context.Context, conn *sql.Conn, undo []string) {
 	if err := execAll(ctx, conn, undo...); err != nil {
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // discards it
+		// This error makes database/sql discard the connection.
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
 	}
 	_ = conn.Close()
 }

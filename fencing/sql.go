@@ -8,7 +8,7 @@ import (
 	"regexp"
 )
 
-// Lower case only, since databases disagree on what a capital means.
+// tableName allows only lower case, since databases disagree on what a capital means.
 var tableName = regexp.MustCompile(`^([a-z_][a-z0-9_]{0,62}\.)?[a-z_][a-z0-9_]{0,62}$`)
 
 // savepoint parts the check from the work.

@@ -44,7 +44,8 @@ type sqliteSession struct {
 	undo []string
 }
 
-// restrict leaves out the table of marks, which the check writes before the latch is opened.
+// restrict creates the latch and the triggers. It leaves out the table of marks, which the
+// check writes while the latch still has its row.
 func (s *sqliteSession) restrict(ctx context.Context, marks string) error {
 	tables, err := s.tables(ctx, `SELECT schema, name FROM pragma_table_list WHERE type = 'table' AND schema <> 'temp'`)
 	if err != nil {
@@ -93,7 +94,7 @@ func (s *sqliteSession) tables(ctx context.Context, query string) (tables []sqli
 	return tables, rows.Err()
 }
 
-// close gives the pool the connection as it was, or not at all.
+// close drops the latch and its triggers and returns the connection to the pool, or discards it if that fails.
 func (s *sqliteSession) close(ctx context.Context) {
 	// When a context ends, database/sql rolls back in the background. If that
 	// came after the drops, it would bring the triggers back.

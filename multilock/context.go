@@ -9,7 +9,7 @@ import (
 	"github.com/redfence/redfence/redlock"
 )
 
-// jointContext ends with its parent, or with any member of a lock.
+// jointContext ends with its parent, or with any of the locks that make up a Lock.
 type jointContext struct {
 	context.Context
 	lock   *Lock
@@ -33,7 +33,7 @@ func (c *jointContext) end() {
 	}
 }
 
-// lossOf is why a member that has no validity left has ended.
+// lossOf is why a lock that has no validity left has ended.
 func lossOf(member *redlock.Lock) error {
 	cause := context.Cause(member.Context())
 	if errors.Is(cause, redlock.ErrLost) {
@@ -42,7 +42,7 @@ func lossOf(member *redlock.Lock) error {
 	return cause
 }
 
-// check reads the clock, as the members' own contexts do.
+// check reads the clock, as the context of each single lock does.
 func (c *jointContext) check() {
 	for _, member := range c.lock.members {
 		if c.Context.Err() == nil && member.Validity() == 0 {

@@ -45,7 +45,7 @@ func (l *Lock) member(name string) *redlock.Lock {
 	return nil
 }
 
-// Validity is the least of the members' validities.
+// Validity is the least of the validities of its names.
 func (l *Lock) Validity() time.Duration {
 	least := time.Duration(math.MaxInt64)
 	for _, member := range l.members {

@@ -93,7 +93,8 @@ func parseHandover(text string) (handover, error) {
 		return handover{}, errBadHandover
 	}
 	for i, field := range []*string{&h.prefix, &h.name, &h.holder} {
-		decoded, _ := base64.RawURLEncoding.DecodeString(fields[2+i]) // damage shows below
+		// A field that is damaged fails the comparison below.
+		decoded, _ := base64.RawURLEncoding.DecodeString(fields[2+i])
 		*field = string(decoded)
 	}
 	if _, ours := script.ParseHolder(h.holder); !ours || h.String() != text {

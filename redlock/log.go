@@ -74,7 +74,8 @@ func newNotices(loggers []*slog.Logger) *event.Bus {
 func (n *notices) observe(ctx context.Context, e event.Event) {
 	switch e.Kind {
 	case event.Master:
-		if len(n.loggers) == 0 { // logEvent tells the others
+		// A logger that the user gave hears of the masters from logEvent.
+		if len(n.loggers) == 0 {
 			n.observeMaster(ctx, e)
 		}
 	case event.Eviction:
@@ -136,7 +137,8 @@ func (n *notices) log(ctx context.Context, level slog.Level, e event.Event, chec
 	}
 	loggers := n.loggers
 	if len(loggers) == 0 {
-		loggers = []*slog.Logger{slog.Default()} // which the program may have set since the client was made
+		// The default is read each time, since the program may have set it after the client was made.
+		loggers = []*slog.Logger{slog.Default()}
 	}
 	for _, logger := range loggers {
 		logger.LogAttrs(ctx, level, message, attrs...)

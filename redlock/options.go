@@ -29,7 +29,7 @@ func (s *settings) Hooks() *engine.Hooks { return &s.hooks }
 // WithPrefix puts every key and channel under prefix. The default is "lock:".
 // Each prefix is a group of its own, though a key is just prefix and name, so
 // "v2:x" under "lock:" is "x" under "lock:v2:". On a Redis Cluster, names are spread
-// over 16 groups in different slots, unless the prefix has a hash tag as in "{lock}:".
+// over 16 groups in different hash slots, unless the prefix has a hash tag as in "{lock}:".
 func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = prefix } }
 
 // WithoutMembership lets a master vote even when it has lost its data. A
@@ -59,7 +59,7 @@ func WithExistingGroup() Option { return func(s *settings) { s.existing = true }
 // WithObserver calls observe for every Event, with the context of the call or
 // lock that it is about. It may be given more than once. observe runs
 // concurrently: the events of a call before that call returns, and the rest on
-// a goroutine that nothing else waits for. It must not call the client.
+// a goroutine that the automatic renewals never wait for. It must not call the client.
 func WithObserver(observe func(context.Context, Event)) Option {
 	return func(s *settings) {
 		if observe != nil {

@@ -32,7 +32,7 @@ type MasterStatus struct {
 	Addr  string
 	Group string // the prefix of one of a Cluster's groups, each of which has a status; else empty
 	State MasterState
-	Err   error // why it is Failing; the other fields but Seats are then zero
+	Err   error // why it is Failing; the fields below, except Seats, are then zero
 
 	Latency   time.Duration // of one call, with the connection if that was new
 	ClockSkew time.Duration // its clock less this machine's
@@ -50,7 +50,7 @@ type MasterStatus struct {
 
 	// For a master that is CatchingUp or Unused:
 	CatchUp time.Duration // how long a repair must wait before it copies
-	Stuck   bool          // no repair is safe until more masters answer, or is forced
+	Stuck   bool          // no repair is safe until more masters answer, unless a recovery is forced
 	Detail  string        // what it waits for, in words
 }
 

@@ -43,7 +43,7 @@ type Client struct {
 	layout   atomic.Pointer[layout]
 	closing  sync.Once
 	activity *lease.Activity
-	// leaving has the closing of the groups of a layout that the client has left.
+	// leaving counts the groups that are still closing after the client has gone over to the other layout.
 	leaving sync.WaitGroup
 
 	mu sync.Mutex

@@ -48,7 +48,8 @@ type Group struct {
 }
 
 func (c *Client) open(l *layout, prefix string) *Group {
-	host, _ := os.Hostname() // only a label for people
+	// The host is only a label for people, so an error does no harm.
+	host, _ := os.Hostname()
 	g := &Group{
 		id: rand.Text()[:script.ClientIDLength], origin: script.Origin(os.Getpid(), host),
 		events: c.config.Events, notices: c.config.Notices, onJob: c.config.OnJob, rounds: &round.Asker{Publish: c.config.Publish},

@@ -153,7 +153,8 @@ func (g *Group) ForgetSlots(ctx context.Context, name string, from time.Time) (i
 	if err != nil {
 		return 0, err
 	}
-	defer func() { _ = lock.Release(ctx) }() // the ballot guards the write
+	// An error of the release does not matter, since the ballot guards the write.
+	defer func() { _ = lock.Release(ctx) }()
 	history, _, _, err := j.read(ctx, lock.Token())
 	if err != nil || len(history) == 0 {
 		return 0, err

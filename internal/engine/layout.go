@@ -109,7 +109,7 @@ func In[T any](c *Client, name string, call func(*Group) (T, error)) (result T, 
 	}
 }
 
-// Gather asks all groups at once. It returns their answers in order, and the first one's error.
+// Gather asks all groups at once. It returns their answers in order, and the first of their errors.
 func Gather[T any](c *Client, ask func(*Group) ([]T, error)) ([]T, error) {
 	for {
 		l := c.layout.Load()

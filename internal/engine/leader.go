@@ -40,7 +40,8 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 // changed, until ctx ends or the client is closed. While the masters cannot
 // say, the last holder stands until its lease would have ended.
 func (c *Client) Observe(ctx context.Context, name string, see func(script.Holder)) {
-	_, _ = In(c, name, func(g *Group) (struct{}, error) { // it has nobody to tell
+	// The error is dropped, since an observer has no way to receive one.
+	_, _ = In(c, name, func(g *Group) (struct{}, error) {
 		hub, _ := c.hubs.LoadOrStore(g, observe.NewHub(g.ctx, g.rounds))
 		return struct{}{}, hub.(*observe.Hub).Observe(ctx, name, see)
 	})

@@ -55,7 +55,9 @@ func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o loc
 		return JobLock{}, err
 	}
 	j.run = quorum.Run{Slot: slot.UnixNano(), Owner: g.NewID("")}
-	caller := ctx // the wait must not cut the record short, which would spend the slot
+	// The record is written under the caller's own context. If the limit on the wait cut that write short, the
+	// slot could be taken and never run.
+	caller := ctx
 	if o.Wait > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, o.Wait)
@@ -130,7 +132,8 @@ func (j job) lock(ctx context.Context, o lockopt.Options) (*lease.Handle, error)
 	return lock, err
 }
 
-// watch reports whether the slot became another call's, before a pause passed limit.
+// watch reads the record after pauses that double, and reports whether the slot has become
+// another call's. It gives up when ctx ends, or when the next pause would be longer than limit.
 func (j job) watch(ctx context.Context, limit time.Duration) bool {
 	for pause := firstPeek; pause <= limit; pause = min(2*pause, lastPeek) {
 		if j.group.rounds.Sleep(ctx, pause, nil) != nil {
@@ -179,7 +182,7 @@ func (j job) claim(ctx context.Context, ballot int64, record bool) (quorum.Histo
 		return nil, found, err
 	}
 	history, owned := history.Claim(j.run)
-	// Another call's half-written claim is completed before we yield to it, so
+	// Another call's half-written record is completed before we yield to it, so
 	// that its owner finds it and runs the slot.
 	if (owned && record) || (!owned && !chosen) {
 		if err := j.write(ctx, ballot, history); err != nil {

@@ -91,7 +91,8 @@ type exitCoder interface {
 }
 
 func (s JobLock) note(kind script.NoteKind, o Outcome) {
-	text, _ := json.Marshal(o) // whose times are in range
+	// Marshal fails only for a time that is out of range, and these are not.
+	text, _ := json.Marshal(o)
 	masters := s.job.group.masters
 	claim := script.ExistingClaim(masters.Layout().RecordKey(s.job.name), strconv.FormatInt(s.Token(), 10)+" "+string(text))
 	masters.Send(&script.Note{Request: script.Request{Claim: claim, Start: time.Now()}, Kind: kind})

@@ -24,7 +24,7 @@ const (
 	Cluster  Kind = "cluster"
 )
 
-// Master is one vote of a group. Its exported fields are safe to show.
+// Master is the address of one master. Its exported fields are safe to show.
 type Master struct {
 	Addr        string `json:"addr"`
 	Kind        Kind   `json:"kind"`
@@ -128,7 +128,8 @@ func (l link) sentinel(d Defaults) (Master, error) {
 	if l.hasLoneWord() {
 		o.SentinelUsername, o.SentinelPassword = "", o.SentinelUsername
 	}
-	l.User = nil // that login is the sentinels'
+	// The login before the @ is for the sentinels, and not for the master.
+	l.User = nil
 	m := l.fill(d, login{&o.Username, &o.Password, &o.CredentialsProviderContext}, &o.DB, &o.TLSConfig)
 	o.DialerRetries, o.DisableIdentity, o.ContextTimeoutEnabled = 1, true, d.ContextTimeouts
 	for _, addr := range o.SentinelAddrs {
@@ -174,7 +175,7 @@ type login struct {
 func (l link) fill(d Defaults, to login, db *int, secure **tls.Config) Master {
 	username, password := to.username, to.password
 	switch {
-	case l.hasLoneWord() && d.Password == "": // as redis-cli reads it
+	case l.hasLoneWord() && d.Password == "": // The word is then the password, as redis-cli reads it.
 		*username, *password = "", *username
 	case *password == "": // a URL with a password is a whole login, even for the default user
 		*username, *password = cmp.Or(*username, d.Username), d.Password

@@ -77,7 +77,7 @@ func readLink(text string) (link, error) {
 	if err != nil || u.Fragment != "" || (u.Host != "" && strings.Contains(u.Path+u.RawQuery, "@")) {
 		return link{}, errors.New("not a host:port or URL; check the port, and percent-encode special characters in a password")
 	}
-	if _, err := url.ParseQuery(u.RawQuery); err != nil { // go-redis would drop such options
+	if _, err := url.ParseQuery(u.RawQuery); err != nil { // go-redis would silently drop an option that is malformed.
 		return link{}, errors.New("join the URL's options with &, and percent-encode ; and % in their values")
 	}
 	if parts == nil {

@@ -93,7 +93,8 @@ func (q *backlog) push(op script.Op) bool {
 		q.keep(func(e entry) bool { return !obsolete(e.Op, q.master, op.Base().Start) })
 	}
 	if q.len() >= maxBacklog {
-		q.sweepAt -= minSweep // refusals bring the next sweep closer, or there would be none
+		// A full backlog cannot grow to the length of its next sweep, so each refusal brings that closer.
+		q.sweepAt -= minSweep
 		return false
 	}
 	part := q.partFor(entry{Op: op})

@@ -7,7 +7,8 @@ import (
 	"github.com/redfence/redfence/internal/engine/script"
 )
 
-// longestFreeze is how late a frozen master may run a claim and still get its end.
+// longestFreeze is how long after a claim's lease the lane goes on sending its ending. A master
+// that was frozen may run the acquire that late, and then still needs the release.
 const longestFreeze = 5 * time.Minute
 
 // entry is an operation in one lane.

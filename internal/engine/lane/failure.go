@@ -113,7 +113,8 @@ func (m *Machine) retry(now time.Time, c *Call, f Failure) {
 		}
 		m.giveUp(e.Op, script.Result{Err: f.Err})
 		if acquire, ok := e.Op.(*script.Acquire); ok && !e.resent {
-			acquire.Claim.Denied.Add(m.backlog.master) // so it needs no release
+			// No call has run the acquire on this master, so it needs no release there.
+			acquire.Claim.Denied.Add(m.backlog.master)
 		}
 		switch {
 		case !ends(e.Op) || m.closing:

@@ -13,7 +13,7 @@ const maxYields = 4
 
 // Transport is the master at the end of a lane. Only Send may block.
 type Transport interface {
-	// Send makes a call, and waits for its end. A Failure with no error is none.
+	// Send makes a call, and waits for its end. The call has succeeded if the Failure has no error.
 	Send(*Call) (Reply, Failure)
 	// Down says why the master cannot be used.
 	Down(error)

@@ -220,7 +220,7 @@ func (m *Machine) Next(now time.Time) *Call {
 	return nil
 }
 
-// fill reports false if all that waited is obsolete or blocked.
+// fill moves operations from the backlog into c. It reports false if all that waited is obsolete or blocked.
 func (m *Machine) fill(c *Call, now time.Time) bool {
 	suspects := len(m.backlog.suspects)
 	c.suspects = suspects > 0 && (!m.suspectsWentLast || suspects == m.backlog.sendable())
@@ -273,7 +273,8 @@ func (m *Machine) Answered(now time.Time, c *Call, reply Reply) {
 	m.distance.observe(now.Sub(c.start), len(c.Ops))
 	m.adaptWindow(now.Sub(c.start), len(c.Ops))
 	m.alive(now, c)
-	if c.GivenUp == m.givenUp && !reply.RefusesWrites { // such a master could not note it
+	// The master now knows which calls are void, unless it refuses writes and so could not store that.
+	if c.GivenUp == m.givenUp && !reply.RefusesWrites {
 		m.givenUp = 0
 	}
 	if reply.Examined {

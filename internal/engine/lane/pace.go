@@ -16,7 +16,8 @@ const (
 	smallBatch = 8
 	// crowdedDelay is how much longer than the fastest a large call may take before less is kept in flight.
 	crowdedDelay = 100 * time.Millisecond
-	// longCall is the same before calls are made smaller. It is longer, since a master
+	// longCall is how much longer than the fastest a large call may take before calls are
+	// made smaller. It is more than crowdedDelay, since a master
 	// that is late by a fixed time for each call would only do less with small ones.
 	longCall = 250 * time.Millisecond
 	// leastCallSize keeps what a call costs by itself small beside its operations.
@@ -111,7 +112,8 @@ func (m *Machine) Overloaded() bool { return m.overloaded }
 // The lane does not shed attempts itself. Each lane would pick others, and few
 // would keep a majority, so the client asks the lanes before it sends to any.
 func (m *Machine) Sheds(now, deadline time.Time) bool {
-	const calls = 4 // the one in flight, the attempt's own, a second round, and one to spare
+	// An attempt needs time for the call in flight, its own, a second round, and one more as a margin.
+	const calls = 4
 	hurried := !deadline.IsZero() && deadline.Sub(now) < m.delay+calls*m.distance.Typical
 	return m.overloaded && (m.delay > targetDelay || hurried)
 }

@@ -45,6 +45,7 @@ func (a *Activity) AwaitIdle(ctx context.Context) bool {
 			return false
 		}
 	}
-	round.Signal(a.idle) // for another call that waits
+	// The signal is passed on, since another call may be waiting too.
+	round.Signal(a.idle)
 	return true
 }

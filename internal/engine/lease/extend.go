@@ -30,7 +30,8 @@ func (l *lease) Lacking(index int, why script.Absence, config quorum.Config) (lo
 	lost, why = config.Blocks(l.lacking), l.absence
 	l.mu.Unlock()
 	if lost {
-		_ = l.lose(round.Gone(why)) // its Handle reports it
+		// The lease's Handle reports the loss.
+		_ = l.lose(round.Gone(why))
 	}
 	return lost
 }

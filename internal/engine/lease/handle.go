@@ -142,7 +142,8 @@ func (h *Handle) exit() (*round.Release, error) {
 	now := time.Now()
 	if l.ended == nil && !now.Before(l.deadline) {
 		l.mu.Unlock()
-		_ = l.lose(nil) // read below, as l.ended
+		// The lease keeps the cause, which is returned below.
+		_ = l.lose(nil)
 		l.mu.Lock()
 	}
 	defer l.mu.Unlock()

@@ -86,7 +86,8 @@ func (k *Keeper) letGo() {
 func (k *Keeper) Stop() {
 	<-k.stopped
 	for _, l := range k.leases() {
-		_ = l.lose(errAbandoned) // its Handle reports it
+		// The lease's Handle reports the loss.
+		_ = l.lose(errAbandoned)
 	}
 	k.unreleased.Wait()
 }
@@ -126,7 +127,7 @@ func (l *lease) nextAlarm() time.Time {
 		return l.lastAlarm()
 	}
 	due := l.deadline.Add(quorum.Drift(l.ttl) - l.ttl/3*2)
-	// Rounded down to a grid, so that leases come due together and share a call.
+	// The time is rounded down to a grid, so that leases come due together and share a call.
 	return earlier(due.Add(-time.Duration(due.UnixNano())%(l.ttl/64)), l.lastAlarm())
 }
 
@@ -236,13 +237,15 @@ func (l *lease) attend(renewals []script.Op) []script.Op {
 	case expired || l.ended != nil:
 	case !l.urgent && l.nextAlarm().After(now):
 		l.renewal = nil
-		l.keeper.set(l, l.nextAlarm()) // it was extended meanwhile
+		// The lease has been extended meanwhile, so no renewal is due yet.
+		l.keeper.set(l, l.nextAlarm())
 	default:
 		// Sealed masters refuse a renewal, and asking them again and again would slow the copy.
 		if l.renewal == nil && !l.keeper.masters.Paused() {
 			ttl := l.ttl
 			if left := l.deadline.Sub(now); l.fixed || l.atLimit() || left > ttl {
-				ttl = left + quorum.Drift(left) // only to put it back, with the same deadline
+				// This renewal only puts the key back where it is missing, and keeps the deadline.
+				ttl = left + quorum.Drift(left)
 			}
 			l.renewal = l.newExtension(ttl, now)
 			renewals = append(renewals, &l.renewal.Op)
@@ -251,7 +254,8 @@ func (l *lease) attend(renewals []script.Op) []script.Op {
 	}
 	l.mu.Unlock()
 	if expired {
-		_ = l.lose(nil) // its Handle reports it
+		// The lease's Handle reports the loss.
+		_ = l.lose(nil)
 	}
 	return renewals
 }

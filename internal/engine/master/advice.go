@@ -21,7 +21,8 @@ var advice = []struct {
 	{" MOVED ", "another node of the Redis Cluster has these keys: a Cluster is listed as redis+cluster://HOST:PORT", false},
 	{" WRONGPASS ", "the user name or the password is wrong", true},
 	{" NOAUTH ", "it needs a password", true},
-	{" unauthenticated", "it needs a password", true}, // until it has one, Redis limits a command to ten words
+	// Redis gives this error for a command of more than ten words from a client that has not logged in.
+	{" unauthenticated", "it needs a password", true},
 	{" NOPERM ", "its ACL denies this user something that locks need, which `redfence doctor` names", true},
 	{" READONLY ", "it is a replica, and locks need the primary", false},
 	{" LOADING ", "it has restarted, and is loading its data", false},

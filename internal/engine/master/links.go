@@ -49,7 +49,7 @@ type Links struct {
 	caller  *script.Caller
 	servers []*server
 	lanes   []*lane.Lane
-	// overloaded is the set of the masters whose lanes are.
+	// overloaded is the set of the masters whose lanes are overloaded.
 	overloaded atomic.Uint64
 	view       *view
 	watching   atomic.Bool
@@ -77,7 +77,8 @@ func Open(clients []redis.UniversalClient, names []string, config Config) *Links
 		s.greet = func(r *route) {
 			g.start(func() {
 				defer s.tried()
-				_, _ = s.runOn(g.ctx, r, script.Step{Name: "status"}.Encode(g.caller), time.Time{}) // the routes learn from it
+				// The result is not needed, since the call itself tells the routes whether this one works.
+				_, _ = s.runOn(g.ctx, r, script.Step{Name: "status"}.Encode(g.caller), time.Time{})
 			})
 		}
 		g.servers, g.lanes = append(g.servers, s), append(g.lanes, lane.New(i, s.mostCalls(), transport{g, i}, &g.workers))
@@ -210,7 +211,7 @@ func (g *Links) Send(ops ...script.Op) { g.SendTo(quorum.All(len(g.lanes)), ops.
 func (g *Links) SendTo(masters quorum.Set, ops ...script.Op) {
 	g.Watch()
 	for _, op := range ops {
-		// Set before any lane looks, so that each has either sent the claim or never will.
+		// The claim is ended before any lane looks, so that each lane has either sent the claim or never will.
 		if _, ends := op.(script.Ending); ends {
 			op.Base().Claim.Ended.Store(true)
 		}

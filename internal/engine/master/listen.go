@@ -43,7 +43,8 @@ func (g *Links) Listen(ctx context.Context, channel string, listener Listener) {
 				listener.Subscribed(master, message.Count > 0)
 			case *redis.Message:
 				waiter, number, _ := strings.Cut(message.Payload, " ")
-				slot, _ := strconv.Atoi(number) // 0 if there is none
+				// The slot is 0 if the message names none.
+				slot, _ := strconv.Atoi(number)
 				listener.Woken(master, waiter, slot)
 			}
 		})

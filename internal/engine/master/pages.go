@@ -77,7 +77,7 @@ func (g *Links) Scan(ctx context.Context, source Ref, pattern string, visit func
 			return err
 		}
 		// Sharing pays only once the scan is wading through other keys, which does not
-		// happen on a small database, or on a server that scans just the pattern's slot.
+		// happen on a small database, or on a server that scans just the pattern's hash slot.
 		// A server without an identity cannot be told from the Cluster's other nodes.
 		if wading := reply.number(1) < PageSize; mayShare && wading && run != "" {
 			err := g.scanTogether(ctx, source, scanKey{master: source.Master, run: run, pattern: pattern, purpose: step{Ref: source}.purpose(ctx)}, visit)
@@ -94,7 +94,8 @@ func (g *Links) Scan(ctx context.Context, source Ref, pattern string, visit func
 // first call, so that the caller can tell when each one ends.
 func (g *Links) Holders(ctx context.Context, source Ref, keys []string) ([][]quorum.Holder, error) {
 	holders := make([][]quorum.Holder, len(keys))
-	score, entry := "0", "" // the place to go on from, among the holders of keys[next]
+	// These two say where to go on among the holders of the next key.
+	score, entry := "0", ""
 	began, elapsed := time.Now(), time.Duration(0)
 	for next := 0; next < len(keys); elapsed = time.Since(began) {
 		reply, err := g.ask(ctx, step{Ref: source, name: "holders", keys: firstPage(keys[next:]), args: []string{score, entry}})

@@ -11,12 +11,13 @@ const (
 	forRepair purpose = iota
 	forStatus
 	forInspection
-	purposes // is their number
+	// purposes is the number of purposes.
+	purposes
 )
 
 type repairKey struct{}
 
-// ForRepair marks the steps that are made under the returned context as those of a repair.
+// ForRepair returns a context whose steps count as those of a repair.
 func ForRepair(ctx context.Context) context.Context {
 	return context.WithValue(ctx, repairKey{}, true)
 }

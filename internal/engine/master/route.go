@@ -31,7 +31,7 @@ const (
 // route is one go-redis client that leads to the master.
 type route struct {
 	client redis.UniversalClient
-	// steps has a token for each step under way, by its purpose.
+	// steps holds an item for each step under way, by its purpose.
 	steps [purposes]chan struct{}
 	// stepsAnswered counts the steps that the master has answered on it.
 	stepsAnswered atomic.Uint64
@@ -135,7 +135,8 @@ func (rs *routes) goRound(ctx context.Context, old *route, moved bool, address s
 	case *redis.Client:
 		options = client.Options()
 	case *redis.ClusterClient:
-		client.ReloadState(ctx) // which it does not do for a command that is sent once
+		// go-redis does not reload the Cluster's state by itself for a command that is sent only once.
+		client.ReloadState(ctx)
 		options = rs.nextNode(ctx, client)
 	}
 	if options == nil {
@@ -160,7 +161,7 @@ func (rs *routes) nextNode(ctx context.Context, cluster *redis.ClusterClient) *r
 			others = append(others, node)
 		}
 	}
-	// Servers whose slots the user has laid out by hand would not send us on.
+	// Servers whose hash slots the user has laid out by hand would not send us on.
 	if cluster.Options().ClusterSlots == nil {
 		for _, tag := range shardTags {
 			note(cluster.MasterForKey(ctx, tag))
@@ -253,6 +254,7 @@ func (rs *routes) close() {
 	rs.closed = true
 	rs.detour.Store(nil)
 	for _, detour := range rs.made {
-		_ = detour.client.Close() // it has nothing more to say
+		// The group is closing, so an error here is of no use.
+		_ = detour.client.Close()
 	}
 }

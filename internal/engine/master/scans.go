@@ -105,7 +105,8 @@ func (g *Links) scanTogether(ctx context.Context, source Ref, key scanKey, visit
 	select {
 	case <-scan.done:
 	case <-ctx.Done():
-		return ErrSilent // as a step does
+		// A step whose context ends returns the same error.
+		return ErrSilent
 	}
 	if scan.err != nil {
 		return fmt.Errorf("%s: %w", g.Name(key.master), scan.err)
@@ -144,7 +145,7 @@ func (g *Links) lead(ctx context.Context, key scanKey, scan, previous *sharedSca
 		if err != nil {
 			return err
 		}
-		// The leader's slot may have moved to a node that lacks the others' keys.
+		// The hash slot of the leading group may have moved to a node that lacks the others' keys.
 		if answering != key.run {
 			return errNotShared
 		}

@@ -34,7 +34,8 @@ type server struct {
 
 func newServer(client redis.UniversalClient, stateKey string) *server {
 	if plain, ok := client.(*redis.Client); ok && plain.Options().ReadTimeout <= 0 {
-		client = plain.WithTimeout(time.Minute) // or a dead connection would keep its goroutine for ever
+		// Without a timeout, a dead connection would keep its goroutine for ever.
+		client = plain.WithTimeout(time.Minute)
 	}
 	s := &server{}
 	s.given, s.stateKey = newRoute(client), stateKey
@@ -164,7 +165,8 @@ func (s *server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed
 	}
 	pipe := node.Pipeline()
 	if cmd != nil {
-		_ = pipe.Process(ctx, sentOnce{cmd}) // only queues it
+		// This only queues the command, so it cannot fail.
+		_ = pipe.Process(ctx, sentOnce{cmd})
 	}
 	sections := []*redis.StringCmd{pipe.Info(ctx, "server"), pipe.Info(ctx, "replication")}
 	if _, err := pipe.Exec(ctx); err != nil && !Answered(err) {
@@ -191,7 +193,7 @@ func (s *server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed
 	return nil
 }
 
-// hasGroupAt reports whether any of the state keys shows a past. They may be in different slots of a Cluster.
+// hasGroupAt reports whether any of the state keys shows a past. They may be in different hash slots of a Cluster.
 func (s *server) hasGroupAt(ctx context.Context, keys []string) (bool, error) {
 	client := s.given.client
 	if _, clustered := client.(*redis.ClusterClient); !clustered {

@@ -12,8 +12,8 @@ import (
 // ShardCount is the number of groups that names are spread over on a Redis Cluster.
 const ShardCount = len(shardTags)
 
-// shardTags are hash tags whose slots lie evenly round a Redis Cluster: tag i
-// is in slot 1024i + 512. They and ShardOf are part of the stored format.
+// shardTags are hash tags whose hash slots lie evenly round a Redis Cluster: tag i
+// is in hash slot 1024i + 512. They and ShardOf are part of the stored format.
 var shardTags = [...]string{
 	"1768", "20261", "18360", "41271", "3453", "11199", "29098", "8591",
 	"265", "45842", "13409", "17891", "46093", "3635", "2912", "48623",
@@ -45,7 +45,7 @@ func Layouts(clients []redis.UniversalClient, prefix string, shards int) (usual,
 	return whole, spread, nil
 }
 
-// CanHoldOneGroup reports whether a script may use keys of different slots on
+// CanHoldOneGroup reports whether a script may use keys of different hash slots on
 // each master. go-redis also gives a Cluster's client for a Sentinel's one
 // primary, when reads are routed, but that client has no addresses.
 func CanHoldOneGroup(clients []redis.UniversalClient) bool {
@@ -56,5 +56,5 @@ func CanHoldOneGroup(clients []redis.UniversalClient) bool {
 }
 
 // ShardOf is the index of name's group, where there are several. It uses bits
-// of the checksum that counterOf does not.
+// of the checksum that counterOf in package script does not.
 func ShardOf(name string, shards int) int { return int(crc32.ChecksumIEEE([]byte(name))>>16) % shards }

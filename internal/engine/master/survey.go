@@ -108,7 +108,8 @@ func (g *Links) Mark(ctx context.Context, survey quorum.Survey, plan quorum.Plan
 	if mark.Tell {
 		var told []byte
 		if plan.Past.Roster.Seats != nil {
-			told, _ = json.Marshal(quorum.Telling{Past: plan.Past, Named: mark.Named}) // which has only numbers and strings
+			// Marshal cannot fail, since the value has only numbers and strings.
+			told, _ = json.Marshal(quorum.Telling{Past: plan.Past, Named: mark.Named})
 		}
 		s.args = append(s.args[:3], strconv.Itoa(plan.Seats), itoa(survey.LongestLease().Milliseconds()), itoa(survey.Peak()), string(told), before.StoredTold)
 	}
@@ -138,7 +139,8 @@ type Admission struct {
 
 // Change gives a master a new standing and seating, and returns how to name it from now on.
 func (g *Links) Change(ctx context.Context, ref Ref, change quorum.Change, admission Admission) (Ref, error) {
-	seating, _ := json.Marshal(change.Seating) // which has only numbers and strings
+	// Marshal cannot fail, since the value has only numbers and strings.
+	seating, _ := json.Marshal(change.Seating)
 	_, err := g.ask(ctx, step{Ref: ref, name: "change", args: []string{
 		standingNames[change.Standing], string(seating), strconv.Itoa(admission.Seats),
 		itoa(admission.Floor), itoa(admission.MaxTTL.Milliseconds()), strings.Join(admission.Cohort, " "),

@@ -103,7 +103,8 @@ func (v *view) parseStatus(text string) (s quorum.Status) {
 	}
 	var err error
 	if s.Seats, err = strconv.Atoi(fields[size]); err != nil && fields[size] != "" {
-		s.Seats = max(1, len(s.Seating.Roster.Seats)) // it is or was sealed, or a spare
+		// A master that is or was sealed or a spare has a word in place of the size, so its roster gives that.
+		s.Seats = max(1, len(s.Seating.Roster.Seats))
 	}
 	s.Seats = min(s.Seats, quorum.MaxMasters)
 	return s
@@ -140,7 +141,7 @@ func (v *view) observe(master int, a answer) (caretaker, damaged bool, barred er
 	return v.memory.Membership.Caretakers.Has(master), damaged, v.standing(master)
 }
 
-// lastPresence is the text of the presence that master last showed to its lane.
+// lastPresence is the text of the presence that master last showed, to its lane or to a step.
 func (v *view) lastPresence(master int) string {
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -52,7 +52,8 @@ func (h *Hub) run(s *survey) {
 		s.founded = masters.Memory().Seats > 0 || (answered && !masters.ChecksMembership())
 	}
 	if !s.founded && s.err == nil {
-		_ = h.rounds.Sleep(h.ctx, surveyPause-time.Since(start), nil) // the observers see a close
+		// The error is not needed, since the observers notice by themselves that the client is closed.
+		_ = h.rounds.Sleep(h.ctx, surveyPause-time.Since(start), nil)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -112,7 +112,7 @@ func (h History) line() int64 {
 		return noLine
 	}
 	for _, run := range h {
-		// With another first slot, an earlier version has dropped more since the note was written.
+		// With another first slot, an earlier version has dropped more since the line was added to this name.
 		if note := strings.Split(run.Owner, noteMark); len(note) == 3 && note[2] == strconv.FormatInt(h[0].Slot, 10) {
 			if line, err := strconv.ParseInt(note[1], 10, 64); err == nil {
 				return line
@@ -182,6 +182,7 @@ func laterNote(a, b string) string {
 // CutNote returns the token and the text of a note in a record.
 func CutNote(note string) (token int64, text string) {
 	number, text, _ := strings.Cut(note, " ")
-	token, _ = strconv.ParseInt(number, 10, 64) // 0 if there is no note
+	// The token is 0 if there is no note.
+	token, _ = strconv.ParseInt(number, 10, 64)
 	return token, text
 }

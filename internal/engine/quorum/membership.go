@@ -12,7 +12,7 @@ type Membership struct {
 	// lock, but they do renew and restore old ones. If they are a majority, no rival can
 	// win, so a renewal that a majority of them accepts keeps its lease valid.
 	Caretakers Set
-	// Strangers belong to another group. Tied says that it has as much claim to the list.
+	// Strangers belong to another group. Tied says that the list has as much of that group as of this one.
 	Strangers Set
 	Tied      bool
 	// Outgrown says that a live master shows the group to have more seats than the list has servers.

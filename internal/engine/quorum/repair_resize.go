@@ -93,7 +93,8 @@ func (p planner) answers(on placement) bool {
 
 // resizeCanBeDropped reports whether a resize that cannot be finished is also
 // not chosen, because members that meet every majority have not accepted it. The
-// sealed ones then rejoin, and that rejoin's announcement revokes its promises.
+// sealed ones then rejoin, and that rejoin's announcement changes the members' seatings,
+// so an acceptance that is still on its way fails its compare-and-set.
 func (p planner) resizeCanBeDropped() bool {
 	return p.Config.Blocks(p.Voters) && !p.Next.Roster.size().IsMajority(p.awaitedBy(p.Next.Roster))
 }

@@ -69,7 +69,8 @@ func (r Roster) exists() bool { return r.Group != "" }
 // size does the arithmetic of the roster's majorities.
 func (r Roster) size() Config { return Of(len(r.Seats)) }
 
-// lineup takes a roster of an earlier version for one whose servers are new in its epoch.
+// lineup returns the roster's Lineup. An earlier version writes none, and the servers then
+// count as having been the voters only since the roster's own epoch.
 func (r Roster) lineup() Lineup {
 	lineup := r.Lineup
 	lineup.Since = cmp.Or(lineup.Since, r.Epoch)

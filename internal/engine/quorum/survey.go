@@ -59,7 +59,7 @@ func NewSurvey(statuses []Status, memory Memory) Survey {
 
 func (s Survey) where(match func(Status) bool) Set { return Where(s.Statuses, match) }
 
-// With is the masters that have a standing.
+// With is the masters that have this standing.
 func (s Survey) With(standing Standing) Set {
 	return s.where(func(status Status) bool { return status.Standing == standing })
 }
@@ -109,7 +109,8 @@ func (s Survey) LongestLease() time.Duration {
 		longest = max(longest, status.MaxTTL)
 	}
 	if longest == 0 && s.memory.Existing && s.Voters == 0 {
-		return max(DefaultRecoveryWait, s.memory.RecoveryWait) // every trace is gone
+		// Every trace of the group is gone, so its leases may have had any length.
+		return max(DefaultRecoveryWait, s.memory.RecoveryWait)
 	}
 	return longest
 }
@@ -185,7 +186,8 @@ func (s Survey) lineupAfter(epoch int64, stay Set, left ...placement) Lineup {
 	return Lineup{Since: epoch, Before: len(latest.Seats), Moved: moved, Retired: distinct[max(0, len(distinct)-maxRetired):]}
 }
 
-// nextEpoch is above every epoch in sight, and by the clock above the rest.
+// nextEpoch is above every epoch that the survey shows. It is also at least the clock, which
+// puts it above the epochs that it does not show, if the clocks are right.
 func (s Survey) nextEpoch(clock int64) int64 {
 	epoch := max(clock, s.Roster.Epoch+1)
 	if s.Next != nil {

@@ -29,7 +29,8 @@ type Progress struct {
 }
 
 // Survey asks every master for its status. It gives those in await time to
-// answer, but those that are failing only if too few members have.
+// answer. Unless it is patient, it waits for those that are known to be failing only
+// while too few members have answered to meet every majority.
 func Survey(ctx context.Context, masters *master.Links, await quorum.Set, patient bool) (quorum.Survey, []master.Report) {
 	config, sound := masters.Electorate().Config, await
 	for i := range await.Each() {
@@ -166,7 +167,8 @@ func carryOut(ctx context.Context, masters *master.Links, plan quorum.Plan, surv
 			// The next try may fail too, and must not keep out a client that can copy.
 			stopRenewing()
 			for _, target := range reserved(plan, survey) {
-				_ = masters.Reserve(ctx, target, 0) // or it ends by itself
+				// If this fails, the reservation runs out by itself.
+				_ = masters.Reserve(ctx, target, 0)
 			}
 			return err
 		}
@@ -188,7 +190,8 @@ func reserved(plan quorum.Plan, survey quorum.Survey) []int {
 
 func keepReserved(ctx context.Context, masters *master.Links, target int) {
 	for sleep(ctx, reservation/4) == nil {
-		_ = masters.Reserve(ctx, target, reservation) // two repairers only waste work
+		// A failure does no harm, since a second repairer only wastes work.
+		_ = masters.Reserve(ctx, target, reservation)
 	}
 }
 

@@ -41,7 +41,8 @@ func (r rehearsal) checkLeases(ctx context.Context) error {
 	if r.copier == nil {
 		return nil
 	}
-	needed := r.pause * 5 / 4 * 3 / 2 // with a quarter to spare
+	// The pause, and a quarter more as a margin, must fit into two thirds of a lease.
+	needed := r.pause * 5 / 4 * 3 / 2
 	short := map[string][]quorum.Holder{}
 	var keys []string
 	var allOver time.Time

@@ -29,7 +29,7 @@ type Repairer struct {
 	onRecover func(cause string, wait time.Duration)
 	noticed   chan struct{}
 	demanded  chan struct{}
-	turn      chan struct{} // holds a token while a pass runs
+	turn      chan struct{} // is full while a pass runs
 	ctx       context.Context
 	cancel    context.CancelFunc
 	done      chan struct{}
@@ -158,7 +158,8 @@ func (r *Repairer) run() {
 			// Nothing can be done now, and the notices will keep coming.
 			r.rest(progress.pause())
 		}
-		_ = r.rounds.Sleep(r.ctx, minPause, nil) // the loop sees a close
+		// The error is not needed, since the next turn of the loop notices that the client is closed.
+		_ = r.rounds.Sleep(r.ctx, minPause, nil)
 	}
 }
 

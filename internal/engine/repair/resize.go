@@ -29,7 +29,7 @@ func (r *Repairer) CheckResize(ctx context.Context, next quorum.Set) error {
 	if err := cmp.Or(LayoutError(survey), r.rounds.Twins()); err != nil {
 		return err
 	}
-	// The record lets the error say what a repair would wait for.
+	// The forecast is recorded, so that the error can say what a repair would wait for.
 	if err := r.obstacle(r.record(ctx, Progress{Survey: survey, Plan: survey.Forecast(time.Now().UnixMicro())}), next); err != nil {
 		return refused("%w", err)
 	}

@@ -87,7 +87,8 @@ func (a *Attempt) onEndorse(index int, reply script.EndorseReply, err error) {
 // attempt then moves the counter more slowly than the clock from which a Recover starts again.
 func stride(roundTrip time.Duration) int64 {
 	micros := roundTrip.Microseconds()
-	least := max(min(32+micros/8, micros/4), 2) // no real round trip is short enough for the 2
+	// No real round trip is so short that the lower bound of 2 applies.
+	least := max(min(32+micros/8, micros/4), 2)
 	return least + rand.Int64N(least)
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/script"
 )
 
-// maxLeftovers is how many of one name are kept, which bounds what a lane checks for an acquire.
+// maxLeftovers is how many claims on one name are kept, which bounds what a lane checks for an acquire.
 const maxLeftovers = 64
 
 // GiveUp sends the release of a claim on name that a majority may have granted, and does not

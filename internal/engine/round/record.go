@@ -42,7 +42,8 @@ func (g *Asker) ReadRecord(ctx context.Context, key string, ballot int64) (lates
 		if err := t.win(ctx, 2*quorum.VoteLifetime, tallyGrace); err != nil {
 			return err
 		}
-		latest, chosen = quorum.Latest(records, t.electorate.Config) // no longer appended to
+		// The verdict is final, so no reply adds to the list any more, and it needs no mutex.
+		latest, chosen = quorum.Latest(records, t.electorate.Config)
 		return nil
 	})
 	return latest, chosen, err
@@ -79,7 +80,8 @@ func (g *Asker) Attend(ctx context.Context, key string, entry script.ScheduleEnt
 			return err
 		}
 		known = len(entries) > 0
-		if known { // no longer appended to
+		// The verdict is final, so no reply adds to the list any more, and it needs no mutex.
+		if known {
 			before = slices.MinFunc(entries, func(a, b script.ScheduleEntry) int { return a.Began.Compare(b.Began) })
 			before.GivenUp = slices.MaxFunc(entries, func(a, b script.ScheduleEntry) int { return a.GivenUp.Compare(b.GivenUp) }).GivenUp
 		}

@@ -16,7 +16,7 @@ type Refusal struct {
 	Config    quorum.Config
 	Obstacles []script.AcquireReply
 	Undecided bool // the masters that had not answered might have granted it
-	Hasty     bool // and a longer grace might have let them
+	Hasty     bool // it is undecided, and the silent masters might have answered within a longer grace
 }
 
 func (a *Attempt) refusal(verdict quorum.Verdict) *Refusal {

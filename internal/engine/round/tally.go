@@ -46,14 +46,16 @@ func (t *tallied) count(index int, yes bool, err error) bool {
 	return true
 }
 
-// win waits for a majority to say yes within ttl. If it says no, the error is ErrGone.
+// win waits for a majority to say yes within ttl. The error is ErrGone if too many say no,
+// or if the answers of a majority still differ after the grace.
 func (t *tallied) win(ctx context.Context, ttl, grace time.Duration) error {
 	verdict := t.await(ctx, t.limit(), grace, nil)
 	switch elapsed := time.Since(t.start); {
 	case verdict == quorum.Won && quorum.Validity(ttl, elapsed) == 0:
 		return t.group.TooLate(ttl, elapsed)
 	case verdict == quorum.Won:
-		return t.check(t.tally.Yes) // which no longer changes
+		// The verdict is final, so the tally no longer changes and needs no mutex.
+		return t.check(t.tally.Yes)
 	case verdict == quorum.Refused || (verdict == quorum.Doubtful && ctx.Err() == nil && !t.group.IsClosed()):
 		return ErrGone
 	default:
@@ -95,7 +97,8 @@ func (r *Release) Await(ctx context.Context) error {
 	case quorum.Won, quorum.Doubtful:
 		return nil
 	case quorum.Refused:
-		return Gone(r.absence) // which no longer changes
+		// The verdict is final, so the absence no longer changes and needs no mutex.
+		return Gone(r.absence)
 	default:
 		return r.failure(ctx)
 	}

@@ -16,22 +16,22 @@ type Acquire struct {
 type AcquireReply struct {
 	Granted bool
 	Counter int64 // after the grant
-	Resent  bool  // so the key may be lost and set again, without the caller hearing of it
+	Resent  bool  // the acquire may have run twice, and the key may have been lost in between
 
 	Holder string        // empty if a waiter is ahead
 	Left   time.Duration // negative if it has no end
 	Ticket int64         // behind all who wait
-	Slots  string        // of a limited lock: a mark for each slot; empty if a waiter is ahead
+	Slots  string        // of a limited lock: a character for each slot; empty if a waiter is ahead
 }
 
-// The marks in AcquireReply.Slots. A slot with any other is not worth a try.
+// These are the characters in AcquireReply.Slots. A slot with any other is not worth a try.
 const (
 	SlotFree    = '0'
 	SlotOffered = '-' // is free, but another waiter has been told of it
 )
 
 // ReportsRelease ends the id of a slot's holder. It tells slots.lua that the release
-// will take back a note that the slot is taken, which an earlier version's does not.
+// will strike the slot off the list of taken slots, which an earlier version's does not.
 const ReportsRelease = "+"
 
 func (a *Acquire) encode(b *Batch) {
@@ -39,7 +39,8 @@ func (a *Acquire) encode(b *Batch) {
 	if a.Place != nil {
 		waiter = &a.Place.Value
 	}
-	if a.Ticket != 0 && !a.Place.Ended.Load() { // a lane may send it after the place's Leave
+	// A lane may send the acquire after the place's Leave, and it must not bring the place back then.
+	if a.Ticket != 0 && !a.Place.Ended.Load() {
 		ticket = &a.Ticket
 	}
 	b.operation("acquire", &a.Claim.Value, &counterFields[a.Claim.Counter], b.millis(a.TTL), a.Claim.mode(), waiter, ticket)

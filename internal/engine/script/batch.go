@@ -117,7 +117,8 @@ func (b *Batch) Encode(caller *Caller) Command {
 	for i := range b.inScriptOrder {
 		b.words = append(b.words, &b.Ops[i].Base().Claim.Key)
 	}
-	b.words = append(b.words, nil) // for the lines of INFO, where the script may not read them itself
+	// This argument is filled in later with the lines of INFO, if the script may not read them itself.
+	b.words = append(b.words, nil)
 	switch alone := len(b.Ops) == 1 && len(b.Raises) == 0 && b.givenUpText == "" && caller.listed != "0"; {
 	case alone && len(b.releases) == 1:
 		b.words = append(b.words, &b.Ops[0].Base().Claim.Value)

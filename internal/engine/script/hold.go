@@ -19,7 +19,7 @@ type Extend struct {
 // ExtendReply says whether the master holds the claim now.
 type ExtendReply struct {
 	Holds   bool
-	Marked  bool // it is not a member, and waits out a Recover
+	Marked  bool // it is a caretaker, and not a member
 	Restore bool // as in the request
 	Absence Absence
 }
@@ -64,13 +64,14 @@ type Release struct {
 	TTL     time.Duration // the longest that the claim was given
 	Won     bool
 	Token   int64
-	Force   *Force                                          // unless it is the holder that releases
+	Force   *Force                                          // nil if it is the holder that releases
 	OnReply func(master int, reply ReleaseReply, err error) // may be nil
 }
 
 // Force makes a release an operator's, after which the holder cannot put its key back.
 type Force struct {
-	// Stays has the nonces of the masters that showed the claim, which name a holder that has no value.
+	// Stays has the nonces of the masters that showed the claim, with a space after each. If the
+	// holder has no value, only a master that is still in one of those stays releases it.
 	Stays string
 }
 

@@ -57,7 +57,8 @@ func SlotName(name string, slot int) string {
 // ParseKey returns the name and slot of a lock's key.
 func (l Layout) ParseKey(key string) (name string, slot int) {
 	name, number, _ := strings.Cut(strings.TrimPrefix(key, l.Prefix), slotInfix)
-	slot, _ = strconv.Atoi(number) // 0 if there is none
+	// The slot is 0 if the key names none.
+	slot, _ = strconv.Atoi(number)
 	return name, slot
 }
 

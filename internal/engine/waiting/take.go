@@ -55,7 +55,7 @@ func ModeOf(o lockopt.Options) script.Mode {
 func (q *Queue) newWant(name string, o lockopt.Options) want {
 	w := want{Options: o, name: name}
 	if o.Slots() > 1 {
-		// In turn, so that a client's own callers do not meet on one slot.
+		// The slots are tried in turn, so that a client's own callers do not meet on one slot.
 		w.slot = int(q.turn.Add(1) % uint32(o.Slots()))
 	}
 	return w
@@ -136,7 +136,7 @@ func (q *Queue) attempt(ctx context.Context, w *want, waiter *waiter, grace time
 		case !errors.Is(err, master.ErrOutsider):
 			return grant, err
 		case !q.group.AwaitRepair(ctx):
-			// Built again, since the repair has learnt how long the masters need.
+			// The error is built again, since the repair has learnt how long the masters need.
 			return grant, errors.Join(q.rounds.Twins(), a.Failure(ctx))
 		}
 	}

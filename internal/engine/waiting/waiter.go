@@ -40,7 +40,7 @@ type waiter struct {
 	want       want
 	attempting bool
 	prepared   *round.Attempt // was sent for it with a release
-	// wasPrepared says that its latest attempt was.
+	// wasPrepared says that its latest attempt was sent with a release.
 	wasPrepared bool
 	wakers      quorum.Set
 	offers      offers
@@ -143,7 +143,8 @@ func (w *waiter) nextAttempt() *round.Attempt {
 	return a
 }
 
-// newAttempt sees all that the wake-ups so far have told of. The caller holds Queue.mu.
+// newAttempt prepares the next attempt, and forgets the wake-ups so far, since the attempt
+// will find whatever they told of. The caller holds Queue.mu.
 func (w *waiter) newAttempt() *round.Attempt {
 	p := w.place
 	op := script.Acquire{Place: p.claim}

@@ -38,7 +38,8 @@ local void = tonumber(state.extra or 0) -- the client's own field has the number
 if tonumber(ARGV[4]) <= void then
   return redis.error_reply('RFVOID the client has given this call up')
 elseif (tonumber(given_up) or 0) > void and not state.blank and reply[2] == '' then
-  local LINGER, MOST = 600, 1000 -- seconds, and clients
+  -- A client's field is kept for LINGER seconds, and those of at most MOST other clients are kept.
+  local LINGER, MOST = 600, 1000
   local now, kept = math.floor(micros() / 1000000), {}
   for field, since in string.gmatch(call('HGET', STATE, 'voids') or '', '(%S+)=(%d+)') do
     if field ~= ARGV[3] and (#kept >= MOST or now - tonumber(since) > LINGER) then

@@ -171,7 +171,8 @@ local function open_holders(nonce)
 
   -- Writes the key that the set calls for. A lone writer gets its own key back.
   local function settle(key, only_readers)
-    holders.work = holders.work + 4 -- for its commands
+    -- The commands below cost about as much as four entries.
+    holders.work = holders.work + 4
     clear_ended(key)
     local left = tonumber(call('ZRANGE', key .. SET, '-1', '-1', 'WITHSCORES')[2]) - millis + 1
     shared_until[key], ending_last[key] = nil, nil
@@ -204,7 +205,8 @@ local function open_holders(nonce)
     elseif value == SHARED and sub(entry, 1, 1) == 'r' and millis + left <= (shared_until[key] or 0) then
       return lengthen(key, entry, left)
     elseif value == NO_TEXT or value and call('PTTL', key) < 0 then
-      return -- no lock, and it excludes for ever
+      -- The key is of another type or never expires. It keeps others out as it is, and is left alone.
+      return
     end
     complete(key, value)
     lengthen(key, entry, left)

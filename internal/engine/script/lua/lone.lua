@@ -6,7 +6,7 @@
 -- values, beyond which Redis has to grow their tables once more.
 --
 -- Takes  what common.lua gives, the keys that release.lua describes, and after ARGV[1]:
---          2  the holder; a release ends here
+--          2  the holder, which is the last argument of a release
 --          3  the client's field in the state hash
 --          4  the number of this call
 --          5  the acquire's counter

@@ -302,14 +302,16 @@ local function open_offers(slots, line)
   -- all free slots go to others.
   function offers.choices(base, slot, mode, waiter, ticket)
     local limit, plan = limit_of(mode), anyone_waits and plan_for(base, mode, waiter, slot)
-    if plan and plan.turns[waiter] == slot then -- an offer that stood unread
+    -- The waiter was offered this very slot, which has been taken since.
+    if plan and plan.turns[waiter] == slot then
       offers.withdraw(base, waiter)
       plan = plan_for(base, mode, waiter, slot)
     end
     local least, owners = plan and plan.floor(tonumber(ticket) or math.huge) or 0, plan and plan.owners or {}
     local in_turn = plan and plan.turns[waiter]
     if waiter ~= '' and not in_turn then
-      call('HDEL', base .. OFFERS, waiter) -- so that its next offer is news
+      -- Its offer is forgotten, so that it is told of the next one even if that is of the same slot.
+      call('HDEL', base .. OFFERS, waiter)
     end
     if plan and not in_turn and not plan.spare then
       return ''

@@ -162,7 +162,8 @@ local function open_operations(state, queues, note_ttl, grant)
   function operations.release(key, holder, mode)
     local value = read_key(key)
     local had = holders().remove(key, value, entry_of(holder, mode))
-    if had and mode ~= READERS and (mode ~= '' or find(key, '__redfence__slot', 1, true)) then -- an operator does not know the mode
+    -- An operator's release does not know the mode, so the key's name has to show that it is a slot.
+    if had and mode ~= READERS and (mode ~= '' or find(key, '__redfence__slot', 1, true)) then
       queues.slots().freed(queues.slots().parse(key))
     end
     if anyone_waits then

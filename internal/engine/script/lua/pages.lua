@@ -48,7 +48,7 @@ local function add_page_steps(steps, holders, millis, append, raise, FIRST)
 
   -- Goes on until enough keys have matched, but through no more than a few
   -- milliseconds' worth of those that do not. With 'names' it reads no key, so
-  -- that on a Cluster the pattern may match those of other slots.
+  -- that on a Cluster the pattern may match those of other hash slots.
   -- Reply: the next cursor; how many keys matched; then their names, or what describe gives.
   function steps.scan(cursor, pattern, enough, form)
     local MOST_SCANS, COUNT = 4, '1000'

@@ -32,7 +32,8 @@ end
 
 -- Releases go first: they free memory, so they pass on a full master.
 if releases > 0 then
-  local keys = call('MGET', unpack(KEYS, 3, 2 + releases)) -- each value gives way to a key to delete
+  -- The list begins as the values of the keys. The loop reuses it for the keys that are to be deleted.
+  local keys = call('MGET', unpack(KEYS, 3, 2 + releases))
   for i = 1, releases do
     local value = keys[i]
     if value == ARGV[9 + i] then
@@ -43,7 +44,8 @@ if releases > 0 then
     end
   end
   local deleted = released > 0 and pcall_redis('DEL', unpack(keys, 1, released))
-  if type(deleted) == 'table' then -- an error, which must not fail the rest of the call
+  -- A table is an error, which must not fail the rest of the call.
+  if type(deleted) == 'table' then
     for i = 3, 2 + releases do
       reply[i] = reply[i] == HELD and deleted.err or reply[i]
     end

@@ -8,7 +8,7 @@
 -- Reply after those of common.lua, the strings that each step describes; or the
 --       error RFMOVED
 
-local FIRST = 7 -- of a step's arguments
+local FIRST = 7 -- the index in ARGV of a step's first argument
 
 local MARKED_AT = 'marked' -- the field with the time of the mark, which state.extra then has
 local state, refusal = read_state(MARKED_AT)
@@ -47,11 +47,13 @@ end
 -- Reply: as status.
 function steps.mark(nonce, contested, forget, n, ttl, peak, told, told_before)
   if state.nonce == '' or ARGV[4] ~= '' then
-    nonce = nonce .. digits(millis) -- so that a replayed mark never revives an old one
+    -- The time is added, so that a mark that is replayed never brings an old nonce back.
+    nonce = nonce .. digits(millis)
     call('HSET', STATE, 'v', FORMAT, 'run', state.run, 'member', '0', 'nonce', nonce, 'marked', digits(millis))
     call('HDEL', STATE, 'cohort', 'copier', 'copying', 'contested')
     if state.n and not tonumber(state.n) then
-      call('HSET', STATE, 'n', ARGV[2]) -- no longer sealed, or a spare
+      -- The master is no longer sealed or a spare, so a number replaces that word.
+      call('HSET', STATE, 'n', ARGV[2])
     end
     if contested == '1' then
       call('HSET', STATE, 'contested', nonce)

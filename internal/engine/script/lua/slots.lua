@@ -42,7 +42,8 @@ local function open_slots()
     local left = call('PTTL', base .. TAKEN)
     life = left >= 0 and math.min(left, life) or life
     if life > 0 then
-      pcall_redis('SET', base .. TAKEN, table.concat(parts, '1'), 'PX', digits(life)) -- a full master does without
+      -- A master that is full refuses this, and the next search then reads the slots again.
+      pcall_redis('SET', base .. TAKEN, table.concat(parts, '1'), 'PX', digits(life))
     end
   end
 

@@ -5,7 +5,7 @@
 --   lineage   the nonce, and the last replication id under which nothing was known to be lost
 --   member    '1' once the master has been admitted
 --   n         the group's number of seats, or 'spare' or 'sealed'; a master that has never been in a group has none
---   seating   its seat and the roster; told is what the client that marked it knew. Only Go reads these two.
+--   seating   its seat and the roster; told is what the client that marked it knew. Only Go parses these two.
 --
 -- Takes  what common.lua gives
 -- Gives  digits, micros, read_key, read_state and write_refusal
@@ -79,7 +79,7 @@ local function read_state(extra)
       pcall_redis('HSET', STATE, 'lineage', nonce .. ' ' .. replid)
     end
     if stored_run == NO_RUN and run ~= NO_RUN then
-      -- Written by a client that may not call INFO; watch for restarts from now on.
+      -- A client that may not call INFO wrote the hash. Storing the run makes later restarts show.
       pcall_redis('HSET', STATE, 'run', run)
     end
   end
