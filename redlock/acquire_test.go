@@ -271,3 +271,27 @@ func TestDoLimitsTheWaitButNotTheWork(t *testing.T) {
 		return nil
 	}, redlock.WithWait(time.Second)))
 }
+
+func TestATryFollowsTheReleaseOfACancelledCallThatTravelsWithIt(t *testing.T) {
+	t.Parallel()
+	for kind, option := range map[string]redlock.LockOption{"writer": fixed, "reader": asReader} {
+		t.Run(kind, func(t *testing.T) {
+			b := anyBed(t, 1)
+			c, paths := b.linked()
+			paths.each((*link.Link).HoldReplies)
+			ctx, cancel := context.WithCancel(b.ctx)
+			var cancelled errgroup.Group
+			cancelled.Go(func() error {
+				_, err := c.TryAcquire(ctx, "x", longLease, option)
+				return err
+			})
+			b.awaitCopies("x", 1)
+			cancel()
+			require.ErrorIs(t, cancelled.Wait(), context.Canceled)
+
+			// The release and the try both wait for the reply, and then leave in one call.
+			time.AfterFunc(50*time.Millisecond, func() { paths.each((*link.Link).Heal) })
+			b.take(c, "x")
+		})
+	}
+}

@@ -75,14 +75,15 @@ func (b *Batch) sort() (ttl time.Duration) {
 	b.releases, b.acquires, b.others = b.releases[:0], b.acquires[:0], b.others[:0]
 	for i, op := range b.Ops {
 		part := &b.others
+		// Plain operations run before all others, so one that must follow another is not plain.
+		plain := op.Base().Claim.Mode == Exclusive && len(op.Base().After) == 0
 		switch op := op.(type) {
 		case *Release:
-			// Plain releases run first, so one that must follow another operation is not plain.
-			if op.Claim.Mode == Exclusive && op.Force == nil && len(op.After) == 0 {
+			if plain && op.Force == nil {
 				part = &b.releases
 			}
 		case *Acquire:
-			if op.Claim.Mode == Exclusive && op.Place == nil && (len(b.acquires) == 0 || op.TTL == ttl) {
+			if plain && op.Place == nil && (len(b.acquires) == 0 || op.TTL == ttl) {
 				part, ttl = &b.acquires, op.TTL
 			}
 		}
