@@ -39,7 +39,7 @@ func Acquire(ctx context.Context, c *redlock.Client, names []string, opts ...red
 		climb := climb{client: c, names: names, opts: opts}
 		err := climb.run(waiting)
 		if err == nil {
-			return &Lock{names: names, members: climb.held, parent: ctx}, nil
+			return &Lock{names: names, parts: climb.held, parent: ctx}, nil
 		}
 		_ = redlock.ReleaseAll(waiting, climb.held...) // nothing was done under them
 		if !errors.Is(err, redlock.ErrLost) || o.NoWait() || waiting.Err() != nil {
@@ -98,9 +98,9 @@ func (c *climb) run(ctx context.Context) error {
 			window = firstWindow
 		}
 	}
-	for _, member := range c.held {
-		if member.Validity() == 0 {
-			return lossOf(member)
+	for _, part := range c.held {
+		if part.Validity() == 0 {
+			return lossOf(part)
 		}
 	}
 	return nil
@@ -126,7 +126,7 @@ func (c *climb) tryNext(ctx context.Context, window int) (all bool, err error) {
 
 // waitForNext waits for the next name, but not once an earlier one is lost.
 func (c *climb) waitForNext(ctx context.Context) error {
-	holding := newJointContext(ctx, &Lock{names: c.names[:len(c.held)], members: c.held})
+	holding := newJointContext(ctx, &Lock{names: c.names[:len(c.held)], parts: c.held})
 	defer holding.end()
 	next, err := c.client.Acquire(holding, c.names[len(c.held)], c.opts...)
 	if err == nil {

@@ -20,8 +20,8 @@ type jointContext struct {
 func newJointContext(parent context.Context, lock *Lock) *jointContext {
 	c := &jointContext{lock: lock}
 	c.Context, c.cancel = context.WithCancelCause(parent)
-	for _, member := range lock.members {
-		c.stops = append(c.stops, context.AfterFunc(member.Context(), func() { c.cancel(lossOf(member)) }))
+	for _, part := range lock.parts {
+		c.stops = append(c.stops, context.AfterFunc(part.Context(), func() { c.cancel(lossOf(part)) }))
 	}
 	return c
 }
@@ -34,19 +34,19 @@ func (c *jointContext) end() {
 }
 
 // lossOf is why a lock that has no validity left has ended.
-func lossOf(member *redlock.Lock) error {
-	cause := context.Cause(member.Context())
+func lossOf(part *redlock.Lock) error {
+	cause := context.Cause(part.Context())
 	if errors.Is(cause, redlock.ErrLost) {
-		return fmt.Errorf("%q: %w", member.Name(), cause)
+		return fmt.Errorf("%q: %w", part.Name(), cause)
 	}
 	return cause
 }
 
 // check reads the clock, as the context of each single lock does.
 func (c *jointContext) check() {
-	for _, member := range c.lock.members {
-		if c.Context.Err() == nil && member.Validity() == 0 {
-			c.cancel(lossOf(member))
+	for _, part := range c.lock.parts {
+		if c.Context.Err() == nil && part.Validity() == 0 {
+			c.cancel(lossOf(part))
 		}
 	}
 }
@@ -66,8 +66,8 @@ func (c *jointContext) Value(key any) any {
 		if held.Name == "" && len(c.lock.names) > 0 {
 			held.Name = c.lock.names[0] // any lock will do
 		}
-		if member := c.lock.member(held.Name); member != nil {
-			return member.Context().Value(key)
+		if part := c.lock.part(held.Name); part != nil {
+			return part.Context().Value(key)
 		}
 	}
 	return c.Context.Value(key)

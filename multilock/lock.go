@@ -13,9 +13,9 @@ import (
 
 // Lock is several held locks. It is safe for concurrent use.
 type Lock struct {
-	names   []string // sorted
-	members []*redlock.Lock
-	parent  context.Context
+	names  []string // sorted
+	parts  []*redlock.Lock
+	parent context.Context
 
 	mu  sync.Mutex
 	ctx *jointContext // made on first use
@@ -24,23 +24,23 @@ type Lock struct {
 // Token is the token of one of the names. For any other name it is 0, which
 // every guard refuses.
 func (l *Lock) Token(name string) fencing.Token {
-	if member := l.member(name); member != nil {
-		return member.Token()
+	if part := l.part(name); part != nil {
+		return part.Token()
 	}
 	return 0
 }
 
 // Slot is the slot of one of the names, under redlock.WithLimit. For any other name it is 0.
 func (l *Lock) Slot(name string) int {
-	if member := l.member(name); member != nil {
-		return member.Slot()
+	if part := l.part(name); part != nil {
+		return part.Slot()
 	}
 	return 0
 }
 
-func (l *Lock) member(name string) *redlock.Lock {
+func (l *Lock) part(name string) *redlock.Lock {
 	if i, found := slices.BinarySearch(l.names, name); found {
-		return l.members[i]
+		return l.parts[i]
 	}
 	return nil
 }
@@ -48,8 +48,8 @@ func (l *Lock) member(name string) *redlock.Lock {
 // Validity is the least of the validities of its names.
 func (l *Lock) Validity() time.Duration {
 	least := time.Duration(math.MaxInt64)
-	for _, member := range l.members {
-		least = min(least, member.Validity())
+	for _, part := range l.parts {
+		least = min(least, part.Validity())
 	}
 	return least
 }
@@ -74,5 +74,5 @@ func (l *Lock) Release(ctx context.Context) error {
 	if joint != nil && joint.Err() == nil {
 		joint.end()
 	}
-	return redlock.ReleaseAll(ctx, l.members...)
+	return redlock.ReleaseAll(ctx, l.parts...)
 }

@@ -79,7 +79,7 @@ type Machine struct {
 
 	// calls are in flight and not given up, oldest first. The probe is not among them.
 	calls      []*Call
-	spare      []*Call
+	reusable   []*Call
 	lastNumber int64
 	lastStart  time.Time
 	// givenUp is the last call that must not run, while the master has yet to be told.
@@ -234,12 +234,12 @@ func (m *Machine) fill(c *Call, now time.Time) bool {
 }
 
 func (m *Machine) newCall() *Call {
-	last := len(m.spare) - 1
+	last := len(m.reusable) - 1
 	if last < 0 {
 		return &Call{}
 	}
-	c := m.spare[last]
-	m.spare = m.spare[:last]
+	c := m.reusable[last]
+	m.reusable = m.reusable[:last]
 	return c
 }
 
@@ -248,7 +248,7 @@ func (m *Machine) Recycle(c *Call) {
 	c.Reset()
 	clear(c.entries)
 	*c = Call{Batch: c.Batch, entries: c.entries[:0]}
-	m.spare = append(m.spare, c)
+	m.reusable = append(m.reusable, c)
 }
 
 // land takes c out of flight, and reports false if it was given up before.

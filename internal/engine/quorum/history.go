@@ -23,16 +23,16 @@ type Run struct {
 // has a run of lineOwner just under the line. A full one has no room for that,
 // so its latest claimant adds to its own name the line and the first slot.
 const (
-	lineOwner = "line"
-	noteMark  = "<"
-	noLine    = math.MinInt64
+	lineOwner  = "line"
+	suffixMark = "<"
+	noLine     = math.MinInt64
 )
 
 // IsLine reports whether the run stands for the slots that the history has dropped.
 func (r Run) IsLine() bool { return r.Owner == lineOwner }
 
-func (r Run) withoutNote() Run {
-	r.Owner, _, _ = strings.Cut(r.Owner, noteMark)
+func (r Run) withoutSuffix() Run {
+	r.Owner, _, _ = strings.Cut(r.Owner, suffixMark)
 	return r
 }
 
@@ -66,7 +66,7 @@ func (h History) String() string {
 func (h History) Claim(run Run) (next History, owned bool) {
 	at, found := slices.BinarySearchFunc(h, run.Slot, func(r Run, slot int64) int { return cmp.Compare(r.Slot, slot) })
 	if found {
-		return h, h[at].withoutNote() == run
+		return h, h[at].withoutSuffix() == run
 	}
 	if h.IsTooOld(run.Slot) {
 		return h, false
@@ -80,9 +80,9 @@ func (h History) Claim(run Run) (next History, owned bool) {
 		line = max(line, next[dropped-1].Slot+1)
 	}
 	for i := range next {
-		next[i] = next[i].withoutNote()
+		next[i] = next[i].withoutSuffix()
 	}
-	next[at].Owner += noteMark + strconv.FormatInt(line, 10) + noteMark + strconv.FormatInt(next[dropped].Slot, 10)
+	next[at].Owner += suffixMark + strconv.FormatInt(line, 10) + suffixMark + strconv.FormatInt(next[dropped].Slot, 10)
 	return next[dropped:], true
 }
 
@@ -113,8 +113,8 @@ func (h History) line() int64 {
 	}
 	for _, run := range h {
 		// With another first slot, an earlier version has dropped more since the line was added to this name.
-		if note := strings.Split(run.Owner, noteMark); len(note) == 3 && note[2] == strconv.FormatInt(h[0].Slot, 10) {
-			if line, err := strconv.ParseInt(note[1], 10, 64); err == nil {
+		if suffix := strings.Split(run.Owner, suffixMark); len(suffix) == 3 && suffix[2] == strconv.FormatInt(h[0].Slot, 10) {
+			if line, err := strconv.ParseInt(suffix[1], 10, 64); err == nil {
 				return line
 			}
 		}
@@ -133,7 +133,7 @@ func (h History) Forget(from int64) (next History, forgotten int) {
 		switch {
 		case run.IsLine() || run.Slot < line:
 		case run.Slot < from:
-			next = append(next, run.withoutNote())
+			next = append(next, run.withoutSuffix())
 		default:
 			forgotten++
 		}

@@ -105,7 +105,7 @@ func (a *Attempt) count(index int, err error, tally func() (ask quorum.Set)) {
 	} else if ask = tally(); ask != 0 {
 		a.asked = time.Now()
 	}
-	a.note(index, err)
+	a.hear(index, err)
 	a.answered &^= ask
 	token := a.decision.Token()
 	a.decide(a.decision.Verdict(), false)

@@ -49,7 +49,7 @@ func (e *Extension) onReply(index int, reply script.ExtendReply, err error) {
 	if lacks && reply.Restore {
 		err = errOccupied
 	}
-	e.note(index, err)
+	e.hear(index, err)
 	if err != nil {
 		e.decision.Failed(index)
 	} else {

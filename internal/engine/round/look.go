@@ -53,7 +53,7 @@ func (l *look) onReply(index int, sight quorum.Sight, err error) {
 		return
 	}
 	l.heard |= quorum.Only(index)
-	l.note(index, err)
+	l.hear(index, err)
 	if err == nil {
 		l.sights = append(l.sights, sight)
 	}

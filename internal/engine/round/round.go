@@ -89,8 +89,8 @@ func Signal(ch chan<- struct{}) {
 	}
 }
 
-// note records that a master answered, or why it did not. The caller holds mu.
-func (r *round) note(index int, err error) {
+// hear records that a master answered, or why it did not. The caller holds mu.
+func (r *round) hear(index int, err error) {
 	if err == nil {
 		r.answered |= quorum.Only(index)
 		return

@@ -33,7 +33,7 @@ func (t *tallied) count(index int, yes bool, err error) bool {
 	if t.verdict.Final() || t.tally.Heard().Has(index) {
 		return false
 	}
-	t.note(index, err)
+	t.hear(index, err)
 	switch {
 	case err != nil:
 		t.tally.Failed |= quorum.Only(index)

@@ -6,6 +6,9 @@
 --     'r' .. value, 'w' .. value   a reader, a writer
 --     'r', 'w'                     whoever an earlier version copied the placeholder for
 --     '@' .. tag .. ' ' .. nonce   scored 0: the set is complete for that stay
+--
+-- Takes  what common.lua and state.lua give
+-- Gives  open_holders
 
 -- Lua makes a script's functions anew on every call, so those that an
 -- uncontended call does not need are made on demand.

@@ -124,13 +124,13 @@ local function open_offers(slots, line)
   -- Decides whose turn it is. A waiter that asks for a slot now is offered that
   -- one if possible, and learns of it by the reply. A plan has:
   --
-  --   floor   as floors returns
-  --   turns   by waiter, its slot; and owners, by slot, its waiter
-  --   free    the slots that were read and found free
-  --   spare   whether every waiter has a turn, so that a caller may take what is left
-  --   left    the milliseconds until one of the first waiters may count as dead
+  --   floor    as floors returns
+  --   turns    by waiter, its slot; and owners, by slot, its waiter
+  --   free     the slots that were read and found free
+  --   surplus  whether every waiter has a turn, so that a caller may take what is left
+  --   left     the milliseconds until one of the first waiters may count as dead
   local function make_plan(base, mode, asker, asked)
-    local plan = { floor = floors(base, mode), turns = {}, owners = {}, free = {}, spare = true, left = line.PATIENCE }
+    local plan = { floor = floors(base, mode), turns = {}, owners = {}, free = {}, surplus = true, left = line.PATIENCE }
     local following, offered, waiters = unserved(base, mode, plan.owners), {}, {}
 
     local function offer(waiter, slot)
@@ -158,7 +158,7 @@ local function open_offers(slots, line)
     if waiters[1] then
       local is_free, at = {}, 1
       plan.free = match(base, mode, plan, waiters, following)
-      plan.spare = #waiters < #plan.free
+      plan.surplus = #waiters < #plan.free
       -- Slots go out in the order of their releases. Masters then make the same
       -- offers, however those releases were divided into calls on the way to each.
       local freed = changes[base] and changes[base].freed or {}
@@ -274,7 +274,7 @@ local function open_offers(slots, line)
       return left, true
     end
     local plan = plan_for(base, mode, waiter, slot)
-    local in_turn = plan.turns[waiter] or (plan.spare and not plan.owners[slot])
+    local in_turn = plan.turns[waiter] or (plan.surplus and not plan.owners[slot])
     if not in_turn or plan.owners[slot] == KEPT or slot < plan.floor(tonumber(ticket) or math.huge) then
       return plan.left
     end
@@ -313,7 +313,7 @@ local function open_offers(slots, line)
       -- Its offer is forgotten, so that it is told of the next one even if that is of the same slot.
       call('HDEL', base .. OFFERS, waiter)
     end
-    if plan and not in_turn and not plan.spare then
+    if plan and not in_turn and not plan.surplus then
       return ''
     end
     local free = slots.free(base, least, limit, slot, CHOICE, owners)

@@ -1,6 +1,9 @@
 -- The requests of batch.lua other than the plain acquire and release. Each
 -- takes a key and its own arguments, and returns one of release.lua's codes unless it
 -- says otherwise. Any of them may run twice.
+--
+-- Takes  what common.lua, release.lua and state.lua give, open_holders and open_notes
+-- Gives  open_operations
 
 local function open_operations(state, queues, note_ttl, grant)
   local READERS = ':shared'
