@@ -66,7 +66,7 @@ func TestGoroutinesOfOneClientAndOfSeveralExcludeEachOther(t *testing.T) {
 }
 
 func TestOneOfSimultaneousTriesWins(t *testing.T) {
-	b := soloBed(t, 5)
+	b := busyBed(t, 5)
 	clients := make([]*redlock.Client, 8)
 	for i := range clients {
 		clients[i] = b.client()
@@ -130,7 +130,7 @@ func TestAnUncontendedCycleIsTwoCallsAMaster(t *testing.T) {
 }
 
 func TestStorageStaysBoundedOverOneOffNames(t *testing.T) {
-	b := soloBed(t, 1)
+	b := busyBed(t, 1)
 	c := b.client()
 	first := b.cycle(c, "reused")
 	names := make([]string, redlock.MaxNames)

@@ -173,7 +173,7 @@ func TestAStuckObserverDelaysNoExpiryRenewalOrCall(t *testing.T) {
 }
 
 func TestAReleaseThatRacesCloseFreesTheLock(t *testing.T) {
-	b := soloBed(t, 3)
+	b := busyBed(t, 3)
 	for range 100 {
 		c := dial(t, b.Addrs())
 		lock := b.acquire(c, "x", longLease) // waits in vain if the last round left it held

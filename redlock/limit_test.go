@@ -39,7 +39,7 @@ func (b *bed) lineUp(name string, k, n int) (line []<-chan outcome) {
 }
 
 func TestALimitAdmitsThatManyAndFindsTheLastFreeSlot(t *testing.T) {
-	b := soloBed(t, 3)
+	b := busyBed(t, 3)
 	c, rival := b.client(), b.client()
 	for _, k := range []int{1, 2, 7, 1024} {
 		name, limit := strconv.Itoa(k), redlock.WithLimit(k)

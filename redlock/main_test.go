@@ -73,13 +73,23 @@ func anyBed(t *testing.T, n int) *bed {
 	return bedOf(t, bedtest.Any(t, n)).founded()
 }
 
-// soloBed is like realBed, for a test that keeps the CPU busy. Such a test runs while no
-// other does. Several at once leave hundreds of goroutines waiting for their turn, and on a
-// busy machine each round trip of every test then takes a good part of what a round may take.
-func soloBed(t *testing.T, n int) *bed { return blankSoloBed(t, n).founded() }
+// busyTest is held by the one test at a time that may keep the CPU busy. Several such tests at
+// once leave hundreds of goroutines waiting for their turn. On a machine that has other work,
+// each round trip of every test then takes a good part of the time that a round may take.
+var busyTest sync.Mutex
 
-// blankSoloBed is like soloBed, with masters that are in no group yet.
-func blankSoloBed(t *testing.T, n int) *bed { return bedOf(t, bedtest.Real(t, n)) }
+// keepsBusy is t.Parallel for a test that keeps the CPU busy.
+func keepsBusy(t *testing.T) {
+	t.Parallel()
+	busyTest.Lock()
+	t.Cleanup(busyTest.Unlock)
+}
+
+// busyBed is like realBed, for a test that keeps the CPU busy.
+func busyBed(t *testing.T, n int) *bed {
+	keepsBusy(t)
+	return bedOf(t, bedtest.Real(t, n)).founded()
+}
 
 func (b *bed) founded() *bed {
 	c := b.client()

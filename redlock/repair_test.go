@@ -158,9 +158,10 @@ func TestARollingRestartUnderTrafficStrandsNoKey(t *testing.T) {
 }
 
 func TestANewGroupWorksAtOnceForADozenClients(t *testing.T) {
+	keepsBusy(t)
 	for _, fault := range []string{"none", "dead", "frozen"} {
 		t.Run(fault, func(t *testing.T) {
-			b := bedOf(t, bedtest.Any(t, 5)) // not in parallel, for the reason that soloBed gives
+			b := bedOf(t, bedtest.Any(t, 5))
 			switch fault {
 			case "dead":
 				require.NoError(t, b.Masters[0].Kill())

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/internal/testbed/link"
 	"github.com/redfence/redfence/redlock"
 )
@@ -64,6 +65,7 @@ func (b *bed) contend(clients ...*redlock.Client) (stop func() error) {
 }
 
 func TestAResizeUnderLoadKeepsLocksTokensAndJobSlots(t *testing.T) {
+	keepsBusy(t)
 	for name, change := range map[string]struct{ from, to []int }{
 		"1 to 3":           {[]int{0}, []int{0, 1, 2}},
 		"3 to 1":           {[]int{0, 1, 2}, []int{2}},
@@ -72,7 +74,7 @@ func TestAResizeUnderLoadKeepsLocksTokensAndJobSlots(t *testing.T) {
 		"onto new servers": {[]int{0, 1, 2}, []int{3, 4, 5}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := blankSoloBed(t, 1+slices.Max(slices.Concat(change.from, change.to)))
+			b := bedOf(t, bedtest.Real(t, 1+slices.Max(slices.Concat(change.from, change.to))))
 			b.part(change.from...).founded()
 			holder, operator := b.client(), b.client()
 			require.NoError(t, operator.Repair(b.ctx))
@@ -114,7 +116,8 @@ func TestAResizeUnderLoadKeepsLocksTokensAndJobSlots(t *testing.T) {
 }
 
 func TestAResizeCarriesTenThousandLocks(t *testing.T) {
-	b := blankSoloBed(t, 3)
+	keepsBusy(t)
+	b := bedOf(t, bedtest.Real(t, 3))
 	b.part(0).founded()
 	c := b.client()
 	require.NoError(t, c.Repair(b.ctx))
@@ -197,7 +200,8 @@ func (b *bed) dyingAfter(writes int64, died func(), opts ...redlock.Option) *red
 }
 
 func TestAResizeThatIsKilledAtAnyWriteIsFinishedOrForgotten(t *testing.T) {
-	b := blankSoloBed(t, 6)
+	keepsBusy(t)
+	b := bedOf(t, bedtest.Real(t, 6))
 	old, next := b.part(0, 1, 2), b.part(3, 4, 5)
 	const writes = 21 // three spares, trial copies, promises, seals, floors, copies and admissions
 	var finished atomic.Int32
@@ -267,12 +271,13 @@ func TestNewMastersThatAreLostAfterTheSealAreRecoveredFromTheOld(t *testing.T) {
 }
 
 func TestTwoResizesAtOnceEndInOneGroup(t *testing.T) {
+	keepsBusy(t)
 	for name, goals := range map[string][][]int{
 		"to the same masters":  {{0, 1, 2, 3, 4}, {0, 1, 2, 3, 4}},
 		"to different masters": {{0, 1, 3}, {2, 3, 4}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := blankSoloBed(t, 5)
+			b := bedOf(t, bedtest.Real(t, 5))
 			b.part(0, 1, 2).founded()
 			c := b.client()
 			lock := b.acquire(c, "x", fixed, longLease)

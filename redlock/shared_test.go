@@ -47,7 +47,7 @@ func TestReadersShareANameThatAWriterHasAlone(t *testing.T) {
 
 func TestContendingReadersAndWritersNeverMeet(t *testing.T) {
 	const writerWeight = 1 << 16
-	b := soloBed(t, 3)
+	b := busyBed(t, 3)
 	var inside atomic.Int64
 	var contenders errgroup.Group
 	for range 4 {

@@ -105,7 +105,7 @@ func TestALaterCallerLeavesTheSlotsOfASmallerLimitToItsWaiter(t *testing.T) {
 
 func TestARefusalAndAReleaseDoNotReadEverySlot(t *testing.T) {
 	const k = 1024
-	b := soloBed(t, 1)
+	b := busyBed(t, 1)
 	c := b.client()
 	locks := b.fill(c, "x", k)
 	b.noteTaken(c, "x", k)

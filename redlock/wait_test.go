@@ -57,7 +57,7 @@ func TestAReleaserDoesNotPassAWaiter(t *testing.T) {
 }
 
 func TestHandOffsGoOnPastAFrozenMaster(t *testing.T) {
-	b := soloBed(t, 5)
+	b := busyBed(t, 5)
 	var workers errgroup.Group
 	require.NoError(t, b.Masters[0].Freeze())
 	for range 8 {
