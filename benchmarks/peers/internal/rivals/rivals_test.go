@@ -46,9 +46,10 @@ func TestEveryRivalLocksAndExcludes(t *testing.T) {
 	workloads := slices.DeleteFunc(measure.Workloads(), func(w measure.Workload) bool {
 		return !slices.Contains([]string{"distinct-1", "hot", "multi-2", "election-stop"}, w.Name)
 	})
-	addrs := bedtest.Real(t, 5).Addrs()
 	for _, c := range All() {
 		t.Run(c.Name, func(t *testing.T) {
+			t.Parallel()
+			addrs := bedtest.Real(t, 5).Addrs()
 			run, err := measure.Plan{
 				Workloads: workloads, Contenders: []contender.Contender{started(t, c)},
 				Masters: addrs, Rounds: 1, Duration: 10 * time.Millisecond, Progress: io.Discard,
