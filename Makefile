@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always)
 .PHONY: test mutants explore simulate lint tidy compat cross ci demo dist
 
 test:
-	go test -race work
+	REDFENCE_LONG_TESTS=1 go test -race work
 
 # Breaks one safety rule at a time. ONLY=regexp picks some by name.
 mutants:
@@ -27,6 +27,8 @@ tidy:
 
 compat:
 	scripts/check-compat.sh
+	REDFENCE_LONG_TESTS=1 go test -count=1 ./internal/verify/compat
+	go test -count=1 -run Format1 ./redlock ./fencing ./integration/guards
 
 cross:
 	GOOS=darwin go build work

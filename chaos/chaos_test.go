@@ -46,6 +46,7 @@ func runAlone(t *testing.T, opts chaos.Options, scenarios ...chaos.Scenario) *ch
 
 // The soak takes all the CPU there is, which would starve the scenarios that demand progress.
 func TestSoak(t *testing.T) {
+	bedtest.Long(t)
 	soak, err := chaos.Soak(time.Second, 1)
 	require.NoError(t, err)
 	report := runAlone(t, chaos.Options{}, soak)

@@ -51,6 +51,14 @@ func Slow(t testing.TB) {
 	}
 }
 
+// Long skips a test that takes much CPU, unless REDFENCE_LONG_TESTS=1, which CI and `make test` set.
+func Long(t testing.TB) {
+	t.Helper()
+	if os.Getenv("REDFENCE_LONG_TESTS") != "1" {
+		t.Skip("REDFENCE_LONG_TESTS=1 runs it")
+	}
+}
+
 // Missing ends a test that cannot run on this machine.
 func Missing(t testing.TB, reason string) {
 	t.Helper()

@@ -65,3 +65,12 @@ func TestMissingSkipsUnlessServersAreRequired(t *testing.T) {
 		require.True(t, e.failed || e.skipped)
 	}
 }
+
+func TestLongSkipsUnlessLongTestsAreWanted(t *testing.T) {
+	for value, wantSkip := range map[string]bool{"": true, "1": false} {
+		t.Setenv("REDFENCE_LONG_TESTS", value)
+		e := &ending{TB: t}
+		bedtest.Long(e)
+		require.Equal(t, wantSkip, e.skipped)
+	}
+}

@@ -55,9 +55,10 @@ func TestMain(m *testing.M) {
 // driver returns the path of the program.
 func (b build) driver() string { return filepath.Join(workDir, string(b)+".exe") }
 
-// requireDrivers skips a test, before anything is compiled, where there is no real server.
+// requireDrivers skips a test, before anything is compiled, unless long tests are wanted and there is a real server.
 func requireDrivers(t *testing.T) {
 	t.Helper()
+	bedtest.Long(t)
 	bedtest.Real(t, 1)
 	err := compileDrivers()
 	if errors.Is(err, errNoRelease) {
