@@ -216,5 +216,5 @@ func TestAListOfAnotherLengthIsRefused(t *testing.T) {
 	_, err := dial(t, b.Addrs()[:1]).Acquire(b.ctx, "x")
 	require.ErrorContains(t, err, "group of 3")
 	require.NoError(t, b.ctx.Err())
-	require.Zero(t, b.copies("x"))
+	b.awaitCopies("x", 0) // nobody waits for the release of a failed attempt
 }
