@@ -111,7 +111,8 @@ var serviceRows = []comparison{
 		name: "TSTP and CONT to the process",
 		play: func(s *stage) {
 			// A shell with job control keeps the group from being orphaned, in which TSTP does nothing.
-			shell := s.start(`set -m; $LOCK ` + sleeper + ` & echo $! >job; wait -f $!; exit`)
+			// If that shell is slow, its first wait returns the status of the stop, and only the second that of the end.
+			shell := s.start(`set -m; $LOCK ` + sleeper + ` & echo $! >job; wait -f $!; wait $!; exit`)
 			command, job := s.await("ready"), s.await("job")
 			for _, step := range []struct {
 				number syscall.Signal
