@@ -199,7 +199,7 @@ func TestOnlyALiveAncestorsLockIsEntered(t *testing.T) {
 	group := bedtest.Any(t, 1)
 	c := on(t, group.Addrs()...).with("R=" + binary)
 	assert.Equal(t, "entered\n", c.ok(shell("outer", `env -i "$R" --masters $REDFENCE_MASTERS run --shared --wait 0 outer -- /bin/echo entered`)...))
-	assert.Contains(t, c.fails(exitHeld, shell("outer", `"$R" run --wait 100ms outer -- true`)...), "a run that this one is part of")
+	assert.Contains(t, c.fails(exitHeld, shell("outer", `"$R" run --wait 2s outer -- true`)...), "a run that this one is part of")
 
 	hold(t, dial(t, group), "v2:outer")
 	other := c.fails(exitHeld, shell("outer", `"$R" run --prefix lock:v2: --shared --wait 0 outer -- true`)...)

@@ -52,7 +52,7 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	host, _ := os.Hostname()
 	g := &Group{
 		id: rand.Text()[:script.ClientIDLength], origin: script.Origin(os.Getpid(), host),
-		events: c.config.Events, notices: c.config.Notices, onJob: c.config.OnJob, rounds: &round.Asker{Publish: c.config.Publish},
+		events: c.config.Events, notices: c.config.Notices, onJob: c.config.OnJob, rounds: round.NewAsker(c.config.Publish),
 	}
 	if len(l.prefixes) > 1 {
 		g.shard = prefix

@@ -24,7 +24,9 @@ func withLease(t *testing.T, test func(*Handle)) {
 		masters := master.Open([]redis.UniversalClient{unused}, []string{"unused"}, master.Config{Layout: layout})
 		closed := make(chan struct{})
 		close(closed)
-		keeper := NewKeeper("id", NewActivity(), &round.Asker{Masters: masters, Closed: closed, Publish: func(o round.Outage) error { return o }}, nil, func(...*script.Release) {})
+		rounds := round.NewAsker(func(o round.Outage) error { return o })
+		rounds.Masters, rounds.Closed = masters, closed
+		keeper := NewKeeper("id", NewActivity(), rounds, nil, func(...*script.Release) {})
 		synctest.Wait()
 		grant := round.Grant{Claim: layout.NewClaim("x", "holder", script.Exclusive, time.Now()), At: time.Now(), Validity: time.Minute}
 		test(keeper.Begin(t.Context(), "x", lockopt.Options{TTL: time.Minute}, grant))

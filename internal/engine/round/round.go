@@ -24,8 +24,15 @@ type Asker struct {
 	Publish func(Outage) error
 
 	leftovers leftovers
-	wakeUps   sync.Pool
-	greeted   atomic.Bool // every master has had its chance to show who it is
+	// wakeUps is a pointer, because the runtime holds on to a pool for two collections. A pool
+	// inside the Asker would keep a closed client and all its lanes alive for that long.
+	wakeUps *sync.Pool
+	greeted atomic.Bool // every master has had its chance to show who it is
+}
+
+// NewAsker returns an Asker whose other exported fields the caller has yet to set.
+func NewAsker(publish func(Outage) error) *Asker {
+	return &Asker{Publish: publish, wakeUps: new(sync.Pool)}
 }
 
 // IsClosed reports whether the client is closed.
