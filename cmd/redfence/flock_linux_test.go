@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -25,6 +26,8 @@ type stage struct {
 	t   *testing.T
 	dir string
 	env []string
+	// sessions has the leader of each session that the stage has started.
+	sessions []int
 }
 
 // comparison is one row of the table that is played under flock and under redfence.
@@ -95,7 +98,13 @@ func (s *stage) see(text string) {
 func (s *stage) until(what string, condition func() bool) {
 	s.t.Helper()
 	for limit := time.Now().Add(patience); !condition(); time.Sleep(5 * time.Millisecond) {
-		require.True(s.t, time.Now().Before(limit), "gave up waiting until %s; seen: %q", what, s.read("seen"))
+		if time.Now().After(limit) {
+			var left []string
+			for _, stat := range s.processes() {
+				left = append(left, stat.Comm+" "+stat.State)
+			}
+			s.t.Fatalf("gave up waiting until %s; seen: %q; processes and their states: %q", what, s.read("seen"), left)
+		}
 	}
 }
 
@@ -139,13 +148,24 @@ func (s *stage) command(line string) *exec.Cmd {
 	return cmd
 }
 
+// processes lists what is left of the stage's sessions.
+func (s *stage) processes() (left []procfs.ProcStat) {
+	all, _ := procfs.AllProcs()
+	for _, process := range all {
+		if stat, err := process.Stat(); err == nil && slices.Contains(s.sessions, stat.Session) {
+			left = append(left, stat)
+		}
+	}
+	return left
+}
+
 // endWithTest kills what is left of the session that pid leads.
 func (s *stage) endWithTest(pid int) {
+	s.sessions = append(s.sessions, pid)
 	s.t.Cleanup(func() {
-		all, _ := procfs.AllProcs()
-		for _, process := range all {
-			if stat, err := process.Stat(); err == nil && stat.Session == pid {
-				_ = syscall.Kill(process.PID, syscall.SIGKILL)
+		for _, stat := range s.processes() {
+			if stat.Session == pid {
+				_ = syscall.Kill(stat.PID, syscall.SIGKILL)
 			}
 		}
 	})

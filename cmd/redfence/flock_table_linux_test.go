@@ -195,12 +195,20 @@ func typed(line, keys string) func(*stage) {
 	}
 }
 
-// suspended plays a line on a terminal, suspends it, resumes it, and lets it end.
+// suspended plays a line on a terminal, suspends it, resumes it, and lets it end. In
+// the line, JOB stands for the command under its lock, and READER for a cat after it.
 func suspended(pipeline string) func(*stage) {
 	return func(s *stage) {
 		c := s.console()
-		c.enter(strings.ReplaceAll(pipeline, "JOB", `$LOCK sh -c 'echo $$ >ready; read -r word </dev/tty; echo $word >>seen'`))
+		c.enter(strings.NewReplacer(
+			"JOB", `$LOCK sh -c 'echo $$ >ready; read -r word </dev/tty; echo $word >>seen'`,
+			"READER", `sh -c 'echo $$ >reading; exec cat'`,
+		).Replace(pipeline))
 		s.await("ready")
+		// A process that starts after the Ctrl-Z never stops, and the shell would wait for it for ever.
+		if strings.Contains(pipeline, "READER") {
+			s.await("reading")
+		}
 		c.press("\x1a")
 		c.awaitPrompt()
 		c.enter(`jobs -s | wc -l >>seen; echo $$ >listed; fg`)
@@ -242,8 +250,8 @@ var terminalRows = []comparison{
 	},
 	{name: "Ctrl-backslash", play: typed("$LOCK "+sleeper, "\x1c"), want: "status 131"},
 	{name: "Ctrl-Z", play: suspended("JOB"), want: "1; resumed"},
-	{name: "Ctrl-Z at the start of a pipeline", play: suspended("JOB | cat"), want: "1; resumed"},
-	{name: "Ctrl-Z in the middle of a pipeline", play: suspended("true | JOB | cat"), want: "1; resumed"},
+	{name: "Ctrl-Z at the start of a pipeline", play: suspended("JOB | READER"), want: "1; resumed"},
+	{name: "Ctrl-Z in the middle of a pipeline", play: suspended("true | JOB | READER"), want: "1; resumed"},
 	{
 		name: "a prompt in the middle of a pipeline",
 		play: typed(`echo data | $LOCK sh -c 'echo $$ >ready; read -r word </dev/tty; echo $word; cat' | cat >>seen`, "answer\n"),
