@@ -17,6 +17,8 @@ var (
 	ErrSilent = errors.New("no answer")
 	// ErrOverloaded means that more is asked of the master than it can do in time.
 	ErrOverloaded = errors.New("overloaded: more locks are asked for than it can grant in time")
+	// ErrLate means that an acquire has waited for its call until no answer could come before its deadline.
+	ErrLate = errors.New("not asked, since no time was left for an answer: the master or this process is overloaded")
 	// ErrClosed means that the lane takes no more operations.
 	ErrClosed = errors.New("the client is closed")
 )
@@ -225,7 +227,7 @@ func (m *Machine) fill(c *Call, now time.Time) bool {
 	suspects := len(m.backlog.suspects)
 	c.suspects = suspects > 0 && (!m.suspectsWentLast || suspects == m.backlog.sendable())
 	m.suspectsWentLast = c.suspects
-	m.backlog.fill(c, m.callSize, now, m.distance.Least, func(e entry) { m.giveUp(e.Op, script.Result{Err: ErrOverloaded}) })
+	m.backlog.fill(c, m.callSize, now, m.distance.Least, func(e entry) { m.giveUp(e.Op, script.Result{Err: ErrLate}) })
 	if !c.suspects && len(m.backlog.arrivals) > 0 {
 		m.fullCall = len(c.Ops)
 	}

@@ -249,7 +249,7 @@ func TestAnAcquireThatCanNoLongerFinishIsNotSent(t *testing.T) {
 	r.acquire("patient").Deadline = r.now.Add(time.Second)
 	r.now = r.now.Add(90 * ms)
 	r.sends("acquire patient")
-	require.Equal(t, []string{"late: " + ErrOverloaded.Error()}, r.givenUp())
+	require.Equal(t, []string{"late: " + ErrLate.Error()}, r.givenUp())
 }
 
 func TestABurstIsLetThroughButAStandingQueueIsOverload(t *testing.T) {

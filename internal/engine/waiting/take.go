@@ -44,6 +44,16 @@ type want struct {
 	unsettled bool
 }
 
+// attemptDeadline is when an attempt that begins at start is of no more use,
+// and whether it is the caller's own deadline that makes it so.
+func (w *want) attemptDeadline(start time.Time) (deadline time.Time, callers bool) {
+	deadline = start.Add(min(w.TTL, quorum.VoteLifetime))
+	if !w.deadline.IsZero() && w.deadline.Before(deadline) {
+		return w.deadline, true
+	}
+	return deadline, false
+}
+
 // ModeOf is the kind of lock that o asks for.
 func ModeOf(o lockopt.Options) script.Mode {
 	if o.Shared {
@@ -85,10 +95,7 @@ func (q *Queue) NewAttempt(name string, o lockopt.Options) *round.Attempt {
 func (q *Queue) newAttempt(w *want, idStem string, op script.Acquire) *round.Attempt {
 	layout := q.rounds.Masters.Layout()
 	op.Start, op.TTL = time.Now(), w.TTL
-	op.Deadline = op.Start.Add(min(w.TTL, quorum.VoteLifetime))
-	if !w.deadline.IsZero() && w.deadline.Before(op.Deadline) {
-		op.Deadline = w.deadline
-	}
+	op.Deadline, _ = w.attemptDeadline(op.Start)
 	id := script.Stamped(q.group.NewID(idStem), op.Start)
 	if w.Slots() > 1 {
 		id += script.ReportsRelease

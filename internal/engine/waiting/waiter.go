@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/redfence/redfence/internal/engine/lane"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
@@ -84,12 +85,14 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 		case round.IsDone(q.group.Ending(ctx)):
 			return round.Grant{}, round.ErrClosed
 		}
+		_, endsWithCaller := w.want.attemptDeadline(time.Now())
 		grant, err := q.attempt(ctx, &w.want, w, min(pause, round.MaxGrace))
 		if err == nil || !round.MayPass(err) {
 			return grant, err
 		}
-		// An attempt that was cut short says less than the one before it.
-		w.endAttempt(err, !errors.Is(err, ctx.Err()))
+		// An attempt that the end of the wait cut short, or kept from being sent, says less than the one before it.
+		cutShort := errors.Is(err, ctx.Err()) || (endsWithCaller && errors.Is(err, lane.ErrLate))
+		w.endAttempt(err, !cutShort)
 		nap = napAfter(err, pause)
 		if errors.Is(reason, round.ErrNoQuorum) && !errors.Is(err, round.ErrNoQuorum) {
 			nap = 0 // until it is back in the masters' queues, no release wakes it

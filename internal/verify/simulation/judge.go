@@ -54,6 +54,7 @@ const (
 	WakeUpsResume    Check = "dead-subscription"
 	FailoverFollowed Check = "readonly"
 	LossReported     Check = "loss-reported"
+	CauseNamed       Check = "cause-named"
 	NothingStranded  Check = "nothing-stranded"
 	FewRounds        Check = "few-rounds"
 	ForceUnsticks    Check = "force-recovers"

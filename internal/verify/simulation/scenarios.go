@@ -42,6 +42,7 @@ var Scenarios = []Scenario{
 	{"down-spare", 1, downSpare},
 	{"own-leftover", 1, ownLeftover},
 	{"cancelled-leftover", 1, cancelledLeftover},
+	{"wait-runs-out", 1, waitRunsOut},
 	{"same-instant", 1, sameInstant},
 	{"hung-minority", 1, hungMinority},
 	{"close", 1, closeWhileHolding},

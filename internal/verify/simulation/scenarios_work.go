@@ -91,3 +91,29 @@ func laggingObserver(w *world) {
 	observer.reachOnly(h.pivot, lagging)
 	w.reach(OnTarget)
 }
+
+// twoJobHolders stops two calls for one slot, each at a step of recording it,
+// takes the lock from the first, and lets them go on in either order.
+func twoJobHolders(w *world) {
+	w.found(oneOf(w.random, 1, 3, 3, 5))
+	operator := w.clientOn(w.group...)
+	var stopped []traps
+	sprung := true
+	for i := range 2 {
+		if i > 0 {
+			operator.forceRelease(jobName)
+		}
+		c := w.clientOn(w.group...)
+		step := c.catch(changesRecord(jobName, oneOf(w.random, "promised", "value")), w.group...)
+		w.tasks.Go(func() { c.once(1, lease{ttl: 5 * second}, 2*second, func(*hold) {}) })
+		sprung = step.sprung(patience) && sprung
+		stopped = append(stopped, step)
+	}
+	if sprung {
+		w.reach(OnTarget)
+	}
+	for _, step := range shuffled(w.random, stopped) {
+		step.open()
+		time.Sleep(100 * ms)
+	}
+}
