@@ -25,6 +25,8 @@ lint:
 tidy:
 	scripts/each-module.sh go mod tidy
 
+# Fails without Redis and the databases, since a skipped test would show nothing of what was stored.
+compat: export REDFENCE_REQUIRE_SERVERS = 1
 compat:
 	scripts/check-compat.sh
 	REDFENCE_LONG_TESTS=1 go test -count=1 ./internal/verify/compat

@@ -43,7 +43,7 @@ func (g *Group) Resume(ctx context.Context, prefix, name, holder string, token i
 	return g.begin(ctx, name, o, func() (round.Grant, error) {
 		layout := g.masters.Layout()
 		claim := layout.NewClaim(name, layout.HolderValue(script.Stamped(g.NewID(""), time.Now()), g.origin, o.Label), script.Exclusive, time.Now())
-		grant, err := g.rounds.Transfer(ctx, name, claim, script.ExistingClaim(claim.Key, holder), o.TTL)
+		grant, err := g.rounds.Transfer(ctx, claim, script.ExistingClaim(claim.Key, holder), o.TTL)
 		grant.Token = token
 		return grant, err
 	})

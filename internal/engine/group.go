@@ -52,13 +52,12 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	host, _ := os.Hostname()
 	g := &Group{
 		id: rand.Text()[:script.ClientIDLength], origin: script.Origin(os.Getpid(), host),
-		events: c.config.Events, notices: c.config.Notices, onJob: c.config.OnJob, rounds: round.NewAsker(c.config.Publish),
+		events: c.config.Events, notices: c.config.Notices, onJob: c.config.OnJob, repairer: repair.New(),
 	}
 	if len(l.prefixes) > 1 {
 		g.shard = prefix
 	}
 	g.outages.notices, g.outages.shard, g.outages.cause = g.notices, g.shard, g.outage
-	g.repairer = repair.New(g.rounds)
 	config := master.Config{
 		Layout: script.NewLayout(prefix), ClientID: g.id, Membership: c.config.Membership, Existing: c.config.Existing,
 		RecoveryWait: c.config.RecoveryWait, Shown: c.config.Names, Scans: l.scans, OtherLayout: l.otherStates,
@@ -69,14 +68,14 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	}
 	g.masters = master.Open(c.masters, c.names, config)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
-	g.rounds.Masters, g.rounds.Closed, g.rounds.Explain = g.masters, g.ctx.Done(), g.repairer.Explain
+	g.rounds = round.NewAsker(g.masters, g.ctx.Done(), c.config.Publish, g.repairer.Explain)
 	g.accepting, g.refuse = context.WithCancel(g.ctx)
 	if c.refusing {
 		g.refuse()
 	}
 	g.queue, g.activity = waiting.NewQueue(g.rounds, g), c.activity
 	g.leases = lease.NewKeeper(g.id, g.activity, g.rounds, g.events, g.queue.Release)
-	g.repairer.Start(func(cause string, wait time.Duration) {
+	g.repairer.Start(g.rounds, func(cause string, wait time.Duration) {
 		g.leases.RenewAll()
 		g.outages.recovering(cause, wait)
 	})

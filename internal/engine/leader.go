@@ -23,13 +23,13 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 		value := layout.HolderValue(script.LeaderID(script.Stamped(g.NewID(""), won.At), won.Token), g.origin, o.Label)
 		claim := layout.NewClaim(name, value, script.Exclusive, time.Now())
 		claim.Channel = layout.LeaderChannel(name)
-		grant, err := g.rounds.Transfer(ctx, name, claim, won.Claim, o.TTL)
+		grant, err := g.rounds.Transfer(ctx, claim, won.Claim, o.TTL)
 		if err == nil {
 			grant.Token, grant.Rounds, grant.Queued = won.Token, won.Rounds+1, won.Queued
 			return grant, nil
 		}
 		request := script.Request{Claim: won.Claim, After: []*script.Claim{claim}, Start: time.Now()}
-		g.rounds.GiveUp(name, &script.Release{Request: request, TTL: o.TTL, Won: true})
+		g.rounds.GiveUp(&script.Release{Request: request, TTL: o.TTL, Won: true})
 		if ctx.Err() != nil || errors.Is(err, round.ErrClosed) {
 			return grant, err
 		}

@@ -24,8 +24,7 @@ func withLease(t *testing.T, test func(*Handle)) {
 		masters := master.Open([]redis.UniversalClient{unused}, []string{"unused"}, master.Config{Layout: layout})
 		closed := make(chan struct{})
 		close(closed)
-		rounds := round.NewAsker(func(o round.Outage) error { return o })
-		rounds.Masters, rounds.Closed = masters, closed
+		rounds := round.NewAsker(masters, closed, func(o round.Outage) error { return o }, nil)
 		keeper := NewKeeper("id", NewActivity(), rounds, nil, func(...*script.Release) {})
 		synctest.Wait()
 		grant := round.Grant{Claim: layout.NewClaim("x", "holder", script.Exclusive, time.Now()), At: time.Now(), Validity: time.Minute}

@@ -42,10 +42,11 @@ type Repairer struct {
 	recovering string    // the marks that onRecover was last called for
 }
 
-// New returns a repairer, which does nothing until it is started.
-func New(rounds *round.Asker) *Repairer {
+// New returns a repairer, which only takes notices until it is started. The masters
+// are opened in between, since they must be given someone to tell of damage.
+func New() *Repairer {
 	r := &Repairer{
-		rounds: rounds, noticed: make(chan struct{}, 1), demanded: make(chan struct{}, 1), turn: make(chan struct{}, 1),
+		noticed: make(chan struct{}, 1), demanded: make(chan struct{}, 1), turn: make(chan struct{}, 1),
 		done: make(chan struct{}), next: make(chan struct{}),
 	}
 	r.ctx, r.cancel = context.WithCancel(r.copies.attach(context.Background()))
@@ -53,8 +54,8 @@ func New(rounds *round.Asker) *Repairer {
 }
 
 // Start starts its goroutine. onRecover is called when masters begin to wait out a Recover.
-func (r *Repairer) Start(onRecover func(cause string, wait time.Duration)) {
-	r.onRecover = onRecover
+func (r *Repairer) Start(rounds *round.Asker, onRecover func(cause string, wait time.Duration)) {
+	r.rounds, r.onRecover = rounds, onRecover
 	go r.run()
 }
 

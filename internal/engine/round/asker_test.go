@@ -9,7 +9,7 @@ import (
 )
 
 func TestItsPoolDoesNotKeepAnAskerAlive(t *testing.T) {
-	asker := NewAsker(nil)
+	asker := NewAsker(nil, nil, nil, nil)
 	asker.wakeUps.Put(&wakeUp{})
 	unused := weak.Make(asker)
 	runtime.GC()

@@ -162,7 +162,7 @@ func (a *Attempt) Abandon(now time.Time, err error) {
 		a.group.Masters.Send(release)
 		return
 	}
-	a.group.GiveUp(a.name, release)
+	a.group.GiveUp(release)
 }
 
 // farGrace is the grace that lets the masters that have not answered do so in

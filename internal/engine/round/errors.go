@@ -90,7 +90,7 @@ func (g *Asker) Outage(cause func(master int) error) Outage {
 		err := cause(i)
 		switch {
 		case errors.Is(err, master.ErrOutsider), errors.Is(err, master.ErrSpare) && g.Masters.Memory().Membership.Named().Has(i):
-			err = g.Explain(i)
+			err = g.explain(i)
 		case errors.Is(err, master.ErrSpare) && config.Listed > config.Seats:
 			err = nil
 		case errors.Is(err, master.ErrSpare):

@@ -13,11 +13,12 @@ import (
 // maxLeftovers is how many claims on one name are kept, which bounds what a lane checks for an acquire.
 const maxLeftovers = 64
 
-// GiveUp sends the release of a claim on name that a majority may have granted, and does not
+// GiveUp sends the release of a claim that a majority may have granted, and does not
 // wait for it. A caller that asks only once must not overtake that release, or it would be told
-// that a free lock is held, so the claim becomes one of the name's Leftovers.
-func (g *Asker) GiveUp(name string, release *script.Release) {
+// that a free lock is held, so the claim becomes one of its name's Leftovers.
+func (g *Asker) GiveUp(release *script.Release) {
 	g.Masters.Send(release)
+	name, _ := g.Masters.Layout().ParseKey(release.Claim.Key)
 	g.leftovers.add(name, release.Start, release.Claim)
 }
 

@@ -18,11 +18,10 @@ type Asker struct {
 	Masters *master.Links
 	// Closed ends every wait.
 	Closed <-chan struct{}
-	// Explain says what a master that is catching up waits for.
-	Explain func(master int) error
 	// Publish makes the error that callers see of an outage.
 	Publish func(Outage) error
 
+	explain   func(master int) error
 	leftovers leftovers
 	// wakeUps is a pointer, because the runtime holds on to a pool for two collections. A pool
 	// inside the Asker would keep a closed client and all its lanes alive for that long.
@@ -30,9 +29,9 @@ type Asker struct {
 	greeted atomic.Bool // every master has had its chance to show who it is
 }
 
-// NewAsker returns an Asker whose other exported fields the caller has yet to set.
-func NewAsker(publish func(Outage) error) *Asker {
-	return &Asker{Publish: publish, wakeUps: new(sync.Pool)}
+// NewAsker returns an Asker. explain says what a master that is catching up waits for.
+func NewAsker(masters *master.Links, closed <-chan struct{}, publish func(Outage) error, explain func(master int) error) *Asker {
+	return &Asker{Masters: masters, Closed: closed, Publish: publish, explain: explain, wakeUps: new(sync.Pool)}
 }
 
 // IsClosed reports whether the client is closed.

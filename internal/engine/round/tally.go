@@ -105,7 +105,7 @@ func (r *Release) Await(ctx context.Context) error {
 }
 
 // Transfer swaps a holder's id for that of claim, which only one client can do on a majority.
-func (g *Asker) Transfer(ctx context.Context, name string, claim, previous *script.Claim, ttl time.Duration) (Grant, error) {
+func (g *Asker) Transfer(ctx context.Context, claim, previous *script.Claim, ttl time.Duration) (Grant, error) {
 	var t tallied
 	t.begin(g, time.Now())
 	swap := &script.Transfer{Request: script.Request{Claim: claim, After: []*script.Claim{previous}, Start: t.start}, Previous: previous.Value, TTL: ttl, OnReply: t.onReply}
@@ -113,7 +113,7 @@ func (g *Asker) Transfer(ctx context.Context, name string, claim, previous *scri
 	err := t.win(ctx, ttl, quorum.VoteLifetime/3)
 	now := time.Now()
 	if err != nil {
-		g.GiveUp(name, &script.Release{Request: script.Request{Claim: claim, Start: now}, TTL: ttl})
+		g.GiveUp(&script.Release{Request: script.Request{Claim: claim, Start: now}, TTL: ttl})
 		return Grant{}, err
 	}
 	// A master that misses the swap must not keep the old id.

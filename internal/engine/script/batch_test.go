@@ -1,6 +1,7 @@
 package script
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -24,4 +25,12 @@ func TestResultsComeBackInTheOrderOfTheOperations(t *testing.T) {
 
 	_, err = b.Decode(Reply{})
 	require.Error(t, err)
+}
+
+func TestAnAcquireRunsAfterTheReleaseThatItMustFollow(t *testing.T) {
+	layout := NewLayout("")
+	reader, writer := layout.NewClaim("x", "reader", Reader, time.Time{}), layout.NewClaim("x", "writer", Exclusive, time.Time{})
+	b := Batch{Ops: []Op{&Release{Request: Request{Claim: reader}}, &Acquire{Request: Request{Claim: writer, After: []*Claim{reader}}}}}
+	b.Encode(NewCaller(layout, "client", 3))
+	require.Equal(t, []int{0, 1}, slices.Collect(b.inScriptOrder))
 }

@@ -27,7 +27,7 @@ var laneRules = []mutant{
 	{"far-master-not-awaited", site{"round/attempt.go", "a.farGrace()"}, "grace", unitTest("redlock", "TestAFreeMajorityGrants")},
 	{"down-spare-decides-first-attempt", site{"round/attempt.go", "if «verdict == quorum.NoQuorum» {"}, "false", simulated("down-spare", "names-free")},
 	{"own-attempt-refuses", site{"backlog.go", "slices.ContainsFunc(r.After, flies)"}, "false", simulated("own-leftover", "names-free")},
-	{"try-runs-first-in-its-call", site{"script/batch.go", "len(op.Base().After) == 0"}, "true", unitTest("redlock", "TestATryFollowsTheRelease")},
+	{"try-runs-first-in-its-call", site{"script/batch.go", "len(op.Base().After) == 0"}, "true", unitTest("internal/engine/script", "TestAnAcquireRunsAfter")},
 	{"cancelled-attempt-refuses", site{"round/attempt.go", "ok && refused.Certain()"}, "!ok || refused.Certain()", simulated("cancelled-leftover", "names-free")},
 	{"unnoted-void-forgotten", site{"machine.go", "m.givenUp && «!reply.RefusesWrites»"}, "true", unitTest("internal/engine/lane", "TestACallThatWasGivenUp")},
 	{"twins-not-redialled", site{"pass.go", "masters.Redial(i)"}, skipped, unitTest("redlock", "TestAClientWorksAgain")},
