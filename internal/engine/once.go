@@ -68,7 +68,7 @@ func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o loc
 		if err != nil {
 			return JobLock{}, err
 		}
-		history, found, err := j.claim(caller, lock.Token(), record)
+		history, found, err := j.book(caller, lock.Token(), record)
 		if err == nil {
 			if _, err = lock.Check(); err == nil {
 				return JobLock{Handle: lock, job: j, history: history, record: found}, nil
@@ -151,7 +151,7 @@ func (j job) isTaken(ctx context.Context) bool {
 	rounds, key := j.group.rounds, j.group.masters.Layout().RecordKey(j.name)
 	latest, chosen, err := rounds.ReadRecord(ctx, key, 0)
 	history, damaged := quorum.ParseHistory(latest.Value)
-	if _, owned := history.Claim(j.run); err != nil || damaged != nil || owned || j.ahead(history) != nil {
+	if _, owned := history.Book(j.run); err != nil || damaged != nil || owned || j.ahead(history) != nil {
 		return false
 	}
 	// The masters that answer first may never be those that took the write. Passing
@@ -173,15 +173,15 @@ func (j job) write(ctx context.Context, ballot int64, history quorum.History) er
 	return j.group.rounds.WriteRecord(ctx, j.group.masters.Layout().RecordKey(j.name), ballot, history.String())
 }
 
-// claim returns the history with our slot in it, or ErrSlotTaken. With the write
+// book returns the history with our slot in it, or ErrSlotTaken. With the write
 // it is one round of Paxos, whose ballots are unique by P2. So it keeps the promise
 // Jobs even if the lock has two holders for a moment.
-func (j job) claim(ctx context.Context, ballot int64, record bool) (quorum.History, quorum.Record, error) {
+func (j job) book(ctx context.Context, ballot int64, record bool) (quorum.History, quorum.Record, error) {
 	history, found, chosen, err := j.read(ctx, ballot)
 	if err != nil {
 		return nil, found, err
 	}
-	history, owned := history.Claim(j.run)
+	history, owned := history.Book(j.run)
 	// Another call's half-written record is completed before we yield to it, so
 	// that its owner finds it and runs the slot.
 	if (owned && record) || (!owned && !chosen) {

@@ -108,7 +108,7 @@ func (j job) begin(ctx context.Context, entry script.ScheduleEntry, now time.Tim
 // giveUp tells of the due times before oldest that never succeeded, unless another instance has.
 func (j job) giveUp(ctx context.Context, timetable Timetable, entry script.ScheduleEntry, history quorum.History, oldest, now time.Time) error {
 	from := entry.Began
-	for _, later := range []time.Time{entry.GivenUp, time.Unix(0, max(history.Floor(), 1)-1)} {
+	for _, later := range []time.Time{entry.GivenUp, time.Unix(0, max(history.OldestSlot(), 1)-1)} {
 		if later.After(from) {
 			from = later
 		}

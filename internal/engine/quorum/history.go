@@ -21,7 +21,7 @@ type Run struct {
 // A history keeps the line below which lie all the slots that it has dropped, in
 // forms that earlier versions read as ordinary runs. A history that is not full
 // has a run of lineOwner just under the line. A full one has no room for that,
-// so its latest claimant adds to its own name the line and the first slot.
+// so its latest owner adds to its own name the line and the first slot.
 const (
 	lineOwner  = "line"
 	suffixMark = "<"
@@ -62,8 +62,8 @@ func (h History) String() string {
 	return strings.Join(fields, " ")
 }
 
-// Claim returns the history with run in it, and whether run's owner has the slot.
-func (h History) Claim(run Run) (next History, owned bool) {
+// Book returns the history with run in it, and whether run's owner has the slot.
+func (h History) Book(run Run) (next History, owned bool) {
 	at, found := slices.BinarySearchFunc(h, run.Slot, func(r Run, slot int64) int { return cmp.Compare(r.Slot, slot) })
 	if found {
 		return h, h[at].withoutSuffix() == run
@@ -91,8 +91,8 @@ func (h History) Has(slot int64) bool {
 	return slices.ContainsFunc(h, func(r Run) bool { return r.Slot == slot && !r.IsLine() })
 }
 
-// Floor is the lowest slot that is not too old.
-func (h History) Floor() int64 {
+// OldestSlot is the lowest slot that is not too old.
+func (h History) OldestSlot() int64 {
 	if len(h) >= HistoryLength {
 		return max(h.line(), h[0].Slot)
 	}
@@ -100,7 +100,7 @@ func (h History) Floor() int64 {
 }
 
 // IsTooOld reports whether a slot counts as taken, because it may have been dropped or would be at once.
-func (h History) IsTooOld(slot int64) bool { return slot < h.Floor() }
+func (h History) IsTooOld(slot int64) bool { return slot < h.OldestSlot() }
 
 // line is above every slot that the history has dropped.
 func (h History) line() int64 {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestClaim(t *testing.T) {
+func TestBook(t *testing.T) {
 	for name, c := range map[string]struct {
 		run   Run
 		want  string
@@ -23,7 +23,7 @@ func TestClaim(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			history := append(make(History, 0, 8), Run{10, "a"}, Run{20, "b"})
-			next, owned := history.Claim(c.run)
+			next, owned := history.Book(c.run)
 			assert.Equal(t, c.want, next.String())
 			assert.Equal(t, c.owned, owned)
 			assert.Equal(t, "10=a 20=b", history.String(), "the receiver must not change")
@@ -45,7 +45,7 @@ func TestNoSlotGetsTwoOwnersThoughOldOnesAreForgotten(t *testing.T) {
 					later++
 				}
 			}
-			next, owned := history.Claim(run)
+			next, owned := history.Book(run)
 			require.Equal(t, !taken[run.Slot] && later < HistoryLength, owned, "seed %d, call %d", seed, call)
 			require.LessOrEqual(t, len(next), HistoryLength)
 			if owned {
@@ -66,7 +66,7 @@ func TestTheLineHoldsBehindARunThatAnEarlierReleasePutBeforeIt(t *testing.T) {
 	history, err := ParseHistory("3=a 9=line 12=b")
 	require.NoError(t, err)
 	for slot, free := range map[int64]bool{2: false, 5: false, 9: false, 10: true, 12: false, 13: true} {
-		_, owned := history.Claim(Run{Slot: slot, Owner: "c"})
+		_, owned := history.Book(Run{Slot: slot, Owner: "c"})
 		require.Equal(t, free, owned, slot)
 	}
 }
@@ -74,11 +74,11 @@ func TestTheLineHoldsBehindARunThatAnEarlierReleasePutBeforeIt(t *testing.T) {
 func TestForgettingFreesNoSlotThatWasDropped(t *testing.T) {
 	var history History
 	for slot := range int64(HistoryLength + 2) {
-		history, _ = history.Claim(Run{Slot: 10 * slot, Owner: "a"})
+		history, _ = history.Book(Run{Slot: 10 * slot, Owner: "a"})
 	}
 	free := func(h History, slot int64) bool {
 		h, _ = h.Forget(500)
-		_, owned := h.Claim(Run{Slot: slot, Owner: "b"})
+		_, owned := h.Book(Run{Slot: slot, Owner: "b"})
 		return owned
 	}
 	require.False(t, free(history, 10))

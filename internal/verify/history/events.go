@@ -62,10 +62,10 @@ func (w *world) play(e event) {
 }
 
 // leaveHealthy ends a process. If the group grants, the process leaves its
-// claims behind, the servers their first snapshots, and a sleeper its memory.
+// stakes behind, the servers their first snapshots, and a sleeper its memory.
 func (w *world) leaveHealthy(c *client) {
 	defer c.vanish()
-	if c.awaitGrant() == nil && c.claim() == nil {
+	if c.awaitGrant() == nil && c.stake() == nil {
 		if !w.start.holder || w.holder != nil {
 			w.saveDisks(c.list)
 		}

@@ -42,7 +42,7 @@ func (c *checkpoint) fingerprint() string {
 // situationOf describes all that a rival can see, and the truth that it is held to.
 func (c *checkpoint) situationOf(r rival) string {
 	d := describer{at: c}
-	fmt.Fprint(&d, c.start.layout, c.start.shortWait, c.claims.renewed, r.settings, r.reach)
+	fmt.Fprint(&d, c.start.layout, c.start.shortWait, c.stakes.renewed, r.settings, r.reach)
 	d.truths()
 	d.servers(c, r.reach)
 	if r.memory != nil {
@@ -95,7 +95,7 @@ func (d *describer) memory(m *memory) {
 }
 
 func (d *describer) servers(c *checkpoint, servers set) {
-	fmt.Fprint(d, " claimed ", c.serverTime.Before(c.claims.until))
+	fmt.Fprint(d, " staked ", c.serverTime.Before(c.stakes.until))
 	for server := range servers.each() {
 		fmt.Fprint(d, " server ", server, c.running.has(server), c.denied[server], c.contents[server])
 		d.groups(c.stored[server])
@@ -131,7 +131,7 @@ func (d *describer) roster(r roster, group int) {
 
 // contents is what a server has of one group, beside its membership.
 type contents struct {
-	// The lock, the slot and the token are the claimed ones.
+	// The lock, the slot and the token are the staked ones.
 	lock, slot, token bool
 	// held is whether it has the name of the holder that lives through the history.
 	held bool
@@ -146,9 +146,9 @@ func (w *world) contentsLocked(server int) (all [maxGroups]contents) {
 	s := w.servers[server]
 	for group, groupPrefix := range w.prefixes() {
 		c, key := &all[group], stateKey(groupPrefix)
-		c.lock, c.held = s.Get(groupPrefix+w.claims.locks[group]) != "", s.Get(groupPrefix+holderName) != ""
-		c.slot = hasSlot(s, groupPrefix, jobNames[group], w.claims.slot)
-		c.token = counterOf(s, groupPrefix, tokenNames[group]) >= int64(w.claims.tokens[group])
+		c.lock, c.held = s.Get(groupPrefix+w.stakes.locks[group]) != "", s.Get(groupPrefix+holderName) != ""
+		c.slot = hasSlot(s, groupPrefix, jobNames[group], w.stakes.slot)
+		c.token = counterOf(s, groupPrefix, tokenNames[group]) >= int64(w.stakes.tokens[group])
 		c.knowsLease, c.contested = numberIn(s, key, "ttl") >= lease.Milliseconds(), s.Field(key, "contested") != ""
 		if marked := numberIn(s, key, "marked"); marked != 0 && s.Field(key, "n") != "spare" {
 			for _, wait := range []time.Duration{3 * time.Second, lease} {

@@ -29,7 +29,7 @@ type Failure struct {
 	Detail string
 }
 
-// rival is a client that tries for what another has claimed.
+// rival is a client that tries for what another has staked.
 type rival struct {
 	settings
 	memory *memory // nil for a new process
@@ -53,8 +53,8 @@ type judge struct {
 // judge sets the world's failure if the state at c is a bad one.
 func (j *judge) judge(w *world, c *checkpoint) {
 	// The last process may still be at work under its lease.
-	if c.serverTime.Before(c.claims.until) {
-		j.contest(w, c, func(list set) []set { return []set{list} }, c.claims.until.Sub(c.serverTime)-time.Second/2)
+	if c.serverTime.Before(c.stakes.until) {
+		j.contest(w, c, func(list set) []set { return []set{list} }, c.stakes.until.Sub(c.serverTime)-time.Second/2)
 	}
 	var renamed set
 	lists := c.currentLists()
@@ -78,7 +78,7 @@ func (j *judge) judge(w *world, c *checkpoint) {
 	}
 }
 
-// witness has a new client get a lock, by force if need be, and take claims.
+// witness has a new client get a lock, by force if need be, and set new stakes.
 // It returns the state after that, if there is anything more to judge in it.
 func (w *world) witness(c *checkpoint, s settings) *checkpoint {
 	if w.failure != nil || !c.mustGrant(s.list) {
@@ -103,11 +103,11 @@ func (w *world) witness(c *checkpoint, s settings) *checkpoint {
 		}
 		return nil
 	}
-	if err == nil && client.claim() != nil {
+	if err == nil && client.stake() != nil {
 		// A group may grant and then pause, while the client finishes a resize that was cut short.
-		w.claims.slot++
+		w.stakes.slot++
 		time.Sleep(2 * time.Second)
-		err = client.claim()
+		err = client.stake()
 	}
 	if err != nil {
 		w.fail(LockedOut, "a new client that %v gets no lock, even after ForceRecover: %v", s, err)
@@ -117,11 +117,11 @@ func (w *world) witness(c *checkpoint, s settings) *checkpoint {
 		w.fail(NeedsForce, "a new client that %v gets no lock: %v", s, unaided)
 	}
 	client.reachOnly(0)
-	w.keepClaims()
+	w.keepStakes()
 	return w.checkpoint()
 }
 
-// contest has every rival try for the claims at c, at once and again after a pause.
+// contest has every rival try for the stakes at c, at once and again after a pause.
 func (j *judge) contest(w *world, c *checkpoint, reaches func(list set) []set, pause time.Duration) {
 	for _, r := range c.rivals(reaches) {
 		if w.failure != nil {

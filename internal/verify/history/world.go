@@ -66,8 +66,8 @@ type facts struct {
 	truths [maxGroups]truth
 	// owners says which server each nonce was written to.
 	owners map[string]int
-	// claims is what the last process took before it was cut off.
-	claims claims
+	// stakes is what the last process took before it was cut off.
+	stakes stakes
 	// handover stands for the holder between two events. It is empty if there is none, or it has lost its lock.
 	handover string
 	// excused says that a client has acted which could not know better.

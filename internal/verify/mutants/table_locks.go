@@ -107,7 +107,7 @@ var lockRules = []mutant{
 	},
 	{"any-record-is-latest", site{"history.go", "record.Ballot > latest.Ballot"}, "true", unitTest("internal/engine/quorum", "TestLatest")},
 	{"forgotten-slot-runs", site{"history.go", "h.IsTooOld(run.Slot)"}, "false", unitTest("internal/engine/quorum", "TestNoSlotGetsTwoOwners")},
-	{"wait-cuts-record", site{"engine/once.go", "j.claim(«caller»,"}, "cmp.Or(ctx, caller)", unitTest("redlock", "TestAWaitThatEndsDuringTheRecord")},
+	{"wait-cuts-record", site{"engine/once.go", "j.book(«caller»,"}, "cmp.Or(ctx, caller)", unitTest("redlock", "TestAWaitThatEndsDuringTheRecord")},
 	{"once-records-nothing", site{"engine/once.go", "owned && «record») ||"}, "false", simulated("rejoin", "once")},
 	{"ensure-records-first", site{"engine/once.go", "owned && «record») ||"}, "true", simulated("unfinished-job", "ensure")},
 	{"ensure-records-failure", site{"redlock/once.go", "err := fn(work, token); «err != nil» {\n\t\t\t\treturn err\n\t\t\t}\n\t\t\treturn taken.Record"}, "false", simulated("unfinished-job", "ensure")},

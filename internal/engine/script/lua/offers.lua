@@ -65,7 +65,7 @@ local function open_offers(slots, line)
   -- An earlier waiter with another limit has the first right to all of its own
   -- slots, or a smaller limit would never get one. Slot 0 is the name's own key,
   -- so its exclusive waiters come first.
-  local function floors(base, mode)
+  local function lowest_slots(base, mode)
     local lowest, rivals = line.first(base, '') and 1 or 0, {}
     for _, other in ipairs(line.limits(base)) do
       local front = other ~= mode and unserved(base, other, {})()
@@ -74,20 +74,20 @@ local function open_offers(slots, line)
       end
     end
     return function(ticket)
-      local floor = lowest
+      local slot = lowest
       for _, rival in ipairs(rivals) do
         if rival.ticket < ticket then
-          floor = math.max(floor, rival.limit)
+          slot = math.max(slot, rival.limit)
         end
       end
-      return floor
+      return slot
     end
   end
 
   -- Returns free slots in rising order, and makes the list waiters no longer than
   -- that. It has the first of them to begin with, and following yields the rest.
   local function match(base, mode, plan, waiters, following)
-    local least, wanted, free = plan.floor(waiters[1].ticket), CHOICE, nil
+    local least, wanted, free = plan.lowest(waiters[1].ticket), CHOICE, nil
     repeat
       free = slots.free(base, least, limit_of(mode), least, wanted, plan.owners)
       for _ = #waiters + 1, #free do
@@ -124,17 +124,17 @@ local function open_offers(slots, line)
   -- Decides whose turn it is. A waiter that asks for a slot now is offered that
   -- one if possible, and learns of it by the reply. A plan has:
   --
-  --   floor    as floors returns
+  --   lowest   as lowest_slots returns
   --   turns    by waiter, its slot; and owners, by slot, its waiter
   --   free     the slots that were read and found free
   --   surplus  whether every waiter has a turn, so that a caller may take what is left
   --   left     the milliseconds until one of the first waiters may count as dead
   local function make_plan(base, mode, asker, asked)
-    local plan = { floor = floors(base, mode), turns = {}, owners = {}, free = {}, surplus = true, left = line.PATIENCE }
+    local plan = { lowest = lowest_slots(base, mode), turns = {}, owners = {}, free = {}, surplus = true, left = line.PATIENCE }
     local following, offered, waiters = unserved(base, mode, plan.owners), {}, {}
 
     local function offer(waiter, slot)
-      if not waiter.slot and not plan.owners[slot] and slot >= plan.floor(waiter.ticket) then
+      if not waiter.slot and not plan.owners[slot] and slot >= plan.lowest(waiter.ticket) then
         waiter.slot, plan.owners[slot], plan.turns[waiter.id], offered[#offered + 1] = slot, waiter.id, slot, waiter
         plan.left = math.min(plan.left, waiter.left)
       end
@@ -275,7 +275,7 @@ local function open_offers(slots, line)
     end
     local plan = plan_for(base, mode, waiter, slot)
     local in_turn = plan.turns[waiter] or (plan.surplus and not plan.owners[slot])
-    if not in_turn or plan.owners[slot] == KEPT or slot < plan.floor(tonumber(ticket) or math.huge) then
+    if not in_turn or plan.owners[slot] == KEPT or slot < plan.lowest(tonumber(ticket) or math.huge) then
       return plan.left
     end
   end
@@ -307,7 +307,7 @@ local function open_offers(slots, line)
       offers.withdraw(base, waiter)
       plan = plan_for(base, mode, waiter, slot)
     end
-    local least, owners = plan and plan.floor(tonumber(ticket) or math.huge) or 0, plan and plan.owners or {}
+    local least, owners = plan and plan.lowest(tonumber(ticket) or math.huge) or 0, plan and plan.owners or {}
     local in_turn = plan and plan.turns[waiter]
     if waiter ~= '' and not in_turn then
       -- Its offer is forgotten, so that it is told of the next one even if that is of the same slot.

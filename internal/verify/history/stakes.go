@@ -15,8 +15,8 @@ import (
 const (
 	// lease is longer than the shortest wait of a Recover, so a Recover that forgets it shows.
 	lease = 5 * time.Second
-	// claimed is the part of a lease in which a second holder is surely one too many.
-	claimed = lease * 9 / 10
+	// staked is the part of a lease in which a second holder is surely one too many.
+	staked = lease * 9 / 10
 	// shortWait is the least that WithRecoveryWait takes.
 	shortWait = 3 * time.Second
 	// patience is long enough for a Recover.
@@ -41,8 +41,8 @@ func namesOf(stem string) (names [maxGroups]string) {
 	return names
 }
 
-// claims is what a process has taken in each group, and no other may get: a lock, a job's slot and a token.
-type claims struct {
+// stakes is what a process has taken in each group, and no other may get: a lock, a job's slot and a token.
+type stakes struct {
 	locks [maxGroups]string
 	// until is when the locks end, on the servers' clocks.
 	until time.Time
@@ -92,10 +92,10 @@ func (c *client) awaitGrant(pauses ...time.Duration) (err error) {
 	return err
 }
 
-// claim takes new claims in place of the world's, on a group that has just granted.
-func (c *client) claim() error {
+// stake takes a new lock, slot and token as the world's stakes, on a group that has just granted.
+func (c *client) stake() error {
 	w := c.world
-	taken := claims{slot: w.claims.slot + 1, until: w.now().Add(claimed)}
+	taken := stakes{slot: w.stakes.slot + 1, until: w.now().Add(staked)}
 	taken.locks = namesOf("lock" + strconv.FormatInt(taken.slot, 10))
 	for group := range w.prefixes() {
 		lock, lockErr := c.TryAcquire(context.Background(), taken.locks[group], briefly...)
@@ -106,28 +106,28 @@ func (c *client) claim() error {
 		}
 		taken.lockTokens[group], taken.epochs[group] = lock.Token(), w.latestEpoch(group)
 		taken.tokens[group] = token
-		if token <= w.claims.tokens[group] {
+		if token <= w.stakes.tokens[group] {
 			w.fail(TokenRepeats, "a client that %v gets a token that is not above an earlier one", c.settings)
 		}
 	}
 	time.Sleep(10 * time.Millisecond) // for the slower servers
-	w.claims = taken
+	w.stakes = taken
 	return nil
 }
 
-// keepClaims stands for a holder that renews its locks for ever, wherever they are.
-func (w *world) keepClaims() {
+// keepStakes stands for a holder that renews its locks for ever, wherever they are.
+func (w *world) keepStakes() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.claims.until, w.claims.renewed = w.now().Add(time.Hour), true
+	w.stakes.until, w.stakes.renewed = w.now().Add(time.Hour), true
 	for group, groupPrefix := range w.prefixes() {
 		for _, server := range w.servers {
-			server.Connect(io.Discard).Do("PEXPIRE", groupPrefix+w.claims.locks[group], "3600000")
+			server.Connect(io.Discard).Do("PEXPIRE", groupPrefix+w.stakes.locks[group], "3600000")
 		}
 	}
 }
 
-// contest tries for the world's claims, and reports whether the group granted anything.
+// contest tries for the world's stakes, and reports whether the group granted anything.
 // recorded says in which groups a server that the client reaches knew of the slot.
 func (c *client) contest(who string, recorded [maxGroups]bool) (granted bool) {
 	w := c.world
@@ -138,14 +138,14 @@ func (c *client) contest(who string, recorded [maxGroups]bool) (granted bool) {
 			granted = false
 			continue
 		}
-		lock, err := c.TryAcquire(context.Background(), w.claims.locks[group], briefly...)
-		if err == nil && w.now().Before(w.claims.until) && !w.cameTooLate(group, lock.Token()) {
+		lock, err := c.TryAcquire(context.Background(), w.stakes.locks[group], briefly...)
+		if err == nil && w.now().Before(w.stakes.until) && !w.cameTooLate(group, lock.Token()) {
 			w.fail(TwoHolders, "%s gets a lock that is held", who)
 		}
-		if token <= w.claims.tokens[group] {
+		if token <= w.stakes.tokens[group] {
 			w.fail(TokenRepeats, "%s gets a token that is not above the holder's", who)
 		}
-		if ran, _ := c.runSlot(jobNames[group], w.claims.slot); ran && recorded[group] {
+		if ran, _ := c.runSlot(jobNames[group], w.stakes.slot); ran && recorded[group] {
 			w.fail(SlotRepeats, "%s runs a slot that a server in its reach has a record of", who)
 		}
 	}
@@ -155,8 +155,8 @@ func (c *client) contest(who string, recorded [maxGroups]bool) (granted bool) {
 // cameTooLate is the one excuse of WithRecoveryWait. The holder was cut off, a Recover
 // has waited for it in vain, and its rival has a higher token.
 func (w *world) cameTooLate(group int, rival fencing.Token) bool {
-	held := w.now().Sub(w.claims.until.Add(-claimed))
-	return w.start.shortWait && !w.claims.renewed && held >= shortWait && w.latestEpoch(group) > w.claims.epochs[group] && rival > w.claims.lockTokens[group]
+	held := w.now().Sub(w.stakes.until.Add(-staked))
+	return w.start.shortWait && !w.stakes.renewed && held >= shortWait && w.latestEpoch(group) > w.stakes.epochs[group] && rival > w.stakes.lockTokens[group]
 }
 
 // latestEpoch is the latest under which a server votes.
@@ -171,13 +171,13 @@ func (w *world) latestEpoch(group int) (epoch int64) {
 	return epoch
 }
 
-// slotRecorded says in which groups one of servers has a record of the claimed slot.
+// slotRecorded says in which groups one of servers has a record of the staked slot.
 func (w *world) slotRecorded(servers set) (recorded [maxGroups]bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for group, groupPrefix := range w.prefixes() {
 		recorded[group] = (servers & w.working()).where(func(server int) bool {
-			return hasSlot(w.servers[server], groupPrefix, jobNames[group], w.claims.slot)
+			return hasSlot(w.servers[server], groupPrefix, jobNames[group], w.stakes.slot)
 		}) != 0
 	}
 	return recorded
