@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,6 +32,11 @@ var binary string
 func TestMain(m *testing.M) {
 	logging.Disable()
 	bedtest.Overlap(8)
+	// A shell has what it starts in the background ignore INT. The commands under test would
+	// inherit that, and never end by a Ctrl-C. A signal that is caught is not inherited.
+	if signal.Ignored(os.Interrupt) {
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	}
 	dir, err := os.MkdirTemp("", "redfence-command")
 	if err != nil {
 		panic(err)
