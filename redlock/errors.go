@@ -39,9 +39,9 @@ func (e *QuorumError) Error() string { return e.outage().Error() }
 func (e *QuorumError) Is(target error) bool { return e.outage().Is(target) }
 
 func (e *QuorumError) outage() round.Outage {
-	o := round.Outage{Needed: e.Needed, Total: e.Total}
-	for _, failure := range e.Failures {
-		o.Failures = append(o.Failures, round.Failure(failure))
+	o := round.Outage{Needed: e.Needed, Total: e.Total, Failures: make([]round.Failure, len(e.Failures))}
+	for i, failure := range e.Failures {
+		o.Failures[i] = round.Failure(failure)
 	}
 	return o
 }

@@ -4,8 +4,6 @@ import (
 	"container/list"
 	"slices"
 	"time"
-
-	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // slotLine is a client's callers who wait for a slot under one name and limit.
@@ -60,8 +58,8 @@ func (q *Queue) leaveLine(w *waiter) {
 		next := line.backlog.Remove(front).(*waiter)
 		q.activate(next)
 		// It is in line before w can release, so that no later caller passes it.
-		if p := next.place; p.hasQuorum() {
-			q.rounds.Masters.Send(&script.Join{Request: script.Request{Claim: p.claim, Start: time.Now()}, Ticket: next.ticket, OnReply: p.tickets.advance})
+		if next.place.hasQuorum() {
+			q.enlist(next)
 		}
 	}
 	q.close(w.place)

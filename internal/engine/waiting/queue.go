@@ -49,6 +49,7 @@ type place struct {
 	waiters list.List
 	latest  *script.Claim // the attempt or the release that the next request must not overtake
 	reason  error         // why the last attempt failed
+	joined  bool          // a request has been made that puts it in the masters' queues
 
 	tickets *tickets
 
@@ -147,11 +148,11 @@ func (q *Queue) append(p *place, w *want) *waiter {
 func (q *Queue) leave(w *waiter, won *script.Claim) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	p, masters, now := w.place, q.rounds.Masters, time.Now()
+	p := w.place
 	wasFirst := p.first() == w
 	p.waiters.Remove(w.element)
 	if w.prepared != nil {
-		w.prepared.Abandon(now, nil)
+		w.prepared.Abandon(time.Now(), nil)
 	}
 	switch {
 	case p.line != nil:
@@ -168,9 +169,16 @@ func (q *Queue) leave(w *waiter, won *script.Claim) {
 		}
 		// The place moves back before the winner can release, so that those of
 		// other clients who came earlier are served first.
-		masters.Send(&script.Join{Request: script.Request{Claim: p.claim, Start: now}, Ticket: next.ticket, OnReply: p.tickets.advance})
+		q.enlist(next)
 		next.turn <- nap
 	}
+}
+
+// enlist puts w's place in the masters' queues under w's ticket, without an attempt. The caller holds mu.
+func (q *Queue) enlist(w *waiter) {
+	p := w.place
+	p.joined = true
+	q.rounds.Masters.Send(&script.Join{Request: script.Request{Claim: p.claim, Start: time.Now()}, Ticket: w.ticket, OnReply: p.tickets.advance})
 }
 
 // Release sends releases. Where a caller of this client is next in line, its

@@ -150,12 +150,17 @@ func (w *waiter) nextAttempt() *round.Attempt {
 // will find whatever they told of. The caller holds Queue.mu.
 func (w *waiter) newAttempt() *round.Attempt {
 	p := w.place
-	op := script.Acquire{Place: p.claim}
+	var op script.Acquire
 	if p.latest != nil {
 		op.After = []*script.Claim{p.latest}
 	}
 	if p.hasQuorum() {
-		op.Ticket = w.ticket
+		op.Ticket, p.joined = w.ticket, true
+	}
+	// A waiter that no master knows of asks as a newcomer does, which costs a master far less.
+	// Under overload most attempts are of that kind, since every caller that is shed waits.
+	if p.joined {
+		op.Place = p.claim
 	}
 	a := w.queue.newAttempt(&w.want, p.claim.Value, op)
 	p.latest, w.wakers = a.Op.Claim, 0

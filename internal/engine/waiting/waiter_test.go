@@ -1,0 +1,45 @@
+package waiting
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/lockopt"
+)
+
+type plainHost struct{}
+
+func (plainHost) NewID(stem string) string                   { return stem + ".1" }
+func (plainHost) Origin() string                             { return "" }
+func (plainHost) Ending(ctx context.Context) <-chan struct{} { return ctx.Done() }
+func (plainHost) AwaitRepair(context.Context) bool           { return false }
+
+func TestAWaiterNamesItsPlaceOnlyOnceTheMastersMayHaveIt(t *testing.T) {
+	// The attempts are only prepared, so the master is never called.
+	unused := struct{ redis.UniversalClient }{}
+	masters := master.Open([]redis.UniversalClient{unused}, []string{"unused"}, master.Config{Layout: script.NewLayout("")})
+	q := NewQueue(round.NewAsker(masters, nil, nil, nil), plainHost{})
+	want := q.newWant("x", lockopt.Options{TTL: time.Minute})
+	w := q.append(q.newPlace(&want, &tickets{}), &want)
+	attemptAfter := func(reason error) script.Acquire {
+		w.place.learn(reason)
+		return w.newAttempt().Op
+	}
+
+	require.Nil(t, attemptAfter(round.ErrNoQuorum).Place, "a caller that was shed must cost no more than a new one")
+
+	inLine := attemptAfter(round.ErrHeld)
+	require.Same(t, w.place.claim, inLine.Place)
+	require.Equal(t, w.ticket, inLine.Ticket)
+
+	lapsing := attemptAfter(round.ErrNoQuorum)
+	require.Same(t, w.place.claim, lapsing.Place, "its own place would be ahead of it")
+	require.Zero(t, lapsing.Ticket)
+}
