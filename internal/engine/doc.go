@@ -28,14 +28,14 @@
 // An attempt (round.Attempt) has an id of its own, and is pushed to every master's lane.
 // A lane packs it into one call with whatever else is waiting, and batch.lua runs that,
 // or lone.lua if the call has nothing else. Before it grants, the script reads the master's
-// state (state.lua). A master that has restarted finds that its identity, the run id and
-// replication id in INFO, is not the stored one, and grants nothing. A member sets the key
+// state (state.lua). A master that has restarted or been promoted can tell so from the run id
+// and the replication ids in INFO, and grants nothing. A member sets the key
 // if it is free, and increments the counter that the name hashes to, which other names share.
 //
 // Each reply also shows who the master is. The view in package master takes that in
 // first, and quorum.Assess says whether the master's vote counts. Then quorum.Attempt
 // counts the reply. The highest counter among the first majority is the token, and a
-// majority must endorse it: their counters reach it under this attempt's id, in a second
+// majority must endorse it: their counters reach or pass it under this attempt's id, in a second
 // round if need be. If a counter is past it already, the attempt may have to choose a
 // higher token and ask again. Two majorities share a master, whose counter reaches each number only once,
 // so no token is given twice (P2). The validity is the lease less the time that
@@ -56,7 +56,7 @@
 // A lane asks its master how it stands at least once a second. When the view sees a
 // master that may not vote, it wakes repair.Repairer. A pass of that surveys every
 // master, and gives the survey to quorum.Choose, which returns one next step. Each kind
-// of step has a file, quorum/repair_*.go, that says why it is safe.
+// of step that writes has a file, quorum/repair_*.go, that says why it is safe.
 //
 // A master's stay has a random name, its nonce. A loss of data ends the stay (state.lua
 // says how that is noticed, and when it cannot be). A repair also ends that of a master which has lost its seat.
@@ -64,17 +64,18 @@
 //
 // For one restarted master of three, the first step marks it: steps.mark in repair.lua
 // stores a new nonce and the time. The master has forgotten its votes, and an attempt that
-// counted one may still be open, so nothing happens until quorum.VoteLifetime after
-// the mark, when no such vote counts any more. The pass then pins the master: it writes
+// counted one may still be open, so it is not admitted until quorum.VoteLifetime after the
+// mark, by its own clock, when no such vote counts any more. Meanwhile it grants nothing, and only
+// renews and restores the locks that there are. The pass then pins the master: it writes
 // there which seat it is to have, so that rival repairs choose the same. It writes the new
 // nonce into the roster on the other members, which revokes the old one's votes for every
 // client that hears from them. It copies their locks, counters and job records
-// (repair/copy.go and pages.lua), and admits the master. Every write names the state
-// that it expects, so any client may repair, and may die at any step.
+// (repair/copy.go and pages.lua), and admits the master. Every write but the mark of an unmarked
+// master names the state that it expects, so any client may repair, and may die at any step.
 //
 // If a majority has lost its data, no copy can be complete. The wait is then the longest
-// lease, up to a cap of a minute or WithRecoveryWait, and live holders put their keys back
-// meanwhile. Then whatever any master has is copied to the rest (quorum/repair_recover.go).
+// lease, up to a cap of a minute or WithRecoveryWait, but at least quorum.VoteLifetime.
+// Live holders put their keys back meanwhile. Then whatever any master has is copied to the rest (quorum/repair_recover.go).
 // The highest counters may be gone, so tokens go on from the repairing client's wall clock (P5).
 //
 // A master that has lost nothing since it was counted, or that a resize fills from sealed members,

@@ -9,8 +9,8 @@ package quorum
 // its counter reached the token while its key held the attempt's id, which is true of
 // only one attempt on a name. The master that two majorities share only counts up, so
 // tokens never repeat or fall. No clock enters that argument while the master keeps
-// its data. One that loses it is brought back by repair_rejoin.go, which rests on a
-// wait, or by repair_recover.go, which rests on the wall clock.
+// its data. One that loses it is brought back by repair_rejoin.go, which rests on a wait that
+// the master's clock measures, or by repair_recover.go, which also takes tokens from a client's clock.
 //
 // It keeps P4 because the verdict is final as soon as a majority decides it.
 type Attempt struct {

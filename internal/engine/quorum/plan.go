@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Case names a step of a repair. Each has a file, repair_*.go, that says why it is safe.
+// Case names a step of a repair. Each that writes has a file, repair_*.go, that says why it is safe.
 type Case uint8
 
 const (
@@ -14,8 +14,8 @@ const (
 	Whole Case = iota
 	// Mark puts masters out of the group until they are repaired.
 	Mark
-	// Look asks for another survey, to confirm marks that the last one did not show.
-	Look
+	// Resurvey asks for another survey, to confirm marks that the last one did not show.
+	Resurvey
 	// Adopt finishes the admissions that another client began.
 	Adopt
 	// Seat gives seats to members that the first version admitted.
@@ -103,7 +103,7 @@ type planner struct {
 func (p planner) look() (Plan, bool) {
 	for i := range p.Marked().Each() {
 		if p.earlier == nil || p.earlier[i].Standing != Marked || p.earlier[i].Nonce != p.Statuses[i].Nonce {
-			return Plan{Case: Look}, true
+			return Plan{Case: Resurvey}, true
 		}
 	}
 	return Plan{}, false

@@ -192,7 +192,7 @@ func TestThePinOfAnAbandonedRepairIsNoEvidence(t *testing.T) {
 
 func TestOnlyMastersThatKeptTheirNonceCount(t *testing.T) {
 	earlier := []Status{marked("x", 0), marked("y", 0), silent}
-	assert.Equal(t, Look, Choose(earlier, surveyOf(marked("x", 0), marked("z", 0), silent), false, clock).Case)
+	assert.Equal(t, Resurvey, Choose(earlier, surveyOf(marked("x", 0), marked("z", 0), silent), false, clock).Case)
 	assert.Equal(t, Found, Choose(earlier, surveyOf(earlier...), false, clock).Case)
 }
 

@@ -34,8 +34,8 @@ func (p planner) mark() (Plan, bool) {
 	for i := range p.Answered().Each() {
 		s := p.Statuses[i]
 		tell := used && (!p.memory.flushed(i, s) || (s.Standing == Marked && s.MarkAge >= flushGrace))
-		named := p.Roster.exists() && p.goal().sure().Has(i)
-		untold := s.Seats == 0 || s.MaxTTL < p.memory.MaxTTL || (p.Roster.exists() && !s.Told.covers(p.Past)) || (named && !s.Told.Named)
+		sure := p.Roster.exists() && p.goal().sure().Has(i)
+		untold := s.Seats == 0 || s.MaxTTL < p.memory.MaxTTL || (p.Roster.exists() && !s.Told.covers(p.Past)) || (sure && !s.Told.Named)
 		switch {
 		case p.Strangers.Has(i):
 			if p.force || (p.Config.Blocks(p.Voters) && p.wasOurs(i)) || p.bothHaveStopped(i) {
@@ -44,12 +44,12 @@ func (p planner) mark() (Plan, bool) {
 		case demoted.Has(i):
 			// A live master whose seat has a later occupant has a rival that this list does not reach.
 			contested := s.Standing == Member && s.hasSeat() && s.Seating.Roster.sameEpoch(p.Roster) && p.Next == nil
-			plan.Marks = append(plan.Marks, Marking{Master: i, Demote: true, Contested: contested, Tell: true, Named: named})
+			plan.Marks = append(plan.Marks, Marking{Master: i, Demote: true, Contested: contested, Tell: true, Named: sure})
 		case s.Standing == Unmarked, s.Standing == Marked && tell && untold:
-			plan.Marks = append(plan.Marks, Marking{Master: i, Tell: tell, Named: named})
+			plan.Marks = append(plan.Marks, Marking{Master: i, Tell: tell, Named: sure})
 		case s.Standing == Marked && s.MarkAge < 0:
 			// The master's clock was set back, and its wait begins again.
-			plan.Marks = append(plan.Marks, Marking{Master: i, Tell: tell, Named: named})
+			plan.Marks = append(plan.Marks, Marking{Master: i, Tell: tell, Named: sure})
 		}
 	}
 	return plan, len(plan.Marks) > 0

@@ -8,7 +8,7 @@ const ContestedWait = 15 * time.Second
 
 // rejoin gives a master that has lost its data its seat back, while the group goes on granting.
 //
-// It keeps P1 and P2 in three steps. The master waits until no vote that it has
+// It keeps P1 and P2 in three parts. The master waits until no vote that it has
 // forgotten can be counted any more. Then the new occupant is
 // announced to enough members to meet every majority, so that any later round
 // learns that the former occupant's vote is revoked (G1). Only then are those

@@ -77,7 +77,7 @@ func pass(ctx context.Context, masters *master.Links, earlier []quorum.Status, f
 			earlier = mark(ctx, masters, survey, plan, failed)
 		case len(plan.Admissions) > 0:
 			progress.Err = carryOut(ctx, masters, plan, survey)
-		case plan.Case != quorum.Look:
+		case plan.Case != quorum.Resurvey:
 			// One of two addresses may have led to its neighbour only for a moment.
 			for i := range survey.Twins().Each() {
 				masters.Redial(i)

@@ -43,8 +43,10 @@ type waiter struct {
 	prepared   *round.Attempt // was sent for it with a release
 	// wasPrepared says that its latest attempt was sent with a release.
 	wasPrepared bool
-	wakers      quorum.Set
-	offers      offers
+	// keptPlace says that its latest attempt also put its place in the masters' queues, or kept it there.
+	keptPlace bool
+	wakers    quorum.Set
+	offers    offers
 }
 
 // wait takes a lock, in line if need be. A free name costs one attempt and no queueing.
@@ -92,11 +94,7 @@ func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
 		}
 		// An attempt that the end of the wait cut short, or kept from being sent, says less than the one before it.
 		cutShort := errors.Is(err, ctx.Err()) || (endsWithCaller && errors.Is(err, lane.ErrLate))
-		w.endAttempt(err, !cutShort)
-		nap = napAfter(err, pause)
-		if errors.Is(reason, round.ErrNoQuorum) && !errors.Is(err, round.ErrNoQuorum) {
-			nap = 0 // until it is back in the masters' queues, no release wakes it
-		}
+		nap = w.endAttempt(err, !cutShort, pause)
 	}
 }
 
@@ -114,7 +112,8 @@ func (w *waiter) beginAttempt() error {
 	return w.place.reason
 }
 
-func (w *waiter) endAttempt(err error, informative bool) {
+// endAttempt takes in the error of an attempt, and returns how long the waiter may sleep.
+func (w *waiter) endAttempt(err error, informative bool, pause time.Duration) (nap time.Duration) {
 	w.queue.mu.Lock()
 	defer w.queue.mu.Unlock()
 	w.attempting = false
@@ -124,6 +123,10 @@ func (w *waiter) endAttempt(err error, informative bool) {
 	if line := w.place.line; line != nil && w.wasPrepared {
 		line.passedAt = time.Now()
 	}
+	if !w.keptPlace && !errors.Is(err, round.ErrNoQuorum) {
+		return 0 // until it is back in the masters' queues, no release wakes it
+	}
+	return napAfter(err, pause)
 }
 
 // inLine reports whether the waiter has a place on the masters, or an attempt that is on its way.
@@ -154,11 +157,12 @@ func (w *waiter) newAttempt() *round.Attempt {
 	if p.latest != nil {
 		op.After = []*script.Claim{p.latest}
 	}
-	if p.hasQuorum() {
+	if w.keptPlace = p.hasQuorum(); w.keptPlace {
 		op.Ticket, p.joined = w.ticket, true
 	}
-	// A waiter that no master knows of asks as a newcomer does, which costs a master far less.
-	// Under overload most attempts are of that kind, since every caller that is shed waits.
+	// A waiter that no master knows of names no place. Unless it must follow an earlier request, its
+	// acquire is then a plain one, which costs a master far less. Under overload most attempts
+	// are of that kind, since every caller that is shed waits.
 	if p.joined {
 		op.Place = p.claim
 	}

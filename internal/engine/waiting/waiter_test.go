@@ -21,13 +21,17 @@ func (plainHost) Origin() string                             { return "" }
 func (plainHost) Ending(ctx context.Context) <-chan struct{} { return ctx.Done() }
 func (plainHost) AwaitRepair(context.Context) bool           { return false }
 
-func TestAWaiterNamesItsPlaceOnlyOnceTheMastersMayHaveIt(t *testing.T) {
-	// The attempts are only prepared, so the master is never called.
+// newWaiter is first in its place. Its attempts are only prepared, so the master is never called.
+func newWaiter() *waiter {
 	unused := struct{ redis.UniversalClient }{}
 	masters := master.Open([]redis.UniversalClient{unused}, []string{"unused"}, master.Config{Layout: script.NewLayout("")})
 	q := NewQueue(round.NewAsker(masters, nil, nil, nil), plainHost{})
 	want := q.newWant("x", lockopt.Options{TTL: time.Minute})
-	w := q.append(q.newPlace(&want, &tickets{}), &want)
+	return q.append(q.newPlace(&want, &tickets{}), &want)
+}
+
+func TestAWaiterNamesItsPlaceOnlyOnceTheMastersMayHaveIt(t *testing.T) {
+	w := newWaiter()
 	attemptAfter := func(reason error) script.Acquire {
 		w.place.learn(reason)
 		return w.newAttempt().Op
@@ -42,4 +46,16 @@ func TestAWaiterNamesItsPlaceOnlyOnceTheMastersMayHaveIt(t *testing.T) {
 	lapsing := attemptAfter(round.ErrNoQuorum)
 	require.Same(t, w.place.claim, lapsing.Place, "its own place would be ahead of it")
 	require.Zero(t, lapsing.Ticket)
+}
+
+func TestAWaiterThatIsRefusedSleepsOnlyInLine(t *testing.T) {
+	w, held := newWaiter(), &round.Refusal{}
+	w.place.learn(held)
+	require.ErrorIs(t, w.beginAttempt(), round.ErrHeld)
+	w.place.learn(round.ErrNoQuorum) // from another caller, who joins at this moment
+	w.newAttempt()
+	require.Zero(t, w.endAttempt(held, true, time.Millisecond))
+
+	w.newAttempt()
+	require.Equal(t, heartbeat, w.endAttempt(held, true, time.Millisecond))
 }

@@ -26,6 +26,7 @@ var laneRules = []mutant{
 	{"late-attempt-hides-holder", site{"waiter.go", "(«endsWithCaller» && "}, "!endsWithCaller", simulated("wait-runs-out", "cause-named")},
 	{"shed-caller-asks-as-waiter", site{"waiter.go", "if «p.joined» {"}, "true", unitTest("internal/engine/waiting", "TestAWaiterNamesItsPlace")},
 	{"own-place-is-ahead", site{"waiter.go", "if «p.joined» {"}, "p.hasQuorum()", unitTest("internal/engine/waiting", "TestAWaiterNamesItsPlace")},
+	{"waiter-sleeps-out-of-line", site{"waiter.go", "!w.keptPlace"}, "false", unitTest("internal/engine/waiting", "TestAWaiterThatIsRefused")},
 	{"far-master-not-awaited", site{"round/attempt.go", "a.farGrace()"}, "grace", unitTest("redlock", "TestAFreeMajorityGrants")},
 	{"down-spare-decides-first-attempt", site{"round/attempt.go", "if «verdict == quorum.NoQuorum» {"}, "false", simulated("down-spare", "names-free")},
 	{"own-attempt-refuses", site{"backlog.go", "slices.ContainsFunc(r.After, flies)"}, "false", simulated("own-leftover", "names-free")},

@@ -4,7 +4,8 @@
 --   run       the run_id that the server had when that stay began
 --   lineage   the nonce, and the last replication id under which nothing was known to be lost
 --   member    '1' once the master has been admitted
---   n         the group's number of seats, or 'spare' or 'sealed'; a master that has never been in a group has none
+--   n         the group's number of seats, or 'spare' or 'sealed'; a master that has never been in a group has none,
+--             and one that is marked after a word has the length of the marking client's list until it is told more
 --   seating   its seat and the roster; told is what the client that marked it knew. Only Go parses these two.
 --
 -- Takes  what common.lua gives
