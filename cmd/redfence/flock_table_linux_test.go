@@ -111,8 +111,8 @@ var serviceRows = []comparison{
 		name: "TSTP and CONT to the process",
 		play: func(s *stage) {
 			// A shell with job control keeps the group from being orphaned, in which TSTP does nothing.
-			// If that shell is slow, its first wait returns the status of the stop, and only the second that of the end.
-			shell := s.start(`set -m; $LOCK ` + sleeper + ` & echo $! >job; wait -f $!; wait $!; exit`)
+			// It passes the time in another shell, since a stop of the job ends its own wait or loop, and makes wait -f spin.
+			shell := s.start(`set -m; $LOCK ` + sleeper + ` & echo $! >job; sh -c 'until [ -e done ]; do sleep 0.02; done'; wait $!; exit`)
 			command, job := s.await("ready"), s.await("job")
 			for _, step := range []struct {
 				number syscall.Signal
@@ -122,6 +122,8 @@ var serviceRows = []comparison{
 				s.until("both are "+step.state, func() bool { return stateOf(command) == step.state && stateOf(job) == step.state })
 			}
 			_ = syscall.Kill(job, syscall.SIGTERM)
+			s.until("the job has ended", func() bool { return running([]int{job}) == nil })
+			s.write("done", "")
 			shell.end()
 		},
 		want: "exit status 143",
