@@ -66,8 +66,8 @@
 // stores a new nonce and the time. The master has forgotten its votes, and an attempt that
 // counted one may still be open, so it is not admitted until quorum.VoteLifetime after the
 // mark, by its own clock, when no such vote counts any more. Meanwhile it grants nothing, and only
-// renews and restores the locks that there are. The pass then pins the master: it writes
-// there which seat it is to have, so that rival repairs choose the same. It writes the new
+// renews and restores the locks that there are. After the wait, the pass pins the master:
+// it writes there which seat it is to have, so that rival repairs choose the same. It writes the new
 // nonce into the roster on the other members, which revokes the old one's votes for every
 // client that hears from them. It copies their locks, counters and job records
 // (repair/copy.go and pages.lua), and admits the master. Every write but the mark of an unmarked
