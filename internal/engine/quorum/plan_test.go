@@ -159,6 +159,13 @@ func TestARecoverTakesNoLockFromASpare(t *testing.T) {
 	assert.Equal(t, setOf(1), plan.Archives)
 }
 
+// A holder puts its key back on masters that have restarted, and none of those votes.
+func TestARecoverCopiesLeasesFromMastersThatDoNotVote(t *testing.T) {
+	plan := choose(member(abc, "a"), restarted(member(abc, "b")), restarted(member(abc, "c")))
+	require.Equal(t, Recover, plan.Case)
+	assert.Equal(t, setOf(0, 1, 2), plan.Sources)
+}
+
 func TestARecoverKeepsTheGroupsIdAndSize(t *testing.T) {
 	plan := choose(restarted(member(abc, "a")), marked("x", long), silent, spare(abc, "y"), spare(abc, "z"))
 	require.Equal(t, setOf(0, 1), admitted(plan))

@@ -110,7 +110,7 @@ var groupRules = []mutant{
 	{"short-recover", site{"quorum/survey.go", "max(longest, «status.MaxTTL»)"}, "0", unitTest("internal/engine/quorum", "TestARecoverWaitsFor")},
 	{
 		"recover-drops-leases", site{"repair_recover.go", "(p.present.named | on.named) & «p.Usable()»"},
-		"p.Voters", simulated("kept-through-recover", "recover-waits|recover-keeps-locks"),
+		"p.Voters", unitTest("internal/engine/quorum", "TestARecoverCopiesLeasesFromMastersThatDoNotVote"),
 	},
 	{
 		"rival-not-stopped", site{"repair_found.go", "p.unseat(«p.Marked()», Marked"},
