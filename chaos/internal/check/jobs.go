@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/redfence/redfence/chaos/internal/history"
 )
@@ -36,11 +35,9 @@ func (v *Verdict) jobs(calls []history.JobCall, h history.History) {
 
 func (v *Verdict) repeats(earlier []history.JobCall, run history.JobCall, h history.History) {
 	for _, first := range earlier {
-		from := min(first.Asked, run.Asked)
-		// Ensure rests on the lease. A run with the lower token was paused before its start.
-		mayRepeat := run.Kind == history.Ensure &&
-			(first.Outcome != history.Finished || run.Token < first.Token || clockJumped(h.Faults, from, run.At))
-		if !mayRepeat && !lostMajority(h, from, run.At) {
+		// Ensure promises only not to repeat a recorded success. A run with the lower token was paused before its start.
+		unpromised := run.Kind == history.Ensure && (first.Outcome != history.Finished || run.Token < first.Token)
+		if !unpromised && !repeatExcused(first, run, h) {
 			v.find(Finding{
 				Kind: SlotRepeated, Worker: run.Worker, From: run.At, Until: run.At,
 				Detail: fmt.Sprintf("%s ran slot %d of %q after %s had", run.Worker, run.Slot, run.Name, first.Worker),
@@ -48,16 +45,4 @@ func (v *Verdict) repeats(earlier []history.JobCall, run history.JobCall, h hist
 			return
 		}
 	}
-}
-
-// lostMajority reports whether most masters needed a repair at once within a
-// span. The group then recovers with what is left, which may lack a job's record.
-func lostMajority(h history.History, from, until time.Duration) bool {
-	var outages []outage
-	for _, f := range h.Faults {
-		if repaired := wholeAfter(h, f.Until); f.Kind.EndsMembership() && f.From <= until && repaired >= from {
-			outages = append(outages, outage{f.Target, f.From, repaired})
-		}
-	}
-	return 2*mostAtOnce(outages) > len(h.Masters)
 }

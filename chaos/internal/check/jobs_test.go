@@ -18,6 +18,9 @@ func TestWhenASlotMayBeRepeatedOrSkipped(t *testing.T) {
 	wiped := func(master string, at time.Duration) history.Fault {
 		return history.Fault{Kind: history.RestartEmpty, Target: master, From: at, Until: at + 1}
 	}
+	restarted := func(master string, at time.Duration) history.Fault {
+		return history.Fault{Kind: history.RestartAOF, Target: master, From: at, Until: at + 1}
+	}
 	type calls = []history.JobCall
 	type faults = []history.Fault
 	failed, succeeded, finished := call(1, 5, history.Started), call(1, 5, history.Succeeded), call(1, 5, history.Finished)
@@ -36,6 +39,7 @@ func TestWhenASlotMayBeRepeatedOrSkipped(t *testing.T) {
 		"a clock jumps in between":          {calls{finished, again}, faults{jumpAt(30)}, repeat, nil},
 		"a minority loses its data":         {calls{finished, again}, faults{wiped("M1", 30)}, repeat, repeat},
 		"a majority does at once":           {calls{finished, again}, faults{wiped("M1", 30), wiped("M2", 40)}, nil, nil},
+		"a majority restarts with its data": {calls{finished, again}, faults{restarted("M1", 30), restarted("M2", 40)}, repeat, repeat},
 		"a majority does in turn":           {calls{finished, again}, faults{wiped("M1", 30), wiped("M2", 60)}, repeat, repeat},
 		"a majority does afterwards":        {calls{finished, again}, faults{wiped("M1", 130), wiped("M2", 140)}, repeat, repeat},
 		"a slot is skipped after a success": {calls{succeeded, skipped}, nil, nil, nil},

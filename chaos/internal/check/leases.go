@@ -37,7 +37,7 @@ func (v *Verdict) overlaps(leases []history.Lease, faults []history.Fault) {
 				continue
 			}
 			kind, until := TwoHolders, min(first.Until, second.Until)
-			if clockJumped(faults, min(first.Asked, second.Asked), second.From) {
+			if overlapExcused(first, second, faults) {
 				kind = ClockOverlap
 			}
 			v.find(Finding{
@@ -53,7 +53,7 @@ func (v *Verdict) overlaps(leases []history.Lease, faults []history.Fault) {
 func (v *Verdict) overLimit(valid []history.Lease, latest history.Lease, faults []history.Fault) {
 	holders, until := 1, latest.Until
 	for _, earlier := range valid {
-		if !clockJumped(faults, min(earlier.Asked, latest.Asked), latest.From) {
+		if !overlapExcused(earlier, latest, faults) {
 			holders, until = holders+1, min(until, earlier.Until)
 		}
 	}
@@ -63,13 +63,6 @@ func (v *Verdict) overLimit(valid []history.Lease, latest history.Lease, faults 
 			Detail: fmt.Sprintf("%s was holder %d of %q, whose limit is %d", latest.Worker, holders, latest.Name, latest.Limit),
 		})
 	}
-}
-
-// clockJumped reports whether a jump could have expired a lease's keys within a span.
-func clockJumped(faults []history.Fault, from, until time.Duration) bool {
-	return slices.ContainsFunc(faults, func(f history.Fault) bool {
-		return f.Kind == history.ClockForward && f.Until >= from && f.From <= until
-	})
 }
 
 // tokens finds tokens of one resource that repeat, or are below one that was
