@@ -88,6 +88,7 @@ type hold struct {
 	lock    *redlock.Lock // nil if the call gives none
 	resumed bool          // so it shares its token
 	won     time.Duration
+	longest time.Duration // of the leases that it has asked for
 }
 
 func (h *hold) String() string {
@@ -222,6 +223,7 @@ func (c *client) forceRelease(name string) {
 	var forced *period
 	call := c.begin("ForceRelease", lease{}, name)
 	w.locked(func() {
+		c.forcedNames = append(c.forcedNames, name)
 		forced = &period{}
 		forced.set(w.now(), true)
 		w.judge.forced[name] = append(w.judge.forced[name], forced)
@@ -235,11 +237,11 @@ func (c *client) forceRelease(name string) {
 func (c *client) forceRecover(limit time.Duration) {
 	w := c.world
 	call := c.begin("ForceRecover", lease{})
-	w.locked(func() { w.judge.forcing++; w.countMembersLocked() })
+	w.locked(func() { w.judge.forcing++; c.forcing++; w.countMembersLocked() })
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	if !call.failed(c.ForceRecover(ctx)) {
 		w.reach(call.what)
 	}
-	w.locked(func() { w.judge.forcing--; w.countMembersLocked() })
+	w.locked(func() { w.judge.forcing--; c.forcing--; w.countMembersLocked() })
 }

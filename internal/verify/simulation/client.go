@@ -21,6 +21,11 @@ type client struct {
 
 	closed   bool
 	resumeAt time.Duration // of its callers, after a pause
+
+	sawGroup    bool          // a member has answered it
+	longest     time.Duration // of the leases that it has had
+	forcing     int           // its calls of ForceRecover that are under way
+	forcedNames []string      // for which it has called ForceRelease
 }
 
 func (w *world) newClient(r random, list []*master, opts ...redlock.Option) *client {

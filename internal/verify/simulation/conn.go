@@ -159,12 +159,25 @@ func (c *conn) serveLocked() {
 			c.world.logLocked("        %s > %.60q", c.link, request)
 		}
 		c.output.expect()
-		c.session.Do(request...)
+		c.runLocked(request)
 		c.sendRepliesLocked()
 		c.master.observeLocked(c.link.client.name)
 	}
 	if (c.closed || c.wasReset) && c.travelling+len(c.requests) == 0 {
 		c.hangUpLocked()
+	}
+}
+
+// runLocked runs a request, and tells the judge what its client has learned or begun by it.
+func (c *conn) runLocked(request []string) {
+	m, client := c.master, c.link.client
+	wasMember, seat := m.memberLocked(), seating(m.server)
+	c.watchForcesLocked(request, func() { c.session.Do(request...) })
+	if m.memberLocked() && (!wasMember || seating(m.server) != seat) {
+		c.world.noteEpochLocked(m, client)
+	}
+	if wasMember && isScript(request) && !c.closed && !c.wasReset && !c.link.trouble.ongoing {
+		client.sawGroup = true
 	}
 }
 

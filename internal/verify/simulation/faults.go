@@ -135,7 +135,7 @@ func (w *world) jumpClock(span time.Duration) {
 	m, by := oneOf(w.random, w.group...), oneOf(w.random, w.upTo(2*span), w.upTo(2*span), -w.upTo(min(span, second)))
 	var member bool
 	w.locked(func() { member = m.memberLocked() })
-	// A jump that shortens a rejoin would void the checks of tokens for good.
+	// A jump that shortens a rejoin could break any promise, so the judge would have to excuse too much.
 	if member || by < 0 {
 		m.jumpClock(by)
 	}

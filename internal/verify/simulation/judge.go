@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/verify/promise"
 )
 
 // Check names something that schedules are checked for. docs/simulation.md explains each.
@@ -93,7 +94,7 @@ func (p *period) set(now time.Duration, ongoing bool) {
 
 func (p *period) since(start time.Duration) bool { return p.ongoing || (p.ever && p.last >= start) }
 
-// judge sees what callers are told, and which of the promises' conditions the faults have broken.
+// judge sees what callers are told, and the faults from which excuses.go establishes what excuses a breach.
 type judge struct {
 	holds     map[string][]*hold
 	runs      map[int64]*hold  // of Once, by slot
@@ -108,13 +109,14 @@ type judge struct {
 	resizing    bool                // lists do not show who votes, so the scenario says when there is an outage
 	absent      map[*master]*period // it is no member
 	forwardJump period
-	void        bool // a condition has failed whose harm lasts
-	listsDiffer bool
-	forced      map[string][]*period // calls of ForceRelease
+	epochs      []*epoch
+	forced      map[string][]*period       // calls of ForceRelease
+	forcedOut   map[string][]time.Duration // when a master obeyed one
 
 	// blame replaces the check of a broken P1, P2 or Once, in a scenario about a further promise.
 	blame Check
-	// despiteOutage says that this promise holds through the loss of a majority.
+	// despiteOutage says that the scenario leaves a trace of the group and of its longest lease.
+	// The judge then does not take the masters' word that there is none, since the code under test wrote it.
 	despiteOutage bool
 }
 
@@ -128,14 +130,14 @@ func newJudge() judge {
 	return judge{
 		holds: map[string][]*hold{}, runs: map[int64]*hold{}, marks: map[string]fencing.Token{},
 		succeeded: map[int64]bool{}, finished: map[int64]finish{},
-		absent: map[*master]*period{}, forced: map[string][]*period{},
+		absent: map[*master]*period{}, forced: map[string][]*period{}, forcedOut: map[string][]time.Duration{},
 	}
 }
 
 // blame counts a second holder, a token out of order or a repeated slot against check.
 func (w *world) blame(check Check) { w.locked(func() { w.judge.blame = check }) }
 
-// blameDespiteOutage is blame, and a lost majority is no excuse.
+// blameDespiteOutage is blame, in a scenario whose clients can always know of the group and its leases.
 func (w *world) blameDespiteOutage(check Check) {
 	w.locked(func() { w.judge.blame, w.judge.despiteOutage = check, true })
 }
@@ -177,11 +179,6 @@ func (w *world) countMembersLocked() {
 	if !j.resizing {
 		j.outage.set(w.now(), (j.founded && outage) || j.forcing > 0)
 	}
-	// A Recover on one list can leave a majority of the old members to another.
-	if j.listsDiffer && j.outage.ongoing && !j.void {
-		j.void = true
-		w.result.Reached["outage while lists differ"]++
-	}
 	for _, m := range w.masters {
 		if j.absent[m] == nil {
 			j.absent[m] = &period{}
@@ -190,28 +187,20 @@ func (w *world) countMembersLocked() {
 	}
 }
 
-// forgets reports whether the masters may have forgotten what they were told since start.
-func (j *judge) forgets(start time.Duration) bool {
-	return j.void || (j.outage.since(start) && !j.despiteOutage)
-}
-
-// forgetsSlots is forgets for jobs' records, which no wait makes up for.
-func (j *judge) forgetsSlots(start time.Duration) bool {
-	return j.void || j.outage.since(start)
-}
-
-// exposed reports whether a condition of P1 has failed since h was asked for.
+// exposed reports whether something has happened since h was asked for that may cost it its lock.
+// That is no excuse for a second holder.
 func (j *judge) exposed(h *hold) bool {
-	return j.forgets(h.start) || j.forwardJump.since(h.start) ||
+	return (j.outage.since(h.start) && !j.despiteOutage) || j.forwardJump.since(h.start) ||
 		slices.ContainsFunc(j.forced[h.name], func(p *period) bool { return p.since(h.start) })
 }
 
-// granted judges a new hold. A renewal needs no check, since it leaves no gap.
+// granted judges a new hold. A renewal leaves no gap, so it needs a check only after a forced release.
 func (w *world) granted(h *hold) {
 	j := &w.judge
-	var earlier []*hold
 	w.locked(func() {
-		h.won, earlier = w.now(), j.holds[h.resource()]
+		earlier := j.holds[h.resource()]
+		h.won, h.longest = w.now(), max(h.longest, h.lease.ttl)
+		h.client.longest = max(h.client.longest, h.lease.ttl)
 		j.holds[h.resource()] = append(earlier, h)
 		w.logLocked("%s holds %q", h, h.resource())
 		w.result.Reached[h.what]++
@@ -224,22 +213,33 @@ func (w *world) granted(h *hold) {
 			w.checkTokensLocked(other, h)
 		}
 	})
+	w.checkOverlaps(h)
+}
+
+// checkOverlaps compares h with every other hold of its resource.
+func (w *world) checkOverlaps(h *hold) {
+	var all []*hold
+	w.locked(func() { all = w.judge.holds[h.resource()] })
 	// The clock stands still while this goroutine runs.
-	for _, other := range earlier {
-		if other.valid() && h.valid() {
+	for _, other := range all {
+		if other != h && other.valid() && h.valid() {
 			w.locked(func() { w.checkOverlapLocked(other, h) })
 		}
 	}
 }
 
-func (w *world) checkOverlapLocked(earlier, h *hold) {
-	switch j := &w.judge; {
-	case earlier.lease.shared && h.lease.shared:
+func (w *world) checkOverlapLocked(earlier, later *hold) {
+	if earlier.won > later.won {
+		earlier, later = later, earlier
+	}
+	b := breach{promise: promise.OneHolder, earlier: earlier, later: later}
+	switch {
+	case earlier.lease.shared && later.lease.shared:
 		w.result.Reached["readers together"]++
-	case j.exposed(earlier) || j.exposed(h):
-		w.result.Reached["two holders outside the conditions"]++
+	case b.either(func(h *hold) bool { return w.judge.forcedSince(h, w.now()-h.longest) }):
+		w.result.Reached["a forced holder uses up its lease"]++
 	default:
-		w.violateLocked(cmp.Or(j.blame, OneHolder), "%s holds %q while %s does", h, h.name, earlier)
+		w.breachLocked(b, OneHolder, "%s holds %q while %s does", later, later.name, earlier)
 	}
 }
 
@@ -248,7 +248,7 @@ func (h *hold) hasOwnToken() bool { return !h.resumed && !h.lease.shared }
 func (w *world) checkTokensLocked(earlier, h *hold) {
 	j := &w.judge
 	concurrent := earlier.won >= h.start
-	if !h.hasOwnToken() || !earlier.hasOwnToken() || j.void || h.token > earlier.token || (h.token < earlier.token && concurrent) {
+	if !h.hasOwnToken() || !earlier.hasOwnToken() || h.token > earlier.token || (h.token < earlier.token && concurrent) {
 		return
 	}
 	// All clients share one wall clock, so the condition of P5 always holds.
@@ -256,19 +256,16 @@ func (w *world) checkTokensLocked(earlier, h *hold) {
 	if j.outage.since(min(h.start, earlier.start)) {
 		check = TokensSurvive
 	}
-	w.violateLocked(cmp.Or(j.blame, check), "%s got %q after %s", h, h.name, earlier)
+	w.breachLocked(breach{promise: promise.TokensRise, earlier: earlier, later: h}, check, "%s got %q after %s", h, h.name, earlier)
 }
 
 func (w *world) ran(h *hold, slot int64) {
 	w.locked(func() {
 		j := &w.judge
 		w.logLocked("%s runs slot %d", h, slot)
-		switch earlier := j.runs[slot]; {
-		case earlier == nil:
-		case j.forgetsSlots(min(h.start, earlier.start)):
-			w.result.Reached["slot repeated outside the conditions"]++
-		default:
-			w.violateLocked(cmp.Or(j.blame, SlotRunsOnce), "%s runs slot %d of %q, as %s did", h, slot, h.name, earlier)
+		if earlier := j.runs[slot]; earlier != nil {
+			b := breach{promise: promise.JobsRunOnce, earlier: earlier, later: h, slot: slot}
+			w.breachLocked(b, SlotRunsOnce, "%s runs slot %d of %q, as %s did", h, slot, h.name, earlier)
 		}
 		j.runs[slot] = h
 	})
@@ -278,8 +275,9 @@ func (w *world) ran(h *hold, slot int64) {
 func (w *world) starts(h *hold, slot int64) {
 	w.locked(func() {
 		w.logLocked("%s runs slot %d", h, slot)
-		if done, ok := w.judge.finished[slot]; ok && h.token > done.token && !w.judge.forgetsSlots(min(h.start, done.start)) {
-			w.violateLocked(SlotFinishes, "%s runs slot %d, which %s finished at %v", h, slot, done.hold, done.at)
+		if done, ok := w.judge.finished[slot]; ok && h.token > done.token {
+			b := breach{promise: promise.JobsRunOnce, earlier: done.hold, later: h, slot: slot}
+			w.breachLocked(b, SlotFinishes, "%s runs slot %d, which %s finished at %v", h, slot, done.hold, done.at)
 		}
 	})
 }
@@ -319,7 +317,6 @@ func (w *world) write(h *hold) {
 // checkKept is called as a holder finishes. It must still have a renewed lock
 // if a majority were members, and within its reach, all along.
 func (w *world) checkKept(h *hold) {
-	const aftermath = 6 * second // go-redis takes five to give up a connection
 	if h.lease.fixed || h.lease.ttl < second || h.valid() {
 		return
 	}

@@ -46,9 +46,13 @@ func (b *ledger) ran(request []string) {
 	}
 }
 
+func isScript(request []string) bool {
+	return slices.Contains([]string{"eval", "evalsha"}, strings.ToLower(request[0]))
+}
+
 // namesIn returns the locks that a call of a script is about.
 func namesIn(request []string) (names []string) {
-	if !slices.Contains([]string{"eval", "evalsha"}, strings.ToLower(request[0])) {
+	if !isScript(request) {
 		return nil
 	}
 	for _, key := range request[3 : 3+must(strconv.Atoi(request[2]))] {

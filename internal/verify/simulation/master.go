@@ -16,6 +16,7 @@ const (
 	prefix       = "lock:"
 	stateKey     = prefix + "__redfence__state"
 	recordSuffix = "__redfence__once"
+	forcedInfix  = "__redfence__forced:"
 	sharedValue  = "rf1 shared"
 	blockedValue = "rf1 blocked"
 	counters     = 4096
@@ -43,6 +44,7 @@ type master struct {
 	server   *testbed.Server // nil while it is down
 	conns    []*conn
 	snapshot testbed.Snapshot
+	flushed  bool // since its server started
 	// voidNonce is that of a membership whose writes were lost without a restart.
 	voidNonce string
 	standing  string            // as last traced
@@ -197,7 +199,7 @@ func (m *master) kill() {
 		}
 		if m.server != nil {
 			m.server.Close()
-			m.server = nil
+			m.server, m.flushed = nil, false
 		}
 	})
 }
@@ -212,7 +214,12 @@ func (m *master) restartFromSnapshot() {
 	m.suffer("restart from a snapshot", func() { m.server = must(testbed.NewServer(m.snapshot, m.clock)) })
 }
 
-func (m *master) flush() { m.suffer("flush", func() { check(m.server.Load(nil)) }) }
+func (m *master) flush() {
+	m.suffer("flush", func() {
+		check(m.server.Load(nil))
+		m.flushed = true
+	})
+}
 
 func (m *master) loseData(r random) { oneOf(r, m.restartEmpty, m.restartFromSnapshot, m.flush)() }
 
@@ -223,11 +230,8 @@ func (m *master) jumpClock(by time.Duration) {
 	}
 	m.suffer(fault, func() {
 		m.offset.Add(int64(by))
-		if j := &m.world.judge; by > 0 {
-			j.forwardJump.touch(m.world.now())
-			if !m.memberLocked() {
-				j.void = true
-			}
+		if by > 0 {
+			m.world.judge.forwardJump.touch(m.world.now())
 		}
 	})
 }

@@ -138,7 +138,6 @@ func lostMajority(w *world) {
 func differingLists(w *world) {
 	w.foundOdd()
 	w.blame(ListsDiffer)
-	w.locked(func() { w.judge.listsDiffer = true })
 	lists := [][]*master{nil, nil, nil}
 	for i := range w.IntN(3) {
 		lists[i] = slices.Clone(w.group)

@@ -32,6 +32,7 @@ var (
 	traceDir  = flag.String("save", "", "a directory for the traces of violations; the run then goes on after one")
 	showTrace = flag.Bool("trace", false, "print the trace of schedules that pass too")
 	wire      = flag.Bool("wire", false, "trace every command and reply")
+	strict    = flag.String("strict", "", "a kind of known failure that is to fail its schedule")
 	replays   = flag.Int("replays", 0, "how many seeds of each scenario TestReplay plays twice")
 )
 
@@ -54,7 +55,7 @@ func play(t *testing.T, s Scenario, seed uint64) (result Result) {
 			panic(fmt.Sprintf("%s, seed %d: %v", s.Name, seed, cause))
 		}
 	}()
-	synctest.Test(t, func(*testing.T) { result = s.Play(seed, *wire) })
+	synctest.Test(t, func(*testing.T) { result = s.Play(seed, *wire, *strict) })
 	return result
 }
 
@@ -84,7 +85,7 @@ var milestones = []Milestone{
 	"overload", "narrow link", "writes refused",
 	"clock set back", "clock set forward", "empty restart", "restart from a snapshot", "flush", "promotion", "demotion",
 	"split failover", "readers together", "further slot", "Resize", "resizer killed", "Ensure", "election", "leader observed", "Shutdown",
-	"two holders outside the conditions",
+	"a forced holder uses up its lease",
 }
 
 func TestSchedules(t *testing.T) {

@@ -166,6 +166,7 @@ func (k *caller) extend() {
 		return
 	}
 	k.work(h)
+	k.world.locked(func() { h.longest = k.load.ttl })
 	if call := k.begin("Extend", lease{ttl: k.load.ttl}, h.name); !call.failed(h.lock.Extend(context.Background(), k.load.ttl)) {
 		k.world.reach(call.what)
 	}

@@ -44,6 +44,7 @@ type world struct {
 	random
 	began   time.Time
 	wire    bool
+	strict  string           // the kind of known failure that counts as a violation
 	options []redlock.Option // of every client; set before the first
 	tasks   sync.WaitGroup   // callers, and faults that have yet to end
 
@@ -60,10 +61,10 @@ type world struct {
 }
 
 // Play runs one schedule. Call it in a synctest bubble. With wire, the trace
-// also shows every command and reply.
-func (s Scenario) Play(seed uint64, wire bool) Result {
+// also shows every command and reply. A known failure of the kind strict counts as a violation.
+func (s Scenario) Play(seed uint64, wire bool, strict string) Result {
 	w := &world{
-		random: newRandom(seed, uint64(crc32.ChecksumIEEE([]byte(s.Name)))), began: time.Now(), wire: wire,
+		random: newRandom(seed, uint64(crc32.ChecksumIEEE([]byte(s.Name)))), began: time.Now(), wire: wire, strict: strict,
 		numbers: map[string]int{}, judge: newJudge(), result: Result{Reached: map[Milestone]int{}},
 	}
 	w.quality = quality{latency: oneOf(w.random, ms/10, ms, 4*ms)}

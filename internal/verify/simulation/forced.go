@@ -1,0 +1,63 @@
+package simulation
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// forcedNotesLocked counts the notes that forced releases of name have left on the master.
+func (m *master) forcedNotesLocked(name string) int {
+	if m.server == nil {
+		return 0
+	}
+	var reply strings.Builder
+	session := m.server.Connect(&reply)
+	defer session.Close()
+	session.Do("KEYS", prefix+name+forcedInfix+"*")
+	count, _, _ := strings.Cut(strings.TrimPrefix(reply.String(), "*"), "\r")
+	return must(strconv.Atoi(count))
+}
+
+// watchForcesLocked runs a request, and tells the judge if it forces a holder out.
+// A request can do that long after ForceRelease has returned.
+func (c *conn) watchForcesLocked(request []string, run func()) {
+	notes := map[string]int{}
+	for _, name := range c.link.client.forcedNames {
+		if slices.Contains(namesIn(request), name) {
+			notes[name] = c.master.forcedNotesLocked(name)
+		}
+	}
+	run()
+	for name, before := range notes {
+		if c.master.forcedNotesLocked(name) > before {
+			c.world.forcedOutLocked(name)
+		}
+	}
+}
+
+// forcedOutLocked notes that a master has forced out a holder of name. The holder may use up the lease
+// that it has, so each holder is looked at again when that is over.
+func (w *world) forcedOutLocked(name string) {
+	j := &w.judge
+	j.forcedOut[name] = append(j.forcedOut[name], w.now())
+	for _, holds := range j.holds {
+		for _, h := range holds {
+			if h.name == name {
+				time.AfterFunc(h.longest+ms, func() { w.checkOverlaps(h) })
+			}
+		}
+	}
+}
+
+// forcedSince reports whether a master has forced out a holder of h's name since then, and since h was asked for.
+func (j *judge) forcedSince(h *hold, then time.Duration) bool {
+	times := j.forcedOut[h.name]
+	return len(times) > 0 && times[len(times)-1] >= max(then, h.start)
+}
+
+// forceShownLocked reports whether a server that the holder surely reaches has the note of a forced release.
+func (h *hold) forceShownLocked() bool {
+	return slices.ContainsFunc(h.client.reachedLocked(), func(m *master) bool { return m.forcedNotesLocked(h.name) > 0 })
+}
