@@ -52,7 +52,6 @@ func (w *world) circumstancesLocked(b breach) promise.Circumstances {
 		promise.ForceUntraced:     b.either(func(h *hold) bool { return j.forcedSince(h, 0) && !h.forceShownLocked() }),
 	}
 	for _, e := range j.epochsAfterOutage(b) {
-		before := func(h *hold) bool { return h.start <= e.at }
 		if !e.showsRecord(b.earlier.name, b.slot) {
 			found[promise.RecordUntraced] = true
 		}
@@ -63,11 +62,11 @@ func (w *world) circumstancesLocked(b breach) promise.Circumstances {
 		if e.forced && b.promise != promise.TokensRise {
 			found[promise.RecoveryForced] = true
 		}
-		silent := func(h *hold) bool { return before(h) && !slices.Contains(e.heard, h.client) }
+		silent := func(h *hold) bool { return h.start <= e.at && !slices.Contains(e.heard, h.client) }
 		if e.refounds && !e.groupShown && !e.groupRemembered && b.either(silent) {
 			found[promise.GroupUntraced] = true
 		}
-		if !e.refounds && b.either(func(h *hold) bool { return before(h) && h.longest > e.longest }) {
+		if !e.refounds && b.either(func(h *hold) bool { return silent(h) && h.longest > e.longest }) {
 			found[promise.LeaseUntraced] = true
 		}
 	}
@@ -75,8 +74,9 @@ func (w *world) circumstancesLocked(b breach) promise.Circumstances {
 }
 
 // epochsAfterOutage returns the epochs that can have forgotten one of b's holds.
+// One that began beside a majority of members had no need to forget anything.
 func (j *judge) epochsAfterOutage(b breach) []*epoch {
 	return slices.DeleteFunc(slices.Clone(j.epochs), func(e *epoch) bool {
-		return e == j.epochs[0] || e.at < b.start() || !j.outage.since(b.start())
+		return e == j.epochs[0] || e.at < b.start() || e.besideMajority || !j.outage.since(b.start())
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// forcedNotesLocked counts the notes that forced releases of name have left on the master.
+// forcedNotesLocked counts the notes that forced releases of name, or of its slots, have left on the master.
 func (m *master) forcedNotesLocked(name string) int {
 	if m.server == nil {
 		return 0
@@ -15,7 +15,7 @@ func (m *master) forcedNotesLocked(name string) int {
 	var reply strings.Builder
 	session := m.server.Connect(&reply)
 	defer session.Close()
-	session.Do("KEYS", prefix+name+forcedInfix+"*")
+	session.Do("KEYS", prefix+name+forcedNotes)
 	count, _, _ := strings.Cut(strings.TrimPrefix(reply.String(), "*"), "\r")
 	return must(strconv.Atoi(count))
 }
@@ -25,7 +25,7 @@ func (m *master) forcedNotesLocked(name string) int {
 func (c *conn) watchForcesLocked(request []string, run func()) {
 	notes := map[string]int{}
 	for _, name := range c.link.client.forcedNames {
-		if slices.Contains(namesIn(request), name) {
+		if slices.ContainsFunc(request, func(word string) bool { return strings.HasPrefix(word, prefix+name) }) {
 			notes[name] = c.master.forcedNotesLocked(name)
 		}
 	}
@@ -51,10 +51,11 @@ func (w *world) forcedOutLocked(name string) {
 	}
 }
 
-// forcedSince reports whether a master has forced out a holder of h's name since then, and since h was asked for.
+// forcedSince reports whether a master has forced out a holder of h's name since then.
+// A forced release that came before the attempt which won h was for another holder.
 func (j *judge) forcedSince(h *hold, then time.Duration) bool {
 	times := j.forcedOut[h.name]
-	return len(times) > 0 && times[len(times)-1] >= max(then, h.start)
+	return len(times) > 0 && times[len(times)-1] >= max(then, h.start, h.won-h.longest)
 }
 
 // forceShownLocked reports whether a server that the holder surely reaches has the note of a forced release.

@@ -16,7 +16,7 @@ const (
 	prefix       = "lock:"
 	stateKey     = prefix + "__redfence__state"
 	recordSuffix = "__redfence__once"
-	forcedInfix  = "__redfence__forced:"
+	forcedNotes  = "__redfence__*forced:*" // a pattern, to follow a name
 	sharedValue  = "rf1 shared"
 	blockedValue = "rf1 blocked"
 	counters     = 4096

@@ -88,6 +88,12 @@ var Scenarios = []Scenario{
 	{"twice-replaced", 1, twiceReplaced},
 	{"marked-stand-in", 1, markedStandIn},
 
+	{"wiped-group", 2, wipedGroup},
+	{"forgotten-lease", 1, forgottenLease},
+	{"stand-in-beside-majority", 1, standInBesideMajority},
+	{"replaced-beside-majority", 1, replacedBesideMajority},
+	{"forced-and-restarted", 1, forcedAndRestarted},
+
 	{"resize", 3, resizeWithHolders},
 	{"half-sealed", 1, halfSealed},
 	{"half-admitted", 1, halfAdmitted},

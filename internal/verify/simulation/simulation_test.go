@@ -20,6 +20,8 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/internal/verify/promise"
 )
 
 const defaultSchedules = 320
@@ -86,6 +88,7 @@ var milestones = []Milestone{
 	"clock set back", "clock set forward", "empty restart", "restart from a snapshot", "flush", "promotion", "demotion",
 	"split failover", "readers together", "further slot", "Resize", "resizer killed", "Ensure", "election", "leader observed", "Shutdown",
 	"a forced holder uses up its lease",
+	excused(promise.GroupUntraced), excused(promise.LeaseUntraced),
 }
 
 func TestSchedules(t *testing.T) {
@@ -117,8 +120,8 @@ func TestSchedules(t *testing.T) {
 					require.NoError(t, os.WriteFile(filepath.Join(*traceDir, fmt.Sprintf("%s-%d.txt", s.Name, seed)), []byte(trace), 0o600))
 				default:
 					failed.Store(true)
-					t.Fatalf("\n%s\n\nseed %d violates %v\nreplay: go test ./internal/verify/simulation -run 'Schedules/^%s$' -schedules 0 -seeds %d -repeat 20",
-						trace, seed, result.Violations[0], s.Name, seed)
+					t.Fatalf("\n%s\n\nseed %d violates %v\nreplay: go test ./internal/verify/simulation -run 'Schedules/^%s$' -schedules 0 -seeds %d -repeat 20 -strict=%s",
+						trace, seed, result.Violations[0], s.Name, seed, *strict)
 				}
 				if *showTrace {
 					t.Logf("seed %d\n%s", seed, strings.Join(result.Trace, "\n"))

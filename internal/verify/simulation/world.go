@@ -118,14 +118,20 @@ func (w *world) found(n int) {
 }
 
 // repair has an operator's client make every master a member.
-func (w *world) repair() {
+func (w *world) repair() { w.expectRepaired(w.tryRepair()) }
+
+const repairLimit = 90 * second // a Recover waits a minute at most
+
+func (w *world) tryRepair() error {
 	operator := w.newClient(w.random, w.group)
 	defer operator.close()
-	const limit = 90 * second // a Recover waits a minute at most
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	ctx, cancel := context.WithTimeout(context.Background(), repairLimit)
 	defer cancel()
-	err := operator.Repair(ctx)
-	w.expect(Heals, err == nil, "the group is not whole after %v of repair: %v", limit, err)
+	return operator.Repair(ctx)
+}
+
+func (w *world) expectRepaired(err error) {
+	w.expect(Heals, err == nil, "the group is not whole after %v of repair: %v", repairLimit, err)
 }
 
 // foundKnowing founds a group whose clients never take it for a new one, and
@@ -161,7 +167,11 @@ func (w *world) checkHealing() {
 	for _, c := range w.liveClients() {
 		c.reachOnly(w.group...)
 	}
-	w.repair()
+	err := w.tryRepair()
+	if err != nil && w.stoppedBetweenTwoGroups() {
+		return
+	}
+	w.expectRepaired(err)
 	// A clock that was set back keeps its keys for longer.
 	w.expectFree(NamesFree, w.longest+20*second, w.names...)
 	w.expect(Heals, w.within(30*second, func() bool {
