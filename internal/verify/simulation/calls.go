@@ -223,8 +223,8 @@ func (c *client) forceRelease(name string) {
 	var forced *period
 	call := c.begin("ForceRelease", lease{}, name)
 	w.locked(func() {
-		c.forcedNames = append(c.forcedNames, name)
 		forced = &period{}
+		c.forces[name] = forced
 		forced.set(w.now(), true)
 		w.judge.forced[name] = append(w.judge.forced[name], forced)
 	})

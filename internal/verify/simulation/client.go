@@ -22,14 +22,14 @@ type client struct {
 	closed   bool
 	resumeAt time.Duration // of its callers, after a pause
 
-	sawGroup    bool          // a member has answered it
-	longest     time.Duration // of the leases that it has had
-	forcing     int           // its calls of ForceRecover that are under way
-	forcedNames []string      // for which it has called ForceRelease
+	sawGroup bool               // a member has answered it
+	longest  time.Duration      // of the leases that it has had
+	forcing  int                // its calls of ForceRecover that are under way
+	forces   map[string]*period // its latest call of ForceRelease for each name
 }
 
 func (w *world) newClient(r random, list []*master, opts ...redlock.Option) *client {
-	c := &client{world: w}
+	c := &client{world: w, forces: map[string]*period{}}
 	for _, m := range list {
 		l := &link{client: c, master: m, random: r.fork()}
 		c.links = append(c.links, l)

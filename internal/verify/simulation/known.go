@@ -59,13 +59,16 @@ func standInRecovered(w *world, _ breach) bool {
 	})
 }
 
-// standInRenewed is a holder that renews on a restarted master and on a server which is not the group's.
+// standInRenewed is a holder that renews on a server which is not the group's, and on a master
+// that has restarted or been unseated.
 func standInRenewed(w *world, b breach) bool {
 	j := &w.judge
 	return b.promise == promise.OneHolder && !j.despiteOutage && b.either(func(h *hold) bool {
-		renewed := w.now() > h.won+h.lease.ttl/2 && !h.lease.fixed
-		restarted := func(m *master) bool { return j.absent[m].since(h.start) }
-		return renewed && len(w.standInsLocked(h.client)) > 0 && slices.ContainsFunc(common(h.client.mastersLocked(), w.group), restarted)
+		// The first lease is over, but for the drift of a master's clock.
+		renewed := w.now() > h.start+h.lease.ttl*99/100
+		absent := func(m *master) bool { return j.absent[m].since(h.start) }
+		listed := common(h.client.mastersLocked(), w.group)
+		return renewed && len(w.standInsLocked(h.client)) > 0 && slices.ContainsFunc(listed, absent)
 	})
 }
 
@@ -80,21 +83,22 @@ func forcedHolderReturned(w *world, b breach) bool {
 }
 
 // stoppedBetweenTwoGroups counts the one known failure that breaks no safety promise. The masters have been
-// taken for a new group and lost their data again, and clients have told some of the first group and some
-// of the second. No repair then ends. Delete it with its call in checkHealing.
-func (w *world) stoppedBetweenTwoGroups() (stopped bool) {
+// taken for a new group, and have lost their data again. Clients then tell them of the first group and of
+// the second in turn, and the Recover's wait begins again each time. Delete it with its call in checkHealing.
+func (w *world) stoppedBetweenTwoGroups() bool {
 	const kind = "told-of-two-groups"
-	w.locked(func() {
-		groups := map[string]bool{}
+	groups := map[string]bool{}
+	stopped := w.strict != kind && w.within(10*second, func() bool {
 		for _, e := range w.judge.epochs {
 			told := func(m *master) bool { return strings.Contains(m.server.Field(stateKey, "told"), e.group) }
 			if slices.ContainsFunc(w.group, told) {
 				groups[e.group] = true
 			}
 		}
-		if stopped = len(groups) > 1 && outsidersLocked(w.group) == len(w.group) && w.strict != kind; stopped {
-			w.result.Reached[known(kind)]++
-		}
+		return len(groups) > 1 && outsidersLocked(w.group) == len(w.group)
 	})
+	if stopped {
+		w.reach(known(kind))
+	}
 	return stopped
 }
