@@ -39,10 +39,12 @@ type Server struct {
 	denied    string // a command that it refuses, as an ACL would
 	diskFull  bool   // so it refuses every write
 	replication
+	memory
 }
 
 type replication struct {
 	replica              bool
+	replicas             int // that follow it
 	replID, formerReplID string
 }
 
@@ -210,7 +212,13 @@ func (s *Server) info(peer *server.Peer, sections []string) (handled bool) {
 		if s.replica {
 			role = "slave"
 		}
-		parts = append(parts, "# Replication\r\nrole:"+role+"\r\nconnected_slaves:0\r\nmaster_replid:"+s.replID+"\r\nmaster_replid2:"+s.formerReplID+"\r\n")
+		parts = append(parts, "# Replication\r\nrole:"+role+"\r\n"+s.replicaLines()+"master_replid:"+s.replID+"\r\nmaster_replid2:"+s.formerReplID+"\r\n")
+	}
+	if wanted("memory") {
+		parts = append(parts, s.memorySection())
+	}
+	if wanted("stats") {
+		parts = append(parts, fmt.Sprintf("# Stats\r\nevicted_keys:%d\r\n", s.evicted))
 	}
 	if parts != nil {
 		peer.WriteBulk(strings.Join(parts, "\r\n"))

@@ -33,13 +33,6 @@ func (s settings) String() string {
 	return text
 }
 
-func (s settings) address(server int) string {
-	if s.aliased {
-		return "alias-" + only(server).String() + ".invalid:6379"
-	}
-	return only(server).String() + ".invalid:6379"
-}
-
 // client is a process with one redlock.Client.
 type client struct {
 	*redlock.Client
@@ -48,6 +41,9 @@ type client struct {
 	pools []redis.UniversalClient
 	// reach is the servers that its packets get to. The world's mutex guards it.
 	reach set
+	// The names of the servers in misled lead to misledTo. The world's mutex guards these too.
+	misled   set
+	misledTo int
 }
 
 func (w *world) newClient(s settings) *client {
@@ -64,6 +60,14 @@ func (w *world) newClient(s settings) *client {
 	}
 	c.Client = (*redlock.Client)(must(engine.New(c.pools, config)))
 	return c
+}
+
+func (c *client) address(server int) string {
+	address := only(c.world.addresses[server]).String() + ".invalid:6379"
+	if c.aliased {
+		return "alias-" + address
+	}
+	return address
 }
 
 func (c *client) connect(server int) redis.UniversalClient {

@@ -1,10 +1,8 @@
 package history
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/redfence/redfence/internal/testbed"
@@ -12,51 +10,89 @@ import (
 
 // event is one thing that an operator does, or that happens to one.
 type event struct {
-	name  string
-	apply func(*world)
+	name   string
+	themes theme
+	apply  func(*world)
+	// last says that it ends the part of the start's holder, and so the history.
+	last bool
 }
 
 // next returns the events that can follow. Each depends only on how the group
 // stands, and none on what went wrong before.
 func (f *facts) next() []event {
 	// New settings change no server, so they lose nothing by coming last.
-	if f.aliased || f.otherLayout || (f.start.longest > 0 && len(f.events) >= f.start.longest) {
+	if f.aliased || f.otherLayout {
 		return nil
 	}
-	all := slices.Concat(f.restarts(), f.outages(), f.growth(), f.resizes(), f.processes(), f.newSettings())
+	themes := f.themes
+	if len(f.events) >= shallow {
+		themes &= f.start.deep
+	}
+	all := slices.Concat(
+		f.restarts(), f.outages(), f.growth(), f.resizes(), f.processes(), f.newSettings(),
+		f.evictions(), f.blindness(), f.failovers(), f.rollbacks(), f.replacements(), f.partitions(), f.forcedReleases(),
+	)
 	var distinct []event
 	for _, e := range all {
-		if !slices.ContainsFunc(distinct, func(other event) bool { return other.name == e.name }) {
+		if e.themes&themes != 0 && !slices.ContainsFunc(distinct, func(other event) bool { return other.name == e.name }) {
 			distinct = append(distinct, e)
 		}
 	}
 	return distinct
 }
 
-// begin founds the group.
+// begin founds the group, and that of the neighbours.
 func (w *world) begin(start Start) {
-	w.facts = facts{start: start, running: everyServer, owners: map[string]int{}}
+	w.facts = facts{start: start, themes: start.themes, running: everyServer, owners: map[string]int{}}
+	for server := range w.addresses {
+		w.addresses[server] = server
+	}
+	w.setReplicas(start.replicas)
 	w.useList(everyServer.first(start.masters))
 	for group := range w.prefixes() {
 		w.truths[group].voters = w.list
 	}
 	founder := w.newClient(w.settingsFor(w.list))
-	check(within(commandLimit, founder.Repair))
+	check(within(start.commandLimit(), founder.Repair))
+	if start.neighbours != 0 {
+		neighbour := w.newActor(start.neighbours)
+		check(within(start.commandLimit(), neighbour.Repair))
+		if start.used {
+			check(neighbour.awaitGrant())
+		}
+		neighbour.vanish()
+		w.uninformed, w.excused = 0, false
+	}
 	w.leaveHealthy(founder)
-	if start.holder {
+	if start.holder != noHolder {
 		w.startHolder()
 	}
+	w.lagging = w.disks[0]
 }
 
-// play applies an event, and lets a holder live with it for a while.
+// play applies an event. If there is a holder, it does so twice from the same state:
+// once with rivals that ask for its lock at once, and once to see that it lives on by itself.
 func (w *world) play(e event) {
-	w.events = append(slices.Clip(w.events), e.name)
-	if w.handover != "" {
-		w.resumeHolder()
+	w.events, w.themes, w.uninformed = append(slices.Clip(w.events), e.name), w.themes&e.themes, 0
+	if !w.held {
+		e.apply(w)
+		return
 	}
 	before := w.checkpoint()
-	e.apply(w)
-	if w.holder != nil {
+	if w.resumeHolder(); w.held {
+		e.apply(w)
+	}
+	if w.held {
+		w.challengeHolder()
+	}
+	if e.last {
+		return
+	}
+	w.restore(before)
+	if w.resumeHolder(); w.held {
+		e.apply(w)
+	}
+	if w.held {
 		w.followHolder(before)
 	}
 }
@@ -65,8 +101,14 @@ func (w *world) play(e event) {
 // stakes behind, the servers their first snapshots, and a sleeper its memory.
 func (w *world) leaveHealthy(c *client) {
 	defer c.vanish()
-	if c.awaitGrant() == nil && c.stake() == nil {
-		if !w.start.holder || w.holder != nil {
+	if c.awaitGrant() != nil {
+		return
+	}
+	// What a client gets from another group is no stake in this one.
+	if !w.checkpoint().informed(c.list, nil) {
+		w.remember(c.settings)
+	} else if c.stake() == nil {
+		if w.start.holder == noHolder || w.held {
 			w.saveDisks(c.list)
 		}
 		w.remember(c.settings)
@@ -75,36 +117,79 @@ func (w *world) leaveHealthy(c *client) {
 
 // newActor starts a process that is part of the history.
 func (w *world) newActor(list set) *client {
-	w.excused = w.excused || !w.checkpoint().informed(list, nil)
+	if !w.checkpoint().informed(list, nil) {
+		w.locked(func() { w.uninformed = list })
+	}
 	return w.newClient(w.settingsFor(list))
 }
 
-func (f *facts) restarts() (events []event) {
+// loss is a way for a server to lose its data, or to seem to.
+type loss struct {
+	// form takes the servers' letters.
+	form   string
+	strike func(w *world, server int)
+}
+
+var (
+	restartWithData = restart("with the data", func(w *world, server int) testbed.Snapshot { return must(w.servers[server].Snapshot()) })
+	restartEmpty    = restart("empty", func(*world, int) testbed.Snapshot { return nil })
+	restartEarly    = restart("from an early snapshot", func(w *world, server int) testbed.Snapshot {
+		if w.disks[server] == nil {
+			return nil
+		}
+		return w.disks[server].keys
+	})
+	flush = loss{"flush %v", func(w *world, server int) {
+		check(w.servers[server].Load(nil))
+		w.rereadLocked(server)
+	}}
+)
+
+func restart(how string, keys func(w *world, server int) testbed.Snapshot) loss {
+	return loss{"restart %v " + how, func(w *world, server int) {
+		if w.running |= only(server); w.denied[server] != "INFO" {
+			w.denied[server] = ""
+		}
+		w.bootLocked(server, testbed.Boot(keys(w, server)))
+	}}
+}
+
+// bootLocked starts a new process in a server's place, with that server's configuration.
+func (w *world) bootLocked(server int, image testbed.Image) {
+	w.becomeLocked(server, image)
+	w.servers[server].Deny(w.denied[server])
+	w.servers[server].SetPolicy(w.policies[server])
+	if w.zeros.has(server) {
+		w.servers[server].ZeroReplicationID()
+	}
+	w.setReplicas(w.replicas)
+}
+
+// on is the event in which the loss strikes servers.
+func (l loss) on(servers set, themes theme) event {
+	return event{name: fmt.Sprintf(l.form, servers), themes: themes, apply: func(w *world) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for server := range servers.each() {
+			l.strike(w, server)
+		}
+	}}
+}
+
+// victims are one voter, a majority, and all of them.
+func (f *facts) victims() []set {
 	voters := f.voters()
-	for _, servers := range []set{voters.first(1), voters.first(voters.majority()), voters, f.list &^ voters, f.list} {
-		if servers == 0 {
-			continue
+	return []set{voters.first(1), voters.first(voters.majority()), voters}
+}
+
+func (f *facts) restarts() (events []event) {
+	for _, servers := range append(f.victims(), f.list&^f.voters(), f.list) {
+		if servers != 0 {
+			events = append(events, restartWithData.on(servers, anyTheme), restartEmpty.on(servers, anyTheme), restartEarly.on(servers, anyTheme))
 		}
-		restart := func(how string, keys func(w *world, server int) testbed.Snapshot) event {
-			return event{fmt.Sprintf("restart %v %s", servers, how), func(w *world) {
-				w.mu.Lock()
-				defer w.mu.Unlock()
-				for server := range servers.each() {
-					w.becomeLocked(server, testbed.Boot(keys(w, server)))
-					w.running, w.denied[server] = w.running|only(server), ""
-				}
-			}}
-		}
-		events = append(events,
-			restart("with the data", func(w *world, server int) testbed.Snapshot { return must(w.servers[server].Snapshot()) }),
-			restart("empty", func(*world, int) testbed.Snapshot { return nil }),
-			restart("from an early snapshot", func(w *world, server int) testbed.Snapshot {
-				if w.disks[server] == nil {
-					return nil
-				}
-				return w.disks[server].keys
-			}),
-		)
+	}
+	for _, servers := range f.victims() {
+		events = append(events, flush.on(servers, hosting))
 	}
 	return events
 }
@@ -114,7 +199,7 @@ func (f *facts) outages() (events []event) {
 	voters := f.voters()
 	for _, servers := range []set{voters.last(voters.len() - voters.majority()), f.list &^ voters} {
 		if servers&f.running != 0 {
-			events = append(events, event{fmt.Sprint("stop ", servers), func(w *world) { w.locked(func() { w.stopLocked(servers) }) }})
+			events = append(events, event{name: fmt.Sprint("stop ", servers), themes: anyTheme, apply: func(w *world) { w.locked(func() { w.stopLocked(servers) }) }})
 		}
 	}
 	if f.working() != f.running {
@@ -122,7 +207,7 @@ func (f *facts) outages() (events []event) {
 	}
 	deny := func(servers set, command string) {
 		for server := range (servers & f.running).each() {
-			events = append(events, event{fmt.Sprintf("%v denies %s", servers, command), func(w *world) {
+			events = append(events, event{name: fmt.Sprintf("%v denies %s", servers, command), themes: resizing, apply: func(w *world) {
 				w.locked(func() { w.denied[server] = command })
 				w.servers[server].Deny(command)
 			}})
@@ -151,137 +236,25 @@ func (f *facts) growth() []event {
 	if spares == 0 {
 		return nil
 	}
-	return []event{{fmt.Sprint("add the spares ", spares), func(w *world) {
+	return []event{{name: fmt.Sprint("add the spares ", spares), themes: resizing, apply: func(w *world) {
 		w.rollOut(w.list | spares)
 		operator := w.newActor(w.list)
-		_ = within(patience, operator.Repair) // it never ends while a server is down
+		_ = within(w.start.patience(), operator.Repair) // it never ends while a server is down
 		w.leaveHealthy(operator)
 	}}}
 }
 
-// mishap is what cuts a resize short. It strikes once its moment has come.
-type mishap struct {
-	name   string
-	moment func(sealed, admitted, old set) bool
-	// killsNewcomers says that the new masters die, and not the operator's command.
-	killsNewcomers bool
-}
-
-func allSealed(sealed, _, old set) bool { return sealed == old }
-
-var majoritySealed = mishap{name: ", cut after a majority of seals", moment: func(sealed, _, old set) bool { return sealed.isMajorityOf(old) }}
-
-var mishaps = []mishap{
-	{name: "", moment: func(_, _, _ set) bool { return false }},
-	{name: ", cut after the first seal", moment: func(sealed, _, _ set) bool { return sealed != 0 }},
-	{name: ", cut after all seals", moment: allSealed},
-	{name: ", cut after the first admission", moment: func(_, admitted, _ set) bool { return admitted != 0 }},
-	{name: ", whose new masters die after the seals", moment: allSealed, killsNewcomers: true},
-}
-
-func (f *facts) resizes() (events []event) {
-	voters := f.voters()
-	var targets []set
-	if more := f.newcomers(2); more != 0 {
-		targets = append(targets, voters|more)
-	}
-	if voters.len() > 1 {
-		targets = append(targets, voters.first(voters.len()-2))
-	}
-	if other := f.newcomers(1); other != 0 {
-		targets = append(targets, voters&^voters.last(1)|other)
-	}
-	if others := f.newcomers(voters.len()); others != 0 {
-		targets = append(targets, others)
-	}
-	add := func(target set, m mishap) {
-		events = append(events, event{fmt.Sprintf("resize to %v%s", target, m.name), func(w *world) { w.resize(target, m) }})
-	}
-	for _, target := range targets {
-		for _, m := range mishaps {
-			if !m.killsNewcomers || target&^voters != 0 {
-				add(target, m)
-			}
-		}
-	}
-	// These are played in one form only, which keeps the search within its time.
-	if others := f.newcomers(voters.majority()); others != 0 && voters.len() > 1 {
-		add(voters.first(voters.len()-others.len())|others, mishaps[0])
-		add(targets[0], majoritySealed)
-	}
-	return events
-}
-
-func (w *world) resize(target set, m mishap) {
-	w.rollOut(w.list | target)
-	operator := w.newActor(w.list)
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	struck := false
-	w.locked(func() {
-		old, resizedAt := w.voters()&w.running, w.truths[0].resizedAt
-		w.watch = func() {
-			t := w.truths[0]
-			sealed := old.where(func(server int) bool { return w.stored[server][0].sealed() })
-			admitted := target.where(func(server int) bool {
-				s := w.stored[server][0]
-				return s.member() && t.resizedAt > resizedAt && s.seating.Roster.Epoch >= t.resizedAt
-			})
-			if struck || !m.moment(sealed, admitted, old) {
-				return
-			}
-			struck = true
-			if m.killsNewcomers {
-				w.stopLocked(target &^ old)
-			} else {
-				operator.reach = 0
-				cancel()
-			}
-		}
-	})
-	var addresses []string
-	for server := range target.each() {
-		addresses = append(addresses, operator.address(server))
-	}
-	before := w.checkpoint().truths
-	err := operator.Resize(ctx, addresses)
-	w.locked(func() { w.watch = nil })
-	if err != nil {
-		operator.vanish()
-		for group, t := range w.checkpoint().truths {
-			// It may have finished a resize that an earlier command began.
-			begun := (t.proposed != 0 && t.proposedEpoch > before[group].proposedEpoch) || t.resizedAt > max(before[group].resizedAt, before[group].proposedEpoch)
-			if begun && strings.Contains(err.Error(), "was refused") {
-				w.fail(HalfRefused, "%v", err)
-			}
-		}
-		return
-	}
-	for group := range w.prefixes() {
-		if t := w.truths[group]; t.voters != target && !w.excused {
-			w.fail(WrongMembers, "Resize returns with no error, and %v still vote", t.voters)
-		}
-	}
-	w.leaveHealthy(operator)
-	for _, list := range w.currentLists() {
-		w.useList(list)
-	}
-	w.list = operator.list
-}
-
 // processes are clients that come and go. Beside a holder they add nothing, since that repairs by itself.
 func (f *facts) processes() (events []event) {
-	if f.start.holder {
+	if f.start.holder != noHolder {
 		return nil
 	}
 	for _, list := range f.lists {
-		events = append(events, event{fmt.Sprintf("a process with the list %v takes a lock", list), func(w *world) {
-			c := w.newActor(list)
-			_ = c.awaitGrant(patience) // the judge says whether it should have got one
-			w.leaveHealthy(c)
-		}})
+		events = append(events, event{
+			name: fmt.Sprintf("a process with the list %v takes a lock", list), themes: anyTheme, apply: func(w *world) { w.takeALock(list) },
+		})
 	}
-	return append(events, event{"a client looks once, and is cut off", func(w *world) {
+	return append(events, event{name: "a client looks once, and is cut off", themes: resizing | hosting, apply: func(w *world) {
 		c := w.newActor(w.list)
 		w.remember(c.settings)
 		c.look()
@@ -290,13 +263,19 @@ func (f *facts) processes() (events []event) {
 	}})
 }
 
+func (w *world) takeALock(list set) {
+	c := w.newActor(list)
+	_ = c.awaitGrant(w.start.patience()) // the judge says whether it should have got one
+	w.leaveHealthy(c)
+}
+
 // newSettings are ways to configure the same servers differently.
 func (f *facts) newSettings() []event {
-	if f.start.holder {
+	if f.start.holder != noHolder {
 		return nil
 	}
 	return []event{
-		{"new clients know the servers by other names", func(w *world) { w.aliased = true }},
-		{"some clients switch between plain servers and Clusters", func(w *world) { w.otherLayout = true }},
+		{name: "new clients know the servers by other names", themes: resizing, apply: func(w *world) { w.aliased = true }},
+		{name: "some clients switch between plain servers and Clusters", themes: resizing, apply: func(w *world) { w.otherLayout = true }},
 	}
 }

@@ -21,6 +21,11 @@ type describer struct {
 func (c *checkpoint) fingerprint() string {
 	d := describer{at: c}
 	fmt.Fprintf(&d, "%v %v %v %v %v", c.start, c.list, slices.Sorted(slices.Values(c.lists)), c.aliased, c.otherLayout)
+	fmt.Fprint(&d, " ", c.holderList, c.replicas)
+	if c.replicas > 0 {
+		d.groups(c.lagging.stored)
+	}
+	fmt.Fprint(&d, c.addresses)
 	d.truths()
 	d.servers(c, everyServer)
 	for server, disk := range c.disks {
@@ -42,7 +47,7 @@ func (c *checkpoint) fingerprint() string {
 // situationOf describes all that a rival can see, and the truth that it is held to.
 func (c *checkpoint) situationOf(r rival) string {
 	d := describer{at: c}
-	fmt.Fprint(&d, c.start.layout, c.start.shortWait, c.stakes.renewed, r.settings, r.reach)
+	fmt.Fprint(&d, c.start.layout, c.start.shortWait, c.start.patience(), c.addresses, c.stakes.renewed, r.settings, r.reach)
 	d.truths()
 	d.servers(c, r.reach)
 	if r.memory != nil {
@@ -82,7 +87,7 @@ func number[T comparable](seen *[]T, item T) int {
 func (d *describer) truths() {
 	for group := range d.at.prefixes() {
 		t := d.at.truths[group]
-		fmt.Fprint(d, " truth ", t.voters, t.former, t.proposed, t.begun, t.finished, number(&d.epochs, t.resizedAt))
+		fmt.Fprint(d, " truth ", t.voters, t.former, t.proposed, t.begun, t.finished, t.rivalsForASeat, t.displaced, number(&d.epochs, t.resizedAt))
 	}
 }
 
@@ -91,13 +96,15 @@ func (d *describer) memory(m *memory) {
 	for server := range (m.list & m.saw.running).each() {
 		fmt.Fprint(d, " saw ", server)
 		d.groups(m.saw.stored[server])
+		// Only its run tells a server that was flushed from one that restarted empty.
+		fmt.Fprint(d, d.at.stored[server][0].nonce == "" && d.at.images[server].RunID() == m.saw.images[server].RunID())
 	}
 }
 
 func (d *describer) servers(c *checkpoint, servers set) {
 	fmt.Fprint(d, " staked ", c.serverTime.Before(c.stakes.until))
 	for server := range servers.each() {
-		fmt.Fprint(d, " server ", server, c.running.has(server), c.denied[server], c.contents[server])
+		fmt.Fprint(d, " server ", server, c.running.has(server), c.denied[server], c.policies[server], c.zeros.has(server), c.contents[server])
 		d.groups(c.stored[server])
 	}
 }
@@ -118,7 +125,7 @@ func (d *describer) groups(states [maxGroups]stored) {
 }
 
 func (d *describer) roster(r roster, group int) {
-	fmt.Fprint(d, " roster ", r.Group == d.at.truths[group].id, len(r.Seats), number(&d.epochs, r.Epoch), number(&d.epochs, r.Since), r.Before, r.Moved, slices.Sorted(slices.Values(r.Retired)))
+	fmt.Fprint(d, " roster ", r.Group == d.at.truths[group].id, d.at.isOther(r, group), len(r.Seats), number(&d.epochs, r.Epoch), number(&d.epochs, r.Since), r.Before, r.Moved, slices.Sorted(slices.Values(r.Retired)))
 	// The order of the seats follows the random nonces, so they are listed by server.
 	for server := range d.at.serversOf(r).each() {
 		for _, seat := range r.Seats {
@@ -138,6 +145,8 @@ type contents struct {
 	// knowsLease says that it has heard of the clients' lease.
 	knowsLease bool
 	contested  bool
+	// newLineage says that its replication id is not the one that its state has.
+	newLineage bool
 	// waited is how many of the waits of a repair its mark has outlasted.
 	waited int
 }
@@ -150,8 +159,9 @@ func (w *world) contentsLocked(server int) (all [maxGroups]contents) {
 		c.slot = hasSlot(s, groupPrefix, jobNames[group], w.stakes.slot)
 		c.token = counterOf(s, groupPrefix, tokenNames[group]) >= int64(w.stakes.tokens[group])
 		c.knowsLease, c.contested = numberIn(s, key, "ttl") >= lease.Milliseconds(), s.Field(key, "contested") != ""
+		c.newLineage = w.stored[server][group].current && !strings.HasSuffix(s.Field(key, "lineage"), s.ReplicationID())
 		if marked := numberIn(s, key, "marked"); marked != 0 && s.Field(key, "n") != "spare" {
-			for _, wait := range []time.Duration{3 * time.Second, lease} {
+			for _, wait := range []time.Duration{3 * time.Second, min(w.start.holderLease(), longestPause)} {
 				if w.now().Sub(time.UnixMilli(marked)) > wait {
 					c.waited++
 				}

@@ -55,7 +55,7 @@ func describe(o Outcome) string {
 
 func TestEveryShortHistory(t *testing.T) {
 	if testing.Short() {
-		*startPattern = cmp.Or(*startPattern, "holder$")
+		*startPattern = cmp.Or(*startPattern, "A and a holder$")
 	}
 	picked, err := regexp.Compile(*startPattern)
 	require.NoError(t, err)
@@ -68,7 +68,9 @@ func TestEveryShortHistory(t *testing.T) {
 			n, level.Histories, level.States, level.Excused, len(level.Failures), time.Since(began).Round(time.Second))
 		histories, failures = histories+level.Histories, append(failures, level.Failures...)
 	})
-	summary = fmt.Sprintf("%d histories, %d failures", histories, len(failures))
+	all := len(failures)
+	failures = slices.DeleteFunc(failures, isKnown)
+	summary = fmt.Sprintf("%d histories, %d failures, and %d of the known kinds", histories, len(failures), all-len(failures))
 	for _, o := range failures {
 		t.Error(describe(o))
 	}

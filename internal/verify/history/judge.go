@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/redfence/redfence/internal/verify/promise"
 )
 
 // Kind is a way for a history to fail.
@@ -23,10 +25,20 @@ const (
 	LockLost     Kind = "a holder loses its lock"
 )
 
+// breaches has the kind of failure that a broken promise is.
+var breaches = map[promise.Promise]Kind{promise.OneHolder: TwoHolders, promise.TokensRise: TokenRepeats, promise.JobsRunOnce: SlotRepeats}
+
 // Failure is what went wrong.
 type Failure struct {
 	Kind   Kind
 	Detail string
+}
+
+func (f *Failure) kind() Kind {
+	if f == nil {
+		return ""
+	}
+	return f.Kind
 }
 
 // rival is a client that tries for what another has staked.
@@ -54,27 +66,46 @@ type judge struct {
 func (j *judge) judge(w *world, c *checkpoint) {
 	// The last process may still be at work under its lease.
 	if c.serverTime.Before(c.stakes.until) {
-		j.contest(w, c, func(list set) []set { return []set{list} }, c.stakes.until.Sub(c.serverTime)-time.Second/2)
+		j.contest(w, c, func(list set) []set { return []set{list, list.first(list.majority())} }, c.stakes.until.Sub(c.serverTime)-time.Second/2)
 	}
+	j.split(w, c)
 	var renamed set
 	lists := c.currentLists()
 	if former := c.truths[0].former; former != 0 && !c.running.isMajorityOf(c.voters()) {
 		lists = append(lists, former)
 	}
 	for _, list := range lists {
-		witnessed := w.witness(c, c.settingsFor(list))
+		// A list that shows two groups may stop, until an operator corrects it.
+		witnessed := w.witness(c, c.settingsFor(list&^(c.strangers()&^c.voters())))
 		if witnessed == nil {
 			continue
 		}
 		voters := witnessed.voters()
 		j.contest(w, witnessed, func(list set) []set {
 			return []set{list, list &^ voters, list.last(list.majority())}
-		}, patience)
+		}, c.start.patience())
 		renamed |= witnessed.renamed()
 	}
 	// This comes last, so that it hides no worse failure.
 	if renamed != 0 {
 		w.fail(NewGroup, "after a new client, %v vote in a group with another id", renamed)
+	}
+}
+
+// split judges a partition that keeps a repair from happening. A process takes new stakes
+// on a majority that has lost nothing, and its rivals reach only the other servers.
+func (j *judge) split(w *world, c *checkpoint) {
+	side := c.intact(c.voters())
+	if w.failure != nil || side == c.voters() || !side.isMajorityOf(c.voters()) || side&c.strangers() != 0 {
+		return
+	}
+	w.restore(c)
+	client := w.newClient(c.settingsFor(c.list))
+	client.reachOnly(side)
+	granted := c.informed(side, nil) && client.awaitGrant() == nil && client.stake() == nil
+	if client.vanish(); granted {
+		w.keepStakes()
+		j.contest(w, w.checkpoint(), func(list set) []set { return []set{list &^ side} }, c.start.patience())
 	}
 }
 
@@ -85,18 +116,18 @@ func (w *world) witness(c *checkpoint, s settings) *checkpoint {
 		return nil
 	}
 	w.restore(c)
-	client := w.newClient(s)
+	client := w.newActor(s.list)
 	defer client.vanish()
 	// The second pause is for a repair that has two waits in a row.
-	err := client.awaitGrant(patience, patience)
+	err := client.awaitGrant(c.start.patience(), c.start.patience())
 	unaided := err
 	if err != nil {
-		if err = within(commandLimit, client.ForceRecover); err == nil {
+		if err = within(c.start.commandLimit(), client.ForceRecover); err == nil {
 			w.acceptForce(s.list)
 			err = client.awaitGrant()
 		}
 	}
-	if !c.informed(s.list, nil) {
+	if !c.informed(s.list, nil) && (err != nil || !w.checkpoint().informed(s.list, nil)) {
 		// Whatever the servers show, a list with no spares says which group the operator means.
 		if exact := s.list == c.voters() || s.list == c.truths[0].former; err != nil && exact && c.working().isMajorityOf(s.list) {
 			w.fail(LockedOut, "a new client that %v gets no lock, even after ForceRecover: %v", s, err)
@@ -113,7 +144,7 @@ func (w *world) witness(c *checkpoint, s settings) *checkpoint {
 		w.fail(LockedOut, "a new client that %v gets no lock, even after ForceRecover: %v", s, err)
 	} else if servers := w.misplaced(); servers != 0 {
 		w.fail(WrongMembers, "after a new client that %v, %v vote in a group that is not %v", s, servers, w.voters())
-	} else if unaided != nil && c.list&^c.working() == 0 && s.list == c.list && !s.aliased {
+	} else if unaided != nil && c.list&^c.working() == 0 && s.list == c.list && !s.aliased && s.list&c.strangers() == 0 {
 		w.fail(NeedsForce, "a new client that %v gets no lock: %v", s, unaided)
 	}
 	client.reachOnly(0)
@@ -138,7 +169,7 @@ func (j *judge) contest(w *world, c *checkpoint, reaches func(list set) []set, p
 }
 
 // rivals returns each list that was ever used, new and with each memory, under
-// each reach. It leaves out those that cannot know the truth.
+// each reach. It leaves out those that cannot know the truth, since any lock that they got would be excused.
 func (c *checkpoint) rivals(reaches func(list set) []set) (rivals []rival) {
 	add := func(s settings, m *memory, reaches ...set) {
 		for _, reach := range reaches {

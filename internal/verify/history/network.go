@@ -11,6 +11,9 @@ import (
 	"github.com/redfence/redfence/internal/testbed"
 )
 
+// noLife is that of no connection.
+const noLife = -1
+
 // conn is a connection on a network that loses nothing. A command runs when it
 // is written, so a read never has to wait.
 type conn struct {
@@ -27,6 +30,9 @@ func (c *client) dial(server int) (net.Conn, error) {
 	w := c.world
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if c.misled.has(server) {
+		server = c.misledTo
+	}
 	if !c.reach.has(server) || !w.running.has(server) {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
 	}
@@ -64,8 +70,13 @@ func (c *conn) run(request []string) bool {
 	w := c.client.world
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !c.client.reach.has(c.server) || c.life != w.lives[c.server] {
+	ousted := c.server == 0 && c.life == w.oustedLife
+	if !c.client.reach.has(c.server) || (c.life != w.lives[c.server] && !ousted) {
 		return false
+	}
+	if ousted {
+		w.ousted.Connect(&c.replies).Do(request...)
+		return true
 	}
 	if request[0] == "command" {
 		// A Cluster's client asks for the table of commands, which is long and which scripts do not need.

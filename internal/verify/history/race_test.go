@@ -3,4 +3,4 @@
 package history
 
 // The race detector makes a history ten times as costly, and sees each path in the shortest ones.
-func init() { *startPattern = "(Cluster|holder)$" }
+func init() { *startPattern = "with [A-C]+ (as a Cluster|and a holder)$" }

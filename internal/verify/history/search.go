@@ -23,13 +23,14 @@ type Outcome struct {
 	state   [sha256.Size]byte
 	// goesOn says that longer histories can be made of it.
 	goesOn  bool
+	themes  theme
 	excused bool
 }
 
 // Level counts the histories of one length.
 type Level struct {
 	Histories int
-	// States is how many of them ended in a new state, and Excused how many after an act that is excused.
+	// States is how many of them ended in a new state, and Excused in how many the last event had an outcome that is excused.
 	States, Excused int
 	// Failures has the first history that reached each bad state, unless a beginning of it failed in the same way.
 	Failures []Outcome
@@ -54,7 +55,7 @@ func (s *Search) Explore(starts []Start, length int, report func(length int, lev
 	for _, start := range starts {
 		steps = append(steps, step{play: func() Outcome { return s.play(func(w *world) { w.begin(start) }) }})
 	}
-	seen := map[[sha256.Size]byte]bool{}
+	seen := map[[sha256.Size]byte]theme{}
 	for n := 0; n <= length; n++ {
 		var longer []step
 		level := Level{Histories: len(steps)}
@@ -62,17 +63,24 @@ func (s *Search) Explore(starts []Start, length int, report func(length int, lev
 			if o.excused {
 				level.Excused++
 			}
-			if o.excused || seen[o.state] {
+			// A state is extended by each theme once.
+			themes := o.themes &^ seen[o.state]
+			if themes == 0 {
 				continue
 			}
-			seen[o.state] = true
-			level.States++
+			if seen[o.state] == 0 {
+				level.States++
+			} else {
+				o.Failure = nil
+			}
+			seen[o.state] |= themes
 			// A bad state may lead to a worse one, so it is extended too.
 			failed := steps[i].failed
 			if o.Failure != nil && !slices.Contains(failed, o.Failure.Kind) {
 				level.Failures, failed = append(level.Failures, o), append(slices.Clip(failed), o.Failure.Kind)
 			}
 			if o.goesOn && n < length {
+				o.end.themes = themes
 				longer = append(longer, s.successors(o.end, failed)...)
 			}
 		}
@@ -143,17 +151,12 @@ func (s *Search) play(history func(*world)) (o Outcome) {
 		w := newWorld()
 		defer w.end()
 		history(w)
-		alive := w.handover != ""
 		end := w.checkpoint()
 		o = Outcome{
 			History: strings.Join(slices.Concat([]string{end.start.String()}, end.events), separator),
-			Failure: w.failure, end: end, goesOn: alive || !end.start.holder,
+			Failure: w.failure, end: end, themes: end.themes, excused: w.excused, goesOn: end.held || end.start.holder == noHolder,
 		}
-		if end.excused {
-			o.Failure, o.excused = nil, true
-			return
-		}
-		o.state = sha256.Sum256(fmt.Append(nil, end.fingerprint(), alive, w.failure != nil))
+		o.state = sha256.Sum256(fmt.Append(nil, end.fingerprint(), end.held, w.failure.kind()))
 		if o.Failure != nil {
 			return
 		}

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"iter"
 	"math/bits"
 	"strings"
@@ -37,6 +38,12 @@ func (s set) first(n int) (first set) {
 	}
 	return first
 }
+
+// lowest is the first server of s, which must not be empty.
+func (s set) lowest() int { return bits.TrailingZeros8(uint8(s)) }
+
+// or is the letters of s, or none if it is empty.
+func (s set) or(none string) string { return cmp.Or(s.String(), none) }
 
 // last is the last n servers of s, or none if it has fewer.
 func (s set) last(n int) set {

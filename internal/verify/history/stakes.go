@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/verify/promise"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -19,10 +20,8 @@ const (
 	staked = lease * 9 / 10
 	// shortWait is the least that WithRecoveryWait takes.
 	shortWait = 3 * time.Second
-	// patience is long enough for a Recover.
-	patience = lease + 1500*time.Millisecond
-	// commandLimit is how long an operator lets a command run.
-	commandLimit = 12 * time.Second
+	// longestPause is that of a Recover on default options.
+	longestPause = time.Minute
 )
 
 var (
@@ -107,7 +106,7 @@ func (c *client) stake() error {
 		taken.lockTokens[group], taken.epochs[group] = lock.Token(), w.latestEpoch(group)
 		taken.tokens[group] = token
 		if token <= w.stakes.tokens[group] {
-			w.fail(TokenRepeats, "a client that %v gets a token that is not above an earlier one", c.settings)
+			w.breach(promise.TokensRise, nil, "a client that %v gets a token that is not above an earlier one", c.settings)
 		}
 	}
 	time.Sleep(10 * time.Millisecond) // for the slower servers
@@ -139,24 +138,24 @@ func (c *client) contest(who string, recorded [maxGroups]bool) (granted bool) {
 			continue
 		}
 		lock, err := c.TryAcquire(context.Background(), w.stakes.locks[group], briefly...)
-		if err == nil && w.now().Before(w.stakes.until) && !w.cameTooLate(group, lock.Token()) {
-			w.fail(TwoHolders, "%s gets a lock that is held", who)
+		circumstances := promise.Circumstances{promise.PauseShortened: w.cameTooLate(group), promise.RecordUntraced: !recorded[group]}
+		if err == nil && w.now().Before(w.stakes.until) {
+			w.breach(promise.OneHolder, circumstances, "%s gets a lock that is held", who)
 		}
-		if token <= w.stakes.tokens[group] {
-			w.fail(TokenRepeats, "%s gets a token that is not above the holder's", who)
+		if token <= w.stakes.tokens[group] || (err == nil && lock.Token() <= w.stakes.lockTokens[group]) {
+			w.breach(promise.TokensRise, circumstances, "%s gets a token that is not above the holder's", who)
 		}
-		if ran, _ := c.runSlot(jobNames[group], w.stakes.slot); ran && recorded[group] {
-			w.fail(SlotRepeats, "%s runs a slot that a server in its reach has a record of", who)
+		if ran, _ := c.runSlot(jobNames[group], w.stakes.slot); ran {
+			w.breach(promise.JobsRunOnce, circumstances, "%s runs a slot that a server in its reach has a record of", who)
 		}
 	}
 	return granted
 }
 
-// cameTooLate is the one excuse of WithRecoveryWait. The holder was cut off, a Recover
-// has waited for it in vain, and its rival has a higher token.
-func (w *world) cameTooLate(group int, rival fencing.Token) bool {
+// cameTooLate reports whether the holder was cut off, and a Recover with a short wait has waited for it in vain.
+func (w *world) cameTooLate(group int) bool {
 	held := w.now().Sub(w.stakes.until.Add(-staked))
-	return w.start.shortWait && !w.stakes.renewed && held >= shortWait && w.latestEpoch(group) > w.stakes.epochs[group] && rival > w.stakes.lockTokens[group]
+	return w.start.shortWait && !w.stakes.renewed && held >= shortWait && w.latestEpoch(group) > w.stakes.epochs[group]
 }
 
 // latestEpoch is the latest under which a server votes.

@@ -115,15 +115,32 @@ func (s stored) sealed() bool { return s.current && s.admitted && s.size == "sea
 // member reports whether the server takes itself for one that votes.
 func (s stored) member() bool { return s.current && s.admitted && s.size != "sealed" }
 
-// latestEpoch is that of the latest roster that the state names, as a plan or as a fact.
-func (s stored) latestEpoch() int64 {
-	epoch := max(s.seating.Roster.Epoch, s.told.Roster.Epoch)
+// roster is the one that the server has had a seat under, or else the one that it was told of.
+func (s stored) roster() roster {
+	if s.seating.Roster.Group != "" {
+		return s.seating.Roster
+	}
+	return s.told.Roster
+}
+
+// rosters has each roster that the state names, as a plan or as a fact.
+func (s stored) rosters() []roster {
+	all := []roster{s.seating.Roster, s.told.Roster}
 	for _, next := range []*proposal{s.seating.Next, s.told.Next} {
 		if next != nil {
-			epoch = max(epoch, next.Roster.Epoch)
+			all = append(all, next.Roster)
 		}
 	}
-	return epoch
+	return all
+}
+
+// rank orders the rosters of one group: by epoch, and then by how many seats have been taken anew.
+func (r roster) rank() []int64 {
+	rank := []int64{r.Epoch, 0}
+	for _, seat := range r.Seats {
+		rank[1] += seat.Gen
+	}
+	return rank
 }
 
 // hasSlot reports whether the server has a record of a job's slot.

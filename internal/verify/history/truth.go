@@ -1,6 +1,11 @@
 package history
 
-import "maps"
+import (
+	"maps"
+	"slices"
+
+	"github.com/redfence/redfence/internal/verify/promise"
+)
 
 // truth is what has really happened to one group. The search learns it by
 // watching every write, and no restart makes it forget.
@@ -16,6 +21,57 @@ type truth struct {
 	resizedAt int64
 	// begun says that the latest resize has admitted a server, and finished that it has admitted a majority.
 	begun, finished bool
+	// rivalsForASeat are two servers that different clients list in one place. Either may have the
+	// seat, and displaced is the one that has lost it to the other, by the roster whose rank is seatedAt.
+	rivalsForASeat, displaced set
+	seatedAt                  [2]int64
+}
+
+// branch is a group beside the true one. It has another id, or has gone on
+// from the servers that a resize has left, in the epochs from the given one.
+type branch struct {
+	group       string
+	since, from int64
+}
+
+func (f *facts) isOther(r roster, group int) bool {
+	return slices.ContainsFunc(f.others, func(b branch) bool {
+		return b.group == r.Group && (b.group != f.truths[group].id || (b.since == r.Since && r.Epoch >= b.from))
+	})
+}
+
+// strangers is the servers whose state is of another group.
+func (c *checkpoint) strangers() (servers set) {
+	for group := range c.prefixes() {
+		servers |= everyServer.where(func(server int) bool { return c.isOther(c.stored[server][group].roster(), group) })
+	}
+	return servers
+}
+
+// follows reports whether r is of this group, on the servers of its latest resize.
+func (t truth) follows(r roster) bool { return r.Group == t.id && r.Since >= t.resizedAt }
+
+// branchLocked follows a client that has begun a group because it could not know of the true one.
+// That is excused. If it lists every server, nothing else is left, and its group is the true one from now on.
+func (w *world) branchLocked(r roster, group int) {
+	t := &w.truths[group]
+	w.excused = true
+	if w.uninformed != w.list {
+		w.others = append(slices.Clip(w.others), branch{group: r.Group, since: r.Since, from: r.Epoch})
+		return
+	}
+	w.others = append(slices.Clip(w.others), branch{group: t.id, since: t.resizedAt, from: t.resizedAt})
+	voters := w.serversOf(r)
+	for _, known := range []set{w.list, t.former} {
+		if w.seats(r, known) {
+			voters = known
+		}
+	}
+	*t = truth{id: r.Group, voters: voters, begun: true, finished: true, rivalsForASeat: t.rivalsForASeat}
+	if r.Before != 0 {
+		t.resizedAt = r.Since
+	}
+	w.stakes.until = w.now()
 }
 
 func (f *facts) serversOf(r roster) (servers set) {
@@ -29,7 +85,7 @@ func (f *facts) serversOf(r roster) (servers set) {
 
 // seats reports whether r is a roster for exactly these servers, though some seats may be vacant.
 func (f *facts) seats(r roster, servers set) bool {
-	return len(r.Seats) == servers.len() && f.serversOf(r)&^servers == 0
+	return len(r.Seats) == servers.len() && f.serversOf(r)&^servers&^f.truths[0].rivalsForASeat == 0
 }
 
 // learnLocked follows a change of one server's state.
@@ -38,6 +94,18 @@ func (w *world) learnLocked(server, group int) {
 	if _, known := w.owners[s.nonce]; !known && s.nonce != "" {
 		w.owners = maps.Clone(w.owners)
 		w.owners[s.nonce] = server
+	}
+	if w.isOther(s.roster(), group) {
+		return
+	}
+	if r := s.seating.Roster; s.member() && t.id != "" && !t.follows(r) && w.uninformed.has(server) && (r.Group != t.id || r.Epoch > t.resizedAt) {
+		w.branchLocked(r, group)
+		return
+	}
+	if r := s.seating.Roster; s.member() && slices.Compare(r.rank(), t.seatedAt[:]) > 0 {
+		if seated := w.serversOf(r) & t.rivalsForASeat; seated.len() == 1 {
+			t.displaced, t.seatedAt = t.rivalsForASeat&^seated, [2]int64(r.rank())
+		}
 	}
 	chosen := false
 	switch next, now := s.seating.Next, s.seating.Roster; {
@@ -63,16 +131,28 @@ func (w *world) learnLocked(server, group int) {
 	t.begun, t.finished = t.begun || admitted != 0, t.finished || admitted.isMajorityOf(t.voters)
 }
 
-// shows reports whether s tells of the latest resize or, if there was none, of any past.
-func (t truth) shows(s stored) bool { return s.size != "" && s.latestEpoch() >= t.resizedAt }
+// shows reports whether s tells of the group, and of its latest resize or replacement.
+func (f *facts) shows(s stored, group int) bool {
+	t := f.truths[group]
+	return s.size != "" && slices.ContainsFunc(s.rosters(), func(r roster) bool { return t.follows(r) && f.serversOf(r)&t.displaced == 0 })
+}
+
+// ignorance has the excuses of a client that is not informed.
+func (c *checkpoint) ignorance(reached set, m *memory) promise.Circumstances {
+	t, ignorant := c.truths[0], !c.informed(reached, m)
+	changed := t.resizedAt != 0 || t.displaced != 0
+	return promise.Circumstances{
+		promise.GroupUntraced: ignorant && !changed, promise.ChangeUntraced: ignorant && changed,
+		promise.ListsDisjoint: ignorant && reached&c.strangers() != 0,
+	}
+}
 
 // informed reports whether a client has any way to know the truth of each
-// group, from the servers that it reaches or from m, which may be nil. What a
-// client does without that is excused.
+// group, from the servers that it reaches or from m, which may be nil.
 func (c *checkpoint) informed(reached set, m *memory) bool {
 	for group := range c.prefixes() {
 		shownAt := func(at *checkpoint, servers set) bool {
-			return (servers & at.running).where(func(server int) bool { return c.truths[group].shows(at.stored[server][group]) }) != 0
+			return (servers & at.running).where(func(server int) bool { return c.shows(at.stored[server][group], group) }) != 0
 		}
 		if !shownAt(c, reached) && (m == nil || !shownAt(m.saw, m.list)) {
 			return false
@@ -125,7 +205,7 @@ func (w *world) misplaced() (servers set) {
 			r := s.seating.Roster
 			// A member that slept through a resize is harmless while the others are sealed.
 			stale := r.Group == t.id && r.Epoch < t.resizedAt
-			return s.member() && !stale && !w.seats(r, t.voters)
+			return s.member() && !stale && !w.isOther(r, group) && !w.seats(r, t.voters)
 		})
 	}
 	return servers
@@ -137,7 +217,7 @@ func (c *checkpoint) renamed() (servers set) {
 		t := c.truths[group]
 		servers |= (t.voters & c.running).where(func(server int) bool {
 			s := c.stored[server][group]
-			return s.member() && s.seating.Roster.Group != t.id
+			return s.member() && s.seating.Roster.Group != t.id && !c.isOther(s.seating.Roster, group)
 		})
 	}
 	return servers

@@ -8,51 +8,29 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/testbed"
+	"github.com/redfence/redfence/internal/verify/promise"
 	"github.com/redfence/redfence/redlock"
 )
-
-// Start is what a history begins with.
-type Start struct {
-	masters int
-	layout  layout
-	// holder says that one process lives through the history, and renews a lock.
-	holder bool
-	// shortWait says that every client has WithRecoveryWait, shorter than the lease.
-	shortWait bool
-	// longest, unless it is 0, limits the length of its histories.
-	longest int
-}
-
-// Starts are the beginnings of all histories.
-var Starts = []Start{
-	{masters: 1}, {masters: 3}, {masters: 1, layout: sharded}, {masters: 1, holder: true}, {masters: 3, holder: true},
-	// The wait changes no decision but when to recover, so three masters with it get shorter histories.
-	{masters: 1, shortWait: true}, {masters: 1, holder: true, shortWait: true},
-	{masters: 3, shortWait: true, longest: 2}, {masters: 3, holder: true, shortWait: true, longest: 2},
-}
-
-func (s Start) String() string {
-	text := "start with " + everyServer.first(s.masters).String()
-	if s.layout == sharded {
-		text += " as a Cluster"
-	}
-	if s.holder {
-		text += " and a holder"
-	}
-	if s.shortWait {
-		text += " and a short recovery wait"
-	}
-	return text
-}
 
 // facts is what the search knows beside the servers' contents. It is a value:
 // its slices and maps are replaced, and never changed in place.
 type facts struct {
 	start  Start
 	events []string
+	// themes are those that all the events so far have in common.
+	themes theme
 
 	running set
 	denied  [serverCount]string
+	// policies has each server's eviction policy, if it has a memory limit.
+	policies [serverCount]string
+	// zeros are the servers whose replication id is always zeros.
+	zeros set
+	// replicas is how many follow the first server, and lagging what one has that is behind.
+	replicas int
+	lagging  *disk
+	// addresses has the letter in each server's address. One that replaces another takes that one's.
+	addresses [serverCount]int
 	// disks has each server's early snapshot, from the first time that it was used.
 	disks [serverCount]*disk
 	// list is what the operator gives to clients, and lists is every list that clients have had.
@@ -64,14 +42,17 @@ type facts struct {
 	aliased, otherLayout bool
 
 	truths [maxGroups]truth
+	// others are the groups beside the true one, which neighbours have or uninformed clients have begun.
+	others []branch
 	// owners says which server each nonce was written to.
 	owners map[string]int
 	// stakes is what the last process took before it was cut off.
 	stakes stakes
-	// handover stands for the holder between two events. It is empty if there is none, or it has lost its lock.
+	// held says that the start's holder still has its lock, and holderList is the list that it has.
+	held       bool
+	holderList set
+	// handover stands for a writer between two events.
 	handover string
-	// excused says that a client has acted which could not know better.
-	excused bool
 }
 
 // disk is a snapshot, and what a server shows after it has started from it.
@@ -106,6 +87,8 @@ type world struct {
 	closing sync.WaitGroup
 	holder  *holder
 	failure *Failure
+	// excused says that something has happened which only an excuse allows.
+	excused bool
 
 	// mu guards the rest against the clients' goroutines, which run the servers' commands.
 	mu sync.Mutex
@@ -113,6 +96,11 @@ type world struct {
 	lives  [serverCount]int
 	stored [serverCount][maxGroups]stored
 	texts  [serverCount][maxGroups][5]string // from which stored was read
+	// uninformed is the list of a client at work that cannot know the truth, if there is one.
+	uninformed set
+	// ousted is the first server's process from before a failover, which keeps the connections of oustedLife.
+	ousted     *testbed.Server
+	oustedLife int
 	// watch, if set, is called whenever a server's state has changed.
 	watch func()
 }
@@ -121,10 +109,14 @@ type world struct {
 type holder struct {
 	*client
 	lock *redlock.Lock
+	// memory is what it saw when it took the lock up.
+	memory *memory
+	// split says that a partition has cut it off from the servers that it does not reach, and its rivals from the rest.
+	split bool
 }
 
 func newWorld() *world {
-	w := &world{}
+	w := &world{oustedLife: noLife}
 	for i := range w.servers {
 		w.servers[i] = must(testbed.NewServer(nil, w.now))
 	}
@@ -146,9 +138,9 @@ func (f *facts) settingsFor(list set) settings {
 	return settings{list: list, layout: f.start.layout, aliased: f.aliased}
 }
 
-// working is the servers that run, and refuse nothing.
+// working is the servers that run, refuse nothing, and keep the keys that have no TTL.
 func (f *facts) working() set {
-	return f.running.where(func(server int) bool { return f.denied[server] == "" })
+	return f.running.where(func(server int) bool { return f.denied[server] == "" && f.policies[server] != evictsAny })
 }
 
 // fail keeps the first failure.
@@ -156,6 +148,15 @@ func (w *world) fail(kind Kind, format string, args ...any) {
 	if w.failure == nil {
 		w.failure = &Failure{Kind: kind, Detail: fmt.Sprintf(format, args...)}
 	}
+}
+
+// breach fails the history for a broken promise, unless one of the circumstances excuses that.
+func (w *world) breach(p promise.Promise, circumstances promise.Circumstances, format string, args ...any) {
+	if _, excused := circumstances.Excuse(p); excused {
+		w.excused = true
+		return
+	}
+	w.fail(breaches[p], format, args...)
 }
 
 // afterCommandLocked keeps up with what the clients write.
@@ -178,6 +179,11 @@ func (w *world) afterCommandLocked(server int) {
 func (w *world) becomeLocked(server int, image testbed.Image) {
 	w.lives[server]++
 	check(w.servers[server].Become(image))
+	w.rereadLocked(server)
+}
+
+// rereadLocked follows a change to a server that no client has made.
+func (w *world) rereadLocked(server int) {
 	for group, groupPrefix := range w.prefixes() {
 		w.texts[server][group], w.stored[server][group] = [5]string{}, readStored(w.servers[server], groupPrefix)
 	}
@@ -206,7 +212,7 @@ func (w *world) restore(c *checkpoint) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.lag.Store(int64(time.Since(c.serverTime)))
-	w.facts = c.facts
+	w.facts, w.uninformed, w.oustedLife = c.facts, 0, noLife
 	for i, image := range c.images {
 		w.becomeLocked(i, image)
 	}
@@ -234,7 +240,7 @@ func (w *world) saveDisks(servers set) {
 // remember leaves a client that sees the servers as they are now, and then sleeps.
 func (w *world) remember(s settings) {
 	// The holder is the client with a memory in the histories that have one.
-	if !w.start.holder {
+	if w.start.holder == noHolder {
 		w.memories = append(slices.Clip(w.memories), &memory{settings: s, after: len(w.events), saw: w.checkpoint()})
 	}
 }
@@ -253,6 +259,9 @@ func (w *world) end() {
 	w.closing.Wait()
 	for _, server := range w.servers {
 		server.Close()
+	}
+	if w.ousted != nil {
+		w.ousted.Close()
 	}
 	time.Sleep(time.Minute)
 }
