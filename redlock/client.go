@@ -92,8 +92,7 @@ func Dial(ctx context.Context, addrs []string, opts ...Option) (*Client, error) 
 // still held, and releases those locks. It sends what is queued and finishes a
 // repair whose wait is over, so that short-lived clients too bring a restarted
 // master back. That takes a few seconds at most, also if a master is dead or
-// frozen, except that a repair that is copying gets up to 30 seconds: a copy
-// scans every key of the database. A second call does nothing.
+// frozen. A second call does nothing.
 func (c *Client) Close() error { return c.engine().Close() }
 
 // Shutdown is Close for a process that lets its work finish. It ends all waits

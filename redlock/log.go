@@ -78,9 +78,6 @@ func (n *notices) observe(ctx context.Context, e event.Event) {
 		if len(n.loggers) == 0 {
 			n.observeMaster(ctx, e)
 		}
-	case event.Eviction:
-		n.complain(ctx, e, "eviction", "redlock: Redis may evict held locks, which gives them two holders: set its maxmemory-policy to noeviction",
-			slog.String("policy", e.Detail))
 	case event.Pause:
 		n.log(ctx, slog.LevelWarn, e, "pause", "redlock: no locks are granted until the leases that Redis may have forgotten are over",
 			slog.String("cause", e.Detail), slog.Duration("length", e.Wait.Round(100*time.Millisecond)))

@@ -37,12 +37,15 @@ func (g *Group) Resume(ctx context.Context, prefix, name, holder string, token i
 			return nil, err
 		}
 	}
+	if g.isOutdated() {
+		g.AwaitRepair(ctx)
+	}
 	if prefix != g.Prefix() {
 		return nil, fmt.Errorf("redlock: the lock was taken under the prefix %q, and this client has %q", prefix, g.Prefix())
 	}
 	return g.begin(ctx, name, o, func() (round.Grant, error) {
 		layout := g.masters.Layout()
-		claim := layout.NewClaim(name, layout.HolderValue(script.Stamped(g.NewID(""), time.Now()), g.origin, o.Label), script.Exclusive, time.Now())
+		claim := layout.NewClaim(name, script.HolderValue(script.Stamped(g.NewID(""), time.Now()), g.origin, o.Label), script.Exclusive, time.Now())
 		grant, err := g.rounds.Transfer(ctx, claim, script.ExistingClaim(claim.Key, holder), o.TTL)
 		grant.Token = token
 		return grant, err

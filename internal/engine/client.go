@@ -69,9 +69,9 @@ func New(masters []redis.UniversalClient, config Config) (*Client, error) {
 		return nil, fmt.Errorf("redlock: %w", err)
 	}
 	c := &Client{config: config, masters: slices.Clone(masters), names: names, activity: lease.NewActivity()}
-	c.layout.Store(newLayout(config.Prefix, usual, other))
+	c.layout.Store(newLayout(usual, other))
 	if other != nil && master.CanHoldOneGroup(masters) {
-		c.fallback = newLayout(config.Prefix, other, usual)
+		c.fallback = newLayout(other, usual)
 	}
 	for _, tell := range config.OnClient {
 		tell(c)

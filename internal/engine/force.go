@@ -51,15 +51,12 @@ func (g *Group) ForceRelease(ctx context.Context, name, id string) (found Forced
 func (g *Group) releaseAll(ctx context.Context, c census) error {
 	var releases []*round.Release
 	var ops []*script.Release
-	for t, lefts := range c.lefts {
-		claim, force := script.ExistingClaim(c.keys[t.key], t.holder.Value), &script.Force{}
+	for t := range c.lefts {
+		claim := script.ExistingClaim(c.keys[t.key], t.holder.Value)
 		if t.holder.Reader {
 			claim.Mode = script.Reader
 		}
-		for i := range lefts {
-			force.Stays += c.stays[i] + " "
-		}
-		release := g.rounds.NewRelease(script.Release{Request: script.Request{Claim: claim, Start: time.Now()}, Force: force})
+		release := g.rounds.NewRelease(script.Release{Request: script.Request{Claim: claim, Start: time.Now()}, Force: true})
 		releases, ops = append(releases, release), append(ops, &release.Op)
 	}
 	g.queue.Release(ops...)

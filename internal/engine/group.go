@@ -18,6 +18,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/repair"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/upgrade"
 	"github.com/redfence/redfence/internal/engine/waiting"
 )
 
@@ -35,6 +36,8 @@ type Group struct {
 	queue    *waiting.Queue
 	leases   *lease.Keeper
 	repairer *repair.Repairer
+	// joinSiblings has the other groups of a Cluster go through what this one has to, and not each at its first use.
+	joinSiblings func()
 
 	gate     sync.RWMutex   // orders a call's start against Close
 	calls    sync.WaitGroup // those that may win a lock
@@ -52,19 +55,17 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	host, _ := os.Hostname()
 	g := &Group{
 		id: rand.Text()[:script.ClientIDLength], origin: script.Origin(os.Getpid(), host),
-		events: c.config.Events, notices: c.config.Notices, onJob: c.config.OnJob, repairer: repair.New(),
+		events: c.config.Events, notices: c.config.Notices, onJob: c.config.OnJob, repairer: repair.New(upgrade.Run),
 	}
 	if len(l.prefixes) > 1 {
 		g.shard = prefix
 	}
+	g.joinSiblings = func() { l.repairAll.Do(func() { c.demandAll(l) }) }
 	g.outages.notices, g.outages.shard, g.outages.cause = g.notices, g.shard, g.outage
 	config := master.Config{
 		Layout: script.NewLayout(prefix), ClientID: g.id, Membership: c.config.Membership, Existing: c.config.Existing,
-		RecoveryWait: c.config.RecoveryWait, Shown: c.config.Names, Scans: l.scans, OtherLayout: l.otherStates,
+		RecoveryWait: c.config.RecoveryWait, Shown: c.config.Names, OtherLayout: l.otherStates,
 		OnHealth: g.reportHealth, OnDamage: g.repairer.Notice, OnChange: g.changed,
-	}
-	if g.notices != nil {
-		config.OnEviction = g.reportEviction
 	}
 	g.masters = master.Open(c.masters, c.names, config)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
@@ -91,10 +92,6 @@ func (g *Group) reportHealth(addr string, health master.Health) {
 	}
 	g.events.Post(context.Background(), e)
 	g.notices.Post(context.Background(), e)
-}
-
-func (g *Group) reportEviction(addr, policy string) {
-	g.notices.Post(context.Background(), event.Event{Kind: event.Eviction, Start: time.Now(), Master: addr, Detail: policy})
 }
 
 func (g *Group) changed(change master.Change) {
@@ -200,4 +197,19 @@ func (g *Group) NewID(stem string) string {
 func (g *Group) Origin() string { return g.origin }
 
 // AwaitRepair implements waiting.Host.
-func (g *Group) AwaitRepair(ctx context.Context) bool { return g.repairer.Demand(ctx) }
+func (g *Group) AwaitRepair(ctx context.Context) bool {
+	if g.isOutdated() {
+		g.joinSiblings()
+	}
+	return g.repairer.Demand(ctx)
+}
+
+// isOutdated reports whether a master was last seen in an earlier format.
+func (g *Group) isOutdated() bool {
+	for i := range g.masters.Electorate().Listed {
+		if errors.Is(g.masters.Cause(i), master.ErrOutdated) {
+			return true
+		}
+	}
+	return false
+}

@@ -25,11 +25,9 @@ type census struct {
 	views [][]master.KeyView
 	// lefts has each tenant's time left, by master.
 	lefts map[tenant]map[int]time.Duration
-	// stays has the nonce that each master had when it was read.
-	stays []string
 }
 
-// takeCensus reads the name's keys, and scans nothing.
+// takeCensus reads the name's keys.
 func (g *Group) takeCensus(ctx context.Context, name string) (c census, err error) {
 	slots, err := askAll(ctx, g, func(ctx context.Context, i int) ([]string, error) {
 		return g.masters.TakenSlots(ctx, i, name, lockopt.MaxLimit)
@@ -40,9 +38,6 @@ func (g *Group) takeCensus(ctx context.Context, name string) (c census, err erro
 	c.keys = append([]string{g.masters.Layout().Key(name)}, union(slots)...)
 	if c.views, err = g.view(ctx, c.keys); err != nil {
 		return c, err
-	}
-	for _, presence := range g.masters.Memory().Last {
-		c.stays = append(c.stays, presence.Nonce)
 	}
 	seen, err := askAll(ctx, g, func(ctx context.Context, i int) ([]tenant, error) { return g.tenants(ctx, i, c.keys, c.views[i]) })
 	c.lefts = map[tenant]map[int]time.Duration{}
@@ -91,7 +86,11 @@ func (g *Group) holders(c census) (holders []Info) {
 			if t.holder.Reader {
 				info.Readers = max(all.Readers, 1) // a key that a repair has blocked shows no count
 			}
-			holders = append(holders, g.heldBy(info, cmp.Or(t.holder.Value, all.Holder), lefts))
+			value := t.holder.Value
+			if t.holder.IsUnnamed() {
+				value = all.Holder
+			}
+			holders = append(holders, g.heldBy(info, value, lefts))
 		}
 	}
 	slices.SortFunc(holders, func(a, b Info) int {

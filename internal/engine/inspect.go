@@ -57,14 +57,14 @@ func (g *Group) List(ctx context.Context, pattern string) (held []Info, err erro
 		found, err := askAll(ctx, g, func(ctx context.Context, i int) (keys []string, err error) {
 			patterns := script.Patterns(pattern)
 			for at, pattern := range patterns {
-				err = errors.Join(err, g.masters.Scan(ctx, master.Ref{Master: i}, pattern, func(page master.Page) error {
+				err = errors.Join(err, g.masters.Entries(ctx, master.Ref{Master: i}, pattern, func(page master.Page) error {
 					for _, key := range page.Locks {
 						if _, slot := g.masters.Layout().ParseKey(key); slot == 0 || at == len(patterns)-1 {
 							keys = append(keys, key)
 						}
 					}
 					if at == len(patterns)-1 {
-						keys = append(keys, page.Foreign...)
+						keys = append(keys, page.Waited...)
 					}
 					return nil
 				}))

@@ -8,7 +8,6 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
-	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -40,10 +39,7 @@ type Job struct {
 func (g *Group) Jobs(ctx context.Context, pattern string) (jobs []Job, err error) {
 	err = g.untilClosed(ctx, func(ctx context.Context) error {
 		jobs, err = g.readJobs(ctx, func(ctx context.Context, i int) (records []quorum.Record, err error) {
-			err = g.masters.Scan(ctx, master.Ref{Master: i}, script.RecordPattern(pattern), func(page master.Page) error {
-				records = append(records, page.Records...)
-				return nil
-			})
+			err = g.masters.Jobs(ctx, master.Ref{Master: i}, pattern, collect(&records))
 			return records, err
 		})
 		if err == nil {
@@ -54,7 +50,7 @@ func (g *Group) Jobs(ctx context.Context, pattern string) (jobs []Job, err error
 	return jobs, err
 }
 
-// Job returns the record of one job, and scans nothing.
+// Job returns the record of one job.
 func (g *Group) Job(ctx context.Context, name string) (job Job, err error) {
 	err = g.untilClosed(ctx, func(ctx context.Context) error {
 		jobs, err := g.readNamedJobs(ctx, []string{name})
@@ -72,7 +68,18 @@ func (g *Group) readNamedJobs(ctx context.Context, names []string) ([]Job, error
 	for _, name := range names {
 		keys = append(keys, g.masters.Layout().RecordKey(name))
 	}
-	return g.readJobs(ctx, func(ctx context.Context, i int) ([]quorum.Record, error) { return g.masters.Records(ctx, i, keys) })
+	return g.readJobs(ctx, func(ctx context.Context, i int) (records []quorum.Record, err error) {
+		err = g.masters.Records(ctx, master.Ref{Master: i}, keys, collect(&records))
+		return records, err
+	})
+}
+
+// collect returns a function that adds each page to all.
+func collect(all *[]quorum.Record) func([]quorum.Record) error {
+	return func(page []quorum.Record) error {
+		*all = append(*all, page...)
+		return nil
+	}
 }
 
 // readJobs makes jobs of what the masters answer. It takes a run with no end for one that never finished.

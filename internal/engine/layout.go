@@ -16,19 +16,15 @@ import (
 // layout is one way to spread names over groups: all in one, or over the
 // sixteen of a Redis Cluster. Each group is opened by its first use.
 type layout struct {
-	prefixes []string
-	groups   []atomic.Pointer[Group]
-	// scans is nil if there is one group.
-	scans *master.Scans
+	prefixes  []string
+	groups    []atomic.Pointer[Group]
+	repairAll sync.Once
 	// otherStates has the state keys of the other layout.
 	otherStates []string
 }
 
-func newLayout(prefix string, prefixes, others []string) *layout {
+func newLayout(prefixes, others []string) *layout {
 	l := &layout{prefixes: prefixes, groups: make([]atomic.Pointer[Group], len(prefixes))}
-	if len(prefixes) > 1 {
-		l.scans = master.NewScans(prefix)
-	}
 	for _, other := range others {
 		l.otherStates = append(l.otherStates, script.NewLayout(other).State)
 	}
@@ -65,6 +61,15 @@ func (c *Client) group(l *layout, i int) (*Group, error) {
 		l.groups[i].Store(c.open(l, l.prefixes[i]))
 	}
 	return l.groups[i].Load(), nil
+}
+
+// demandAll has each group of l begin a repair, and waits for none.
+func (c *Client) demandAll(l *layout) {
+	for i := range l.groups {
+		if g, err := c.group(l, i); err == nil {
+			g.repairer.Ask()
+		}
+	}
 }
 
 // follows reports whether a call that failed with err in l is to be made again

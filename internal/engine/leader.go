@@ -20,7 +20,7 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 		if err != nil {
 			return won, err
 		}
-		value := layout.HolderValue(script.LeaderID(script.Stamped(g.NewID(""), won.At), won.Token), g.origin, o.Label)
+		value := script.HolderValue(script.LeaderID(script.Stamped(g.NewID(""), won.At), won.Token), g.origin, o.Label)
 		claim := layout.NewClaim(name, value, script.Exclusive, time.Now())
 		claim.Channel = layout.LeaderChannel(name)
 		grant, err := g.rounds.Transfer(ctx, claim, won.Claim, o.TTL)

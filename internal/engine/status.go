@@ -44,7 +44,7 @@ func (g *Group) Status(ctx context.Context) (statuses []Status, err error) {
 			if survey.Voters.Has(i) {
 				s.Seat, s.Began, s.Since = survey.SeatOf(i), survey.Roster.Beginning(), time.UnixMicro(report.Floor)
 			}
-			if errors.Is(s.Cause, master.ErrOutsider) {
+			if errors.Is(s.Cause, master.ErrOutsider) && report.Err == nil {
 				s.Cause = repair.Explain(repair.Progress{Survey: survey, Plan: plan}, i, plan.Wait)
 				s.Unused, s.CatchUp, s.Stuck = !survey.Used(), plan.Wait, plan.Case == quorum.Stuck
 			}

@@ -32,8 +32,6 @@ const (
 
 // The kinds that go only to the log.
 const (
-	// Eviction says that a master may evict keys, by the policy in Detail.
-	Eviction Kind = "eviction"
 	// Pause says that a Recover has begun for the cause in Detail, and will take Wait.
 	Pause Kind = "pause"
 	// Outage says that too few masters have voted for a while, and that no Recover is about to end that.

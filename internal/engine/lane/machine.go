@@ -11,6 +11,9 @@ import (
 // Heartbeat is the longest that a client goes without asking a master how it stands.
 const Heartbeat = time.Second
 
+// sweepAfter is fewer operations than one sweep can remove entries.
+const sweepAfter = 2000
+
 // Why the lane itself gives an operation up.
 var (
 	// ErrSilent means that the master has not answered.
@@ -86,9 +89,13 @@ type Machine struct {
 	lastStart  time.Time
 	// givenUp is the last call that must not run, while the master has yet to be told.
 	givenUp int64
-	// lastHeard is when the master last showed how it stands, or failed to. It is zero until Watch.
+	// lastHeard is when the master was last examined, or failed to be. It is zero until Watch.
 	lastHeard     time.Time
 	refusesWrites bool
+	// examined says that the master has passed an examination.
+	examined bool
+	// unswept counts the operations since the last call that examined it.
+	unswept int
 
 	trouble
 	load
@@ -213,13 +220,22 @@ func (m *Machine) Next(now time.Time) *Call {
 		}
 		m.lastNumber++
 		c.Number, c.GivenUp = m.lastNumber, m.givenUp
-		// A lane that sends nothing but releases would never hear how the master stands.
-		c.Examine = c.Probe || m.refusesWrites || (!m.lastHeard.IsZero() && now.Sub(m.lastHeard) >= Heartbeat)
+		m.examine(c, now)
 		c.start, m.lastStart = now, now
 		m.setLimits(c)
 		return c
 	}
 	return nil
+}
+
+// examine has the first call examine the master, and then one a second, however busy the lane is.
+// Since that also sweeps the ledger, it comes sooner if many entries may have been added.
+func (m *Machine) examine(c *Call, now time.Time) {
+	m.unswept += len(c.Ops)
+	due := !m.lastHeard.IsZero() && now.Sub(m.lastHeard) >= Heartbeat
+	if c.Examine = c.Probe || m.refusesWrites || !m.examined || due || m.unswept > sweepAfter; c.Examine {
+		m.unswept = 0
+	}
 }
 
 // fill moves operations from the backlog into c. It reports false if all that waited is obsolete or blocked.
@@ -281,6 +297,9 @@ func (m *Machine) Answered(now time.Time, c *Call, reply Reply) {
 	}
 	if reply.Examined {
 		m.refusesWrites = reply.RefusesWrites
+	}
+	if c.Examine {
+		m.examined = true
 		m.heard(now)
 	}
 	for i := range c.entries {

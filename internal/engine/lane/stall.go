@@ -21,6 +21,9 @@ const (
 	maxDoublings = 3
 )
 
+// TransferTime is how long so many bytes take on the slowest link that is waited for.
+func TransferTime(bytes int) time.Duration { return time.Duration(bytes) * time.Second / narrowLink }
+
 // setLimits says how long a new call is waited for.
 func (m *Machine) setLimits(c *Call) {
 	c.SlowAt = c.start.Add(m.distance.Stall())
@@ -29,7 +32,7 @@ func (m *Machine) setLimits(c *Call) {
 	}
 	c.SlowAt = c.start.Add(m.distance.Stall() << min(m.deaths, maxDoublings))
 	for _, flying := range m.calls {
-		c.transfer += time.Duration(flying.bytes) * time.Second / narrowLink
+		c.transfer += TransferTime(flying.bytes)
 	}
 }
 

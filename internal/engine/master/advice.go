@@ -59,5 +59,5 @@ func Explain(err error) error {
 // NeedsOperator reports whether a master that fails with err will go on failing until a person acts.
 func NeedsOperator(err error) bool {
 	known, ok := errors.AsType[*explained](Explain(err))
-	return (ok && known.lasting) || errors.Is(err, ErrFormat) || errors.Is(err, ErrSize) || errors.Is(err, ErrStranger)
+	return (ok && known.lasting) || errors.Is(err, ErrFormat) || errors.Is(err, ErrEvicts) || errors.Is(err, ErrSize) || errors.Is(err, ErrStranger)
 }

@@ -3,6 +3,7 @@ package master
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -25,6 +26,10 @@ var (
 	ErrRefusesWrites = errors.New("it refuses writes")
 	// ErrFormat means that a newer version wrote its state.
 	ErrFormat = errors.New("its state has a newer format than this release reads")
+	// ErrOutdated means that its state has yet to be upgraded. It matches ErrOutsider.
+	ErrOutdated = fmt.Errorf("%w: its state has the format of an earlier release", ErrOutsider)
+	// ErrEvicts means that it may evict keys that have no TTL.
+	ErrEvicts = errors.New("it may evict any key, and with it the locks, their tokens and the jobs' records")
 	// ErrLayout means that the masters have the prefix in the other key layout.
 	ErrLayout = errors.New("the prefix has another key layout on these masters")
 	// ErrSize means that the client lists fewer masters than the group has.
@@ -54,7 +59,12 @@ func (e *StepError) Unwrap() error { return e.Err }
 func translate(err error) error {
 	code, detail, _ := strings.Cut(strings.TrimPrefix(err.Error(), "ERR "), " ")
 	switch code {
+	case "RFEVICTS":
+		return fmt.Errorf("%w: its maxmemory-policy is %s, and must be noeviction or a volatile one, such as volatile-lru", ErrEvicts, detail)
 	case "RFFORMAT":
+		if version, err := strconv.ParseFloat(detail, 64); err == nil && version < script.Format {
+			return fmt.Errorf("%w, which the first lock upgrades, and so does `redfence status --wait`", ErrOutdated)
+		}
 		return fmt.Errorf("%w (format version %q): upgrade redfence", ErrFormat, detail)
 	case "RFMOVED":
 		return ErrMoved
@@ -74,7 +84,7 @@ func Answered(err error) bool {
 	if _, replied := errors.AsType[redis.Error](err); replied {
 		return true
 	}
-	for _, reply := range []error{ErrFormat, ErrSize, ErrRefusesWrites, ErrStranger, ErrMoved, ErrBusy} {
+	for _, reply := range []error{ErrFormat, ErrOutdated, ErrEvicts, ErrSize, ErrRefusesWrites, ErrStranger, ErrMoved, ErrBusy} {
 		if errors.Is(err, reply) {
 			return true
 		}

@@ -31,16 +31,12 @@ type Config struct {
 	RecoveryWait time.Duration
 	// Shown has the masters' names for people, where those differ from the names that NameAll gave.
 	Shown []string
-	// Scans is common to the groups of a client that has several, and else nil.
-	Scans *Scans
 	// OnHealth is told of a master's first health, and when it starts to vote, catch up or fail.
 	OnHealth func(master string, health Health)
 	// OnDamage is told of every answer to a lane from a master that may need a repair.
 	OnDamage func()
 	// OnChange is told whenever a master's answer or failure differs from its last.
 	OnChange func(Change)
-	// OnEviction, unless it is nil, is told of a master that may evict keys, and of its policy.
-	OnEviction func(master, policy string)
 }
 
 // Links is the lanes and the connections to the masters of one group.
@@ -65,11 +61,7 @@ type Links struct {
 
 // Open takes the names that NameAll gave the clients. It sends nothing.
 func Open(clients []redis.UniversalClient, names []string, config Config) *Links {
-	listed := len(clients)
-	if !config.Membership {
-		listed = 0
-	}
-	g := &Links{config: config, caller: script.NewCaller(config.Layout, config.ClientID, listed)}
+	g := &Links{config: config, caller: script.NewCaller(config.Layout, config.ClientID, config.Membership)}
 	g.view = newView(&g.config, names)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	for i, client := range clients {

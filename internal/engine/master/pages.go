@@ -2,7 +2,6 @@ package master
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -11,82 +10,88 @@ import (
 	"github.com/redfence/redfence/internal/engine/script"
 )
 
-// PageSize bounds the items of one call, so that none blocks a master for long.
-// A step whose items differ in cost stops sooner, by the budget in pages.lua.
-const PageSize = 500
+const (
+	// PageSize bounds the items of one call, so that none blocks a master for long.
+	// A step whose items differ in cost stops sooner, by the budget in pages.lua.
+	PageSize = 250
+	// pageBytes is about the most that a page has, either way. A master can then be repaired over a narrow link.
+	pageBytes = 64 << 10
+	// recordsAsked is more records of the usual size than fit in a page.
+	recordsAsked = 64
+)
 
-// Page is a part of a master's keys.
+// Page is a part of a master's ledger.
 type Page struct {
-	Locks   []string // their keys
-	Foreign []string // the keys of other libraries that callers wait for
-	Records []quorum.Record
+	// Locks has the keys that are held, and Waited those that callers wait for, whoever holds them.
+	Locks, Waited []string
+	Forced        []Forced
 }
 
-// parsePage reads what describe in pages.lua gives.
-func parsePage(reply fields) (page Page) {
-	for len(reply) > 0 {
-		kind, key, item := reply[0], reply[1], reply[2:]
-		reply = item
-		switch kind {
-		case "lock":
-			page.Locks = append(page.Locks, key)
-		case "foreign":
-			page.Foreign = append(page.Foreign, key)
-		default:
-			page.Records = append(page.Records, quorum.Record{
-				Key: key, Value: item[0], Ballot: item.number(1), Promised: item.number(2),
-				Started: item[3], Succeeded: item[4], Failed: item[5], Schedules: item[6],
-			})
-			reply = item[7:]
-		}
-	}
-	return page
+// Forced is the note of a forced release.
+type Forced struct {
+	// Entry names the key and the holder.
+	Entry string
+	Left  time.Duration
 }
 
-// Records reads the jobs' records under keys, and scans nothing.
-func (g *Links) Records(ctx context.Context, master int, keys []string) (records []quorum.Record, err error) {
-	for page := range slices.Chunk(keys, PageSize) {
-		reply, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "describe", keys: page})
+// walk makes a step that goes through the ledger, until that is done. It gives visit each reply without its cursor.
+func (g *Links) walk(ctx context.Context, source Ref, name, pattern string, visit func(fields) error) error {
+	const edge = "0" // the cursor at which a walk starts and ends
+	for cursor := edge; ; {
+		reply, err := g.ask(ctx, step{Ref: source, name: name, args: []string{cursor, g.Layout().Match(pattern)}, paged: true})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		records = append(records, parsePage(reply).Records...)
+		cursor = reply[len(reply)-1]
+		if err := visit(reply[:len(reply)-1]); err != nil || cursor == edge {
+			return err
+		}
 	}
-	return records, nil
 }
 
-// scanEdge is the cursor at which a SCAN starts and ends.
-const scanEdge = "0"
-
-// scanStep asks for the next keys that match, in the form "names" or "described".
-func scanStep(source Ref, cursor, match, form string) step {
-	return step{Ref: source, name: "scan", args: []string{cursor, match, strconv.Itoa(PageSize), form}}
-}
-
-// Scan visits the keys whose names match pattern, a page at a time. It visits
+// Entries visits the live entries whose names match pattern, a page at a time. It visits
 // each one that is there from its call to its return, and may visit one twice.
-func (g *Links) Scan(ctx context.Context, source Ref, pattern string, visit func(Page) error) error {
-	mayShare := g.config.Scans.covers(pattern)
-	for cursor := scanEdge; ; {
-		reply, run, err := g.askWithRun(ctx, scanStep(source, cursor, g.Layout().Match(pattern), "described"))
+func (g *Links) Entries(ctx context.Context, source Ref, pattern string, visit func(Page) error) error {
+	return g.walk(ctx, source, "entries", pattern, func(reply fields) error {
+		var page Page
+		for item := range slices.Chunk(reply, 3) {
+			switch kind, key := item[0], item[1]; kind {
+			case "lock":
+				page.Locks = append(page.Locks, key)
+			case "waited":
+				page.Waited = append(page.Waited, key)
+			default:
+				page.Forced = append(page.Forced, Forced{Entry: key, Left: item.millis(2)})
+			}
+		}
+		return visit(page)
+	})
+}
+
+// Jobs is Entries for the records of the jobs whose names match pattern.
+func (g *Links) Jobs(ctx context.Context, source Ref, pattern string, visit func([]quorum.Record) error) error {
+	return g.walk(ctx, source, "jobs", script.RecordPattern(pattern), func(keys fields) error { return g.Records(ctx, source, keys, visit) })
+}
+
+// Records visits the jobs' records under keys, a page at a time. A key that has none gives an empty record.
+func (g *Links) Records(ctx context.Context, source Ref, keys []string, visit func([]quorum.Record) error) error {
+	for len(keys) > 0 {
+		reply, err := g.ask(ctx, step{Ref: source, name: "records", keys: keyPage(keys[:min(len(keys), recordsAsked)]), paged: true})
 		if err != nil {
 			return err
 		}
-		cursor = reply[0]
-		if err := visit(parsePage(reply[2:])); err != nil || cursor == scanEdge {
+		var records []quorum.Record
+		for item := range slices.Chunk(reply, 7) {
+			records, keys = append(records, quorum.Record{
+				Key: keys[0], Value: item[0], Ballot: item.number(1), Promised: item.number(2),
+				Started: item[3], Succeeded: item[4], Failed: item[5], Schedules: item[6],
+			}), keys[1:]
+		}
+		if err := visit(records); err != nil {
 			return err
 		}
-		// Sharing pays only once the scan is wading through other keys, which does not
-		// happen on a small database, or on a server that scans just the pattern's hash slot.
-		// A server without an identity cannot be told from the Cluster's other nodes.
-		if wading := reply.number(1) < PageSize; mayShare && wading && run != "" {
-			err := g.scanTogether(ctx, source, scanKey{master: source.Master, run: run, pattern: pattern, purpose: step{Ref: source}.purpose(ctx)}, visit)
-			if !errors.Is(err, errNotShared) {
-				return err
-			}
-			mayShare = false
-		}
 	}
+	return nil
 }
 
 // Holders reads the holders of keys. It may take several calls, and then finds
@@ -95,20 +100,25 @@ func (g *Links) Scan(ctx context.Context, source Ref, pattern string, visit func
 func (g *Links) Holders(ctx context.Context, source Ref, keys []string) ([][]quorum.Holder, error) {
 	holders := make([][]quorum.Holder, len(keys))
 	// These two say where to go on among the holders of the next key.
-	score, entry := "0", ""
+	score, member := "0", ""
 	began, elapsed := time.Now(), time.Duration(0)
 	for next := 0; next < len(keys); elapsed = time.Since(began) {
-		reply, err := g.ask(ctx, step{Ref: source, name: "holders", keys: firstPage(keys[next:]), args: []string{score, entry}})
+		asked := keyPage(keys[next:])
+		if member != "" {
+			asked = asked[:1] // its holders are likely to fill the page
+		}
+		reply, err := g.ask(ctx, step{Ref: source, name: "holders", keys: asked, args: []string{score, member}, paged: true})
 		if err != nil {
 			return nil, err
 		}
 		for len(reply) > 0 {
-			end := 3 + 2*int(reply.number(0))
-			for item := range slices.Chunk(reply[3:end], 2) {
-				holders[next] = append(holders[next], quorum.Holder{Value: item[0][1:], Reader: item[0][0] == 'r', Left: elapsed + item.millis(1)})
+			end := 4 + 2*int(reply.number(0))
+			for item := range slices.Chunk(reply[4:end], 2) {
+				holder := quorum.Holder{Value: item[0][1:], Reader: item[0][0] == 'r', Left: elapsed + item.millis(1), Number: reply.number(1)}
+				holders[next] = append(holders[next], holder)
 			}
-			score, entry, reply = reply[1], reply[2], reply[end:]
-			if entry == "" {
+			score, member, reply = reply[2], reply[3], reply[end:]
+			if member == "" {
 				holders[next] = withoutRepeats(holders[next])
 				next++
 			}
@@ -135,7 +145,20 @@ func withoutRepeats(holders []quorum.Holder) []quorum.Holder {
 	return kept
 }
 
-func firstPage[T any](items []T) []T { return items[:min(len(items), PageSize)] }
+// fill adds the first of items to s with encode, until it has a page of them. It returns how many those are.
+func fill[T any](s *step, items []T, encode func(*step, T)) (count int) {
+	for bytes := 0; count < min(len(items), PageSize) && bytes < pageBytes; count++ {
+		keys, args := len(s.keys), len(s.args)
+		encode(s, items[count])
+		bytes += sizeOf(s.keys[keys:]) + sizeOf(s.args[args:])
+	}
+	return count
+}
+
+// keyPage is the first page of keys.
+func keyPage(keys []string) []string {
+	return keys[:fill(&step{}, keys, func(s *step, key string) { s.keys = append(s.keys, key) })]
+}
 
 // Action is what an Edit does.
 type Action string
@@ -160,13 +183,14 @@ type Edit struct {
 func (g *Links) EditHolders(ctx context.Context, target Ref, edits []Edit) error {
 	for len(edits) > 0 {
 		s := step{Ref: target, name: "edit_holders"}
-		for _, edit := range firstPage(edits) {
-			entry := "w" + edit.Holder.Value
+		fill(&s, edits, func(s *step, edit Edit) {
+			member := "w" + edit.Holder.Value
 			if edit.Holder.Reader {
-				entry = "r" + edit.Holder.Value
+				member = "r" + edit.Holder.Value
 			}
-			s.keys, s.args = append(s.keys, edit.Key), append(s.args, string(edit.Action), entry, itoa(edit.Holder.Left.Milliseconds()))
-		}
+			s.keys = append(s.keys, edit.Key)
+			s.args = append(s.args, string(edit.Action), member, itoa(edit.Holder.Left.Milliseconds()), itoa(edit.Holder.Number))
+		})
 		reply, err := g.ask(ctx, s)
 		if err != nil {
 			return err
@@ -184,6 +208,13 @@ func (g *Links) MergeRecords(ctx context.Context, target Ref, records []quorum.R
 	})
 }
 
+// MergeForced shortens no note.
+func (g *Links) MergeForced(ctx context.Context, target Ref, notes []Forced) error {
+	return writePages(ctx, g, step{Ref: target, name: "merge_forced"}, notes, func(s *step, note Forced) {
+		s.args = append(s.args, note.Entry, itoa(note.Left.Milliseconds()))
+	})
+}
+
 // MergeCounters lowers no counter.
 func (g *Links) MergeCounters(ctx context.Context, target Ref, counters []script.Counter) error {
 	return writePages(ctx, g, step{Ref: target, name: "merge_counters"}, counters, func(s *step, counter script.Counter) {
@@ -192,11 +223,9 @@ func (g *Links) MergeCounters(ctx context.Context, target Ref, counters []script
 }
 
 func writePages[T any](ctx context.Context, g *Links, empty step, items []T, encode func(*step, T)) error {
-	for page := range slices.Chunk(items, PageSize) {
+	for len(items) > 0 {
 		s := empty
-		for _, item := range page {
-			encode(&s, item)
-		}
+		items = items[fill(&s, items, encode):]
 		if _, err := g.ask(ctx, s); err != nil {
 			return err
 		}
@@ -206,14 +235,14 @@ func writePages[T any](ctx context.Context, g *Links, empty step, items []T, enc
 
 // Counters reads every counter that a master has stored.
 func (g *Links) Counters(ctx context.Context, source Ref) ([]script.Counter, error) {
-	const pageSize = script.CounterCount / 2
+	const pageSize = script.CounterCount / 4
 	var counters []script.Counter
 	for first := 0; first < script.CounterCount; first += pageSize {
 		names := make([]string, pageSize)
 		for i := range names {
 			names[i] = script.CounterField(first + i)
 		}
-		reply, err := g.ask(ctx, step{Ref: source, name: "counters", args: names})
+		reply, err := g.ask(ctx, step{Ref: source, name: "counters", args: names, paged: true})
 		if err != nil {
 			return nil, err
 		}
@@ -236,8 +265,7 @@ type KeyView struct {
 func (g *Links) Views(ctx context.Context, master int, keys []string) ([]KeyView, error) {
 	views := make([]KeyView, 0, len(keys))
 	for len(views) < len(keys) {
-		page := firstPage(keys[len(views):])
-		reply, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "inspect", keys: page, args: []string{g.Layout().Waiters}})
+		reply, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "inspect", keys: keyPage(keys[len(views):]), args: []string{g.Layout().Waiters}, paged: true})
 		if err != nil {
 			return nil, err
 		}
@@ -250,5 +278,10 @@ func (g *Links) Views(ctx context.Context, master int, keys []string) ([]KeyView
 
 // TakenSlots returns the keys of the slots from 1 to below limit that one master has for name.
 func (g *Links) TakenSlots(ctx context.Context, master int, name string, limit int) ([]string, error) {
-	return g.ask(ctx, step{Ref: Ref{Master: master}, name: "slots", keys: []string{g.Layout().Key(name)}, args: []string{strconv.Itoa(limit)}})
+	slots, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "slots", keys: []string{g.Layout().Key(name)}, args: []string{strconv.Itoa(limit)}})
+	keys := make([]string, len(slots))
+	for i := range slots {
+		keys[i] = g.Layout().Key(script.SlotName(name, int(slots.number(i))))
+	}
+	return keys, err
 }

@@ -28,8 +28,6 @@ type server struct {
 	// identity is nil while scripts read INFO themselves. If they cannot, it is
 	// what INFO shows outside a script, which may be nothing.
 	identity atomic.Pointer[string]
-	// policyDue is when to ask for its eviction policy. It is nil until the master has answered.
-	policyDue atomic.Pointer[time.Time]
 }
 
 func newServer(client redis.UniversalClient, stateKey string) *server {
@@ -156,6 +154,9 @@ func (s *server) node(ctx context.Context, r *route) (redis.UniversalClient, err
 	return r.client, nil
 }
 
+// identityFields are the lines of INFO that the scripts read.
+var identityFields = []string{"redis_version", "run_id", "role", "master_replid", "master_replid2", "maxmemory", "maxmemory_policy"}
+
 // identify reads INFO on the same connection as cmd, and after it. If that
 // shows another server than cmd was told of, its reply must not be used.
 func (s *server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed *string) error {
@@ -168,7 +169,7 @@ func (s *server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed
 		// This only queues the command, so it cannot fail.
 		_ = pipe.Process(ctx, sentOnce{cmd})
 	}
-	sections := []*redis.StringCmd{pipe.Info(ctx, "server"), pipe.Info(ctx, "replication")}
+	sections := []*redis.StringCmd{pipe.Info(ctx, "server"), pipe.Info(ctx, "replication"), pipe.Info(ctx, "memory")}
 	if _, err := pipe.Exec(ctx); err != nil && !Answered(err) {
 		return err
 	}
@@ -178,8 +179,8 @@ func (s *server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed
 		return cmd.Err()
 	}
 	var shown string
-	for line := range strings.Lines(sections[0].Val() + sections[1].Val()) {
-		if field, _, _ := strings.Cut(line, ":"); slices.Contains([]string{"run_id", "role", "master_replid", "master_replid2"}, field) {
+	for line := range strings.Lines(sections[0].Val() + sections[1].Val() + sections[2].Val()) {
+		if field, _, _ := strings.Cut(line, ":"); slices.Contains(identityFields, field) {
 			shown += line
 		}
 	}

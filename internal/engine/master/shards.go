@@ -21,12 +21,9 @@ var shardTags = [...]string{
 
 // Layouts returns the prefix of each group that names are spread over, in the
 // layout that a new group gets and in the other. A new one is one group, unless
-// a master is a Cluster's client. A prefix that has a hash tag has no other layout.
+// a master is a Cluster. A prefix that has a hash tag has no other layout.
 func Layouts(clients []redis.UniversalClient, prefix string, shards int) (usual, other []string, err error) {
-	clustered := slices.ContainsFunc(clients, func(client redis.UniversalClient) bool {
-		_, is := client.(*redis.ClusterClient)
-		return is
-	})
+	clustered := !CanHoldOneGroup(clients)
 	_, rest, opens := strings.Cut(prefix, "{")
 	if opens && clustered && strings.Index(rest, "}") <= 0 {
 		return nil, nil, fmt.Errorf(`the prefix %q has an empty or open hash tag: on a Cluster, use one like "{lock}:", or no brace`, prefix)
@@ -56,5 +53,5 @@ func CanHoldOneGroup(clients []redis.UniversalClient) bool {
 }
 
 // ShardOf is the index of name's group, where there are several. It uses bits
-// of the checksum that counterOf in package script does not.
+// of the checksum that CounterOf in package script does not.
 func ShardOf(name string, shards int) int { return int(crc32.ChecksumIEEE([]byte(name))>>16) % shards }

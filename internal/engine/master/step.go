@@ -30,6 +30,32 @@ type step struct {
 	name string
 	keys []string
 	args []string
+	// paged says that its reply may be a whole page.
+	paged bool
+	// of is the script that has it, if that is not repair.lua. Its reply then shows no presence.
+	of script.Steps
+}
+
+// limit is how long a step is waited for: a round's time, and that of its bytes on a narrow link.
+func (s step) limit() time.Duration {
+	bytes := sizeOf(s.keys) + sizeOf(s.args)
+	if s.paged {
+		bytes += pageBytes
+	}
+	return quorum.VoteLifetime + lane.TransferTime(bytes)
+}
+
+func sizeOf(words []string) (bytes int) {
+	const framing = 8
+	for _, word := range words {
+		bytes += len(word) + framing
+	}
+	return bytes
+}
+
+// Run makes a step of another script than repair.lua, and returns the strings of its reply.
+func (g *Links) Run(ctx context.Context, master int, s script.Step) ([]string, error) {
+	return g.ask(ctx, step{Ref: Ref{Master: master}, of: s.Of, name: s.Name, keys: s.Keys, args: s.Args, paged: true})
 }
 
 // run makes a step around the master's lane, so that locks do not queue behind
@@ -38,8 +64,8 @@ func (g *Links) run(ctx context.Context, s step) (answer, error) {
 	server, start := g.servers[s.Master], time.Now()
 	r := server.current()
 	purpose, answeredBefore := s.purpose(ctx), r.stepsAnswered.Load()
-	a, err := aside(ctx, g, r.steps[purpose], func(wanted context.Context) (a answer, err error) {
-		call := script.Step{Name: s.name, Expects: s.expects, Keys: s.keys, Args: s.args}
+	a, err := aside(ctx, g, r.steps[purpose], s.limit(), func(wanted context.Context) (a answer, err error) {
+		call := script.Step{Of: s.of, Name: s.name, Expects: s.expects, Keys: s.keys, Args: s.args}
 		// Every step may run twice, and a stale connection is no news of the master.
 		const tries = 3
 		for range tries {
@@ -49,6 +75,8 @@ func (g *Links) run(ctx context.Context, s step) (answer, error) {
 		}
 		if err == nil {
 			r.stepsAnswered.Add(1)
+		}
+		if err == nil && s.of == (script.Steps{}) {
 			_, _, _ = g.view.observe(s.Master, a) // a step has no vote to count
 		}
 		return a, err
@@ -68,9 +96,9 @@ func stale(err error) bool {
 }
 
 // aside runs call on a goroutine of its own once underWay has room, and waits
-// for it until ctx ends or a round's time is over.
-func aside[T any](ctx context.Context, g *Links, underWay chan struct{}, call func(wanted context.Context) (T, error)) (none T, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, quorum.VoteLifetime)
+// for it until ctx ends or limit is over.
+func aside[T any](ctx context.Context, g *Links, underWay chan struct{}, limit time.Duration, call func(wanted context.Context) (T, error)) (none T, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	select {
 	case underWay <- struct{}{}:
@@ -98,17 +126,11 @@ func aside[T any](ctx context.Context, g *Links, underWay chan struct{}, call fu
 
 // ask runs a step for its fields.
 func (g *Links) ask(ctx context.Context, s step) (fields, error) {
-	reply, _, err := g.askWithRun(ctx, s)
-	return reply, err
-}
-
-// askWithRun also returns the identity of the server that answered, which is empty if it shows none.
-func (g *Links) askWithRun(ctx context.Context, s step) (reply fields, run string, err error) {
 	a, err := g.run(ctx, s)
 	if err != nil && s.expects[0] != "" {
 		err = &StepError{Master: s.Master, Name: g.Name(s.Master), Err: err}
 	}
-	return asFields(a.Results), a.run(), err
+	return asFields(a.Results), err
 }
 
 // fields is a reply of repair.lua.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -36,7 +35,7 @@ func (g *Links) Reports(ctx context.Context, enough func(answered, members quoru
 		calls.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, lane.MinStall+g.stall(i))
 			defer cancel()
-			// With the second key that every lock names, a Cluster behind a plain address refuses this as it would a lock.
+			// With a second key, as every lock has, a Cluster behind a plain address refuses this as it would a lock.
 			reports[i] = g.report(ctx, step{Ref: Ref{Master: i}, name: "status", keys: []string{g.Layout().Waiters}})
 			finished <- i
 		})
@@ -85,7 +84,7 @@ func (g *Links) report(ctx context.Context, s step) Report {
 
 // Unusable is the status of a master that has failed with err.
 func Unusable(err error) quorum.Status {
-	return quorum.Status{Err: Explain(err), Refused: Answered(err), Foreign: errors.Is(err, ErrFormat)}
+	return quorum.Status{Err: Explain(err), Refused: Answered(err), Foreign: errors.Is(err, ErrFormat) || errors.Is(err, ErrOutdated)}
 }
 
 // hasOtherLayout looks for the prefix in the other key layout.
@@ -94,7 +93,9 @@ func (g *Links) hasOtherLayout(ctx context.Context, master int) (bool, error) {
 		return false, nil
 	}
 	s := g.servers[master]
-	return aside(ctx, g, s.current().steps[step{name: "status"}.purpose(ctx)], func(context.Context) (bool, error) { return s.hasGroupAt(g.ctx, g.config.OtherLayout) })
+	return aside(ctx, g, s.current().steps[step{name: "status"}.purpose(ctx)], quorum.VoteLifetime, func(context.Context) (bool, error) {
+		return s.hasGroupAt(g.ctx, g.config.OtherLayout)
+	})
 }
 
 // Mark carries out one marking of a plan, and returns the master's status.
@@ -129,12 +130,10 @@ func (g *Links) Redial(master int) {
 	s.goRound(g.ctx, s.current(), true, "")
 }
 
-// Admission is what a master stores beside its seating. Seats and Cohort are only for a member.
+// Admission is what a master stores beside its seating.
 type Admission struct {
-	Seats  int
 	Floor  int64
 	MaxTTL time.Duration
-	Cohort []string
 }
 
 // Change gives a master a new standing and seating, and returns how to name it from now on.
@@ -142,8 +141,8 @@ func (g *Links) Change(ctx context.Context, ref Ref, change quorum.Change, admis
 	// Marshal cannot fail, since the value has only numbers and strings.
 	seating, _ := json.Marshal(change.Seating)
 	_, err := g.ask(ctx, step{Ref: ref, name: "change", args: []string{
-		standingNames[change.Standing], string(seating), strconv.Itoa(admission.Seats),
-		itoa(admission.Floor), itoa(admission.MaxTTL.Milliseconds()), strings.Join(admission.Cohort, " "),
+		standingNames[change.Standing], string(seating), strconv.Itoa(len(change.Seating.Roster.Seats)),
+		itoa(admission.Floor), itoa(admission.MaxTTL.Milliseconds()),
 	}})
 	ref.expects[0], ref.expects[2] = standingNames[change.Standing], string(seating)
 	return ref, err

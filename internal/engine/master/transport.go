@@ -1,6 +1,7 @@
 package master
 
 import (
+	"errors"
 	"strings"
 	"time"
 
@@ -43,13 +44,17 @@ func (t transport) Send(c *lane.Call) (reply lane.Reply, failure lane.Failure) {
 		if damaged {
 			g.config.OnDamage()
 		}
-		g.checkPolicy(t.master, c.SlowAt)
 	}
 	return reply, failure
 }
 
 // Down implements lane.Transport.
-func (t transport) Down(err error) { t.group.view.failed(t.master, err) }
+func (t transport) Down(err error) {
+	t.group.view.failed(t.master, err)
+	if errors.Is(err, ErrOutdated) {
+		t.group.config.OnDamage()
+	}
+}
 
 // Overloaded implements lane.Transport.
 func (t transport) Overloaded(is bool) {

@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
 )
 
 var standingNames = [...]string{
@@ -84,29 +83,24 @@ func newView(config *Config, names []string) *view {
 
 // parseStatus reads the first item of a script's reply.
 func (v *view) parseStatus(text string) (s quorum.Status) {
-	const run, standing, size, ttl, nonce, seating, told, count = 0, 1, 2, 3, 4, 5, 6, 7
-	fields := append(strings.SplitN(text, " ", count), make([]string, count)...)
+	p := script.ParsePresence(text)
 	if !v.config.Membership {
-		return quorum.Status{Presence: quorum.Presence{Standing: quorum.Member, Run: fields[run], Seats: len(v.names)}}
+		return quorum.Status{Presence: quorum.Presence{Standing: quorum.Member, Run: p.Run, Seats: len(v.names)}}
 	}
-	s.Run, s.Nonce, s.Stored, s.StoredTold = fields[run], fields[nonce], fields[seating], fields[told]
-	s.Standing = max(quorum.Unmarked, quorum.Standing(max(0, slices.Index(standingNames[:], fields[standing]))))
-	millis, _ := strconv.ParseInt(fields[ttl], 10, 64)
-	s.MaxTTL = time.Duration(millis) * time.Millisecond
+	return StatusOf(p)
+}
+
+// StatusOf is what a presence says. It leaves out a seating or a telling that is damaged.
+func StatusOf(p script.Presence) (s quorum.Status) {
+	s.Run, s.Nonce, s.Stored, s.StoredTold = p.Run, p.Nonce, p.Seating, p.Told
+	s.Standing = max(quorum.Unmarked, quorum.Standing(max(0, slices.Index(standingNames[:], p.Standing))))
+	s.Seats, s.MaxTTL = min(p.Seats, quorum.MaxMasters), p.MaxTTL
 	if json.Unmarshal([]byte(s.Stored), &s.Seating) != nil || !fits(s.Seating.Roster, s.Seating.Next) {
 		s.Seating = quorum.Seating{}
 	}
-	// An earlier version says this only in place of the size.
-	s.Seating.Spare = s.Seating.Spare || fields[size] == standingNames[quorum.Spare]
 	if json.Unmarshal([]byte(s.StoredTold), &s.Told) != nil || !fits(s.Told.Roster, s.Told.Next) || (s.Told.Chosen && s.Told.Next == nil) {
 		s.Told = quorum.Telling{}
 	}
-	var err error
-	if s.Seats, err = strconv.Atoi(fields[size]); err != nil && fields[size] != "" {
-		// A master that is or was sealed or a spare has a word in place of the size, so its roster gives that.
-		s.Seats = max(1, len(s.Seating.Roster.Seats))
-	}
-	s.Seats = min(s.Seats, quorum.MaxMasters)
 	return s
 }
 
@@ -154,7 +148,7 @@ func (v *view) needsRepair(master int) bool {
 	if v.memory.Last[master].Standing == quorum.Spare {
 		return m.Voters.Len() < m.Config.Seats
 	}
-	return !m.Voters.Has(master) || m.SeatOf(master) == quorum.NoSeat
+	return !m.Voters.Has(master)
 }
 
 func (v *view) failed(master int, cause error) {

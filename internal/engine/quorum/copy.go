@@ -2,17 +2,23 @@ package quorum
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
 // Holder is one lease on a key, as one master has it.
 type Holder struct {
-	Value  string // empty if the master knows only that someone holds it
+	Value  string
 	Reader bool
 	Left   time.Duration
+	// Number says how late it is among the holders of its name.
+	Number int64
 }
 
-// ID is the holder without its time, for use as a key.
+// IsUnnamed reports whether the master knows only that someone holds the key until then.
+func (h Holder) IsUnnamed() bool { return strings.HasPrefix(h.Value, "rf1 unnamed ") }
+
+// ID is the holder without its time and number, for use as a key.
 func (h Holder) ID() Holder { return Holder{Value: h.Value, Reader: h.Reader} }
 
 // Holdings is each master's holders of one key.
@@ -20,7 +26,7 @@ type Holdings [][]Holder
 
 // Candidate is a holder that may have a majority.
 type Candidate struct {
-	Holder     // with its longest time left
+	Holder     // with its longest time left, and its highest number
 	On     Set // the masters that have it
 }
 
@@ -38,12 +44,13 @@ func (h Holdings) Candidates(sources, members Set, config Config) (candidates []
 				at, index[id], candidates = len(candidates), len(candidates), append(candidates, Candidate{Holder: id})
 			}
 			candidates[at].On |= Only(i)
+			candidates[at].Number = max(candidates[at].Number, holder.Number)
 			if sources.Has(i) {
 				candidates[at].Left = max(candidates[at].Left, holder.Left)
 			}
-			if holder.Value == "" && holder.Reader {
+			if holder.IsUnnamed() && holder.Reader {
 				mayBeReader |= Only(i)
-			} else if holder.Value == "" {
+			} else if holder.IsUnnamed() {
 				mayBeAnyone |= Only(i)
 			}
 		}
@@ -54,7 +61,7 @@ func (h Holdings) Candidates(sources, members Set, config Config) (candidates []
 		if c.Reader {
 			may |= mayBeReader
 		}
-		if c.Value == "" {
+		if c.IsUnnamed() {
 			may = anyone
 		}
 		return c.On&sources == 0 || config.Blocks(members&^may)

@@ -48,7 +48,7 @@ func (p Presence) SameServer(other Presence) bool {
 // admitted reports whether the master has been a member since it last lost data.
 func (p Presence) admitted() bool { return p.Standing == Member || p.Standing == Sealed }
 
-// hasSeat reports whether it was admitted to a seat. The first version admitted members without.
+// hasSeat reports whether it was admitted to a seat.
 func (p Presence) hasSeat() bool {
 	return p.admitted() && p.SeatingIsCurrent() && p.Seating.Seat != NoSeat
 }
@@ -84,7 +84,7 @@ func (t Telling) names(roster Roster) bool {
 	if t.Chosen {
 		told = t.Next.Roster
 	}
-	return t.Named && told.Group == roster.Group && told.lineup().Since == roster.lineup().Since
+	return t.Named && told.Group == roster.Group && told.Since == roster.Since
 }
 
 // Past is what is known of one group. A client gathers it from every master,

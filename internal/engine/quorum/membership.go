@@ -4,7 +4,7 @@ package quorum
 type Membership struct {
 	// Config is the size by which votes are counted.
 	Config Config
-	// Past has no roster if the group is new, or if only the first version has written to it.
+	// Past has no roster if the group is new, or if nothing shows more of it than that it has existed.
 	Past
 	// Voters are the members whose votes count, and Sealed those that have stopped for a resize.
 	Voters, Sealed Set
@@ -44,8 +44,8 @@ func Assess(masters []Presence, memory *Memory) Membership {
 			m.Strangers |= Only(i)
 		case m.Tied || !p.admitted():
 		case !roster.exists():
-			// The first version gave no seats, so its members vote if the list is just as long as their group.
-			if p.Seats == m.Config.Listed && p.Seats == m.Config.Seats {
+			// With the membership check off, every master shows as a member that has no stay.
+			if p.Nonce == "" {
 				m.Voters |= Only(i)
 			}
 		case !p.SeatingIsCurrent() || !p.Seating.occupies(roster):
@@ -108,7 +108,7 @@ func (m Membership) goal() placement {
 // Named is the masters that the group has a seat for.
 func (m Membership) Named() Set { return m.goal().named }
 
-// SeatOf is the seat of a master that votes. It is NoSeat for a member that the first version admitted.
+// SeatOf is the seat of a master that votes. It is NoSeat with the membership check off.
 func (m Membership) SeatOf(master int) int {
 	if !m.Roster.exists() {
 		return NoSeat

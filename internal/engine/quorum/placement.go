@@ -64,6 +64,10 @@ func place(roster Roster, masters []Presence, memory *Memory) placement {
 // sure is the named servers of which there is no doubt. Only those count for a Recover.
 func (p placement) sure() Set { return p.named &^ p.doubtful }
 
+func (p placement) hasMajorityAmong(masters Set) bool {
+	return len(p.roster.Seats) <= len(p.seats) && p.roster.size().IsMajority(p.named&masters)
+}
+
 // knowsAny reports whether the roster spells an address as the client does.
 func (r Roster) knowsAny(addresses []uint32) bool {
 	return slices.ContainsFunc(r.Seats, func(o Occupant) bool { return o.Address != 0 && slices.Contains(addresses, o.Address) })
@@ -81,7 +85,7 @@ func (s Seating) seatIn(roster Roster) int {
 // roster's: it became a spare after they were chosen, or was sealed for them.
 func (s Seating) leftOutOf(roster Roster) bool {
 	leavesOut := func(r Roster) bool {
-		return r.exists() && r.Group == roster.Group && r.Epoch >= roster.lineup().Since && r.seatOf(s.Nonce) == NoSeat
+		return r.exists() && r.Group == roster.Group && r.Epoch >= roster.Since && r.seatOf(s.Nonce) == NoSeat
 	}
 	return (s.Spare && leavesOut(s.Roster)) || (s.Next != nil && s.Next.Roster.Epoch <= roster.Epoch && leavesOut(s.Next.Roster))
 }

@@ -18,8 +18,6 @@ const (
 	Resurvey
 	// Adopt finishes the admissions that another client began.
 	Adopt
-	// Seat gives seats to members that the first version admitted.
-	Seat
 	// Shelve makes spares of the masters that the roster does not name.
 	Shelve
 	// Rejoin copies from the members to masters that lost their data.
@@ -49,9 +47,10 @@ type Plan struct {
 	// Stop is why the group is Stuck.
 	Stop Stop
 
-	// Marks are all that a plan of the case Mark does. They tell the masters of Past.
+	// Marks are all that a plan of the case Mark does. They tell the masters of Past, and of the group's size.
 	Marks []Marking
 	Past  Past
+	Seats int
 
 	// These are done in order, each only if all before it succeeded.
 
@@ -65,11 +64,8 @@ type Plan struct {
 	Sources, Archives, Targets Set
 	Admissions                 []Change
 
-	// Seats and Floor are stored with each change: the group's size, and what lies under its counters.
-	Seats int
+	// Floor is stored with each change, and lies under all of a master's counters.
 	Floor int64
-	// Cohort has the nonces that begin an epoch together, which only earlier versions read.
-	Cohort []string
 }
 
 // Choose is the rule of membership: from what the masters show and the client
@@ -80,7 +76,7 @@ type Plan struct {
 func Choose(earlier []Status, survey Survey, force bool, clock int64) Plan {
 	p := planner{Survey: survey, earlier: earlier, force: force, clock: clock}
 	for _, try := range []func() (Plan, bool){
-		p.halt, p.mark, p.adopt, p.seat, p.agree, p.seal, p.finish, p.shelve, p.look, p.rejoin, p.found, p.recover, p.declare, p.whole,
+		p.halt, p.mark, p.adopt, p.agree, p.seal, p.finish, p.shelve, p.look, p.rejoin, p.found, p.recover, p.declare, p.whole,
 	} {
 		if plan, applies := try(); applies {
 			plan.Floor = max(plan.Floor, p.floor())

@@ -9,5 +9,5 @@ package quorum
 // has been out of reach since the epoch began.
 func (p planner) adopt() (Plan, bool) {
 	behind := p.awaitedBy(p.Roster)
-	return Plan{Case: Adopt, Admissions: p.admit(behind, p.Roster), Seats: len(p.Roster.Seats)}, behind != 0 && !p.Chosen
+	return Plan{Case: Adopt, Admissions: p.admit(behind, p.Roster)}, behind != 0 && !p.Chosen
 }

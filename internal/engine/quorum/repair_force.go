@@ -8,7 +8,7 @@ package quorum
 // out are a majority and still serve some client, there are two groups. The
 // operator vouches that they do not.
 func (p planner) declare() (Plan, bool) {
-	if !p.force || !p.Used() || p.showsNewerFormat() || p.Config.IsMajority(p.Voters) {
+	if !p.force || !p.Used() || p.showsOtherFormat() || p.Config.IsMajority(p.Voters) {
 		return Plan{}, false
 	}
 	epoch := p.nextEpoch(p.clock)
@@ -36,7 +36,7 @@ func (p planner) lastResort(epoch int64) (servers Set, occupants []Occupant, lin
 	}
 	if latest := known[len(known)-1]; p.answers(latest) {
 		servers = latest.named & p.Usable()
-		return servers, p.occupants(latest, servers), latest.roster.lineup()
+		return servers, p.occupants(latest, servers), latest.roster.Lineup
 	}
 	if p.answers(p.present) {
 		// The new masters of a resize are gone, so the roster that it sealed is opened again.

@@ -19,18 +19,15 @@ func (p planner) found() (Plan, bool) {
 // A rival may choose other targets, so every master that was counted is pinned
 // first. Any two majorities share one, on which the later pin stops the earlier plan.
 func (p planner) begin(plan Plan, on placement, survivors Set) Plan {
-	members, epoch, lineup := plan.Targets|survivors, p.nextEpoch(p.clock), on.roster.lineup()
+	members, epoch, lineup := plan.Targets|survivors, p.nextEpoch(p.clock), on.roster.Lineup
 	if !on.roster.exists() {
 		lineup.Since = epoch
 	}
 	roster := newRoster(on.roster.Group, epoch, p.occupants(on, members), lineup)
-	plan.Pins, plan.Admissions, plan.Seats = p.unseat(p.Marked(), Marked, roster), p.admit(members, roster), len(roster.Seats)
+	plan.Pins, plan.Admissions = p.unseat(p.Marked(), Marked, roster), p.admit(members, roster)
 	// The counters may be gone for good, so all begin again at this client's clock, in
 	// microseconds. That keeps P5: they began at an earlier clock, and no counter rises a
 	// million times a second. A clock that is behind can repeat tokens above the peak.
 	plan.Floor = max(p.clock, p.Peak())
-	for i := range plan.Targets.Each() {
-		plan.Cohort = append(plan.Cohort, p.Statuses[i].Nonce)
-	}
 	return plan
 }

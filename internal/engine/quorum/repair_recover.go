@@ -20,7 +20,7 @@ const DefaultRecoveryWait = time.Minute
 func (p planner) recover() (Plan, bool) {
 	on, out := p.present, []placement{p.present}
 	switch {
-	case !p.Used() || p.showsNewerFormat() || p.listIsShort():
+	case !p.Used() || p.showsOtherFormat() || p.listIsShort():
 		return Plan{}, false
 	case p.Next == nil:
 	case !p.resizeIsLost():
@@ -50,6 +50,6 @@ func (p planner) recover() (Plan, bool) {
 	return p.begin(plan, on, p.Voters&on.named), true
 }
 
-func (s Survey) showsNewerFormat() bool {
+func (s Survey) showsOtherFormat() bool {
 	return s.where(func(status Status) bool { return status.Foreign }) != 0
 }

@@ -20,7 +20,7 @@ func (p planner) rejoin() (Plan, bool) {
 	if waiting == 0 || !p.Roster.exists() || p.Next != nil || !p.Config.Blocks(p.Voters) {
 		return Plan{}, false
 	}
-	plan := Plan{Case: Rejoin, Sources: p.Voters, Seats: p.Config.Seats}
+	plan := Plan{Case: Rejoin, Sources: p.Voters}
 	plan.Targets, plan.Wait = p.ripe(waiting, VoteLifetime, 1)
 	if plan.Targets == 0 {
 		return plan, true

@@ -10,7 +10,7 @@ package quorum
 func (s Survey) Propose(masters Set, clock int64) Plan {
 	epoch := s.nextEpoch(clock)
 	roster := newRoster(s.Roster.Group, epoch, s.occupantsOf(masters), s.lineupAfter(epoch, masters, s.present))
-	return s.ballot(Proposal{Roster: roster, Listed: s.Config.Listed})
+	return s.ballot(Proposal{Roster: roster})
 }
 
 // ballot plans both phases of Paxos: the promises are its announcements, and the acceptances its admissions.
@@ -26,7 +26,7 @@ func (s Survey) ballot(proposal Proposal) Plan {
 	}
 	proposal.Ballot = ballot
 	// A promise that is written by compare-and-set also confirms what the survey read.
-	plan := Plan{Case: Resize, Seats: s.Config.Seats}
+	plan := Plan{Case: Resize}
 	for i := range members.Each() {
 		seating := s.Statuses[i].Seating
 		seating.Roster, seating.Promised = s.Roster, ballot
@@ -52,7 +52,7 @@ func (p planner) seal() (Plan, bool) {
 	if !p.Chosen || size.Blocks(p.Sealed) || !size.Blocks(p.Sealed|p.unsealed) {
 		return Plan{}, false
 	}
-	plan := Plan{Case: Resize, Seats: size.Seats}
+	plan := Plan{Case: Resize}
 	for i := range p.unsealed.Each() {
 		seating := p.Statuses[i].Seating
 		seating.Next = p.Next
@@ -78,7 +78,7 @@ func (p planner) finish() (Plan, bool) {
 			next = next.with(seat, Occupant{Address: occupant.Address})
 		}
 	}
-	plan := Plan{Case: Resize, Sources: p.Sealed, Targets: present, Admissions: p.admit(present, next), Seats: len(next.Seats)}
+	plan := Plan{Case: Resize, Sources: p.Sealed, Targets: present, Admissions: p.admit(present, next)}
 	// These change nothing but the floor, which a newcomer needs whichever client admits it.
 	for i := range (present & p.Spares()).Each() {
 		plan.Pins = append(plan.Pins, Change{Master: i, Standing: Spare, Seating: p.Statuses[i].Seating})
@@ -88,7 +88,7 @@ func (p planner) finish() (Plan, bool) {
 
 // answers reports whether a majority of the servers that a roster names can be used.
 func (p planner) answers(on placement) bool {
-	return len(on.roster.Seats) <= p.Config.Listed && on.roster.size().IsMajority(on.named&p.Usable())
+	return on.hasMajorityAmong(p.Usable())
 }
 
 // resizeCanBeDropped reports whether a resize that cannot be finished is also

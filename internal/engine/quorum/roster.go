@@ -33,7 +33,7 @@ type Roster struct {
 	Group string     `json:"group"`
 	Epoch int64      `json:"epoch"`
 	Seats []Occupant `json:"seats"`
-	// Lineup is kept through a Recover. Earlier versions drop it when they write a roster.
+	// Lineup is kept through a Recover.
 	Lineup
 }
 
@@ -69,14 +69,6 @@ func (r Roster) exists() bool { return r.Group != "" }
 // size does the arithmetic of the roster's majorities.
 func (r Roster) size() Config { return Of(len(r.Seats)) }
 
-// lineup returns the roster's Lineup. An earlier version writes none, and the servers then
-// count as having been the voters only since the roster's own epoch.
-func (r Roster) lineup() Lineup {
-	lineup := r.Lineup
-	lineup.Since = cmp.Or(lineup.Since, r.Epoch)
-	return lineup
-}
-
 // Beginning is how a group last began to grant without all of its past.
 type Beginning string
 
@@ -84,16 +76,16 @@ type Beginning string
 const (
 	Founded   Beginning = "founded"
 	Recovered Beginning = "recovered"
-	// FoundedOrRecovered is all that is known after a resize, or if an earlier version wrote the roster.
+	// FoundedOrRecovered is all that is known after a resize.
 	FoundedOrRecovered Beginning = "founded or recovered"
 )
 
 // Beginning tells a Recover, which keeps the lineup, from the founding, which makes it.
 func (r Roster) Beginning() Beginning {
 	switch {
-	case r.Since != 0 && r.Epoch > r.Since:
+	case r.Epoch > r.Since:
 		return Recovered
-	case r.Since != 0 && r.Before == 0:
+	case r.exists() && r.Before == 0:
 		return Founded
 	default:
 		return FoundedOrRecovered
@@ -116,9 +108,6 @@ func (r Roster) merge(other Roster) Roster {
 		if occupant.compare(r.Seats[seat]) > 0 {
 			r = r.with(seat, occupant)
 		}
-	}
-	if r.Since == 0 {
-		r.Lineup = other.Lineup
 	}
 	return r
 }
@@ -167,6 +156,4 @@ func (s Seating) occupies(roster Roster) bool {
 type Proposal struct {
 	Ballot int64  `json:"ballot"`
 	Roster Roster `json:"roster"`
-	// Listed is the length of the proposer's list, which only earlier versions read.
-	Listed int `json:"listed"`
 }

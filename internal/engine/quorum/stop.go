@@ -14,8 +14,8 @@ const (
 	ShortList
 	// Unrecognised means that nothing shows which of several servers a free seat is for.
 	Unrecognised
-	// Unseated means that members of the first version lack seats, and too few answer to give them any.
-	Unseated
+	// OtherFormat means that all that shows a group is in a format that the client cannot use.
+	OtherFormat
 	// TwoGroups means that the list has as much of another group.
 	TwoGroups
 	// Twins means that two of the listed addresses lead to one server.
@@ -32,6 +32,9 @@ func (p planner) halt() (Plan, bool) {
 	case p.InOtherLayout():
 		// The key layout belongs to the stored group (G3). A group in the other would not exclude it.
 		return stuck(OtherLayout), true
+	case p.showsOtherFormat() && !p.showsPast() && !p.force:
+		// A mark would keep that format's clients from repairing a blank master.
+		return stuck(OtherFormat), true
 	case p.Twins() != 0:
 		return stuck(Twins), true
 	case p.Tied && !p.force:
@@ -59,8 +62,6 @@ func (p planner) stop() Stop {
 		return TooFewToFound
 	case p.Next != nil:
 		return ResizeCut
-	case !p.Roster.exists() && p.With(Member) != 0 && p.Config.Listed > p.Config.Seats:
-		return Unseated
 	case p.Usable()&^p.present.sure()&^p.present.surplus != 0:
 		return Unrecognised
 	default:

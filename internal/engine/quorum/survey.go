@@ -10,7 +10,7 @@ import (
 type Status struct {
 	Presence
 	// Err says that it did not answer, or cannot be used. The rest is then zero,
-	// but for Refused if Err is its answer, and Foreign if a newer version wrote its state.
+	// but for Refused if Err is its answer, and Foreign if its state has another format.
 	Err              error
 	Refused, Foreign bool
 
@@ -97,6 +97,9 @@ func (s Survey) Used() bool {
 	return s.showsPast()
 }
 
+// HasMajorityAmong reports whether the list is long enough for the group, and masters has most of the servers that it names.
+func (s Survey) HasMajorityAmong(masters Set) bool { return s.goal().hasMajorityAmong(masters) }
+
 // InOtherLayout reports whether the masters have this prefix only in the other key layout.
 func (s Survey) InOtherLayout() bool {
 	return !s.showsPast() && slices.ContainsFunc(s.Statuses, func(status Status) bool { return status.OtherLayout })
@@ -134,6 +137,13 @@ func (s Survey) floor() (floor int64) {
 
 func (s Survey) occupant(master int) Occupant {
 	return Occupant{Nonce: s.Statuses[master].Nonce, Address: s.memory.Addresses[master]}
+}
+
+func (s Survey) occupantsOf(masters Set) (occupants []Occupant) {
+	for i := range masters.Each() {
+		occupants = append(occupants, s.occupant(i))
+	}
+	return occupants
 }
 
 // occupants gives members the seats that they have in p. Every other seat is

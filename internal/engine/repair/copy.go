@@ -54,7 +54,7 @@ func (p copied) mayHaveRunOut(holder quorum.Holder) bool {
 func (c *copier) run(ctx context.Context) error {
 	ctx, c.abort = context.WithCancelCause(ctx)
 	defer c.abort(nil)
-	if err := watched(ctx, func() error { return c.copyAll(ctx) }); err != nil {
+	if err := c.copyAll(ctx); err != nil {
 		// The calls that were cut short fail too, and must not hide the reason.
 		return cmp.Or(context.Cause(ctx), err)
 	}
@@ -63,7 +63,7 @@ func (c *copier) run(ctx context.Context) error {
 
 func (c *copier) copyAll(ctx context.Context) error {
 	c.keys = map[string]struct{}{}
-	if err := c.each(c.sources|c.archives|c.targets, func(i int) error { return c.scan(ctx, i) }); err != nil {
+	if err := c.each(c.sources|c.archives|c.targets, func(i int) error { return c.readLedger(ctx, i) }); err != nil {
 		return err
 	}
 	for keys := range slices.Chunk(slices.Sorted(maps.Keys(c.keys)), master.PageSize) {
@@ -91,7 +91,7 @@ func (c *copier) copyAll(ctx context.Context) error {
 }
 
 // each calls masters at once. The first failure aborts the copy, so that nobody
-// waits for a long scan of the other masters that can no longer be of use.
+// waits for a long read of the other masters that can no longer be of use.
 func (c *copier) each(masters quorum.Set, call func(master int) error) error {
 	var calls errgroup.Group
 	for i := range masters.Each() {
@@ -106,18 +106,26 @@ func (c *copier) each(masters quorum.Set, call func(master int) error) error {
 	return calls.Wait()
 }
 
-// scan notes the keys of a master's locks, and copies the records of a source or an archive.
-func (c *copier) scan(ctx context.Context, from int) error {
-	return c.masters.Scan(ctx, c.refs[from], "*", func(page master.Page) error {
+// readLedger notes the keys of a master's locks. From a source or an archive
+// it copies the notes of forced releases and the jobs' records, which need only be merged.
+func (c *copier) readLedger(ctx context.Context, from int) error {
+	targets := c.targets &^ quorum.Only(from)
+	if !(c.sources | c.archives).Has(from) {
+		targets = 0
+	}
+	err := c.masters.Entries(ctx, c.refs[from], "*", func(page master.Page) error {
 		c.mu.Lock()
 		for _, key := range page.Locks {
 			c.keys[key] = struct{}{}
 		}
 		c.mu.Unlock()
-		if !(c.sources | c.archives).Has(from) {
-			return nil
-		}
-		return c.each(c.targets&^quorum.Only(from), func(i int) error { return c.masters.MergeRecords(ctx, c.refs[i], page.Records) })
+		return c.each(targets, func(i int) error { return c.masters.MergeForced(ctx, c.refs[i], page.Forced) })
+	})
+	if err != nil || !(c.sources | c.archives).Has(from) {
+		return err
+	}
+	return c.masters.Jobs(ctx, c.refs[from], "*", func(records []quorum.Record) error {
+		return c.each(targets, func(i int) error { return c.masters.MergeRecords(ctx, c.refs[i], records) })
 	})
 }
 

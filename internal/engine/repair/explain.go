@@ -20,10 +20,9 @@ var stops = map[quorum.Stop]string{
 		"or if the group has been made smaller since, run `redfence recover --force`",
 	quorum.Unrecognised: "nothing shows whether the servers that lost their data are the ones that vote: " +
 		"list only the masters that vote and run `redfence status --wait`, or if the list is that already, `redfence recover --force`",
-	quorum.Unseated: "an earlier release admitted the members, and all of them must answer before a longer list can be used: " +
-		"bring them back, or list only them and run `redfence status --wait`",
-	quorum.TwoGroups: "the list has the masters of two groups: check it for a wrong address, or make them one with `redfence recover --force`",
-	quorum.Twins:     "two addresses lead to one server: list each master once, as `redfence doctor` shows",
+	quorum.OtherFormat: "the other masters have the group in another format, as their errors say",
+	quorum.TwoGroups:   "the list has the masters of two groups: check it for a wrong address, or make them one with `redfence recover --force`",
+	quorum.Twins:       "two addresses lead to one server: list each master once, as `redfence doctor` shows",
 }
 
 // errLayout is what a client is told that cannot follow the stored layout.
@@ -69,6 +68,8 @@ func Explain(progress Progress, index int, left time.Duration) error {
 	switch status := survey.Statuses[index]; {
 	case survey.InOtherLayout():
 		return errLayout
+	case errors.Is(status.Err, master.ErrOutdated):
+		return status.Err
 	case status.Refused:
 		return fmt.Errorf("%w, but its repair fails: %w", err, status.Err)
 	case status.Contested:

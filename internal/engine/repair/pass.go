@@ -18,7 +18,6 @@ import (
 )
 
 // reservation is how long a repairer that has died keeps the others away.
-// Earlier versions ignore a longer one.
 const reservation = time.Second
 
 // Progress is how a pass left the group.
@@ -27,6 +26,10 @@ type Progress struct {
 	Plan   quorum.Plan
 	Err    error // why the plan was not carried out
 }
+
+// Upgrader brings the masters of a survey that are outdated to the present format, and says why it left any.
+// asked says that someone wants a lock or a repair, without which it may only finish an upgrade that has begun.
+type Upgrader func(ctx context.Context, masters *master.Links, survey quorum.Survey, asked, force bool) map[int]error
 
 // Survey asks every master for its status. It gives those in await time to
 // answer. Unless it is patient, it waits for those that are known to be failing only
@@ -54,7 +57,8 @@ func SurveyOf(reports []master.Report, masters *master.Links) quorum.Survey {
 }
 
 // pass takes every step that can be taken now. earlier is what the masters showed before, if anything.
-func pass(ctx context.Context, masters *master.Links, earlier []quorum.Status, force, patient bool) (progress Progress) {
+func (r *Repairer) pass(ctx context.Context, earlier []quorum.Status, force, patient bool) (progress Progress) {
+	masters := r.rounds.Masters
 	ctx = master.ForRepair(ctx)
 	// A step that changes something is followed by a survey that shows the result.
 	// Others may be repairing too, so a few more may be needed.
@@ -62,8 +66,12 @@ func pass(ctx context.Context, masters *master.Links, earlier []quorum.Status, f
 	await := masters.Electorate().All()
 	// A master that fails a step is left out of the rest of the pass, so that it holds nobody up.
 	failed := map[int]error{}
-	for range maxSteps {
+	for step := range maxSteps {
 		survey, _ := Survey(ctx, masters, await, patient)
+		if step == 0 && slices.ContainsFunc(survey.Statuses, func(s quorum.Status) bool { return errors.Is(s.Err, master.ErrOutdated) }) {
+			failed = r.upgrade(ctx, masters, survey, r.asked.Load(), force)
+			continue
+		}
 		if len(failed) > 0 {
 			for i, err := range failed {
 				survey.Statuses[i] = master.Unusable(err)
@@ -141,7 +149,7 @@ func carryOut(ctx context.Context, masters *master.Links, plan quorum.Plan, surv
 		}
 	}
 	refs := refsTo(survey)
-	admission := master.Admission{Seats: plan.Seats, Floor: plan.Floor, MaxTTL: survey.LongestLease(), Cohort: plan.Cohort}
+	admission := master.Admission{Floor: plan.Floor, MaxTTL: survey.LongestLease()}
 	apply := func(changes []quorum.Change) error {
 		var calls errgroup.Group
 		for _, change := range changes {

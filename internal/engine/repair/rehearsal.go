@@ -72,7 +72,7 @@ func (r rehearsal) checkLeases(ctx context.Context) error {
 				if slices.Contains(short[key], live.ID()) {
 					name, _ := r.copier.masters.Layout().ParseKey(key)
 					return refused("%w for about %v, which the lease of %q might not outlast. "+
-						"The copy scans every key in the database, so keep locks in a database number of their own, or use leases of at least %v",
+						"The pause grows with the number of locks and jobs, so resize when fewer are held, or use leases of at least %v",
 						ErrShortLease, r.pause.Round(time.Millisecond), name, (needed*3/2).Round(time.Second)+time.Second)
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/quorum"
@@ -17,10 +18,8 @@ const (
 	pause = 250 * time.Millisecond
 	// maxPause is how often a long wait is looked at again, since the case may change.
 	maxPause = time.Second
-	// closeLimit is how long Close lets a repair go on, before a copy and after it.
+	// closeLimit is how long Close lets a repair go on.
 	closeLimit = 2 * time.Second
-	// closeCopyLimit is how long Close lets it go on in all, if there is a copy.
-	closeCopyLimit = 30 * time.Second
 )
 
 // Repairer runs one pass at a time, and none while the group is whole.
@@ -33,7 +32,9 @@ type Repairer struct {
 	ctx       context.Context
 	cancel    context.CancelFunc
 	done      chan struct{}
-	copies    copyWatch // of the passes in the background
+	upgrade   Upgrader
+	// asked says that a caller has wanted a lock or a repair, and not only a look.
+	asked atomic.Bool
 
 	mu         sync.Mutex
 	next       chan struct{} // closed when the next pass to start has ended
@@ -44,12 +45,12 @@ type Repairer struct {
 
 // New returns a repairer, which only takes notices until it is started. The masters
 // are opened in between, since they must be given someone to tell of damage.
-func New() *Repairer {
+func New(upgrade Upgrader) *Repairer {
 	r := &Repairer{
 		noticed: make(chan struct{}, 1), demanded: make(chan struct{}, 1), turn: make(chan struct{}, 1),
-		done: make(chan struct{}), next: make(chan struct{}),
+		done: make(chan struct{}), next: make(chan struct{}), upgrade: upgrade,
 	}
-	r.ctx, r.cancel = context.WithCancel(r.copies.attach(context.Background()))
+	r.ctx, r.cancel = context.WithCancel(context.Background())
 	return r
 }
 
@@ -59,27 +60,22 @@ func (r *Repairer) Start(rounds *round.Asker, onRecover func(cause string, wait 
 	go r.run()
 }
 
-// Stop follows the closing of the client. It waits for a copy, whose progress
-// would be lost: if every client were short-lived, each would begin it anew and
-// none would finish. A dead or frozen master does not prolong the wait, since a
-// copy fails with the first step that gets no answer.
+// Stop follows the closing of the client, and gives a pass that is under way a moment to finish.
 func (r *Repairer) Stop() {
-	limit := time.AfterFunc(closeCopyLimit, r.cancel)
+	limit := time.AfterFunc(closeLimit, r.cancel)
 	defer limit.Stop()
-	for wait := closeLimit; wait > 0; wait = r.copies.patience() {
-		select {
-		case <-r.done:
-			r.cancel()
-			return
-		case <-time.After(wait):
-		}
-	}
-	r.cancel()
 	<-r.done
+	r.cancel()
 }
 
 // Notice says that a master may need a repair.
 func (r *Repairer) Notice() { round.Signal(r.noticed) }
+
+// Ask starts a pass as Demand does, and does not wait for it.
+func (r *Repairer) Ask() {
+	r.asked.Store(true)
+	round.Signal(r.demanded)
+}
 
 // Demand repairs for a caller that lacks a quorum, and reports whether it has one now.
 func (r *Repairer) Demand(ctx context.Context) bool {
@@ -89,7 +85,7 @@ func (r *Repairer) Demand(ctx context.Context) bool {
 		r.mu.Lock()
 		next := r.next
 		r.mu.Unlock()
-		round.Signal(r.demanded)
+		r.Ask()
 		select {
 		case <-next:
 		case <-limit.C:
@@ -146,7 +142,7 @@ func (r *Repairer) run() {
 		case <-r.demanded:
 		case <-r.rounds.Closed:
 			// Clients that each live for a moment must get a master back between them.
-			if (again != nil || len(r.noticed) > 0) && r.ripe() {
+			if (again != nil || len(r.noticed)+len(r.demanded) > 0) && r.ripe() {
 				r.passInBackground()
 			}
 			return
@@ -204,7 +200,7 @@ func (r *Repairer) inTurn(ctx context.Context, force, patient bool, follow func(
 	r.mu.Lock()
 	earlier := r.progress.Survey.Statuses
 	r.mu.Unlock()
-	progress = r.record(ctx, pass(ctx, r.rounds.Masters, earlier, force, patient))
+	progress = r.record(ctx, r.pass(ctx, earlier, force, patient))
 	follow(progress)
 	return progress, true
 }

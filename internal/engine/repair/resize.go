@@ -122,7 +122,7 @@ func (r *Repairer) Resize(ctx context.Context, next quorum.Set) error {
 		if err := carryOut(ctx, masters, s.Propose(next, time.Now().UnixMicro()), s); err != nil {
 			return false, nil
 		}
-		return judge(r.record(ctx, pass(ctx, masters, s.Statuses, false, true)))
+		return judge(r.record(ctx, r.pass(ctx, s.Statuses, false, true)))
 	})
 }
 

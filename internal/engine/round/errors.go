@@ -89,6 +89,11 @@ func (g *Asker) Outage(cause func(master int) error) Outage {
 	for i := range config.Listed {
 		err := cause(i)
 		switch {
+		case errors.Is(err, master.ErrOutdated):
+			// A repair knows more only if it has tried the upgrade.
+			if tried := g.explain(i); errors.Is(tried, master.ErrOutdated) {
+				err = tried
+			}
 		case errors.Is(err, master.ErrOutsider), errors.Is(err, master.ErrSpare) && g.Masters.Memory().Membership.Named().Has(i):
 			err = g.explain(i)
 		case errors.Is(err, master.ErrSpare) && config.Listed > config.Seats:

@@ -11,7 +11,7 @@ type Gone script.Absence
 func (g Gone) Error() string {
 	causes := map[script.Absence]string{
 		script.Unexplained: "it has ended, or another has it by now",
-		script.Vanished:    "its key is gone from the server, which has been flushed or restarted, or has evicted, expired or deleted it",
+		script.Vanished:    "its key is gone from the server, which has been flushed or restarted, or has let it expire",
 		script.Taken:       "its key was gone from the server, and another holder has the name now",
 		script.Forced:      "it was released by force",
 	}

@@ -30,10 +30,6 @@ const (
 	SlotOffered = '-' // is free, but another waiter has been told of it
 )
 
-// ReportsRelease ends the id of a slot's holder. It tells slots.lua that the release
-// will strike the slot off the list of taken slots, which an earlier version's does not.
-const ReportsRelease = "+"
-
 func (a *Acquire) encode(b *Batch) {
 	waiter, ticket := &nothing, any(&nothing)
 	if a.Place != nil {
@@ -52,6 +48,11 @@ func (a *Acquire) Deliver(master int, r Result) {
 	}
 	value, err := r.vote()
 	if counter, granted := value.(int64); granted || err != nil {
+		if granted && a.Claim.Mode == Reader {
+			// A reader gets no token, and keeps the counter for itself.
+			a.Claim.sawCounter(counter)
+			counter = 0
+		}
 		a.OnReply(master, AcquireReply{Granted: granted, Counter: counter, Resent: r.Resent}, err)
 		return
 	}

@@ -3,7 +3,6 @@ package script
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -16,15 +15,24 @@ var nothing string
 // Caller is what every call says of the client that makes it.
 type Caller struct {
 	Layout Layout
-	// listed is the length of its list, or "0" with the membership check off.
-	listed string
+	// checked is "1", or "0" with the membership check off.
+	checked string
 	// voidField is its field in the state hash.
 	voidField string
 }
 
-// NewCaller describes a client. listed is 0 if it has the membership check off.
-func NewCaller(layout Layout, clientID string, listed int) *Caller {
-	return &Caller{Layout: layout, listed: strconv.Itoa(listed), voidField: "void:" + clientID}
+// NewCaller describes a client.
+func NewCaller(layout Layout, clientID string, checksMembership bool) *Caller {
+	return &Caller{Layout: layout, checked: *flag(checksMembership, &zero), voidField: "void:" + clientID}
+}
+
+var one, zero = "1", "0"
+
+func flag(set bool, otherwise *string) *string {
+	if set {
+		return &one
+	}
+	return otherwise
 }
 
 // Counter is one of a master's token counters.
@@ -39,7 +47,8 @@ type Batch struct {
 	Number int64
 	// GivenUp, unless it is 0, says that the calls up to this one must not run any more.
 	GivenUp int64
-	// Examine has the master show how it stands and whether it takes writes, even if no operation needs that.
+	// Examine has the master show how it stands, even if no operation needs that. It then also
+	// checks that it takes writes and keeps them, and sweeps its ledger.
 	Examine bool
 	Ops     []Op
 	// Raises move counters up, which saves later acquires their second round.
@@ -54,9 +63,9 @@ type Batch struct {
 	results                    []any
 	givenUpText                string
 
-	// The short form has these parts of Seen as arguments, and one result.
-	seenStay, seenSeating string
-	loneResult            [1]any
+	// The short form has the stamp of Seen as an argument, and one result.
+	seenStamp  string
+	loneResult [1]any
 
 	lastTTL  time.Duration
 	lastText *string
@@ -79,7 +88,7 @@ func (b *Batch) sort() (ttl time.Duration) {
 		plain := op.Base().Claim.Mode == Exclusive && len(op.Base().After) == 0
 		switch op := op.(type) {
 		case *Release:
-			if plain && op.Force == nil {
+			if plain && !op.Force {
 				part = &b.releases
 			}
 		case *Acquire:
@@ -110,23 +119,23 @@ func (b *Batch) Encode(caller *Caller) Command {
 		ttl = b.millis(shared)
 	}
 	b.givenUpText = ""
-	if b.GivenUp != 0 || b.Examine {
+	if b.GivenUp != 0 {
 		b.givenUpText = strconv.FormatInt(b.GivenUp, 10)
 	}
-	c := newCommand(batchScript, b.words, 2+len(b.Ops))
-	b.words = append(c.words, &caller.Layout.State, &caller.Layout.Waiters)
+	c := newCommand(batchScript, b.words, 1+len(b.Ops))
+	b.words = append(c.words, &caller.Layout.State)
 	for i := range b.inScriptOrder {
 		b.words = append(b.words, &b.Ops[i].Base().Claim.Key)
 	}
 	// This argument is filled in later with the lines of INFO, if the script may not read them itself.
 	b.words = append(b.words, nil)
-	switch alone := len(b.Ops) == 1 && len(b.Raises) == 0 && b.givenUpText == "" && caller.listed != "0"; {
+	switch alone := len(b.Ops) == 1 && len(b.Raises) == 0 && b.GivenUp == 0 && !b.Examine && caller.checked == one; {
 	case alone && len(b.releases) == 1:
 		b.words = append(b.words, &b.Ops[0].Base().Claim.Value)
 		c.lone = b.loneResult[:]
-	case alone && len(b.acquires) == 1 && b.splitSeen():
+	case alone && len(b.acquires) == 1 && b.findStamp():
 		claim := b.Ops[0].Base().Claim
-		b.words = append(b.words, &claim.Value, &caller.voidField, &b.Number, &counterFields[claim.Counter], ttl, &b.seenStay, &b.seenSeating)
+		b.words = append(b.words, &claim.Value, &caller.voidField, &b.Number, &counterFields[claim.Counter], ttl, &b.seenStamp)
 		c.lone, c.confirms = b.loneResult[:], b.Seen
 	default:
 		b.encodeLongForm(caller, ttl)
@@ -135,23 +144,18 @@ func (b *Batch) Encode(caller *Caller) Command {
 	return c
 }
 
-// splitSeen cuts out of Seen what lone.lua compares. It reports false unless Seen
-// is the presence of a member that shows its identity, since no other can be confirmed.
-func (b *Batch) splitSeen() bool {
-	run, rest, _ := strings.Cut(b.Seen, " ")
-	rest, member := strings.CutPrefix(rest, "member ")
-	rest, untold := strings.CutSuffix(rest, " ")
-	space := strings.LastIndexByte(rest, ' ')
-	if run == "" || !member || !untold || space < 0 {
-		return false
-	}
-	b.seenStay, b.seenSeating = rest[:space], rest[space+1:]
-	return true
+// findStamp reports whether Seen has a stamp, which only a member's has, and whether that
+// member knows of a lease as long as the lone acquire's. Otherwise the long form must note that lease.
+func (b *Batch) findStamp() bool {
+	seen := ParsePresence(b.Seen)
+	b.seenStamp = seen.Stamp
+	return seen.Run != "" && seen.Stamp != "" && b.lastTTL <= seen.MaxTTL
 }
 
 // encodeLongForm adds the arguments that follow the identity.
 func (b *Batch) encodeLongForm(caller *Caller, ttl *string) {
-	b.words = append(b.words, &caller.listed, &caller.voidField, &b.Number, &b.givenUpText, len(b.releases), len(b.Raises), len(b.acquires), ttl)
+	b.words = append(b.words, &caller.checked, &caller.voidField, &b.Number, &b.givenUpText, flag(b.Examine, &nothing))
+	b.words = append(b.words, len(b.releases), len(b.Raises), len(b.acquires), ttl)
 	for _, i := range b.releases {
 		b.words = append(b.words, &b.Ops[i].Base().Claim.Value)
 	}

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/quorum"
@@ -30,7 +31,8 @@ func (e *Extend) encode(b *Batch) {
 		return
 	}
 	left := max(e.Deadline.Sub(e.Start), 0)
-	b.operation("restore", &e.Claim.Value, b.millis(e.TTL), e.Claim.mode(), &counterFields[e.Claim.Counter], &e.Token, b.millis(left+quorum.Drift(left)))
+	number := cmp.Or(e.Token, e.Claim.leastCounter.Load())
+	b.operation("restore", &e.Claim.Value, b.millis(e.TTL), e.Claim.mode(), &counterFields[e.Claim.Counter], number, b.millis(left+quorum.Drift(left)))
 }
 
 func (e *Extend) Deliver(master int, r Result) {
@@ -64,15 +66,8 @@ type Release struct {
 	TTL     time.Duration // the longest that the claim was given
 	Won     bool
 	Token   int64
-	Force   *Force                                          // nil if it is the holder that releases
+	Force   bool                                            // it is an operator's, after which the holder cannot put its key back
 	OnReply func(master int, reply ReleaseReply, err error) // may be nil
-}
-
-// Force makes a release an operator's, after which the holder cannot put its key back.
-type Force struct {
-	// Stays has the nonces of the masters that showed the claim, with a space after each. If the
-	// holder has no value, only a master that is still in one of those stays releases it.
-	Stays string
 }
 
 // ReleaseReply says whether the master held the claim, or was never asked to.
@@ -84,8 +79,8 @@ type ReleaseReply struct {
 func (r *Release) Lingers() (time.Duration, bool) { return r.TTL, r.Won }
 
 func (r *Release) encode(b *Batch) {
-	if r.Force != nil {
-		b.operation("force", &r.Claim.Value, r.Claim.mode(), &r.Force.Stays)
+	if r.Force {
+		b.operation("force", &r.Claim.Value, r.Claim.mode())
 		return
 	}
 	b.operation("release", &r.Claim.Value, r.Claim.mode())

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 const (
@@ -31,8 +32,8 @@ func Origin(pid int, host string) string {
 }
 
 // HolderValue is the value of a lock's key.
-func (l Layout) HolderValue(id, origin, label string) string {
-	return holderTag + " " + id + l.tag + " " + origin + " " + label
+func HolderValue(id, origin, label string) string {
+	return holderTag + " " + id + " " + origin + " " + label
 }
 
 // Stamped adds to a holder's id when its attempt began. The masters then know how
@@ -45,7 +46,7 @@ func Stamped(id string, began time.Time) string {
 // Began is the time that Stamped added, by the holder's clock, or zero if there is none.
 func (h Holder) Began() time.Time {
 	_, stamp, _ := strings.Cut(h.ID, "@")
-	millis, err := strconv.ParseInt(withoutMarks(stamp), 36, 64)
+	millis, err := strconv.ParseInt(firstPart(stamp), 36, 64)
 	if err != nil {
 		return time.Time{}
 	}
@@ -53,10 +54,11 @@ func (h Holder) Began() time.Time {
 }
 
 // ShortID is the part of the id that tells holders apart.
-func (h Holder) ShortID() string { return withoutMarks(h.ID) }
+func (h Holder) ShortID() string { return firstPart(h.ID) }
 
-func withoutMarks(id string) string {
-	if end := strings.IndexAny(id, "@+=~"); end >= 0 {
+// firstPart is the text before the sign that begins the next part of an id.
+func firstPart(id string) string {
+	if end := strings.IndexFunc(id, func(r rune) bool { return r != '.' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }); end >= 0 {
 		return id[:end]
 	}
 	return id
@@ -68,8 +70,7 @@ func LeaderID(id string, token int64) string { return id + "=" + strconv.FormatI
 // Term is the token that the holder shows, or 0.
 func (h Holder) Term() int64 {
 	_, rest, _ := strings.Cut(h.ID, "=")
-	number, _, _ := strings.Cut(rest, "~")
-	term, _ := strconv.ParseInt(number, 10, 64)
+	term, _ := strconv.ParseInt(firstPart(rest), 10, 64)
 	return term
 }
 

@@ -34,13 +34,11 @@ type Layout struct {
 	Prefix  string
 	State   string
 	Waiters string
-	tag     string // ends every holder's id, to tell it from those of a longer or shorter prefix
 }
 
 // NewLayout returns the layout under prefix.
 func NewLayout(prefix string) Layout {
-	state := prefix + stateSuffix
-	return Layout{Prefix: prefix, State: state, Waiters: prefix + Reserved + "waiters", tag: "~" + strconv.Itoa(len(state))}
+	return Layout{Prefix: prefix, State: prefix + stateSuffix, Waiters: prefix + Reserved + "waiters"}
 }
 
 // Key is the key of a lock.
@@ -90,13 +88,14 @@ func Patterns(pattern string) []string {
 	return []string{pattern, pattern + Reserved + "*"}
 }
 
-// Match is the pattern for SCAN that finds the keys whose names match pattern.
+// Match is the pattern of Redis that finds the keys whose names match pattern.
 func (l Layout) Match(pattern string) string { return globEscaper.Replace(l.Prefix) + pattern }
 
 // CounterField is the field of a counter in the state hash.
 func CounterField(index int) string { return counterFields[index] }
 
-// counterOf is part of the stored format: a name must keep its counter for ever.
-func counterOf(name string) uint16 {
+// CounterOf is the index of a name's counter. It is part
+// of the stored format: a name must keep its counter for ever.
+func CounterOf(name string) uint16 {
 	return uint16(crc32.ChecksumIEEE([]byte(name)) % CounterCount)
 }

@@ -53,11 +53,20 @@ type Claim struct {
 	// Sent is the masters that may have it, Denied those that refused its only
 	// acquire, and Flying those to which a call has it now.
 	Sent, Denied, Flying MasterSet
+	// leastCounter is the lowest counter of the masters that granted a reader. Any
+	// later writer has a higher token, so it shows a restore which of the two came first.
+	leastCounter atomic.Int64
+}
+
+func (c *Claim) sawCounter(counter int64) {
+	for least := c.leastCounter.Load(); (least == 0 || counter < least) && !c.leastCounter.CompareAndSwap(least, counter); {
+		least = c.leastCounter.Load()
+	}
 }
 
 // NewClaim returns a claim on name.
 func (l Layout) NewClaim(name, value string, mode Mode, now time.Time) *Claim {
-	return &Claim{Key: l.Key(name), Value: value, Mode: mode, Counter: counterOf(name), Born: now}
+	return &Claim{Key: l.Key(name), Value: value, Mode: mode, Counter: CounterOf(name), Born: now}
 }
 
 // ExistingClaim stands for a value that someone else put under key.

@@ -4,6 +4,7 @@
 package script
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"embed"
 	"encoding/hex"
@@ -14,14 +15,16 @@ import (
 var luaFiles embed.FS
 
 var (
-	batchScript  = newProgram("common", "lone", "release", "state", "holders", "slots", "offers", "queue", "notes", "operations", "look", "batch")
-	repairScript = newProgram("common", "state", "holders", "notes", "pages", "repair")
+	batchScript  = newProgram("common", "lone", "release", "server", "state", "ledger", "holders", "slots", "offers", "queue", "notes", "operations", "look", "batch")
+	repairScript = newProgram("common", "server", "state", "ledger", "holders", "notes", "pages", "repair")
 )
 
 // program is a Lua script.
 type program struct{ source, hash string }
 
-func newProgram(parts ...string) *program {
+func newProgram(parts ...string) *program { return programOf(textOf(parts...)) }
+
+func textOf(parts ...string) string {
 	var source []byte
 	for _, part := range parts {
 		text, err := luaFiles.ReadFile("lua/" + part + ".lua")
@@ -30,9 +33,19 @@ func newProgram(parts ...string) *program {
 		}
 		source = append(source, text...)
 	}
-	hash := sha1.Sum(source)
-	return &program{source: string(source), hash: hex.EncodeToString(hash[:])}
+	return string(source)
 }
+
+func programOf(source string) *program {
+	hash := sha1.Sum([]byte(source))
+	return &program{source: source, hash: hex.EncodeToString(hash[:])}
+}
+
+// Steps is a script whose steps are called as those of repair.lua are.
+type Steps struct{ program *program }
+
+// NewSteps returns the script that has lua after common.lua and server.lua.
+func NewSteps(lua string) Steps { return Steps{programOf(textOf("common", "server") + lua)} }
 
 // Command is one call of a script. Its words have the type that go-redis takes.
 // Strings are passed by pointer, so that a call allocates next to nothing.
@@ -95,6 +108,8 @@ func (c Command) ParseReply(value any) (Reply, error) {
 
 // Step is a call of one of the steps of repair.lua or pages.lua.
 type Step struct {
+	// Of is the script that has the step, if that is not repair.lua.
+	Of   Steps
 	Name string
 	// Expects has the standing, nonce and seating that the master must still have, or is empty.
 	Expects    [3]string
@@ -103,12 +118,12 @@ type Step struct {
 
 // Encode makes the call.
 func (s Step) Encode(caller *Caller) Command {
-	c := newCommand(repairScript, nil, 1+len(s.Keys))
+	c := newCommand(cmp.Or(s.Of.program, repairScript), nil, 1+len(s.Keys))
 	c.words = append(c.words, caller.Layout.State)
 	for _, key := range s.Keys {
 		c.words = append(c.words, key)
 	}
-	c.words = append(c.words, nil, caller.listed, s.Name, s.Expects[0], s.Expects[1], s.Expects[2])
+	c.words = append(c.words, nil, caller.checked, s.Name, s.Expects[0], s.Expects[1], s.Expects[2])
 	for _, arg := range s.Args {
 		c.words = append(c.words, arg)
 	}

@@ -97,10 +97,7 @@ func (q *Queue) newAttempt(w *want, idStem string, op script.Acquire) *round.Att
 	op.Start, op.TTL = time.Now(), w.TTL
 	op.Deadline, _ = w.attemptDeadline(op.Start)
 	id := script.Stamped(q.group.NewID(idStem), op.Start)
-	if w.Slots() > 1 {
-		id += script.ReportsRelease
-	}
-	value := layout.HolderValue(id, q.group.Origin(), w.Label)
+	value := script.HolderValue(id, q.group.Origin(), w.Label)
 	// A wake-up may name a slot of a lock with a higher limit.
 	w.slot %= w.Slots()
 	op.Claim = layout.NewClaim(script.SlotName(w.name, w.slot), value, ModeOf(w.Options), op.Start)

@@ -1,20 +1,26 @@
 -- The rest of a lane's call, whose keys, arguments and reply release.lua describes.
 --
--- Takes  what common.lua, release.lua and state.lua give, open_queues of
---        queue.lua, open_operations of operations.lua, and add_look of look.lua
+-- Takes  what common.lua, release.lua, server.lua and state.lua give, open_ledger,
+--        open_queues, open_operations and add_look
 -- Gives  the reply
 
-local raises, acquires, key_at, arg_at = ARGV[7] + 0, ARGV[8] + 0, 3 + releases, 10 + releases
-local queues = anyone_waits and open_queues()
-reply[2] = given_up ~= '' and write_refusal() or ''
+local raises, acquires, key_at, arg_at = ARGV[8] + 0, ARGV[9] + 0, 2 + releases, 11 + releases
+local ledger, queues
 
-for i = 1, queues and releases or 0 do
-  if reply[2 + i] ~= HELD then
-    queues.remove(KEYS[2 + i], '', ARGV[9 + i])
-  end
-  queues.wake(KEYS[2 + i], '', ARGV[9 + i])
+local function open()
+  ledger = ledger or open_ledger()
+  queues = queues or open_queues(ledger)
 end
-if queues then
+
+reply[2] = (examine or given_up ~= '') and write_refusal() or ''
+
+if waited_for then
+  open()
+  for i = 1, releases do
+    if waited_for[1 + i] and reply[2 + i] == HELD then
+      queues.wake(KEYS[1 + i], '', ARGV[10 + i])
+    end
+  end
   queues.flush()
 end
 if only_releases then
@@ -22,13 +28,13 @@ if only_releases then
 end
 
 local state, refusal = read_state(ARGV[3])
-if not state then
+refusal = refusal or (examine and eviction_refusal())
+if refusal then
   return refusal
 elseif ARGV[2] == '0' and state.blank then
   state.floor = micros()
   call('HSET', STATE, 'v', FORMAT, 'floor', digits(state.floor))
 end
--- A client with WithoutMembership sends 0 for the length of its list.
 local member, floor = state.standing == 'member' or ARGV[2] == '0', state.floor
 reply[1] = state.presence
 
@@ -78,6 +84,7 @@ local function note_ttl(ttl)
   if tonumber(ttl) > state.ttl then
     state.ttl = tonumber(ttl)
     call('HSET', STATE, 'ttl', ttl)
+    call('HDEL', STATE, 'stamp')
   end
 end
 
@@ -98,9 +105,9 @@ local operations, allowed
 -- One bad key must not fail the rest of the batch.
 local function operate(name, key, ...)
   if not operations then
-    queues = queues or open_queues()
-    operations, allowed = open_operations(state, queues, note_ttl, grant)
-    add_look(operations)
+    open()
+    operations, allowed = open_operations(state, ledger, queues, note_ttl, grant)
+    add_look(operations, ledger)
   end
   if not member and not allowed(name) then
     return OUTSIDER
@@ -112,28 +119,48 @@ end
 
 for i = 3, 2 + releases do
   if reply[i] == UNKNOWN then
-    reply[i] = operate('release', KEYS[i], ARGV[7 + i], '')
+    reply[i] = operate('release', KEYS[i - 1], ARGV[8 + i], '')
   end
 end
 
--- An acquire returns the incremented counter, or {who is in the way, for how
--- many milliseconds, a ticket, ''}. This loop is its uncontended case.
-local ttl = ARGV[9]
-for i = key_at, key_at + acquires - 1 do
-  local key, holder, counter = KEYS[i], ARGV[arg_at], ARGV[arg_at + 1]
-  local set = member and not (anyone_waits and queues.ahead(key, '', '', '')) and pcall_redis('SET', key, holder, 'NX', 'PX', ttl)
-  reply[i] = set and not set.err and grant(counter, ttl) or operate('acquire', key, holder, counter, ttl, '', '', '')
-  arg_at = arg_at + 2
+-- An acquire returns the incremented counter, or {who is in the way, for how many milliseconds,
+-- a ticket, ''}. This loop is its uncontended case: no key, no waiter, and no entry, not even one that has ended.
+if acquires > 0 then
+  local ttl, fields, written, size = ARGV[10], {}, {}, 0
+  for i = 1, acquires do
+    fields[i] = ENTRY .. KEYS[key_at + i - 1]
+  end
+  local entries, ends = call('HMGET', STATE, unpack(fields)), format('%d ', math.floor(micros() / 1000) + ttl)
+  for i = 1, acquires do
+    local at = key_at + i - 1
+    local key, holder, counter = KEYS[at], ARGV[arg_at], ARGV[arg_at + 1]
+    local set = member and not entries[i] and not (waited_for and waited_for[at]) and pcall_redis('SET', key, holder, 'NX', 'PX', ttl)
+    if set and set.ok then
+      local count = grant(counter, ttl)
+      reply[at + 1], written[size + 1], written[size + 2] = count, fields[i], ends .. format('%d ', count) .. holder
+      size = size + 2
+    else
+      reply[at + 1] = operate('acquire', key, holder, counter, ttl, '', '', '')
+    end
+    arg_at = arg_at + 2
+  end
+  if size > 0 then
+    call('HSET', STATE, unpack(written))
+  end
 end
 
 for i = key_at + acquires, #KEYS do
   local last = arg_at + 1 + tonumber(ARGV[arg_at + 1])
-  reply[i] = operate(ARGV[arg_at], KEYS[i], unpack(ARGV, arg_at + 2, last))
+  reply[i + 1] = operate(ARGV[arg_at], KEYS[i], unpack(ARGV, arg_at + 2, last))
   arg_at = last + 1
 end
 
 if queues then
   queues.flush()
+end
+if examine and not state.blank then
+  open()
+  pcall(ledger.sweep, #KEYS > 1) -- a master that refuses writes keeps its entries for a later sweep
 end
 if failed and reply[2] == '' then
   reply[2] = write_refusal()

@@ -5,8 +5,15 @@
 --   schedules                    for each schedule of the job: its id, when it began,
 --                                its next due time, and the last time that was given up
 --
--- Takes  what common.lua and state.lua give
--- Gives  open_notes
+-- Takes  what common.lua and server.lua give
+-- Gives  list_job and open_notes
+
+-- Enters a job's record in the ledger. Every write to a record does, so that a repair finds them all (Jobs).
+local function list_job(key)
+  if call('HEXISTS', STATE, JOB .. key) == 0 then
+    call('HSET', STATE, JOB .. key, '')
+  end
+end
 
 local function open_notes()
   local MOST_SCHEDULES = 8

@@ -242,7 +242,7 @@ local function open_offers(slots, line)
       changes[base], changed_names[#changed_names + 1] = { freed = {}, releases = 0, quiet = {} }, base
     end
     plans[base] = nil
-    local waiter = string.match(released, '^rf1 ([^ ]*)%.[^ .]*%+~')
+    local waiter = string.match(released, '^rf1 ([^ ]*)%.[^ .]* ')
     if waiter then
       changes[base].quiet[waiter] = true
       offers.withdraw(base, waiter)

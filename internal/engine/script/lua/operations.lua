@@ -2,15 +2,15 @@
 -- takes a key and its own arguments, and returns one of release.lua's codes unless it
 -- says otherwise. Any of them may run twice.
 --
--- Takes  what common.lua, release.lua and state.lua give, open_holders and open_notes
+-- Takes  what common.lua, release.lua and server.lua give, open_holders and open_notes
 -- Gives  open_operations
 
-local function open_operations(state, queues, note_ttl, grant)
+local function open_operations(state, ledger, queues, note_ttl, grant)
   local READERS = ':shared'
-  local operations, opened = {}, nil
+  local operations, opened, millis = {}, nil, ledger.millis
 
   local function holders()
-    opened = opened or open_holders(state.nonce)
+    opened = opened or open_holders(ledger)
     return opened
   end
 
@@ -18,33 +18,51 @@ local function open_operations(state, queues, note_ttl, grant)
     return mode ~= '' and mode ~= READERS
   end
 
-  local function entry_of(holder, mode)
+  local function member_of(holder, mode)
     return (mode == READERS and 'r' or 'w') .. holder
   end
 
-  local function value_of(key)
-    local value = read_key(key)
-    if value == NO_TEXT and call('PTTL', key) < 0 then
+  local function read_lock(key)
+    local lock = ledger.read(key)
+    if lock.value == NO_TEXT and call('PTTL', key) < 0 then
       call('GET', key) -- raises WRONGTYPE: a key that never expires is no lock, and waiting for it would be in vain
     end
-    return value
+    return lock
+  end
+
+  local function count_of(counter)
+    return math.max(tonumber(call('HGET', STATE, counter) or 0), state.floor)
+  end
+
+  -- The code for a holder that does not have a lock.
+  local function absence(lock, holder)
+    return ledger.is_forced_out(lock.key, holder) and FORCED_OUT or lock.value and lock.value ~= SHARED and TAKEN or MISSING
+  end
+
+  -- Grants a lock that is free, or that an earlier run of the same request has taken.
+  local function take(lock, holder, counter, ttl)
+    local count = grant(counter, ttl)
+    lock.foreign = false
+    ledger.write(lock, holder, millis + ttl, count)
+    return count
   end
 
   -- A key of another type costs a limited lock only that slot, whether it expires or not.
   local function acquire_slot(key, holder, counter, ttl, mode, waiter, ticket)
     local offers, base, slot = queues.offers(), queues.slots().parse(key)
-    local value, patience, no_choice = read_key(key), offers.ahead(base, slot, mode, waiter, ticket)
-    if value == holder or (not value and not patience and call('SET', key, holder, 'PX', ttl)) then
+    local lock, patience, no_choice = ledger.read(key), offers.ahead(base, slot, mode, waiter, ticket)
+    if lock.value == holder or not (lock.value or patience) then
+      local count = take(lock, holder, counter, ttl)
       offers.granted(base, slot, mode, waiter)
-      return grant(counter, ttl)
+      return count
     end
-    local left = value and call('PTTL', key) or patience
-    return { value or '', left, queues.next_ticket(key, mode), no_choice and '' or offers.choices(base, slot, mode, waiter, ticket) }
+    local left = lock.value and ledger.left(lock) or patience
+    return { lock.value or '', left, queues.next_ticket(key, mode), no_choice and '' or offers.choices(base, slot, mode, waiter, ticket) }
   end
 
-  -- An acquire that is shared, limited or made by a waiter, who also keeps its
-  -- place by it. Returns what a plain one does; a reader's counter is 0, and
-  -- the refusal of a limited lock shows the slots unless others are ahead.
+  -- An acquire that is shared, limited or made by a waiter, who also keeps its place by it.
+  -- Returns what a plain one does. A reader gets the counter as it is, and the refusal
+  -- of a limited lock shows the slots unless others are ahead.
   function operations.acquire(key, holder, counter, ttl, mode, waiter, ticket)
     if ticket ~= '' then
       queues.join(key, mode, waiter, ticket)
@@ -53,27 +71,29 @@ local function open_operations(state, queues, note_ttl, grant)
       return acquire_slot(key, holder, counter, ttl, mode, waiter, ticket)
     end
     local patience = queues.ahead(key, mode, waiter, ticket)
-    local value = value_of(key)
-    if mode == READERS and (not value or value == SHARED) and (not patience or holders().has(key, value, 'r' .. holder)) then
+    local lock = read_lock(key)
+    local readable = not lock.value or (lock.value == SHARED and not lock.foreign)
+    if mode == READERS and readable and (not patience or holders().has(lock, 'r' .. holder)) then
+      local count = count_of(counter)
       note_ttl(ttl)
-      holders().add(key, value, 'r' .. holder, tonumber(ttl))
-      return 0
+      holders().add(lock, 'r' .. holder, tonumber(ttl), count)
+      return count
+    elseif lock.value == holder or not (lock.value or patience) then
+      return take(lock, holder, counter, ttl)
     end
-    if value == holder or not value and not patience and call('SET', key, holder, 'PX', ttl) then
-      return grant(counter, ttl)
-    end
-    local left = value and call('PTTL', key) or patience
-    return { value or '', left, queues.next_ticket(key, mode), '' }
+    return { lock.value or '', lock.value and ledger.left(lock) or patience, queues.next_ticket(key, mode), '' }
   end
 
   -- Moves the counter up to token, and returns HELD. It returns MISSING if the key is
   -- not this holder's, and {the counter} if that is at or past token already. The client
   -- may count that as an endorsement too; see Passed in quorum/attempt.go.
   function operations.endorse(key, holder, counter, token)
-    if value_of(key) ~= holder then
+    local lock = read_lock(key)
+    if lock.foreign or lock.holder ~= holder then
       return MISSING
     end
-    local count = math.max(tonumber(call('HGET', STATE, counter) or 0), state.floor)
+    ledger.write(lock, holder, lock.ends, math.max(lock.number, tonumber(token)))
+    local count = count_of(counter)
     if count >= tonumber(token) then
       return { count }
     end
@@ -81,40 +101,26 @@ local function open_operations(state, queues, note_ttl, grant)
     return HELD
   end
 
-  local function lengthen(key, ttl)
-    note_ttl(ttl)
-    if call('PTTL', key) < tonumber(ttl) then
-      call('PEXPIRE', key, ttl)
-    end
-    return HELD
-  end
-
-  -- Lengthens a lease that is there, and sets none that is not.
+  -- Lengthens a lease that the ledger has, and sets none that it has not. An evicted key comes back by that.
   function operations.extend(key, holder, ttl, mode)
-    local value = value_of(key)
-    if value == holder then
-      return lengthen(key, ttl)
-    elseif value ~= SHARED and value ~= BLOCKED then
-      return absence(key, holder, value)
-    elseif not holders().has(key, value, entry_of(holder, mode)) then
-      return holders().may_have(key, value) and UNKNOWN or absence(key, holder, value)
+    local lock, member = read_lock(key), member_of(holder, mode)
+    if lock.foreign or not holders().has(lock, member) then
+      return absence(lock, holder)
     end
+    ledger.write_though_full()
     note_ttl(ttl)
-    holders().add(key, value, entry_of(holder, mode), tonumber(ttl))
+    holders().add(lock, member, tonumber(ttl), 0)
     return HELD
   end
 
-  -- Whether the key, which has value, gives way to the holder of token. An endorsement,
-  -- and a restore on a marked master, each take the counter up to their token. A counter
-  -- below it means that neither that holder nor a later one has done either here.
+  -- Whether the entry of a lock is that of an earlier holder than the one who has number: a writer's
+  -- token, or the least of the counters that a reader was granted with.
   --
-  -- That test can err. A later holder may have its key here without having moved the counter,
-  -- by a grant below its token or by a restore on a member, and that key then gives way to
-  -- the earlier holder. The later holder's next renewal replaces it in turn, since the counter
-  -- is still below the later token. That moves the counter, so the earlier key does not replace it again.
-  local function older(key, value, counter, token)
-    local count = math.max(tonumber(call('HGET', STATE, counter) or 0), state.floor)
-    return count < tonumber(token) and holders().is_ours(key, value)
+  -- That test can err. A later holder may have been granted below its token here, and never have been
+  -- asked to endorse it, and its entry then gives way to the earlier holder. The later holder's next renewal
+  -- replaces that in turn, with its token as the number, so the earlier one does not replace it again.
+  local function is_earlier(lock, mode, number)
+    return lock.number < number or (mode == READERS and lock.number == number)
   end
 
   -- Sets a lease that is missing, which has left milliseconds to go and is to last ttl.
@@ -123,48 +129,52 @@ local function open_operations(state, queues, note_ttl, grant)
   -- queue, so that the key is still free at its next try. A marked
   -- master may have a released holder from its snapshot, which gives way. If
   -- it may as well be the later holder, the name stays blocked until both have ended.
-  function operations.restore(key, holder, ttl, mode, counter, token, left)
-    if call('EXISTS', key .. FORCED .. holder) == 1 then
-      return MISSING
+  function operations.restore(key, holder, ttl, mode, counter, number, left)
+    if ledger.is_forced_out(key, holder) then
+      return FORCED_OUT
     end
-    local value, queue, marked = call('GET', key), mode == READERS and '' or mode, state.standing == 'marked'
-    if value and value ~= holder and not (value == SHARED and mode == READERS) then
+    local lock, queue, marked = read_lock(key), mode == READERS and '' or mode, state.standing == 'marked'
+    local fits = not lock.value or (not lock.foreign and lock.value == (mode == READERS and SHARED or holder))
+    if not fits then
       if not marked then
         queues.join(key, queue, holder, '0')
         if is_limited(mode) then
           queues.offers().keep(holder, queues.slots().parse(key))
         end
         return MISSING
-      elseif not older(key, value, counter, token) then
-        holders().add(key, value, 'w', tonumber(left))
+      elseif lock.foreign or not is_earlier(lock, mode, tonumber(number)) then
+        holders().add(lock, 'w' .. UNNAMED .. holder, tonumber(left), tonumber(number))
         return MISSING
       end
-      call('DEL', key)
-      value = false
+      ledger.erase(lock)
+      call('UNLINK', key .. HOLDERS)
+      lock = ledger.read(key)
     end
     note_ttl(ttl)
-    if marked and tonumber(token) > tonumber(call('HGET', STATE, counter) or 0) then
-      call('HSET', STATE, counter, token)
+    if marked and tonumber(number) > count_of(counter) then
+      call('HSET', STATE, counter, number)
     end
-    holders().add(key, value, entry_of(holder, mode), tonumber(ttl))
+    holders().add(lock, member_of(holder, mode), tonumber(ttl), tonumber(number))
     queues.remove(key, queue, holder)
     return HELD
   end
 
   -- Passes the key from one holder to the next, under the lease of the next.
   function operations.transfer(key, holder, previous, ttl)
-    local value = value_of(key)
-    if value == previous then
-      call('SET', key, holder, 'PX', ttl)
-    elseif value ~= holder then
-      return value == BLOCKED and UNKNOWN or MISSING
+    local lock = read_lock(key)
+    if lock.foreign or (lock.holder ~= previous and lock.holder ~= holder) then
+      return lock.value == BLOCKED and UNKNOWN or MISSING
     end
-    return lengthen(key, ttl)
+    note_ttl(ttl)
+    ledger.write(lock, holder, math.max(millis + ttl, lock.holder == holder and lock.ends or 0), lock.number)
+    return HELD
   end
 
   function operations.release(key, holder, mode)
-    local value = read_key(key)
-    local had = holders().remove(key, value, entry_of(holder, mode))
+    local lock = ledger.read(key)
+    local had = holders().remove(lock, member_of(holder, mode)) and not lock.foreign
+    -- An operator may release another library's key.
+    had = had or (lock.text == holder and call('DEL', key) == 1)
     -- An operator's release does not know the mode, so the key's name has to show that it is a slot.
     if had and mode ~= READERS and (mode ~= '' or find(key, '__redfence__slot', 1, true)) then
       queues.slots().freed(queues.slots().parse(key))
@@ -173,22 +183,17 @@ local function open_operations(state, queues, note_ttl, grant)
       queues.remove(key, mode == READERS and '' or mode, holder)
       queues.wake(key, mode, holder)
     end
-    return had and HELD or holders().may_have(key, value) and UNKNOWN or absence(key, holder, value)
+    return had and HELD or absence(lock, holder)
   end
 
   -- Releases for an operator. A holder may put back a key that one master lacks, and
   -- could so come back after another's whole tenure. A note forbids that, for
   -- longer than the lease that a renewal could still win while this is on its way.
-  --
-  -- The holder '' is whoever an earlier version copied a placeholder for. Such a
-  -- copy begins a stay, so stays names the ones that the operator has seen.
-  function operations.force(key, holder, mode, stays)
-    if holder == '' and not find(stays, state.nonce, 1, true) then
-      return MISSING
-    end
+  function operations.force(key, holder, mode)
+    ledger.write_though_full()
     local result = operations.release(key, holder, mode)
     if sub(holder, 1, 4) == 'rf1 ' then
-      pcall_redis('SET', key .. FORCED .. holder, '1', 'PX', digits(2 * state.ttl + 5000)) -- a full master must still release
+      call('HSET', STATE, ENTRY .. key .. FORCED .. holder, digits(millis + 2 * state.ttl + 5000))
     end
     return result
   end
@@ -221,6 +226,7 @@ local function open_operations(state, queues, note_ttl, grant)
         return MISSING
       end
       call('HSET', key, 'promised', ballot)
+      list_job(key)
     end
     return { tonumber(record[2] or 0), record[3] or '', record[4] or '', record[5] or '' }
   end
@@ -230,17 +236,21 @@ local function open_operations(state, queues, note_ttl, grant)
       return MISSING
     end
     call('HSET', key, 'promised', ballot, 'ballot', ballot, 'value', value)
+    list_job(key)
     return HELD
   end
 
   function operations.note(key, field, note)
     open_notes().keep_later(key, field, note)
+    list_job(key)
     return HELD
   end
 
   -- Returns {the job's schedules before this one was added}.
   function operations.attend(key, schedule, unused)
-    return { open_notes().merge_schedules(key, schedule, tonumber(unused)) }
+    local before = open_notes().merge_schedules(key, schedule, tonumber(unused))
+    list_job(key)
+    return { before }
   end
 
   -- Whether a master that may not vote runs the operation all the same. One

@@ -1,20 +1,19 @@
 -- The wait queues, for batch.lua. They decide only who is granted a free key
 -- first; exclusion never depends on them.
 --
---   KEYS[2]                sorted set: every waiter, scored by when it counts as dead
+--   WAITERS                sorted set: every waiter, scored by when it counts as dead
 --   key .. QUEUE .. mode   sorted set: the waiters for one name, scored by ticket
 --   key .. LIMITS          sorted set: the modes of the limited locks that wait for one name
 --   WAKE .. client         channel: a waiter whose turn has come, and for a limited lock a free slot
 --
+-- The ledger lists each name that has waiters, so that the others need not look at any queue.
 -- A mode is '' for an exclusive lock, ':shared', or ':' and the limit.
 --
--- Takes  what common.lua, release.lua and state.lua give, open_slots and open_offers
+-- Takes  what common.lua, release.lua and server.lua give, open_slots and open_offers
 -- Gives  open_queues
 
-local function open_queues()
-  local WAITERS = KEYS[2]
-  local QUEUE, READERS = '__redfence__queue', ':shared'
-  local LIMITS = '__redfence__limits'
+local function open_queues(ledger)
+  local READERS, LIMITS = ':shared', '__redfence__limits'
   local PATIENCE = 2500 -- milliseconds that a silent waiter keeps its place
   local CLIENT_ID_LENGTH = 16
   local now = micros()
@@ -96,7 +95,7 @@ local function open_queues()
 
     -- The last waiter whose ticket is below this one, which '' is behind all. Holders, who have ticket 0, do not count.
     function line.before(base, mode, ticket)
-      return call('ZRANGE', base .. QUEUE .. mode, ticket == '' and '+inf' or '(' .. ticket, '1', 'BYSCORE', 'REV', 'LIMIT', '0', '1')[1]
+      return call('ZREVRANGEBYSCORE', base .. QUEUE .. mode, ticket == '' and '+inf' or '(' .. ticket, '1', 'LIMIT', '0', '1')[1]
     end
 
     function line.drop(base, mode, waiter)
@@ -114,7 +113,7 @@ local function open_queues()
   local slots, offers
 
   function queues.slots()
-    slots = slots or open_slots()
+    slots = slots or open_slots(ledger)
     return slots
   end
 
@@ -139,7 +138,7 @@ local function open_queues()
       local _, slot = queues.slots().parse(key)
       queues.offers().changed(base, slot, released)
     end
-    local value = key == base and pcall_redis('GET', key)
+    local value = key == base and ledger.read(key).value
     if key ~= base or value and (value ~= SHARED or mode == READERS) then
       return
     end
@@ -159,7 +158,12 @@ local function open_queues()
   -- The exclusive callers of one client share a place, whose ticket only rises.
   function queues.join(key, mode, waiter, ticket)
     local queue = base_of(key) .. QUEUE .. mode
-    local new = call('ZADD', queue, 'GT', ticket, waiter) == 1
+    local before = call('ZSCORE', queue, waiter)
+    local new = not before
+    if new or tonumber(before) < tonumber(ticket) then
+      call('ZADD', queue, ticket, waiter)
+    end
+    call('HSET', STATE, ENTRY .. base_of(key) .. QUEUE, digits(millis + PATIENCE))
     call('PEXPIRE', queue, PATIENCE)
     if mode ~= '' and mode ~= READERS then
       call('ZADD', base_of(key) .. LIMITS, '0', mode)
@@ -174,10 +178,17 @@ local function open_queues()
 
   -- Returns whether the waiter was in the queue.
   function queues.remove(key, mode, waiter)
-    if anyone_waits and mode ~= '' and mode ~= READERS then
-      queues.offers().withdraw(base_of(key), waiter)
+    local base = base_of(key)
+    if not anyone_waits then
+      return false
+    elseif mode ~= '' and mode ~= READERS then
+      queues.offers().withdraw(base, waiter)
     end
-    return anyone_waits and call('ZREM', WAITERS, waiter) + call('ZREM', base_of(key) .. QUEUE .. mode, waiter) > 0
+    local was = call('ZREM', WAITERS, waiter) + call('ZREM', base .. QUEUE .. mode, waiter) > 0
+    if was and call('EXISTS', base .. QUEUE, base .. QUEUE .. READERS, base .. LIMITS) == 0 then
+      call('HDEL', STATE, ENTRY .. base .. QUEUE)
+    end
+    return was
   end
 
   return queues

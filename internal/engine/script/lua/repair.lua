@@ -1,5 +1,5 @@
 -- Runs one step: one of those below, which read and change a master's
--- membership, or one of pages.lua. Follows state.lua, holders.lua and pages.lua.
+-- membership, or one of pages.lua. Follows state.lua, ledger.lua and pages.lua.
 --
 -- KEYS  state, then the keys that the step names
 -- ARGV  after those of common.lua: the step's name; the standing, nonce and
@@ -17,13 +17,16 @@ if not state then
 elseif ARGV[4] ~= '' and (ARGV[4] ~= state.standing or ARGV[5] ~= state.nonce or ARGV[6] ~= state.seating) then
   return redis.error_reply('RFMOVED the membership changed')
 end
-local millis = math.floor(micros() / 1000)
-local reply, steps = { '', '' }, {}
+local ledger = open_ledger()
+local millis, reply, bytes, steps = ledger.millis, { '', '' }, 0, {}
 
 local function append(...)
   for _, value in ipairs({ ... }) do
-    reply[#reply + 1] = type(value) == 'number' and digits(value) or value
+    local FRAMING = 8
+    value = type(value) == 'number' and digits(value) or value
+    reply[#reply + 1], bytes = value, bytes + #value + FRAMING
   end
+  return bytes
 end
 
 local function raise(key, field, value)
@@ -38,6 +41,7 @@ function steps.status()
   local more = call('HMGET', STATE, 'marked', 'contested', 'peak')
   reply[2] = write_refusal()
   append(millis - tonumber(more[1] or millis), more[2] == state.nonce and 1 or 0, state.floor, more[3] or 0, millis)
+  return eviction_refusal()
 end
 
 -- Arguments: a new nonce; '1' if its seat is contested; '1' if its seating is of
@@ -49,12 +53,8 @@ function steps.mark(nonce, contested, forget, n, ttl, peak, told, told_before)
   if state.nonce == '' or ARGV[4] ~= '' then
     -- The time is added, so that a mark that is replayed never brings an old nonce back.
     nonce = nonce .. digits(millis)
-    call('HSET', STATE, 'v', FORMAT, 'run', state.run, 'member', '0', 'nonce', nonce, 'marked', digits(millis))
-    call('HDEL', STATE, 'cohort', 'copier', 'copying', 'contested')
-    if state.n and not tonumber(state.n) then
-      -- The master is no longer sealed or a spare, so a number replaces that word.
-      call('HSET', STATE, 'n', ARGV[2])
-    end
+    call('HSET', STATE, 'v', FORMAT, 'run', state.run, 'standing', 'marked', 'member', '0', 'nonce', nonce, 'marked', digits(millis))
+    call('HDEL', STATE, 'stamp', 'lineage', 'copier', 'copying', 'contested')
     if contested == '1' then
       call('HSET', STATE, 'contested', nonce)
     end
@@ -76,27 +76,23 @@ function steps.mark(nonce, contested, forget, n, ttl, peak, told, told_before)
     end
   end
   state = read_state(MARKED_AT)
-  steps.status()
+  return steps.status()
 end
 
--- Gives the master a new standing and seating. In place of the group's size, a
--- sealed master or a spare has a word, which earlier versions refuse. The wait
--- before an admission is not checked here, but by ripe in quorum/plan.go.
-function steps.change(standing, seating, n, floor, ttl, cohort)
-  call('HSET', STATE, 'seating', seating)
+-- Gives the master a new standing and seating. The wait before an admission is
+-- not checked here, but by ripe in quorum/plan.go.
+function steps.change(standing, seating, n, floor, ttl)
+  local admitted = standing == 'member' or standing == 'sealed'
+  call('HSET', STATE, 'standing', standing, 'member', admitted and '1' or '0', 'seating', seating)
+  call('HDEL', STATE, 'stamp')
   raise(STATE, 'ttl', ttl)
   raise(STATE, 'floor', floor)
   if standing ~= 'marked' then
+    call('HSET', STATE, 'n', n)
     call('HDEL', STATE, 'told') -- the seating says as much from now on
   end
-  if standing == 'member' then
-    call('HSET', STATE, 'member', '1', 'n', n)
-    if state.standing ~= 'member' then
-      call('HSET', STATE, 'cohort', cohort, 'copied', state.nonce)
-      call('HDEL', STATE, 'marked', 'copier', 'copying', 'contested', 'peak')
-    end
-  elseif standing ~= 'marked' then
-    call('HSET', STATE, 'member', standing == 'sealed' and '1' or '0', 'n', standing)
+  if standing == 'member' and state.standing ~= 'member' then
+    call('HDEL', STATE, 'marked', 'copier', 'copying', 'contested', 'peak')
   end
   state = read_state(MARKED_AT)
 end
@@ -112,7 +108,7 @@ function steps.reserve(client, time)
   call('HSET', STATE, 'copier', client, 'copying', digits(millis + tonumber(time)))
 end
 
-add_page_steps(steps, open_holders(state.nonce), millis, append, raise, FIRST)
+add_page_steps(steps, ledger, append, raise, FIRST)
 
 local failure = steps[ARGV[3]](unpack(ARGV, FIRST))
 reply[1] = state.presence

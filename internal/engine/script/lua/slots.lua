@@ -1,17 +1,17 @@
--- Finds the free slots of a limited lock, for batch.lua. A slot is its key, and
--- is called free only after that key was read.
+-- Finds the free slots of a limited lock, for batch.lua. A slot is called
+-- free only after its key and its entry were read.
 --
 --   name .. TAKEN   string: a character for each slot, '1' if a search may skip it
 --
 -- A search notes the slots that it finds taken, so that the next need not read
--- them. It notes only a holder whose release takes the note back, and the notes
+-- them. It notes only our own holders, whose release takes the note back, and the notes
 -- end with the first of those leases. They also end after TRUST, which makes up
 -- for a key that went in any other way.
 --
--- Takes  what common.lua gives
+-- Takes  what common.lua and server.lua give, and the ledger as an argument
 -- Gives  open_slots
 
-local function open_slots()
+local function open_slots(ledger)
   local SLOT, TAKEN = '__redfence__slot', '__redfence__taken'
   local TRUST = 1000 -- milliseconds
   local FEW = 16 -- so many slots are read as fast as their notes
@@ -24,11 +24,6 @@ local function open_slots()
       return key, 0
     end
     return sub(key, 1, from - 1), tonumber(sub(key, to + 1))
-  end
-
-  -- Whether the holder's id says that its release calls slots.freed.
-  local function reports_release(value)
-    return type(value) == 'string' and find(value, '^rf1 [^ ]*%+~')
   end
 
   -- Adds taken, a list of slots, to the notes, which then last for life at most.
@@ -58,14 +53,13 @@ local function open_slots()
       local at = find(notes, '0', range[1] + 1, true)
       while at and at <= range[2] and #free < wanted do
         local slot = at - 1
-        -- An error is a key of another type, which is in the way too.
         local key = not skip[slot] and (slot == 0 and base or base .. SLOT .. slot)
-        local value = not key or pcall_redis('GET', key)
-        if not value then
-          free[#free + 1] = slot
-        elseif limit > FEW and slot > 0 and reports_release(value) then
+        local ends = key and ledger.end_of(key)
+        if ends and limit > FEW and slot > 0 then
           taken[#taken + 1] = slot
-          life = math.min(life, call('PTTL', key))
+          life = math.min(life, ends - ledger.millis)
+        elseif key and not ends and call('EXISTS', key) == 0 then
+          free[#free + 1] = slot
         end
         at = find(notes, '0', at + 1, true)
       end

@@ -1,0 +1,144 @@
+// Package upgrade turns what earlier releases stored, format 1, into format 2. No other
+// package knows that format: they only see that a master is outdated, and leave it to Run.
+//
+// Each master is upgraded by itself, in three steps of upgrade.lua. The first raises the version,
+// so that old clients are refused, and their locks last only until their leases end. The second scans
+// the keys once, and builds the ledger. The third writes the membership in its new form, and only then
+// does a new client use the master. To either kind of client, a master that it cannot use is like one
+// that is out of reach, so the majorities that keep P1, P2 and Jobs hold through a cut at any step.
+package upgrade
+
+import (
+	"context"
+	_ "embed" // for the script
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
+)
+
+//go:embed upgrade.lua
+var lua string
+
+var steps = sync.OnceValue(func() script.Steps { return script.NewSteps(lua) })
+
+// Run implements repair.Upgrader.
+func Run(ctx context.Context, masters *master.Links, survey quorum.Survey, asked, force bool) map[int]error {
+	outdated := quorum.Where(survey.Statuses, func(s quorum.Status) bool { return errors.Is(s.Err, master.ErrOutdated) })
+	states := make([]state, len(survey.Statuses))
+	errs := each(outdated, func(i int) (err error) {
+		states[i], err = read(ctx, masters, i, "look")
+		return err
+	})
+	// The group is assessed as if its masters were upgraded already.
+	statuses, able := slices.Clone(survey.Statuses), survey.Answered()
+	for i := range outdated.Each() {
+		if errs[i] == nil {
+			statuses[i] = states[i].status(states)
+		}
+		if errs[i] == nil && states[i].obstacle != "" {
+			errs[i] = errors.New(states[i].obstacle)
+		}
+		if errs[i] == nil {
+			able |= quorum.Only(i)
+		}
+	}
+	begun := quorum.Where(states, state.isBegun) | quorum.Where(survey.Statuses, func(s quorum.Status) bool { return s.Seats > 0 })
+	chosen, refusal := choose(quorum.NewSurvey(statuses, masters.Memory()), able, begun, asked, force)
+	for i, err := range each(outdated&chosen, func(i int) error { return convert(ctx, masters, i, states) }) {
+		errs[i] = err
+	}
+	left := map[int]error{}
+	for i := range outdated.Each() {
+		if errs[i] == nil && !chosen.Has(i) {
+			errs[i] = refusal
+		}
+		// A step finds a master changed if another client has finished it, which the next survey shows.
+		if errs[i] != nil && !errors.Is(errs[i], master.ErrMoved) {
+			left[i] = fmt.Errorf("%w, and is not upgraded: %w", master.ErrOutdated, master.Explain(errs[i]))
+		}
+	}
+	return left
+}
+
+// choose returns those of the able masters that are to be upgraded, and why it leaves the others. begun has
+// the masters that show the group in a later format than 1.
+//
+// An upgrade stops the group's old clients. So it is not made where that could leave nobody able to
+// lock, nor to another group, to which a mistyped address may lead.
+func choose(s quorum.Survey, able, begun quorum.Set, asked, force bool) (chosen quorum.Set, refusal error) {
+	ours := able &^ s.Strangers
+	switch {
+	case force:
+		return able, nil
+	case s.Tied:
+		return 0, errors.New("the list has the masters of two groups: check it for a wrong address")
+	case begun&ours != 0, asked && s.HasMajorityAmong(ours):
+		return ours, master.ErrStranger
+	case asked:
+		return 0, errors.New("that takes a majority of the group's masters, each listed once, within reach and fit for it")
+	default:
+		return 0, errors.New("the first lock does that, and so does `redfence status --wait`")
+	}
+}
+
+// each calls masters at once, and returns their errors.
+func each(masters quorum.Set, call func(master int) error) map[int]error {
+	var mu sync.Mutex
+	var calls sync.WaitGroup
+	errs := map[int]error{}
+	for i := range masters.Each() {
+		calls.Go(func() {
+			err := call(i)
+			mu.Lock()
+			defer mu.Unlock()
+			errs[i] = err
+		})
+	}
+	calls.Wait()
+	return errs
+}
+
+// convert upgrades one master. peers has the states of all, which complete its rosters.
+func convert(ctx context.Context, masters *master.Links, index int, peers []state) error {
+	s, err := read(ctx, masters, index, "begin")
+	if err != nil {
+		return err
+	}
+	layout := masters.Layout()
+	for {
+		page, err := masters.Run(ctx, index, script.Step{Of: steps(), Name: "scan", Args: []string{layout.Match("*")}})
+		if err != nil {
+			return err
+		}
+		if len(page) == 0 {
+			break
+		}
+		step := script.Step{Of: steps(), Name: "convert", Args: slices.Clone(page[:3])}
+		for _, key := range page[3:] {
+			if name := strings.TrimPrefix(key, layout.Prefix); isStored(name) {
+				step.Keys, step.Args = append(step.Keys, key), append(step.Args, script.CounterField(int(script.CounterOf(name))))
+			}
+		}
+		if _, err := masters.Run(ctx, index, step); err != nil {
+			return err
+		}
+	}
+	_, err = masters.Run(ctx, index, script.Step{Of: steps(), Name: "finish", Args: s.finishing(peers)})
+	return err
+}
+
+// isStored reports whether the key of name is a lock, a slot, a job's record or the note of a forced
+// release. A set of holders goes with its lock, and the keys of the wait queues stay as they are.
+func isStored(name string) bool {
+	_, kind, reserved := strings.Cut(name, script.Reserved)
+	if slot, isSlot := strings.CutPrefix(kind, "slot"); isSlot {
+		return isStored(slot)
+	}
+	return !reserved || kind == "once" || strings.HasPrefix(kind, "forced:")
+}
