@@ -127,17 +127,17 @@ func (b *Batch) Encode(caller *Caller) Command {
 	for i := range b.inScriptOrder {
 		b.words = append(b.words, &b.Ops[i].Base().Claim.Key)
 	}
-	// This argument is filled in later with the lines of INFO, if the script may not read them itself.
-	b.words = append(b.words, nil)
+	// The argument that is nil is filled in later with the lines of INFO, if the script may not read them itself.
 	switch alone := len(b.Ops) == 1 && len(b.Raises) == 0 && b.GivenUp == 0 && !b.Examine && caller.checked == one; {
 	case alone && len(b.releases) == 1:
-		b.words = append(b.words, &b.Ops[0].Base().Claim.Value)
-		c.lone = b.loneResult[:]
+		b.words = append(b.words, &b.Ops[0].Base().Claim.Value, nil)
+		c.lone, c.identityAt = b.loneResult[:], len(b.words)-1
 	case alone && len(b.acquires) == 1 && b.findStamp():
 		claim := b.Ops[0].Base().Claim
-		b.words = append(b.words, &claim.Value, &caller.voidField, &b.Number, &counterFields[claim.Counter], ttl, &b.seenStamp)
-		c.lone, c.confirms = b.loneResult[:], b.Seen
+		b.words = append(b.words, &claim.Value, &caller.voidField, &b.Number, &counterFields[claim.Counter], ttl, &b.seenStamp, nil)
+		c.lone, c.identityAt, c.confirms = b.loneResult[:], len(b.words)-1, b.Seen
 	default:
+		b.words = append(b.words, nil)
 		b.encodeLongForm(caller, ttl)
 	}
 	c.words = b.words

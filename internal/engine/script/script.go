@@ -52,7 +52,7 @@ func NewSteps(lua string) Steps { return Steps{programOf(textOf("common", "serve
 type Command struct {
 	program *program
 	words   []any
-	// identityAt is the place of the first argument after the keys.
+	// identityAt is the place of the first argument after the keys, or in the short form of the last.
 	identityAt int
 	// lone is room for the result of a call in the short form, and is otherwise empty.
 	lone []any
@@ -71,13 +71,20 @@ func newCommand(p *program, words []any, keys int) Command {
 // ByHash is the command for a server that has the script. identity is the text
 // of INFO, for a server whose scripts may not call it, and is otherwise empty.
 func (c Command) ByHash(identity *string) []any {
-	c.words[0], c.words[1], c.words[c.identityAt] = "evalsha", &c.program.hash, identity
-	return c.words
+	return c.with("evalsha", &c.program.hash, identity)
 }
 
 // BySource is the command for a server that lacks the script.
 func (c Command) BySource(identity *string) []any {
-	c.words[0], c.words[1], c.words[c.identityAt] = "eval", &c.program.source, identity
+	return c.with("eval", &c.program.source, identity)
+}
+
+// with completes the words. name has the type that go-redis takes, so that a constant needs no allocation.
+func (c Command) with(name any, script, identity *string) []any {
+	c.words[0], c.words[1], c.words[c.identityAt] = name, script, identity
+	if len(c.lone) > 0 && *identity == "" {
+		return c.words[:c.identityAt]
+	}
 	return c.words
 }
 

@@ -55,6 +55,7 @@ elseif (tonumber(given_up) or 0) > void and not state.blank and reply[2] == '' t
     end
   end
   call('HSET', STATE, ARGV[3], given_up, 'voids', ARGV[3] .. '=' .. digits(now) .. ' ' .. table.concat(kept, ' '))
+  call('HDEL', STATE, 'stamp') -- a void call in the short form then takes the long one, and is refused
 end
 
 -- A release carries its token to the counters that lag, which saves the next acquire its

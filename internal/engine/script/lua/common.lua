@@ -6,7 +6,7 @@
 -- Reply[1] the presence: run, standing, n, ttl, nonce, stamp, seating and told, with spaces between
 -- Reply[2] why the master refuses writes, or ''
 --
--- Only the short form of lone.lua has another ARGV[2] and another reply.
+-- Only the short form of lone.lua has other arguments and another reply.
 --
 -- Lua prints numbers of 1e14 and more inexactly, so tokens are never joined to
 -- strings: they go to Redis as arguments of their own, or through format.

@@ -87,7 +87,7 @@ local function open_ledger()
   -- The field `sweep` has the cursor, and `swept` says that this pass has met an entry. A pass that meets
   -- none ends the sweeping until a call writes one again, so that idle clients write nothing.
   function ledger.sweep(written)
-    local PAGE, MOST_PAGES = '200', 16
+    local PAGE, MOST_PAGES = '50', 64
     local before, met_before = unpack(call('HMGET', STATE, 'sweep', 'swept'))
     local cursor, met = before or (written and '0'), met_before == '1'
     for _ = 1, cursor and MOST_PAGES or 0 do

@@ -4,52 +4,63 @@
 -- no function and no list, and keeps ARGV and the reply of HMGET within 8
 -- values, beyond which Redis has to grow their tables once more.
 --
--- Takes  what common.lua gives, the lock's key as KEYS[2], and after ARGV[1]:
---          2  the holder, which is the last argument of a release
---          3  the client's field in the state hash
---          4  the number of this call
---          5  the acquire's counter
---          6  its ttl, which is no longer than the longest that the master has noted
---          7  the stamp of the last presence that the client saw
+-- Takes  what common.lua gives, the lock's key as KEYS[2], and in ARGV:
+--          1  the holder, which is all that a release has
+--          2  the client's field in the state hash
+--          3  the number of this call
+--          4  the acquire's counter
+--          5  its ttl, which is no longer than the longest that the master has noted
+--          6  the stamp of the last presence that the client saw
+--        and last the text of INFO, only where a script may not call it
 -- Gives  a number as the whole reply: 1 for a release, or the acquire's counter,
---        which also says that the presence is still the same. Otherwise it changes
---        nothing and leaves ARGV in the long form, so that the rest of the script
+--        which also says that the presence is still the same. Otherwise it
+--        leaves ARGV in the long form, so that the rest of the script
 --        answers in the same round trip.
 
 local CHECKED = '1' -- only a client that checks membership sends the short form
 
-if #ARGV == 2 then
-  local key, holder = KEYS[2], ARGV[2]
-  local field = ENTRY .. key
-  if call('HEXISTS', STATE, field .. QUEUE) == 0 and pcall_redis('GET', key) == holder and pcall_redis('DEL', key) == 1 then
-    call('HDEL', STATE, field)
-    return 1
+if #ARGV <= 2 then
+  local key, holder = KEYS[2], ARGV[1]
+  if pcall_redis('GET', key) == holder then
+    local field = ENTRY .. key
+    -- Deleting the entry of the name's waiters too shows whether there is one, and spares a call.
+    local deleted = pcall_redis('HDEL', STATE, field, field .. QUEUE)
+    if deleted == 1 then
+      return call('DEL', key)
+    elseif deleted == 2 then
+      -- The long form wakes them. Their entry is good for a moment, until one of them asks again.
+      call('HSET', STATE, field .. QUEUE, format('%d000', call('TIME')[1] + 3))
+    end
   end
   -- A release does no harm if it runs late, so it passes for the first call of a client that has given none up.
-  ARGV = { ARGV[1], CHECKED, '', '1', '', '', 1, 0, 0, '', holder }
-elseif #ARGV == 7 then
-  local key, holder, counter, ttl = KEYS[2], ARGV[2], ARGV[5], ARGV[6]
+  ARGV = { ARGV[2] or '', CHECKED, '', '1', '', '', 1, 0, 0, '', holder }
+elseif #ARGV <= 7 then
+  local key, holder, counter, ttl = KEYS[2], ARGV[1], ARGV[4], ARGV[5]
   local field = ENTRY .. key
-  local stamp, lineage, floor, void, count, entry, waiters =
-    unpack(call('HMGET', STATE, 'stamp', 'lineage', 'floor', ARGV[3], counter, field, field .. QUEUE))
+  local stored = call('HMGET', STATE, 'stamp', 'floor', counter, field, field .. QUEUE)
+  local stamp, floor, count = stored[1], stored[2], stored[3]
 
-  -- Only a member has a stamp, and each change of its presence takes that away. batch.lua refuses a call that was given up.
-  if stamp == ARGV[7] and not entry and not waiters and lineage and floor and (not void or tonumber(ARGV[4]) > tonumber(void)) then
-    local replication = ARGV[1] ~= '' and ARGV[1] or pcall_redis('INFO', 'replication')
-    -- By the rule of state.lua, the server has lost nothing while its replication id is that of the lineage.
-    local current = type(replication) == 'string' and find(replication, 'master_replid:' .. lineage, 1, true)
-    local set = current and pcall_redis('SET', key, holder, 'NX', 'PX', ttl)
-    if set and set.ok then
+  -- The stamp stands for all that state.lua and batch.lua would check but the replication id, which it begins with.
+  if stamp == ARGV[6] and floor and not stored[4] and not stored[5] then
+    local replication = ARGV[7] or pcall_redis('INFO', 'replication')
+    local taken = replication.err or not find(replication, sub(stamp, 1, 48), 1, true) or pcall_redis('SET', key, holder, 'PX', ttl, 'NX', 'GET')
+    -- With GET, the reply for a free key is false, which spares the table of an OK. Redis 6 refuses that beside NX.
+    if taken and taken ~= true and taken.err then
+      taken = not (pcall_redis('SET', key, holder, 'PX', ttl, 'NX') or {}).ok
+    end
+    if not taken then
       -- As in batch.lua, a counter reads as at least the floor. Numbers of one length are in the order
       -- of their texts, which spares parsing one. Adding to a text parses it once, and tonumber twice.
       count = (count and (#count > #floor or (#count == #floor and count > floor)) and count or floor) + 1
-      local time, number = call('TIME'), format('%d', count)
-      local micros = time[2] + 0
-      local ends = format('%d ', time[1] * 1000 + (micros - micros % 1000) / 1000 + ttl)
-      call('HSET', STATE, counter, number, field, ends .. number .. ' ' .. holder)
+      local number, ends = format('%d', count), pcall_redis('PEXPIRETIME', key)
+      if type(ends) == 'table' then -- Redis 6 lacks the cheaper command
+        local time = call('TIME')
+        ends = time[1] * 1000 + math.floor(time[2] / 1000) + ttl
+      end
+      call('HSET', STATE, counter, number, field, format('%d ', ends) .. number .. ' ' .. holder)
       return count
     end
   end
-  ARGV = { ARGV[1], CHECKED, ARGV[3], ARGV[4], '', '', 0, 0, 1, ttl, holder, counter }
+  ARGV = { ARGV[7] or '', CHECKED, ARGV[2], ARGV[3], '', '', 0, 0, 1, ttl, holder, counter }
 end
 

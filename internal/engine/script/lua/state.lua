@@ -5,7 +5,9 @@
 --   lineage   the last replication id under which nothing was known to be lost
 --   standing  'marked', 'member', 'sealed' or 'spare'
 --   n         the group's number of seats; a master that has never been in a group, or been told of one, has none
---   stamp     a digest of a member's presence. Whatever changes the presence deletes it.
+--   stamp     the end of the line of INFO that has the lineage, and a digest that is new each time. Only a member has one.
+--             Whatever changes the presence or the lineage, or makes a call void, deletes it. So a call that names
+--             the stamp needs no other check than that INFO still has that line.
 --   seating   its seat and the roster; told is what the client that marked it knew. Only Go parses these two.
 --
 -- Takes  what common.lua and server.lua give
@@ -48,6 +50,7 @@ local function read_state(extra)
       current = run ~= NO_RUN and not find(info_field(replication, 'master_replid2:') or '', '[^0]')
     end
     if current and nonce and replid then
+      stamp = false
       pcall_redis('HSET', STATE, 'lineage', replid)
     end
     if stored_run == NO_RUN and run ~= NO_RUN then
@@ -59,11 +62,13 @@ local function read_state(extra)
   standing = nonce ~= '' and standing or 'unmarked'
   local told = (standing == 'marked' or standing == 'unmarked') and call('HGET', STATE, 'told') or ''
   local head = (run ~= NO_RUN and run or replid or '') .. ' ' .. standing .. ' ' .. (n or '') .. ' ' .. ttl .. ' ' .. nonce .. ' '
-  if standing ~= 'member' then
+  if standing ~= 'member' or #(replid or '') ~= 40 then
     stamp = ''
   elseif not stamp then
-    stamp = sub(redis.sha1hex(head .. seating), 1, 16)
-    pcall_redis('HSET', STATE, 'stamp', stamp) -- without it, calls only take the long form
+    local digest = redis.sha1hex(head .. seating .. digits(micros()) .. (call('HGET', STATE, 'voids') or ''))
+    stamp = '_replid:' .. replid .. '.' .. sub(digest, 1, 12)
+    -- Without a stamp, calls only take the long form.
+    stamp = type(pcall_redis('HSET', STATE, 'stamp', stamp)) == 'number' and stamp or ''
   end
   return {
     blank = not version, run = run, replid = replid, nonce = nonce, standing = standing, n = n,
