@@ -7,7 +7,7 @@
 
 x-master: &master
   image: ${REDFENCE_REDIS_IMAGE:-redis:8}
-  # An evicted key is a lost lock. Protected mode would refuse Docker's forwarding.
+  # A master that may evict any key does not vote. Protected mode would refuse Docker's forwarding.
   command: [redis-server, --maxmemory-policy, noeviction, --save, "", --appendonly, "no", --protected-mode, "no"]
   healthcheck:
     test: [CMD-SHELL, 'test "$$(redis-cli ping)" = PONG']

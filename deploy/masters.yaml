@@ -84,7 +84,7 @@ spec:
             - ""
             - --dir
             - /data
-            # An evicted lock has two holders. The limit leaves room for a rewrite's fork.
+            # A master that may evict any key does not vote. The limit leaves room for a rewrite's fork.
             - --maxmemory-policy
             - noeviction
             - --maxmemory

@@ -23,7 +23,7 @@ import (
 func TestTheManual(t *testing.T) {
 	repo := os.DirFS("..")
 	sources := readSources(t, repo)
-	for _, pattern := range []string{"README.md", "docs/*.md", "examples/*.md"} {
+	for _, pattern := range []string{"README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/*.md", "examples/*.md"} {
 		names, err := fs.Glob(repo, pattern)
 		require.NoError(t, err)
 		if len(names) == 0 {

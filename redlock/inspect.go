@@ -29,7 +29,7 @@ type Info struct {
 	// ID tells this holder from every other. Of another library's lock it is the start of the key's value.
 	ID string
 	// HeldFor is the time since the holder acquired or resumed the lock, from its clock
-	// to this machine's. It is 0 for a client of another library or of an earlier release.
+	// to this machine's. It is 0 for a client of another library.
 	HeldFor time.Duration
 	// Term is the token of a leader that package election has chosen, and else 0.
 	Term fencing.Token
@@ -49,7 +49,7 @@ func (c *Client) Inspect(ctx context.Context, name string) (Info, error) {
 	return infoOf(info), err
 }
 
-// Holders is one Info for each holder of name: every reader, every slot, another library's key. It scans nothing.
+// Holders is one Info for each holder of name: every reader, every slot, another library's key.
 func (c *Client) Holders(ctx context.Context, name string) ([]Info, error) {
 	found, err := engine.In(c.engine(), name, func(g *engine.Group) ([]engine.Info, error) { return g.Holders(ctx, name) })
 	return infosOf(found), err
@@ -57,7 +57,8 @@ func (c *Client) Holders(ctx context.Context, name string) ([]Info, error) {
 
 // List returns the held locks whose names match a Redis glob pattern, in order of
 // name: this library's, and those of others that its callers wait for. An empty
-// pattern matches all. It scans the masters in pages, so it takes time but blocks none of them.
+// pattern matches all. It reads the masters' ledgers in pages, so it blocks none of them,
+// and their other keys cost it no time.
 func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
 	if err := lockopt.CheckKeyPart("pattern", pattern); err != nil {
 		return nil, err
@@ -73,7 +74,7 @@ func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
 // ForceRelease frees name and all its slots, whoever holds them, and returns
 // the first holder that it found. That one learns of its loss only at its next
 // renewal, so until then its work may overlap with the next holder's, whose
-// token is higher. It evicts only the holders that it has seen, however late it
+// token is higher. It removes only the holders that it has seen, however late it
 // reaches a master.
 func (c *Client) ForceRelease(ctx context.Context, name string) (Info, error) {
 	found, err := engine.In(c.engine(), name, func(g *engine.Group) (engine.ForcedRelease, error) { return g.ForceRelease(ctx, name, "") })

@@ -35,6 +35,7 @@ func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = pr
 // WithoutMembership lets a master vote even when it has lost its data. A
 // restart can then give a lock two holders and a token to two of them, so use
 // it only for locks that merely save work, and on every client of the prefix.
+// A master with an allkeys eviction policy is not refused then either.
 func WithoutMembership() Option { return func(s *settings) { s.membership = false } }
 
 // WithRecoveryWait caps the pause in grants after a majority restarts or fails over. It is at least 3 s.
@@ -42,8 +43,8 @@ func WithoutMembership() Option { return func(s *settings) { s.membership = fals
 // The pause lets forgotten leases run out, and by default lasts as long as the
 // longest lease, up to a minute. A live holder puts its key back within about two
 // seconds. Any holder that has not done so within d can get a rival, whose token is
-// higher: one that is paused or cut off, a lock in hand-over, and a client of an
-// earlier release. So upgrade all clients first, and fence what must not overlap.
+// higher: one that is paused or cut off, and a lock in hand-over. So fence what
+// must not overlap.
 // The shortest setting among a group's clients decides.
 func WithRecoveryWait(d time.Duration) Option { return func(s *settings) { s.recoveryWait = &d } }
 
@@ -72,8 +73,8 @@ func WithObserver(observe func(context.Context, Event)) Option {
 // and all other events at debug level.
 //
 // Without it, the client logs to slog.Default only what makes it unsafe or
-// useless, such as an eviction policy or a wrong password, and each pause in
-// grants. It says each thing once. A logger with slog.DiscardHandler silences it.
+// useless, such as an allkeys eviction policy or a wrong password, and each pause
+// in grants. It says each thing once. A logger with slog.DiscardHandler silences it.
 func WithLogger(logger *slog.Logger) Option {
 	return func(s *settings) {
 		if logger != nil {

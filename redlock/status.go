@@ -15,8 +15,8 @@ type MasterState string
 const (
 	// Member is a master that votes.
 	Member MasterState = "member"
-	// CatchingUp is a master that has lost its data or is new to the group. It
-	// votes again once a client has repaired it.
+	// CatchingUp is a master that has lost its data, is new to the group or
+	// waits for its upgrade. It votes again once a client has repaired it.
 	CatchingUp MasterState = "catching up"
 	// Unused is a master of a group that has never granted a lock. Only Status reports it.
 	Unused MasterState = "unused"
@@ -41,7 +41,7 @@ type MasterStatus struct {
 	SeesRestarts bool
 
 	Seats int // how many masters of the group vote when it is whole
-	Seat  int // of a Member, from 1; 0 if an earlier release admitted it
+	Seat  int // of a Member, from 1
 
 	// For a Member: Began is "founded", "recovered" or "founded or recovered", which
 	// happened to the group at the time Since. Locks and job records from before may have been lost then.

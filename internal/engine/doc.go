@@ -17,7 +17,16 @@
 //
 // The decisions are in package quorum, which has no I/O and no clock. Package round
 // asks the masters and feeds it their answers. Package lane decides when to send what
-// to one master, package master sends it, and package script has the Lua that it runs.
+// to one master, package master sends it, and package script has the Lua that it runs. Package
+// upgrade turns the format of earlier releases into the present one, and no other knows that format.
+//
+// # The ledger
+//
+// A lock's key has a TTL, so Redis may evict it. The truth about our own leases is therefore
+// the ledger (ledger.lua), which has an entry for each, and which changes in the same script as the key.
+// It is part of the state hash, so it cannot be evicted, flushed or moved without the master's
+// standing, and a lone acquire reads both in one call. A server that may evict keys
+// without a TTL does not vote. Repairs and inspections find locks and jobs in the ledger.
 //
 // # One acquire
 //
@@ -30,7 +39,7 @@
 // or lone.lua if the call has nothing else. Before it grants, the script reads the master's
 // state (state.lua). A master that has restarted or been promoted can tell so from the run id
 // and the replication ids in INFO, and grants nothing. A member sets the key
-// if it is free, and increments the counter that the name hashes to, which other names share.
+// and its entry if the name is free, and increments the counter that the name hashes to, which other names share.
 //
 // Each reply also shows who the master is. The view in package master takes that in
 // first, and quorum.Assess says whether the master's vote counts. Then quorum.Attempt
@@ -45,11 +54,11 @@
 //
 // The keeper's watchdog has every lease in a heap. When a third of one has passed, or
 // at once when a master has lost its data, it sends a round.Extension, which lanes send
-// before all else. operations.extend in operations.lua lengthens the key where it
-// still names this holder, and sets none. quorum.Extension counts the answers. If
-// too many members lack the key, the lock is lost and its context ends. Otherwise
+// before all else. operations.extend in operations.lua lengthens the lease where the ledger
+// still names this holder, which also sets an evicted key again. quorum.Extension counts the answers. If
+// too many members lack the lease, the lock is lost and its context ends. Otherwise
 // operations.restore puts it back where it is missing. The new deadline counts only if
-// a majority had the key before the old one, so the validity has no gap.
+// a majority had the lease before the old one, so the validity has no gap.
 //
 // # One repair
 //
@@ -69,7 +78,7 @@
 // renews and restores the locks that there are. After the wait, the pass pins the master:
 // it writes there which seat it is to have, so that rival repairs choose the same. It writes the new
 // nonce into the roster on the other members, which revokes the old one's votes for every
-// client that hears from them. It copies their locks, counters and job records
+// client that hears from them. It copies their ledgers, counters and job records
 // (repair/copy.go and pages.lua), and admits the master. Every write but the mark of an unmarked
 // master names the state that it expects, so any client may repair, and may die at any step.
 //
@@ -89,8 +98,8 @@
 //     where a context would not end the wait.
 //   - A lane's workers each wait for one call to their master, and count its replies
 //     into rounds. The lane's timer wakes its state machine, and waits for nothing.
-//   - A step of a repair or an inspection, a subscription, and the look at a master's
-//     eviction policy each wait for that master on a goroutine of their own.
+//   - A step of a repair or an inspection, and a subscription, each wait for their
+//     master on a goroutine of their own.
 //   - The watchdog of package lease sends renewals and ends leases. It waits only for time.
 //   - The repairer runs one pass at a time, and waits for its steps.
 //   - Each observed election has a goroutine that waits for the rounds that ask for
