@@ -294,6 +294,12 @@ func (s *Server) Get(key string) string {
 // Field is a field of the hash under key in database 0, or empty.
 func (s *Server) Field(key, field string) string { return s.redis.HGet(key, field) }
 
+// Fields names those of the hash under key in database 0.
+func (s *Server) Fields(key string) []string {
+	fields, _ := s.redis.HKeys(key) // fails only if there is no such hash
+	return fields
+}
+
 func (s *Server) setFrozen(frozen bool) {
 	s.turn.Lock()
 	defer s.turn.Unlock()

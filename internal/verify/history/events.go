@@ -30,7 +30,7 @@ func (f *facts) next() []event {
 	}
 	all := slices.Concat(
 		f.restarts(), f.outages(), f.growth(), f.resizes(), f.processes(), f.newSettings(),
-		f.evictions(), f.blindness(), f.failovers(), f.rollbacks(), f.replacements(), f.partitions(), f.forcedReleases(),
+		f.evictions(), f.blindness(), f.failovers(), f.rollbacks(), f.replacements(), f.partitions(), f.forcedReleases(), f.upgrades(),
 	)
 	var distinct []event
 	for _, e := range all {
@@ -213,8 +213,8 @@ func (f *facts) outages() (events []event) {
 			}})
 		}
 	}
-	deny(voters.last(1), "SCAN")
-	deny(f.newcomers(1), "SCAN")
+	deny(voters.last(1), "HSCAN")
+	deny(f.newcomers(1), "HSCAN")
 	return events
 }
 

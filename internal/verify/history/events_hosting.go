@@ -29,7 +29,7 @@ func (f *facts) evictions() (events []event) {
 	isState := func(key string, _ bool) bool { return strings.HasSuffix(key, stateKey("")) }
 	volatile := eviction("the keys with a TTL", evictsVolatile, func(_ string, expires bool) bool { return expires })
 	for _, servers := range f.victims() {
-		events = append(events, volatile.on(servers, hosting))
+		events = append(events, volatile.on(servers, hosting|upgrading))
 	}
 	return append(events,
 		eviction("the state", evictsAny, isState).on(f.voters(), hosting),
@@ -127,12 +127,17 @@ func (f *facts) failovers() (events []event) {
 	return events
 }
 
-// oustLocked keeps the first server's process for the connections that it has, and takes one replica from it.
-func (w *world) oustLocked() {
+// scratch is a seventh server, which no address leads to.
+func (w *world) scratch() *testbed.Server {
 	if w.ousted == nil {
 		w.ousted = must(testbed.NewServer(nil, w.now))
 	}
-	check(w.ousted.Become(must(w.servers[0].Image())))
+	return w.ousted
+}
+
+// oustLocked keeps the first server's process for the connections that it has, and takes one replica from it.
+func (w *world) oustLocked() {
+	check(w.scratch().Become(must(w.servers[0].Image())))
 	w.ousted.SetReplicas(w.replicas - 1)
 	w.oustedLife = w.lives[0]
 }

@@ -43,6 +43,9 @@ func (f *facts) resizes() (events []event) {
 	}
 	add := func(target set, m mishap) {
 		themes := resizing
+		if target == targets[0] && !f.upgraded {
+			themes |= upgrading
+		}
 		if f.start.neighbours&target != 0 && m.name == "" {
 			themes = doubting
 		}

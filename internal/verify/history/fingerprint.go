@@ -21,7 +21,7 @@ type describer struct {
 func (c *checkpoint) fingerprint() string {
 	d := describer{at: c}
 	fmt.Fprintf(&d, "%v %v %v %v %v", c.start, c.list, slices.Sorted(slices.Values(c.lists)), c.aliased, c.otherLayout)
-	fmt.Fprint(&d, " ", c.holderList, c.replicas)
+	fmt.Fprint(&d, " ", c.holderList, c.replicas, c.upgraded)
 	if c.replicas > 0 {
 		d.groups(c.lagging.stored)
 	}
@@ -111,7 +111,7 @@ func (d *describer) servers(c *checkpoint, servers set) {
 
 func (d *describer) groups(states [maxGroups]stored) {
 	for group, s := range states[:len(d.at.prefixes())] {
-		fmt.Fprint(d, " ", s.current, s.admitted, s.size, " ", number(&d.nonces, s.nonce), number(&d.nonces, s.seating.Nonce), s.seating.Seat < 0, s.seating.Spare, s.told.Named, s.seating.Promised)
+		fmt.Fprint(d, " ", s.current, s.admitted, s.version, s.standing, s.size, " ", number(&d.nonces, s.nonce), number(&d.nonces, s.seating.Nonce), s.seating.Seat < 0, s.seating.Spare, s.told.Named, s.seating.Promised)
 		d.roster(s.seating.Roster, group)
 		d.roster(s.told.Roster, group)
 		for _, next := range []*proposal{s.seating.Next, s.told.Next} {
@@ -138,10 +138,12 @@ func (d *describer) roster(r roster, group int) {
 
 // contents is what a server has of one group, beside its membership.
 type contents struct {
-	// The lock, the slot and the token are the staked ones.
-	lock, slot, token bool
+	// The lock's key and its entry, the slot and the token are the staked ones.
+	lock, entry, slot, token bool
 	// held is whether it has the name of the holder that lives through the history.
-	held bool
+	held, heldEntry bool
+	// scanned says that an upgrade has built its ledger, and has yet to finish.
+	scanned bool
 	// knowsLease says that it has heard of the clients' lease.
 	knowsLease bool
 	contested  bool
@@ -155,12 +157,14 @@ func (w *world) contentsLocked(server int) (all [maxGroups]contents) {
 	s := w.servers[server]
 	for group, groupPrefix := range w.prefixes() {
 		c, key := &all[group], stateKey(groupPrefix)
-		c.lock, c.held = s.Get(groupPrefix+w.stakes.locks[group]) != "", s.Get(groupPrefix+holderName) != ""
+		c.lock, c.entry = hasLock(s, groupPrefix, w.stakes.locks[group], w.now())
+		c.held, c.heldEntry = hasLock(s, groupPrefix, holderName, w.now())
+		c.scanned = s.Field(key, "scanned") != ""
 		c.slot = hasSlot(s, groupPrefix, jobNames[group], w.stakes.slot)
 		c.token = counterOf(s, groupPrefix, tokenNames[group]) >= int64(w.stakes.tokens[group])
 		c.knowsLease, c.contested = numberIn(s, key, "ttl") >= lease.Milliseconds(), s.Field(key, "contested") != ""
 		c.newLineage = w.stored[server][group].current && !strings.HasSuffix(s.Field(key, "lineage"), s.ReplicationID())
-		if marked := numberIn(s, key, "marked"); marked != 0 && s.Field(key, "n") != "spare" {
+		if marked := numberIn(s, key, "marked"); marked != 0 && w.stored[server][group].standing != "spare" {
 			for _, wait := range []time.Duration{3 * time.Second, min(w.start.holderLease(), longestPause)} {
 				if w.now().Sub(time.UnixMilli(marked)) > wait {
 					c.waited++

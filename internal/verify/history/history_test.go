@@ -21,6 +21,7 @@ import (
 var (
 	length       = flag.Int("length", 1, "the most events in a history")
 	startPattern = flag.String("start", "", "a regular expression that picks the starts")
+	themeName    = flag.String("theme", "", "the one theme to play: resizing, hosting, doubting or upgrading")
 	history      = flag.String("history", "", "one history to replay, as a failure prints it")
 
 	// summary is the last line of a run.
@@ -60,6 +61,12 @@ func TestEveryShortHistory(t *testing.T) {
 	picked, err := regexp.Compile(*startPattern)
 	require.NoError(t, err)
 	starts := slices.DeleteFunc(slices.Clone(Starts), func(s Start) bool { return !picked.MatchString(s.String()) })
+	if *themeName != "" {
+		for i := range starts {
+			starts[i].themes &= map[string]theme{"resizing": resizing, "hosting": hosting, "doubting": doubting, "upgrading": upgrading}[*themeName]
+		}
+		starts = slices.DeleteFunc(starts, func(s Start) bool { return s.themes == 0 })
+	}
 	require.NotEmpty(t, starts)
 	began, histories := time.Now(), 0
 	var failures []Outcome

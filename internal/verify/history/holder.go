@@ -36,7 +36,8 @@ func (w *world) suspendHolder() {
 	} else {
 		w.handover, err = w.holder.lock.Handover(context.Background())
 	}
-	if err != nil {
+	// A long lease is still valid for a while after its servers have stopped working.
+	if err != nil && w.working().isMajorityOf(w.voters()) {
 		w.fail(LockLost, "the holder cannot renew or release a lock that is still valid: %v", err)
 	}
 	time.Sleep(10 * time.Millisecond) // for the slower servers

@@ -20,13 +20,10 @@ type knownFailure struct {
 }
 
 var (
-	unsafe       = []Kind{TwoHolders, TokenRepeats, SlotRepeats}
-	unsafeOrLost = append([]Kind{LockLost}, unsafe...)
+	unsafe = []Kind{TwoHolders, TokenRepeats, SlotRepeats}
 )
 
 var knownFailures = []knownFailure{
-	{"an evicted lock is granted again", `evict the keys with a TTL`, unsafeOrLost, "start with A; evict the keys with a TTL from A"},
-	{"a server that may evict any key votes", `evict (all but )?the state`, unsafe, "start with A; evict all but the state from A"},
 	{"blank servers grant before a live holder is back", `(holder|reader).*; (flush|restart \w+ empty)`, unsafe, "start with A and a holder; restart A empty"},
 	{"a client that remembers the group founds another after a flush", `flush`, append([]Kind{NewGroup}, unsafe...), "start with A; flush A"},
 	{
@@ -57,7 +54,6 @@ var knownFailures = []knownFailure{
 		"start with ABC and a holder; the holder's name for A comes to lead to B while the holder reaches B",
 	},
 	{"a holder that was forced out comes back", `a forced release`, unsafe, "start with ABC and a holder; a forced release misses C, then restart A empty"},
-	{"a reader gives way to a released holder from a snapshot", `reader.*(early snapshot|behind)`, []Kind{LockLost}, "start with A and a reader; restart A from an early snapshot"},
 }
 
 func isKnown(o Outcome) bool {

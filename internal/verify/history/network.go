@@ -85,6 +85,9 @@ func (c *conn) run(request []string) bool {
 	}
 	c.session.Do(request...)
 	w.afterCommandLocked(c.server)
+	if w.ran != nil {
+		w.ran(request)
+	}
 	return true
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"time"
 
@@ -121,7 +120,7 @@ func (w *world) keepStakes() {
 	w.stakes.until, w.stakes.renewed = w.now().Add(time.Hour), true
 	for group, groupPrefix := range w.prefixes() {
 		for _, server := range w.servers {
-			server.Connect(io.Discard).Do("PEXPIRE", groupPrefix+w.stakes.locks[group], "3600000")
+			prolong(server, groupPrefix, w.stakes.locks[group], w.stakes.until)
 		}
 	}
 }

@@ -13,8 +13,10 @@ const (
 	hosting
 	// doubting is lists and names that lead clients to different servers.
 	doubting
+	// upgrading is the step from format 1, in the midst of restarts, evictions and a resize.
+	upgrading
 
-	anyTheme = resizing | hosting | doubting
+	anyTheme = resizing | hosting | doubting | upgrading
 )
 
 // holding is the kind of lock that one process renews through a history.
@@ -47,11 +49,11 @@ const shallow = 2
 
 // Starts are the beginnings of all histories.
 var Starts = []Start{
-	{masters: 1, themes: resizing | hosting, deep: resizing | hosting},
+	{masters: 1, themes: resizing | hosting | upgrading, deep: resizing | hosting | upgrading},
 	{masters: 3, themes: anyTheme, deep: resizing | doubting},
-	{masters: 1, layout: sharded, themes: resizing | hosting, deep: resizing},
+	{masters: 1, layout: sharded, themes: resizing | hosting | upgrading, deep: resizing},
 	{masters: 1, holder: writer, themes: resizing | hosting, deep: resizing},
-	{masters: 3, holder: writer, themes: anyTheme, deep: doubting},
+	{masters: 3, holder: writer, themes: resizing | hosting | doubting, deep: doubting},
 
 	{masters: 1, replicas: 2, themes: hosting, deep: hosting},
 	{masters: 1, replicas: 2, holder: writer, themes: hosting, deep: hosting},

@@ -3,8 +3,11 @@ package history
 import (
 	"encoding/json"
 	"hash/crc32"
+	"io"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/testbed"
@@ -88,7 +91,9 @@ type stored struct {
 	// current says that the server has not restarted since it wrote the state.
 	current  bool
 	admitted bool
-	// size is a number, "spare" or "sealed", and is empty on a server that knows of no past.
+	version  string
+	standing string
+	// size is empty on a server that knows of no past.
 	size    string
 	nonce   string
 	seating seating
@@ -99,7 +104,10 @@ func readStored(server *testbed.Server, groupPrefix string) stored {
 	key := stateKey(groupPrefix)
 	s := stored{
 		current: server.Field(key, "run") == server.RunID(), admitted: server.Field(key, "member") == "1",
-		size: server.Field(key, "n"), nonce: server.Field(key, "nonce"),
+		version: server.Field(key, "v"), standing: server.Field(key, "standing"), size: server.Field(key, "n"), nonce: server.Field(key, "nonce"),
+	}
+	if s.size == "sealed" || s.size == "spare" {
+		s.standing = s.size // as format 1 has it
 	}
 	if text := server.Field(key, "seating"); text != "" {
 		check(json.Unmarshal([]byte(text), &s.seating))
@@ -110,10 +118,10 @@ func readStored(server *testbed.Server, groupPrefix string) stored {
 	return s
 }
 
-func (s stored) sealed() bool { return s.current && s.admitted && s.size == "sealed" }
+func (s stored) sealed() bool { return s.current && s.admitted && s.standing == "sealed" }
 
 // member reports whether the server takes itself for one that votes.
-func (s stored) member() bool { return s.current && s.admitted && s.size != "sealed" }
+func (s stored) member() bool { return s.current && s.admitted && s.standing != "sealed" }
 
 // roster is the one that the server has had a seat under, or else the one that it was told of.
 func (s stored) roster() roster {
@@ -141,6 +149,46 @@ func (r roster) rank() []int64 {
 		rank[1] += seat.Gen
 	}
 	return rank
+}
+
+// entryField is the field of a key's entry in the ledger.
+func entryField(key string) string { return "entry:" + key }
+
+// hasLock reports whether the server has a lease on name, in its key or in the ledger.
+func hasLock(server *testbed.Server, groupPrefix, name string, now time.Time) (inKey, inLedger bool) {
+	ends, _, _ := strings.Cut(server.Field(stateKey(groupPrefix), entryField(groupPrefix+name)), " ")
+	millis, _ := strconv.ParseInt(ends, 10, 64) // a missing entry counts as long over
+	return server.Get(groupPrefix+name) != "", millis >= now.UnixMilli()
+}
+
+// prolong does what a renewal of a lease on name would, if the server has that lease.
+func prolong(server *testbed.Server, groupPrefix, name string, until time.Time) {
+	key, millis, session := groupPrefix+name, strconv.FormatInt(until.UnixMilli(), 10), server.Connect(io.Discard)
+	session.Do("PEXPIREAT", key, millis)
+	if _, rest, found := strings.Cut(server.Field(stateKey(groupPrefix), entryField(key)), " "); found {
+		session.Do("HSET", stateKey(groupPrefix), entryField(key), millis+" "+rest)
+	}
+}
+
+// toFormat1 rewrites a group's state as the last release of format 1 would have stored it.
+func toFormat1(server *testbed.Server, groupPrefix string) {
+	key, session := stateKey(groupPrefix), server.Connect(io.Discard)
+	if server.Field(key, "v") == "" {
+		return
+	}
+	nonce, standing := server.Field(key, "nonce"), server.Field(key, "standing")
+	session.Do("HSET", key, "v", "1", "copied", nonce)
+	if lineage := server.Field(key, "lineage"); lineage != "" {
+		session.Do("HSET", key, "lineage", nonce+" "+lineage)
+	}
+	if standing == "sealed" || standing == "spare" {
+		session.Do("HSET", key, "n", standing)
+	}
+	for _, field := range server.Fields(key) {
+		if kind, _, _ := strings.Cut(field, ":"); slices.Contains([]string{"entry", "job", "standing", "stamp", "sweep", "swept"}, kind) {
+			session.Do("HDEL", key, field)
+		}
+	}
 }
 
 // hasSlot reports whether the server has a record of a job's slot.

@@ -24,6 +24,8 @@ type facts struct {
 	denied  [serverCount]string
 	// policies has each server's eviction policy, if it has a memory limit.
 	policies [serverCount]string
+	// upgraded says that the history has had its upgrade from format 1.
+	upgraded bool
 	// zeros are the servers whose replication id is always zeros.
 	zeros set
 	// replicas is how many follow the first server, and lagging what one has that is behind.
@@ -95,7 +97,7 @@ type world struct {
 	facts
 	lives  [serverCount]int
 	stored [serverCount][maxGroups]stored
-	texts  [serverCount][maxGroups][5]string // from which stored was read
+	texts  [serverCount][maxGroups][6]string // from which stored was read
 	// uninformed is the list of a client at work that cannot know the truth, if there is one.
 	uninformed set
 	// ousted is the first server's process from before a failover, which keeps the connections of oustedLife.
@@ -103,6 +105,8 @@ type world struct {
 	oustedLife int
 	// watch, if set, is called whenever a server's state has changed.
 	watch func()
+	// ran, if set, is called with each request that a server has run.
+	ran func(request []string)
 }
 
 // holder is the process that lives through a history.
@@ -163,7 +167,7 @@ func (w *world) breach(p promise.Promise, circumstances promise.Circumstances, f
 func (w *world) afterCommandLocked(server int) {
 	for group, groupPrefix := range w.prefixes() {
 		s, key := w.servers[server], stateKey(groupPrefix)
-		texts := [...]string{s.Field(key, "nonce"), s.Field(key, "member"), s.Field(key, "n"), s.Field(key, "seating"), s.Field(key, "told")}
+		texts := [...]string{s.Field(key, "v"), s.Field(key, "nonce"), s.Field(key, "standing"), s.Field(key, "n"), s.Field(key, "seating"), s.Field(key, "told")}
 		if texts == w.texts[server][group] {
 			continue
 		}
@@ -185,7 +189,7 @@ func (w *world) becomeLocked(server int, image testbed.Image) {
 // rereadLocked follows a change to a server that no client has made.
 func (w *world) rereadLocked(server int) {
 	for group, groupPrefix := range w.prefixes() {
-		w.texts[server][group], w.stored[server][group] = [5]string{}, readStored(w.servers[server], groupPrefix)
+		w.texts[server][group], w.stored[server][group] = [6]string{}, readStored(w.servers[server], groupPrefix)
 	}
 }
 
