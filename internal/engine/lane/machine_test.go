@@ -109,6 +109,34 @@ func TestAnIdleMasterIsAskedOnceASecond(t *testing.T) {
 	}
 }
 
+func TestAMasterIsExaminedUntilItPassesAndThenOnceASecondHoweverBusy(t *testing.T) {
+	r := newRig(t)
+	r.Watch(r.now)
+	r.acquire("x")
+	first := r.sends("acquire x")
+	require.True(t, first.Examine)
+	r.fail(first, forbidden)
+	var examined []bool
+	for range 5 {
+		r.acquire("y")
+		c, _ := r.await()
+		examined = append(examined, c.Examine)
+		r.answer(c)
+		r.pass(400 * ms)
+	}
+	require.Equal(t, []bool{true, false, false, true, false}, examined)
+}
+
+func TestManyOperationsBringTheSweepForward(t *testing.T) {
+	r := newRig(t).distant(ms)
+	for sent := 1; sent <= sweepAfter+1; sent++ {
+		r.acquire("x")
+		c := r.sends("acquire x")
+		require.Equal(t, sent > sweepAfter, c.Examine, "call %d", sent)
+		r.answer(c)
+	}
+}
+
 func TestAPausedMasterIsSentNothingTwice(t *testing.T) {
 	r := newRig(t)
 	r.acquire("x")

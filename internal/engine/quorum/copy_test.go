@@ -8,7 +8,7 @@ import (
 )
 
 func TestACopyKeepsWhoeverMayHaveAMajority(t *testing.T) {
-	x, y, anyone := Holder{Value: "x", Left: time.Second}, Holder{Value: "y", Left: time.Minute}, Holder{Left: time.Hour}
+	x, y, anyone := Holder{Value: "x", Left: time.Second}, Holder{Value: "y", Left: time.Minute}, Holder{Value: "rf1 unnamed 1", Left: time.Hour}
 	for name, c := range map[string]struct {
 		holdings Holdings
 		want     []Holder
@@ -25,4 +25,9 @@ func TestACopyKeepsWhoeverMayHaveAMajority(t *testing.T) {
 		}
 		assert.Equal(t, c.want, got, name)
 	}
+}
+
+func TestACopyKeepsAHoldersHighestNumber(t *testing.T) {
+	holdings := Holdings{{{Value: "x", Number: 5}}, {{Value: "x", Number: 7}}, {{Value: "x", Number: 6}}, nil, nil}
+	assert.Equal(t, []Candidate{{Holder: Holder{Value: "x", Number: 7}, On: All(3)}}, holdings.Candidates(All(4), All(4), Of(5)))
 }

@@ -20,8 +20,6 @@ func TestChoose(t *testing.T) {
 	shrunk := inEpoch(2, alone)
 	pinned := marked("b", 0)
 	pinned.Seating = Seating{Nonce: "b", Seat: NoSeat, Roster: Roster{Group: "h", Epoch: 2}}
-	seatless := pinned
-	seatless.Standing, seatless.Seats = Member, 1
 	replaced := at(inEpoch(2, rosterOf("a", "b", "d")), 0, 1, 3)
 	replaced.Retired = []uint32{AddressHint("2")}
 	blank, refusing := marked("blank", long), Status{Err: assert.AnError, Refused: true}
@@ -54,13 +52,10 @@ func TestChoose(t *testing.T) {
 		"no recovery beside a newer format": {
 			statuses: []Status{restarted(a), blank, {Err: assert.AnError, Refused: true, Foreign: true}}, is: Stuck, stop: TooFewMembers,
 		},
+		"nor a founding beside another format": {statuses: []Status{blank, marked("y", long), {Err: assert.AnError, Refused: true, Foreign: true}}, is: Stuck, stop: OtherFormat},
 
-		"members of the first release get seats": {statuses: []Status{unseated("a", 3), unseated("b", 3), silent}, is: Seat, admitted: setOf(0, 1)},
-		"so does one with a pin and no seat":     {statuses: []Status{seatless}, is: Seat, admitted: setOf(0)},
-		"beside a roster, such a member rejoins": {statuses: []Status{a, unseated("x", 3), c}, is: Rejoin, admitted: setOf(1)},
-		"in a longer list all must answer":       {statuses: []Status{unseated("a", 3), unseated("b", 3), silent, blank}, is: Stuck, stop: Unseated},
-		"three groups of one are not one":        {statuses: []Status{unseated("a", 1), unseated("b", 1), unseated("c", 1)}, is: Stuck, stop: Unseated},
-		"members without nonces get no seats":    {statuses: []Status{unseated("", 2), unseated("", 2)}, is: Whole},
+		"a member without a seat rejoins":     {statuses: []Status{a, unseated("x", 3), c}, is: Rejoin, admitted: setOf(1)},
+		"members without nonces get no seats": {statuses: []Status{unseated("", 2), unseated("", 2)}, is: Whole},
 
 		"a longer list makes spares":               {statuses: []Status{member(alone, "a"), marked("x", long), blank}, is: Shelve, admitted: setOf(1, 2)},
 		"spares found nothing":                     {statuses: []Status{silent, spare(alone, "x"), spare(alone, "y")}, is: Whole},

@@ -18,7 +18,7 @@ var silent = Status{Err: assert.AnError}
 
 // rosterOf seats nonces in order, each at the address of the same place in the list.
 func rosterOf(nonces ...string) Roster {
-	roster := Roster{Group: "g", Epoch: 1}
+	roster := Roster{Group: "g", Epoch: 1, Lineup: Lineup{Since: 1}}
 	for i, nonce := range nonces {
 		roster.Seats = append(roster.Seats, Occupant{Nonce: nonce, Address: AddressHint(strconv.Itoa(i))})
 	}
@@ -51,7 +51,7 @@ func restarted(s Status) Status {
 
 // inEpoch is roster in a later epoch, which a resize began.
 func inEpoch(epoch int64, roster Roster) Roster {
-	roster.Epoch = epoch
+	roster.Epoch, roster.Since = epoch, epoch
 	return roster
 }
 

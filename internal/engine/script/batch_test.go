@@ -18,7 +18,7 @@ func TestResultsComeBackInTheOrderOfTheOperations(t *testing.T) {
 	layout := NewLayout("")
 	request := Request{Claim: layout.NewClaim("x", "holder", Exclusive, time.Time{})}
 	b := Batch{Ops: []Op{&Extend{Request: request}, &Acquire{Request: request}, &Release{Request: request}}}
-	b.Encode(NewCaller(layout, "client", 3))
+	b.Encode(NewCaller(layout, "client", true))
 	results, err := b.Decode(Reply{Results: []any{"released", "acquired", "extended"}})
 	require.NoError(t, err)
 	require.Equal(t, []any{"extended", "acquired", "released"}, results)
@@ -31,6 +31,6 @@ func TestAnAcquireRunsAfterTheReleaseThatItMustFollow(t *testing.T) {
 	layout := NewLayout("")
 	reader, writer := layout.NewClaim("x", "reader", Reader, time.Time{}), layout.NewClaim("x", "writer", Exclusive, time.Time{})
 	b := Batch{Ops: []Op{&Release{Request: Request{Claim: reader}}, &Acquire{Request: Request{Claim: writer, After: []*Claim{reader}}}}}
-	b.Encode(NewCaller(layout, "client", 3))
+	b.Encode(NewCaller(layout, "client", true))
 	require.Equal(t, []int{0, 1}, slices.Collect(b.inScriptOrder))
 }

@@ -12,9 +12,9 @@ func FuzzAHolderReadsAsItWasWritten(f *testing.F) {
 	f.Add(0, "", "")
 	f.Add(-1, "a host", " two  spaces\r\n\xff")
 	f.Fuzz(func(t *testing.T, pid int, host, label string) {
-		holder, ours := ParseHolder(NewLayout("").HolderValue("id.1", Origin(pid, host), label))
+		holder, ours := ParseHolder(HolderValue("id.1", Origin(pid, host), label))
 		require.True(t, ours)
-		require.Equal(t, Holder{ID: "id.1~17", PID: pid, Host: strings.ReplaceAll(host, " ", "_"), Label: label}, holder)
+		require.Equal(t, Holder{ID: "id.1", PID: pid, Host: strings.ReplaceAll(host, " ", "_"), Label: label}, holder)
 	})
 }
 
