@@ -13,6 +13,7 @@ var (
 	networkFaults = []fault{
 		(*world).disturbLink, (*world).disturbLink, (*world).breakLink, (*world).partition, (*world).partition,
 		(*world).pauseClient, (*world).freezeMaster, (*world).overload, (*world).narrowLinks, (*world).fillDisk,
+		(*world).evictKeys, (*world).evictKeys,
 	}
 	clockFaults    = []fault{(*world).jumpClock}
 	minorityFaults = []fault{(*world).takeSnapshot, (*world).loseMinority, (*world).loseMinority, (*world).replaceMaster}
@@ -129,6 +130,20 @@ func (w *world) narrowLinks(span time.Duration) {
 
 func (w *world) fillDisk(span time.Duration) {
 	w.endAfter(w.upTo(span), oneOf(w.random, w.group...).refuseWrites())
+}
+
+// evictKeys has some masters or all evict keys, several times. The ledger is to make that harmless, so it excuses nothing.
+func (w *world) evictKeys(span time.Duration) {
+	r := w.fork()
+	masters, share := shuffled(r, w.group)[:oneOf(r, 1, majority(len(w.group)), len(w.group))], oneOf(r, 0.5, 1)
+	w.tasks.Go(func() {
+		for range 4 {
+			for _, m := range masters {
+				m.evict(func() bool { return r.chance(share) })
+			}
+			time.Sleep(r.upTo(span / 4))
+		}
+	})
 }
 
 func (w *world) jumpClock(span time.Duration) {

@@ -7,23 +7,34 @@ import (
 	"time"
 )
 
-// eviction is a master obeying a call of ForceRelease.
-type eviction struct {
+// ousting is a master obeying a call of ForceRelease.
+type ousting struct {
 	at   time.Duration
 	call *period
 }
 
-// forcedNotesLocked counts the notes that forced releases of name, or of its slots, have left on the master.
-func (m *master) forcedNotesLocked(name string) int {
+// forcedFieldsLocked returns the ledger's fields for the forced releases of name, or of its slots, whether they have ended or not.
+func (m *master) forcedFieldsLocked(name string) []string {
 	if m.server == nil {
-		return 0
+		return nil
 	}
 	var reply strings.Builder
 	session := m.server.Connect(&reply)
 	defer session.Close()
-	session.Do("KEYS", prefix+name+forcedNotes)
-	count, _, _ := strings.Cut(strings.TrimPrefix(reply.String(), "*"), "\r")
-	return must(strconv.Atoi(count))
+	session.Do("HKEYS", stateKey)
+	return slices.DeleteFunc(strings.Split(reply.String(), "\r\n"), func(field string) bool {
+		return !strings.HasPrefix(field, entryField+name+"__redfence__") || !strings.Contains(field, forcedInfix)
+	})
+}
+
+// forcedNotesLocked counts those of the notes that are still in force.
+func (m *master) forcedNotesLocked(name string) (live int) {
+	for _, field := range m.forcedFieldsLocked(name) {
+		if must(strconv.ParseInt(m.server.Field(stateKey, field), 10, 64)) >= m.clock().UnixMilli() {
+			live++
+		}
+	}
+	return live
 }
 
 // watchForcesLocked runs a request, and tells the judge if it forces a holder out.
@@ -47,7 +58,7 @@ func (c *conn) watchForcesLocked(request []string, run func()) {
 // that it has, so each holder is looked at again when that is over.
 func (w *world) forcedOutLocked(name string, call *period) {
 	j := &w.judge
-	j.forcedOut[name] = append(j.forcedOut[name], eviction{at: w.now(), call: call})
+	j.forcedOut[name] = append(j.forcedOut[name], ousting{at: w.now(), call: call})
 	for _, holds := range j.holds {
 		for _, h := range holds {
 			if h.name == name {
@@ -60,7 +71,7 @@ func (w *world) forcedOutLocked(name string, call *period) {
 // forcedSince reports whether a master may have forced h out since then. A forced release is meant for another
 // holder if it came before the attempt that won h, or if its call had returned before h was asked for.
 func (j *judge) forcedSince(h *hold, then time.Duration) bool {
-	return slices.ContainsFunc(j.forcedOut[h.name], func(e eviction) bool {
+	return slices.ContainsFunc(j.forcedOut[h.name], func(e ousting) bool {
 		return e.at >= max(then, h.start, h.won-h.longest) && e.call.since(h.start)
 	})
 }

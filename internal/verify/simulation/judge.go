@@ -110,8 +110,8 @@ type judge struct {
 	absent      map[*master]*period // it is no member
 	forwardJump period
 	epochs      []*epoch
-	forced      map[string][]*period  // calls of ForceRelease
-	forcedOut   map[string][]eviction // when a master obeyed one
+	forced      map[string][]*period // calls of ForceRelease
+	forcedOut   map[string][]ousting // when a master obeyed one
 
 	// blame replaces the check of a broken P1, P2 or Once, in a scenario about a further promise.
 	blame Check
@@ -130,7 +130,7 @@ func newJudge() judge {
 	return judge{
 		holds: map[string][]*hold{}, runs: map[int64]*hold{}, marks: map[string]fencing.Token{},
 		succeeded: map[int64]bool{}, finished: map[int64]finish{},
-		absent: map[*master]*period{}, forced: map[string][]*period{}, forcedOut: map[string][]eviction{},
+		absent: map[*master]*period{}, forced: map[string][]*period{}, forcedOut: map[string][]ousting{},
 	}
 }
 

@@ -16,7 +16,8 @@ const (
 	prefix       = "lock:"
 	stateKey     = prefix + "__redfence__state"
 	recordSuffix = "__redfence__once"
-	forcedNotes  = "__redfence__*forced:*" // a pattern, to follow a name
+	entryField   = "entry:" + prefix // with a name after it
+	forcedInfix  = "__redfence__forced:"
 	sharedValue  = "rf1 shared"
 	blockedValue = "rf1 blocked"
 	counters     = 4096
@@ -28,9 +29,9 @@ func marked(s *testbed.Server) bool { return s != nil && s.Field(stateKey, "run"
 
 func admitted(s *testbed.Server) bool { return marked(s) && s.Field(stateKey, "member") == "1" }
 
-func spare(s *testbed.Server) bool { return marked(s) && s.Field(stateKey, "n") == "spare" }
+func spare(s *testbed.Server) bool { return marked(s) && s.Field(stateKey, "standing") == "spare" }
 
-func sealed(s *testbed.Server) bool { return admitted(s) && s.Field(stateKey, "n") == "sealed" }
+func sealed(s *testbed.Server) bool { return admitted(s) && s.Field(stateKey, "standing") == "sealed" }
 
 func seating(s *testbed.Server) string { return s.Field(stateKey, "seating") }
 
@@ -219,6 +220,37 @@ func (m *master) flush() {
 		check(m.server.Load(nil))
 		m.flushed = true
 	})
+}
+
+// evict deletes some of the keys that have a TTL, as a full cache under a volatile policy does.
+func (m *master) evict(choose func() bool) {
+	m.suffer("eviction", func() {
+		if m.server == nil {
+			return
+		}
+		m.server.SetPolicy("volatile-lru")
+		m.server.Evict(func(key string, expires bool) bool {
+			if !expires || !choose() {
+				return false
+			}
+			m.world.result.Reached[evicted(key, m.server.Field(stateKey, "entry:"+key))]++
+			return true
+		})
+	})
+}
+
+// evicted names what a key was for. entry is what the ledger has of it.
+func evicted(key, entry string) Milestone {
+	switch {
+	case entry == "" || strings.Contains(key, "__redfence__queue"):
+		return "other key evicted"
+	case strings.HasSuffix(entry, sharedValue):
+		return "readers' key evicted"
+	case strings.Contains(key, "__redfence__slot"):
+		return "slot's key evicted"
+	default:
+		return "lock's key evicted"
+	}
 }
 
 func (m *master) loseData(r random) { oneOf(r, m.restartEmpty, m.restartFromSnapshot, m.flush)() }

@@ -33,6 +33,7 @@ var Scenarios = []Scenario{
 	{"readers", 1, readers},
 	{"semaphore", 1, semaphore},
 	{"forced-slots", 1, forcedSlots},
+	{"evicted-lock", 1, evictedLock},
 	{"late-force", 2, lateForce},
 	{"forced-comeback", 1, forcedComeback},
 	{"shutdown", 1, shutDownWhileWorking},

@@ -6,15 +6,16 @@ import (
 	"time"
 )
 
-// deleteByHand frees a name on the masters that the client reaches as an earlier
-// release does, with no note that would stop its holder from putting it back.
+// deleteByHand frees a name on the masters that the client reaches, as one who edits
+// their ledgers would, with no note that would stop its holder from putting it back.
 func (c *client) deleteByHand(name string) {
 	c.forceRelease(name)
 	time.Sleep(50 * ms)
-	const deleteNotes = "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end"
 	c.world.locked(func() {
 		for _, m := range c.mastersLocked() {
-			m.server.Connect(io.Discard).Do("EVAL", deleteNotes, "0", "*__redfence__forced:*")
+			for _, field := range m.forcedFieldsLocked(name) {
+				m.server.Connect(io.Discard).Do("HDEL", stateKey, field)
+			}
 		}
 	})
 }
@@ -37,6 +38,33 @@ func (c *client) fill(l lease) (holds []*hold) {
 	}
 	time.Sleep(50 * ms)
 	return holds
+}
+
+// evictedLock evicts the keys of a held name on every master, just before a rival asks for it.
+func evictedLock(w *world) {
+	w.found(oneOf(w.random, 1, 3))
+	c := w.clientOn(w.group...)
+	for _, l := range []lease{{}, {shared: true}, {limit: 2}} {
+		l.ttl = 3 * second
+		holds := c.fill(l)
+		l.shared = false
+		for range 3 {
+			for _, m := range w.group {
+				m.evict(func() bool { return true })
+			}
+			rival := w.clientOn(w.group...)
+			rival.acquire(mainName, l, oneOf(w.random, 0, patience)).release()
+			rival.close()
+			time.Sleep(w.upTo(2 * second))
+		}
+		for _, held := range holds {
+			if held != nil {
+				w.reach(OnTarget)
+				w.expect(LockKept, !held.release(), "%s was lost to an eviction", held)
+			}
+		}
+		w.expectFree(NamesFree, patience, mainName)
+	}
 }
 
 // lateForce has a forced release reach one master late, or twice, when others have the name there.

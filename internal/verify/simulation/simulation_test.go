@@ -84,7 +84,7 @@ var milestones = []Milestone{
 	"Acquire", "TryAcquire", "Do", "Extend", "re-entry", "TryEach", "multilock", "Resume", "Once", "slot found taken",
 	"ForceRelease", "ForceRecover", "List", "close", "crash", "stale write refused",
 	"requests held", "replies held", "refused", "reset", "silent drop", "broken connection", "late request", "pause", "freeze",
-	"overload", "narrow link", "writes refused",
+	"overload", "narrow link", "writes refused", "lock's key evicted", "readers' key evicted", "slot's key evicted", "other key evicted",
 	"clock set back", "clock set forward", "empty restart", "restart from a snapshot", "flush", "promotion", "demotion",
 	"split failover", "readers together", "further slot", "Resize", "resizer killed", "Ensure", "election", "leader observed", "Shutdown",
 	"a forced holder uses up its lease",

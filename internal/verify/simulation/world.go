@@ -190,10 +190,10 @@ func (w *world) expectFree(check Check, limit time.Duration, names ...string) {
 	}
 }
 
-// expectAbsent looks for the key of a name that has been released.
+// expectAbsent looks for the key and the entry of a name that has been released.
 func (w *world) expectAbsent(check Check, m *master, name string) {
 	w.locked(func() {
-		if m.server.Get(prefix+name) != "" {
+		if m.server.Get(prefix+name) != "" || m.server.Field(stateKey, entryField+name) != "" {
 			w.violateLocked(check, "%s has the released lock %q", m, name)
 		}
 	})
