@@ -13,6 +13,7 @@ import (
 	_ "embed" // for the script
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -31,59 +32,81 @@ var steps = sync.OnceValue(func() script.Steps { return script.NewSteps(lua) })
 func Run(ctx context.Context, masters *master.Links, survey quorum.Survey, asked, force bool) map[int]error {
 	outdated := quorum.Where(survey.Statuses, func(s quorum.Status) bool { return errors.Is(s.Err, master.ErrOutdated) })
 	states := make([]state, len(survey.Statuses))
-	errs := each(outdated, func(i int) (err error) {
+	// The masters that are not outdated show whether the upgrade has begun, and may complete a roster.
+	errs := each(outdated|survey.Answered(), func(i int) (err error) {
 		states[i], err = read(ctx, masters, i, "look")
 		return err
 	})
 	// The group is assessed as if its masters were upgraded already.
-	statuses, able := slices.Clone(survey.Statuses), survey.Answered()
+	statuses, found := slices.Clone(survey.Statuses), findings{able: survey.Answered()}
 	for i := range outdated.Each() {
 		if errs[i] == nil {
 			statuses[i] = states[i].status(states)
 		}
-		if errs[i] == nil && states[i].obstacle != "" {
+		switch {
+		case errs[i] == nil && states[i].obstacle == "":
+			found.able |= quorum.Only(i)
+		case errs[i] == nil:
 			errs[i] = errors.New(states[i].obstacle)
-		}
-		if errs[i] == nil {
-			able |= quorum.Only(i)
+			found.unfit |= quorum.Only(i)
+		case master.Answered(errs[i]):
+			found.unfit |= quorum.Only(i)
 		}
 	}
-	begun := quorum.Where(states, state.isBegun) | quorum.Where(survey.Statuses, func(s quorum.Status) bool { return s.Seats > 0 })
-	chosen, refusal := choose(quorum.NewSurvey(statuses, masters.Memory()), able, begun, asked, force)
-	for i, err := range each(outdated&chosen, func(i int) error { return convert(ctx, masters, i, states) }) {
-		errs[i] = err
-	}
+	// A blank master that a new client has only marked shows nothing of the group.
+	inGroup := outdated | quorum.Where(survey.Statuses, func(s quorum.Status) bool { return s.Seats > 0 })
+	found.begun = inGroup & quorum.Where(states, state.isBegun)
+	group := quorum.NewSurvey(statuses, masters.Memory())
+	chosen, refusal := choose(group, found, asked, force)
+	maps.Copy(errs, each(outdated&chosen, func(i int) error { return convert(ctx, masters, i, states) }))
 	left := map[int]error{}
 	for i := range outdated.Each() {
 		if errs[i] == nil && !chosen.Has(i) {
 			errs[i] = refusal
 		}
-		// A step finds a master changed if another client has finished it, which the next survey shows.
-		if errs[i] != nil && !errors.Is(errs[i], master.ErrMoved) {
+		switch {
+		case group.Strangers.Has(i) && !group.Tied && !chosen.Has(i):
+			// Its format is no concern of this group's. As an outdated master it would hold up a Recover.
+			left[i] = master.ErrStranger
+		case errors.Is(errs[i], master.ErrMoved):
+			// Another client has finished it, which the next survey shows.
+		case errs[i] != nil:
 			left[i] = fmt.Errorf("%w, and is not upgraded: %w", master.ErrOutdated, master.Explain(errs[i]))
 		}
 	}
 	return left
 }
 
-// choose returns those of the able masters that are to be upgraded, and why it leaves the others. begun has
-// the masters that show the group in a later format than 1.
+// findings is what a look at the masters has shown.
+type findings struct {
+	// able are in format 2, or can be brought to it. unfit have answered, and cannot.
+	able, unfit quorum.Set
+	// begun show the group in a later format than 1.
+	begun quorum.Set
+}
+
+// choose returns those of the able masters that are to be upgraded, and why it leaves the others.
 //
 // An upgrade stops the group's old clients. So it is not made where that could leave nobody able to
-// lock, nor to another group, to which a mistyped address may lead.
-func choose(s quorum.Survey, able, begun quorum.Set, asked, force bool) (chosen quorum.Set, refusal error) {
-	ours := able &^ s.Strangers
+// lock, nor to another group, to which a mistyped address may lead. One unfit master is reason enough not
+// to begin: the others may need a Recover afterwards, and none is made beside a master of another format.
+func choose(s quorum.Survey, found findings, asked, force bool) (chosen quorum.Set, refusal error) {
+	ours := found.able &^ s.Strangers
 	switch {
 	case force:
-		return able, nil
+		return found.able, nil
 	case s.Tied:
 		return 0, errors.New("the list has the masters of two groups: check it for a wrong address")
-	case begun&ours != 0, asked && s.HasMajorityAmong(ours):
-		return ours, master.ErrStranger
-	case asked:
-		return 0, errors.New("that takes a majority of the group's masters, each listed once, within reach and fit for it")
-	default:
+	case found.begun&ours != 0:
+		return ours, nil
+	case !asked:
 		return 0, errors.New("the first lock does that, and so does `redfence status --wait`")
+	case found.unfit&^s.Strangers != 0:
+		return 0, errors.New("another master of the group is not fit for that")
+	case !s.HasMajorityAmong(ours):
+		return 0, errors.New("that takes a majority of the group's masters, each listed once and within reach")
+	default:
+		return ours, nil
 	}
 }
 
@@ -111,8 +134,11 @@ func convert(ctx context.Context, masters *master.Links, index int, peers []stat
 		return err
 	}
 	layout := masters.Layout()
+	// While a Cluster moves the hash slot, a scan would miss the keys that are on the other
+	// node. It refuses a call at such a time if that names two keys, of which one is missing.
+	scan := script.Step{Of: steps(), Name: "scan", Keys: []string{layout.State + ":probe"}, Args: []string{layout.Match("*")}}
 	for {
-		page, err := masters.Run(ctx, index, script.Step{Of: steps(), Name: "scan", Args: []string{layout.Match("*")}})
+		page, err := masters.Run(ctx, index, scan)
 		if err != nil {
 			return err
 		}

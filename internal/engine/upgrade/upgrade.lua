@@ -32,8 +32,9 @@ local function obstacle()
   -- These are the commands that format 1 could do without. None changes anything.
   local absent, denied = STATE .. ':probe', {}
   for _, trial in ipairs({
-    { 'SCAN', '0', 'COUNT', '1' }, { 'HSCAN', absent, '0' }, { 'HEXISTS', absent, '' }, { 'UNLINK', absent }, { 'PERSIST', absent },
-    { 'ZRANK', absent, '' }, { 'ZCOUNT', absent, '0', '0' }, { 'ZRANGEBYSCORE', absent, '0', '0' }, { 'ZREVRANGEBYSCORE', absent, '0', '0' },
+    { 'SCAN', '0', 'COUNT', '1' }, { 'HSCAN', absent, '0' }, { 'HEXISTS', absent, '' }, { 'HLEN', absent },
+    { 'UNLINK', absent }, { 'PERSIST', absent }, { 'ZRANK', absent, '' }, { 'ZCOUNT', absent, '0', '0' },
+    { 'ZRANGEBYSCORE', absent, '0', '0' }, { 'ZREVRANGEBYSCORE', absent, '0', '0' },
   }) do
     local result = pcall_redis(unpack(trial))
     if type(result) == 'table' and result.err then
@@ -95,13 +96,21 @@ local function is_our_tag(tag)
   return not tag or tonumber(tag) == #STATE
 end
 
--- A set of format 1 has a TTL, a marker scored 0 that says for which stay it is complete, and
--- a bare 'r' or 'w' for holders without a name. Returns whether it is of this prefix.
+-- An id that has a time and no tag is of format 2, so a nested prefix that was upgraded earlier has written it.
+local function is_our_holder(value)
+  local id = string.match(value, '^rf1 ([^ ]*)')
+  local tag = id and string.match(id, '~(%d+)$')
+  return id and is_our_tag(tag) and (tag or not find(id, '@', 1, true))
+end
+
+-- A set of format 1 has a TTL, a marker scored 0 that says for which stay it is complete, and a bare
+-- 'r' or 'w' for holders without a name. A set with no marker is of format 2, and so of a nested prefix.
+-- Returns the end of the last lease, or nothing if the set is not of this prefix.
 local function convert_set(key, value, ends)
   local set, unnamed = key .. HOLDERS, UNNAMED .. digits(ends)
   local marker = call('ZRANGEBYSCORE', set, '0', '0')[1] or ''
-  if not is_our_tag(string.match(marker, '^@(%d+) ')) then
-    return false
+  if not is_our_tag(string.match(marker, '^@(%d+) ')) or (marker == '' and call('EXISTS', set) == 1) then
+    return
   end
   local nonce, member, copied = unpack(call('HMGET', STATE, 'nonce', 'member', 'copied'))
   local complete = '@' .. #STATE .. ' ' .. (nonce or '') .. (member == '1' and copied ~= nonce and '!' or '')
@@ -116,16 +125,19 @@ local function convert_set(key, value, ends)
   end
   call('ZREM', set, 'r', 'w', marker)
   call('PERSIST', set)
-  return true
+  -- The entry ends with the last holder, and not a moment later as the key does.
+  -- Otherwise the name would stay taken after all of them had been forced out.
+  return tonumber(call('ZRANGE', set, '-1', '-1', 'WITHSCORES')[2] or ends)
 end
 
 local function convert_lock(key, counter, ends)
   local value = read_key(key)
-  local ours = value and sub(value, 1, 4) == 'rf1 ' and is_our_tag(string.match(value, '^rf1 [^ ]*~(%d+) '))
-  if ours and (value == SHARED or value == BLOCKED) then
-    ours = convert_set(key, value, ends)
+  if not (value and is_our_holder(value)) then
+    return
+  elseif value == SHARED or value == BLOCKED then
+    ends = convert_set(key, value, ends)
   end
-  if ours then
+  if ends then
     local count, floor = unpack(call('HMGET', STATE, counter, 'floor'))
     call('HSET', STATE, ENTRY .. key, format('%d %d ', ends, math.max(tonumber(count or 0), tonumber(floor or 0))) .. value)
   end
@@ -136,10 +148,11 @@ function steps.convert(scan_run, from, to)
   for i = 2, #KEYS do
     local key = KEYS[i]
     local left = call('PTTL', key)
-    if sub(key, -#RECORD) == RECORD then
-      call('HSET', STATE, JOB .. key, '')
-    elseif left >= 0 and find(key, FORCED, 1, true) then
+    -- A note's key ends with a label, which may be any text, so it is tested for first.
+    if left >= 0 and find(key, FORCED, 1, true) then
       call('HSET', STATE, ENTRY .. key, digits(millis + left))
+    elseif sub(key, -#RECORD) == RECORD then
+      call('HSET', STATE, JOB .. key, '')
     elseif left >= 0 and call('HEXISTS', STATE, ENTRY .. key) == 0 then
       convert_lock(key, ARGV[FIRST + 1 + i], millis + left + 1)
     end
