@@ -42,7 +42,7 @@ func serversNamed(names string) (servers quorum.Set) {
 }
 
 func rosterOf(epoch int64, members quorum.Set) quorum.Roster {
-	roster := quorum.Roster{Group: "group", Epoch: epoch}
+	roster := quorum.Roster{Group: "group", Epoch: epoch, Lineup: quorum.Lineup{Since: epoch}}
 	for server := range members.Each() {
 		roster.Seats = append(roster.Seats, quorum.Occupant{Nonce: serverName(server), Address: quorum.AddressHint(serverName(server))})
 	}
@@ -107,7 +107,7 @@ func rejoin(successor string) *change {
 func resize(from, sealed, to string) *change {
 	before, after := rosterOf(1, serversNamed(from)), rosterOf(2, serversNamed(to))
 	c := newChange(before, fmt.Sprintf("The members are %s, and are to become %s.", from, to))
-	proposal := &quorum.Proposal{Ballot: 1, Roster: after, Listed: serversNamed(from + to).Len()}
+	proposal := &quorum.Proposal{Ballot: 1, Roster: after}
 	for server := range serversNamed(sealed).Each() {
 		p := &c.then(serverName(server) + " is sealed.").shown[server]
 		p.Standing, p.Seating.Promised, p.Seating.Next = quorum.Sealed, proposal.Ballot, proposal

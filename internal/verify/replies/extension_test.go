@@ -17,6 +17,8 @@ const (
 	wonByMarked      situation = "an extension wins on marked masters"
 	markedAnswers    situation = "a marked master answers an extension"
 	restoreRefused   situation = "a rival is in the way of a restore"
+	rivalGivesWay    situation = "a restore replaces a rival's entry that has a lower number"
+	rivalEndorsed    situation = "an endorsement raises the number of the rival's entry"
 	leaseLost        situation = "the holder learns that its lease is lost"
 	rivalWins        situation = "the rival wins"
 	begunAfterRival  situation = "an extension begins after the rival has won"
@@ -50,6 +52,11 @@ func TestExtension(t *testing.T) {
 		r := renewal{countsLacking: true, left: renewalEvents{extensions: 1, restarts: bounded[uint8](2, 2, 3), repeats: repeats}}
 		judge(t, r, append(common, wonByMarked)...)
 	})
+	t.Run("numbers", func(t *testing.T) {
+		// Bob needs one of Alice's keys to go, and only marked masters compare numbers.
+		r := renewal{numbers: true, left: renewalEvents{extensions: 1, lostKeys: 1, restarts: 2}}
+		judge(t, r, wonByMarked, restoreRefused, rivalGivesWay, rivalEndorsed, begunAfterRival)
+	})
 }
 
 // renewal is Alice extending her lease while Bob tries for the name. It checks three promises.
@@ -66,6 +73,9 @@ type renewal struct {
 	left          renewalEvents
 	countsLacking bool // as lease.Lacking does, across the extensions before one deadline
 	standIn       bool // Alice's address for C leads to a marked master, while C still serves Bob
+	// numbers has masters restart with their entries, and grant Bob a count below Alice's token if they
+	// missed her attempt. A restore then meets entries of a later holder that look like an earlier one's.
+	numbers bool
 }
 
 // renewalEvents is how often each thing may still happen.
@@ -74,7 +84,12 @@ type renewalEvents struct{ extensions, lostKeys, restarts, repeats uint8 }
 // standInServer is the index of the server that stands in for C.
 const standInServer = 3
 
+// aliceToken is above the count that a master which lags gives Bob, and below that of any other.
+const aliceToken = 2
+
 type renewalServer struct {
+	lags       bool  // its counter is far below Alice's token
+	number     uint8 // of Bob's entry, if the model has numbers
 	key        key
 	lengthened bool // Alice's key outlasts her old deadline
 	marked     bool
@@ -106,6 +121,7 @@ func (r renewal) starts() []move[renewalState] {
 			s.servers[master].key = keyOf(alice)
 		}
 		for master := range uint8(3) {
+			s.servers[master].lags = r.numbers && s.servers[master].key == free
 			s.network.send(message{kind: acquire, client: bob, master: master})
 		}
 		return move[renewalState]{to: s, step: step{text: text}}
@@ -138,7 +154,7 @@ func (r renewal) moves(from renewalState, out *moves[renewalState]) {
 	}
 	for master := range uint8(3) {
 		from.loseKey(master, out)
-		from.restart(master, out)
+		from.restart(master, r.numbers, out)
 	}
 	from.beginExtension(out)
 	from.passDeadline(out)
@@ -151,16 +167,21 @@ func (s renewalState) loseKey(master uint8, out *moves[renewalState]) {
 	}
 	s.left.lostKeys--
 	s.lostEarly, s.rivalLostKey = true, s.rivalLostKey || server.key == keyOf(bob)
-	*server = renewalServer{marked: server.marked}
+	*server = renewalServer{marked: server.marked, lags: server.lags}
 	out.add(s, step{text: "{master} loses its key, or is forced to release it.", about: message{master: master}}, "")
 }
 
-func (s renewalState) restart(master uint8, out *moves[renewalState]) {
+func (s renewalState) restart(master uint8, withData bool, out *moves[renewalState]) {
 	server := &s.servers[master]
 	if s.left.restarts == 0 || server.marked {
 		return
 	}
 	s.left.restarts--
+	if withData {
+		server.marked = true
+		out.add(s, step{text: "{master} restarts with its data, and is marked.", about: message{master: master}}, "")
+		return
+	}
 	s.rivalLostKey = s.rivalLostKey || server.key == keyOf(bob)
 	*server = renewalServer{marked: true}
 	out.add(s, step{text: "{master} restarts empty, and is marked.", about: message{master: master}}, "")
@@ -223,7 +244,7 @@ func (s *renewalState) dropUnheeded() {
 	})
 }
 
-// run stands for acquire, extend and restore in operations.lua.
+// run stands for acquire, endorse, extend and restore in operations.lua.
 func (r renewal) run(s renewalState, m message, preface string, out *moves[renewalState]) {
 	server, own := &s.servers[m.master], keyOf(m.client)
 	if r.standIn && m.client == alice && m.master == 2 {
@@ -237,11 +258,28 @@ func (r renewal) run(s renewalState, m message, preface string, out *moves[renew
 	case m.kind == acquire:
 		server.key = own
 		m, text = m.answer(granted), "{master} grants Bob the key."
+		m.counter = aliceToken + 1
+		if server.lags {
+			m.counter, text = aliceToken-1, "{master} grants Bob the key, with a count below Alice's token."
+		}
+		if r.numbers {
+			server.number = m.counter
+		}
+	case m.kind == endorse && (server.key != own || server.marked):
+		return // This too can only make Bob give up.
+	case m.kind == endorse:
+		server.number = max(server.number, m.token)
+		m, text = m.answer(endorsed), "{master} endorses Bob's token."
+		out.reach(rivalEndorsed, true)
 	case m.kind == extend && server.key != own:
 		m, text = m.answer(lacks), "{master} has no key of Alice's to lengthen."
 	case m.kind == extend:
 		server.lengthened = true
 		m, text = m.answer(holds), "{master} lengthens Alice's key."
+	case inTheWay && r.numbers && server.marked && server.number < aliceToken:
+		server.key, server.lengthened, server.number = own, true, 0
+		m, text = m.answer(holds), "{master} takes Bob's entry for an earlier one, and restores Alice's key over it."
+		out.reach(rivalGivesWay, true)
 	case inTheWay:
 		m, text = m.answer(occupied), "{master} cannot restore Alice's key over Bob's."
 	default:
@@ -305,17 +343,25 @@ func (s *renewalState) winExtension(marked bool, out *moves[renewalState]) fault
 	}
 }
 
-// rivalReceives stands for round.Attempt, with equal counters: TestTokenChoice has the others.
+// rivalReceives stands for round.Attempt, with at most one counter that lags: TestTokenChoice has the others.
 func (s renewalState) rivalReceives(m message, out *moves[renewalState]) {
-	s.rival.Granted(int(m.master), 1, false)
+	heard := "Bob hears of {master}'s grant"
+	if m.kind == endorsed {
+		heard = "Bob hears of {master}'s endorsement"
+		s.rival.Endorsed(int(m.master), int64(m.token))
+	} else {
+		for asked := range s.rival.Granted(int(m.master), int64(m.counter), false).Each() {
+			s.network.send(message{kind: endorse, client: bob, master: uint8(asked), token: uint8(s.rival.Token())})
+		}
+	}
 	if s.rival.Verdict() != quorum.Won {
-		out.add(s, step{text: "Bob hears of {master}'s grant.", about: m}, "")
+		out.add(s, step{text: heard + ".", about: m}, "")
 		return
 	}
 	s.rival, s.rivalHolds = quorum.Attempt{}, true
-	s.network.drop(func(m message) bool { return m.kind == granted })
+	s.network.drop(func(m message) bool { return m.kind == granted || m.kind == endorsed })
 	out.reach(rivalWins, true)
-	out.add(s, step{text: "Bob hears of {master}'s grant, and wins.", about: m}, s.overlap())
+	out.add(s, step{text: heard + ", and wins.", about: m}, s.overlap())
 }
 
 // overlap judges a win of Bob's.
