@@ -3,6 +3,8 @@ package testbed_test
 import (
 	"fmt"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/script"
@@ -14,15 +16,19 @@ var conditions = map[string][]operation{
 		mark(), admit(),
 		acquire("x", "ann", reader, "granted"),
 		acquire("x", "bob", reader, "granted"),
-		force(valueOf("ann"), false, "Held:true"),
-		force(valueOf("ann"), false, "Held:false"),
+		force(valueOf("ann"), "Held:true"),
+		force(valueOf("ann"), "Held:false"),
 		inspect("Readers:1"),
 		extend("ann", reader, true, "Holds:false"),
-		command("OK", "SET", "lock:x", script.Shared, "EX", "7200"),
+		entries("forced [lock:x__redfence__forced:" + valueOf("ann") + " 2h0m0s]"),
 		command("1", "DEL", "lock:x__redfence__holders"),
-		force("", false, "Held:false"),
+		force("rf1 unnamed 1", "Held:false"),
 		inspect("Readers:1"),
-		force("", true, "Held:false"),
+		{"force the stand-in", func(p *probe) string {
+			found, err := p.group.Holders(p.ctx, anyWay, []string{layout.Key("x")})
+			require.NoError(p.t, err)
+			return force(found[0][0].Value, "").run(p)
+		}, "Held:true"},
 		inspect("Readers:0"),
 	},
 	"longest": {
@@ -60,27 +66,26 @@ var conditions = map[string][]operation{
 	},
 	"blocked": {
 		mark(), admit(),
-		command("OK", "SET", "lock:x", script.Blocked, "EX", "7200"),
-		extend("ann", plain, false, "blocked the key"),
-		release("x", "ann", plain, "blocked the key"),
-		acquire("x", "bob", reader, "refused"),
+		edit(master.Add, "ann"), edit(master.Add, "bob"),
+		extend("ann", plain, false, "Holds:true"),
+		extend("cat", plain, false, "Holds:false"),
+		transfer("x", "ann", "cat", "blocked the key"),
+		acquire("x", "cat", reader, "refused"),
+		command("1", "DEL", "lock:x__redfence__holders"),
+		extend("ann", plain, false, "Holds:false"),
+		release("x", "ann", plain, "Held:false"),
+		acquire("x", "cat", plain, script.Blocked),
 	},
 }
 
-// force releases a reader for an operator, who has or has not seen the master's present stay.
-func force(value string, seen bool, want string) operation {
-	return operation{"force " + value, func(p *probe) string {
-		stays := "another"
-		if seen {
-			stays = p.status().Nonce
+// force releases a reader for an operator.
+func force(value, want string) operation {
+	return sent("force "+value, want, func(r replies) script.Op {
+		return &script.Release{
+			Request: request("x", value, reader), Won: true, Force: true,
+			OnReply: func(_ int, reply script.ReleaseReply, err error) { r.put(reply, err) },
 		}
-		return sent("force", want, func(r replies) script.Op {
-			return &script.Release{
-				Request: request("x", value, reader), Won: true, Force: &script.Force{Stays: stays},
-				OnReply: func(_ int, reply script.ReleaseReply, err error) { r.put(reply, err) },
-			}
-		}).run(p)
-	}, want}
+	})
 }
 
 // longestLease reads what the master has noted for a Recover to wait out, and has it forget that.

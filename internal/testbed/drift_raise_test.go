@@ -21,7 +21,7 @@ func TestARaiseNeverLowersACounter(t *testing.T) {
 		for counter, token := range []int64{100, 99, floor + 2, floor + 1, 5} {
 			b.Raises = append(b.Raises, script.Counter{Index: counter, Value: token})
 		}
-		require.NoError(t, raw.Do(t.Context(), b.Encode(script.NewCaller(layout, "client", 0)).BySource(new(""))...).Err())
+		require.NoError(t, raw.Do(t.Context(), b.Encode(script.NewCaller(layout, "client", false)).BySource(new(""))...).Err())
 		require.Equal(t, []any{"100", "100", "7000000000000002", "7000000000000002", "5"}, raw.HMGet(t.Context(), layout.State, "0", "1", "2", "3", "4").Val())
 	}
 }

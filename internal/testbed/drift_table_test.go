@@ -69,10 +69,11 @@ var table = map[string][]operation{
 		release("x", "bob", reader, "Held:false"),
 		release("x", "cat", reader, "Held:true"),
 		release("x", "ann", reader, "Held:true"),
-		command("OK", "SET", "lock:copied", script.Shared, "EX", "7200"),
-		acquire("copied", "ann", reader, "granted 0"),
-		release("copied", "ann", reader, "Held:true"),
-		holders("copied", `"" true 2h`),
+		acquire("moved", "bob", reader, "granted"),
+		command("1", "DEL", "lock:moved__redfence__holders"),
+		acquire("moved", "ann", reader, "granted"),
+		release("moved", "ann", reader, "Held:true"),
+		holders("moved", `"rf1 unnamed <ms in 1h0m0s>" true 1h`),
 	},
 	"more readers than a step's budget": {
 		mark(), admit(),
@@ -84,7 +85,7 @@ var table = map[string][]operation{
 			return fmt.Sprint(p.group.EditHolders(p.ctx, anyWay, edits))
 		}, "<nil>"},
 		inspect("Readers:1100"),
-		holders("x", "rf1 1099~"),
+		holders("x", "rf1 1099 "),
 	},
 	"slots": {
 		mark(), admit(),
@@ -105,6 +106,7 @@ var table = map[string][]operation{
 		join("x", "cat", reader, floor+2),
 		join("x", "bob", plain, floor), // a ticket only rises
 		inspect("Waiters:2"),
+		entries("locks [lock:x], waited for [lock:x]"),
 		release("x", "ann", plain, "Held:true"),
 		acquire("x", "dan", plain, `refused by "", ticket 7000000000000003`),
 		wait("x", "cat", reader, floor+2, "refused"),
@@ -127,7 +129,7 @@ var table = map[string][]operation{
 				{Key: layout.RecordKey("other"), Value: "60=bob", Ballot: floor + 3, Promised: floor + 3},
 			}))
 		}, "<nil>"},
-		scan("60=bob"),
+		jobs("60=bob"),
 	},
 	"a job's notes": {
 		mark(), admit(),
@@ -140,7 +142,7 @@ var table = map[string][]operation{
 				{Key: layout.RecordKey("job"), Started: "11 next", Failed: "8 older", Schedules: "a1 75 90 77 c3 1 2 0"},
 			}))
 		}, "<nil>"},
-		scan("11 next  10 later a1 75 98 77 c3 1 2 0 b2 45 99 0"),
+		jobs("11 next  10 later a1 75 98 77 c3 1 2 0 b2 45 99 0"),
 	},
 	"a repair": {
 		status("Floor:0"),
@@ -157,7 +159,7 @@ var table = map[string][]operation{
 		{"counters", func(p *probe) string { return fmt.Sprint(p.group.Counters(p.ctx, anyWay)) }, "{0 7000000000000003} {4095 1}"},
 		command("OK", "SET", "lock:foreign", "of another library"),
 		command("1", "HSET", "lock:v2:__redfence__state", "v", "1"),
-		scan("lock:x"),
+		entries("locks [lock:x], waited for [], forced []"),
 		admit(),
 		status("Floor:7000000000000000"),
 		{"a step for another stay", func(p *probe) string {
@@ -176,7 +178,7 @@ var table = map[string][]operation{
 		release("x", "ann", reader, "Held:false"),
 		command("0", "HSET", layout.State, "run", "another", "lineage", "another"),
 		acquire("y", "ann", plain, "catching up"),
-		command("0", "HSET", layout.State, "v", "2"),
+		command("0", "HSET", layout.State, "v", "3"),
 		status("newer format"),
 	},
 	"the Redis guard": {
@@ -220,7 +222,7 @@ func guardSet(token fencing.Token, want string) operation {
 	return operation{"set", func(p *probe) string { return fmt.Sprint(fencing.NewRedis(p.raw).Set(p.ctx, "k", token, "value")) }, want}
 }
 
-func valueOf(who string) string { return layout.HolderValue(who, "1 host", "") }
+func valueOf(who string) string { return script.HolderValue(who, "1 host", "") }
 
 // request is about a claim that is old enough to be on any master.
 func request(name, value string, mode script.Mode) script.Request {
@@ -292,9 +294,13 @@ func endorse(name, who string, token int64, want string) operation {
 }
 
 func extend(who string, mode script.Mode, restore bool, want string) operation {
+	return extendWith(who, mode, restore, 0, want)
+}
+
+func extendWith(who string, mode script.Mode, restore bool, token int64, want string) operation {
 	return sent("extend by "+who, want, func(r replies) script.Op {
 		return &script.Extend{
-			Request: request("x", valueOf(who), mode), TTL: 2 * time.Hour, Restore: restore,
+			Request: request("x", valueOf(who), mode), TTL: 2 * time.Hour, Restore: restore, Token: token, Deadline: time.Now().Add(time.Hour),
 			OnReply: func(_ int, reply script.ExtendReply, err error) { r.put(reply, err) },
 		}
 	})
@@ -409,7 +415,7 @@ func change(standing quorum.Standing) operation {
 		if standing == quorum.Spare {
 			seating.Seat, seating.Roster.Seats[0] = quorum.NoSeat, quorum.Occupant{Generation: 1, Nonce: "other"}
 		}
-		_, err := p.group.Change(p.ctx, master.RefTo(0, s), quorum.Change{Standing: standing, Seating: seating}, master.Admission{Seats: 1, Floor: floor})
+		_, err := p.group.Change(p.ctx, master.RefTo(0, s), quorum.Change{Standing: standing, Seating: seating}, master.Admission{Floor: floor})
 		return fmt.Sprint(err)
 	}, "<nil>"}
 }
@@ -426,7 +432,7 @@ func holders(name, want string) operation {
 		require.NoError(p.t, err)
 		var all []string
 		for _, holder := range slices.Concat(found...) {
-			all = append(all, fmt.Sprintf("%q %v %s", holder.Value, holder.Reader, roughly(holder.Left)))
+			all = append(all, fmt.Sprintf("%q %v %s #%d", holder.Value, holder.Reader, roughly(holder.Left), holder.Number))
 		}
 		slices.Sort(all)
 		return strings.Join(all, ", ")
@@ -442,12 +448,28 @@ func inspect(want string) operation {
 	}, want}
 }
 
-func scan(want string) operation {
-	return operation{"scan", func(p *probe) string {
+func entries(want string) operation {
+	return operation{"entries", func(p *probe) string {
+		var locks, waited, forced []string
+		require.NoError(p.t, p.group.Entries(p.ctx, anyWay, "*", func(page master.Page) error {
+			locks, waited = append(locks, page.Locks...), append(waited, page.Waited...)
+			for _, note := range page.Forced {
+				forced = append(forced, note.Entry+" "+roughly(note.Left))
+			}
+			return nil
+		}))
+		slices.Sort(locks)
+		slices.Sort(waited)
+		slices.Sort(forced)
+		return fmt.Sprintf("locks %v, waited for %v, forced %v", locks, waited, forced)
+	}, want}
+}
+
+func jobs(want string) operation {
+	return operation{"jobs", func(p *probe) string {
 		var found []string
-		require.NoError(p.t, p.group.Scan(p.ctx, anyWay, "*", func(page master.Page) error {
-			found = slices.Concat(found, page.Locks)
-			for _, record := range page.Records {
+		require.NoError(p.t, p.group.Jobs(p.ctx, anyWay, "*", func(records []quorum.Record) error {
+			for _, record := range records {
 				found = append(found, fmt.Sprint(record))
 			}
 			return nil

@@ -47,6 +47,7 @@ func TestTheEmbeddedServerDoesWhatRedisDoes(t *testing.T) {
 	var words sync.Map
 	rows := maps.Clone(table)
 	maps.Copy(rows, conditions)
+	maps.Copy(rows, ledgerRows)
 	for name, operations := range rows {
 		t.Run(name, func(t *testing.T) {
 			want, got := outcomes(t, genuine.Addrs()[0], operations, &words), outcomes(t, embedded.Addrs()[0], operations, &words)
@@ -63,8 +64,7 @@ func TestTheEmbeddedServerDoesWhatRedisDoes(t *testing.T) {
 		require.NotEmpty(t, functions)
 		for _, function := range functions {
 			_, ran := words.Load(function[1])
-			// A scan is shared, and its keys described later, only if it takes several calls. The embedded server needs one.
-			require.True(t, ran || function[1] == "describe", "the table has no row for %s of %s", function[1], file)
+			require.True(t, ran, "the table has no row for %s of %s", function[1], file)
 		}
 	}
 }
@@ -111,7 +111,10 @@ func (p *probe) keys() map[string]string {
 		case "hash":
 			fields := p.raw.HGetAll(p.ctx, key).Val()
 			for _, field := range slices.Sorted(maps.Keys(fields)) {
-				parts = append(parts, field+"="+fields[field])
+				// These fields have the time of a call, or depend on which of a lane's calls examined the master.
+				if key != layout.State || !slices.Contains([]string{"sweep", "swept", "stamp", "voids"}, field) {
+					parts = append(parts, steady(field+"="+fields[field]))
+				}
 			}
 		case "set":
 			parts = slices.Sorted(slices.Values(p.raw.SMembers(p.ctx, key).Val()))
