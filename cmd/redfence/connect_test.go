@@ -31,7 +31,31 @@ func documentedRights(t *testing.T) []string {
 	return strings.Fields(string(line[1]))
 }
 
+// calledByScripts returns the commands that the Lua files of a pattern call, in lower case.
+func calledByScripts(t *testing.T, pattern string) []string {
+	scripts, err := filepath.Glob("../../internal/engine/" + pattern)
+	require.NoError(t, err)
+	called := map[string]bool{}
+	for _, script := range scripts {
+		source, err := os.ReadFile(script)
+		require.NoError(t, err)
+		for _, match := range regexp.MustCompile(`call\w*\('([A-Z]+)'`).FindAllSubmatch(source, -1) {
+			called[strings.ToLower(string(match[1]))] = true
+		}
+	}
+	require.NotEmpty(t, called)
+	return slices.Sorted(maps.Keys(called))
+}
+
+// hasChannelRights is false for Redis 6.0, where every user has all channels and rules about them are errors.
+func hasChannelRights(t *testing.T, client redis.UniversalClient) bool {
+	return !strings.Contains(client.Info(t.Context(), "server").Val(), "redis_version:6.0.")
+}
+
 func setRights(t *testing.T, client redis.UniversalClient, rules ...string) {
+	if !hasChannelRights(t, client) {
+		rules = slices.DeleteFunc(slices.Clone(rules), func(rule string) bool { return rule[0] == '&' || rule == "resetchannels" })
+	}
 	require.NoError(t, client.ACLSetUser(t.Context(), "redfence", rules...).Err())
 }
 
@@ -78,7 +102,6 @@ func TestTheDocumentedRightsAreEnough(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, denials)
 	}
-	setRights(t, admins[0], "+select")
 	c.ok(job("--masters", "redis://"+group.Addrs()[0]+"/1", "job")...)
 
 	stderr := c.with("REDFENCE_PASSWORD=hunter2").fails(exitNoQuorum, "list")
@@ -90,32 +113,66 @@ func TestDoctorNamesEachMissingRight(t *testing.T) {
 	t.Parallel()
 	group := bedtest.Real(t, 1)
 	admin, c := bedtest.Clients(t, group)[0], on(t, group.Addrs()...).with(login...)
-	optional := map[string]bool{"+info": true, "+publish": true, "+subscribe": true, "&lock:*": true}
-	rights := documentedRights(t)
-	for i, right := range rights[2:] { // after "on" and the password
-		setRights(t, admin, slices.Concat([]string{"reset", "resetchannels"}, rights[:2+i], rights[3+i:])...)
-		if optional[right] {
-			assert.Contains(t, c.findings(0)["warning acl"], right)
+	optional := map[string]bool{"info": true, "publish": true, "subscribe": true, "unsubscribe": true}
+	rights := append([]string{"reset", "resetchannels"}, documentedRights(t)...)
+	for _, command := range append(calledByScripts(t, "script/lua/*.lua"), "eval", "evalsha", "subscribe", "unsubscribe") {
+		if command == "pexpiretime" {
+			continue // Redis 6 lacks it, so the scripts do without it, as the next test shows
+		}
+		setRights(t, admin, append(slices.Clone(rights), "-"+command)...)
+		if optional[command] {
+			assert.Contains(t, c.findings(0)["warning acl"], "+"+command)
 			c.ok(job("job")...)
 		} else {
-			assert.Contains(t, c.findings(exitFailure)["problem acl"], right)
+			assert.Contains(t, c.findings(exitFailure)["problem acl"], "+"+command)
 		}
+	}
+	without := func(right string) []string {
+		return slices.DeleteFunc(slices.Clone(rights), func(rule string) bool { return rule == right })
+	}
+	setRights(t, admin, without("~lock:*")...)
+	assert.Contains(t, c.findings(exitFailure)["problem acl"], "~lock:*")
+	if hasChannelRights(t, admin) {
+		setRights(t, admin, without("&lock:*")...)
+		assert.Contains(t, c.findings(0)["warning acl"], "&lock:*")
+		c.ok(job("job")...)
 	}
 }
 
-func TestTheDocumentedRightsAreWhatTheScriptsCall(t *testing.T) {
-	scripts, err := filepath.Glob("../../internal/engine/script/lua/*.lua")
-	require.NoError(t, err)
-	called := map[string]bool{"+eval": true, "+evalsha": true, "+subscribe": true}
-	for _, script := range scripts {
-		source, err := os.ReadFile(script)
-		require.NoError(t, err)
-		for _, match := range regexp.MustCompile(`call\w*\('([A-Z]+)'`).FindAllSubmatch(source, -1) {
-			called["+"+strings.ToLower(string(match[1]))] = true
-		}
+func TestACommandThatOnlySavesTimeMayBeMissing(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 1)
+	admin, c := bedtest.Clients(t, group)[0], on(t, group.Addrs()...).with(login...)
+	setRights(t, admin, documentedRights(t)...)
+	if err := admin.ACLSetUser(t.Context(), "redfence", "-pexpiretime").Err(); err != nil {
+		require.ErrorContains(t, err, "Unknown command")
 	}
-	commands := slices.DeleteFunc(documentedRights(t), func(rule string) bool { return rule[0] != '+' })
-	assert.ElementsMatch(t, slices.Collect(maps.Keys(called)), commands)
+	c.useEveryCommand()
+}
+
+func TestTheDocumentedRightsAllowWhatTheScriptsCallAndNothingDangerous(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 1)
+	admin := bedtest.Clients(t, group)[0]
+	setRights(t, admin, documentedRights(t)...)
+	user := redis.NewClient(&redis.Options{Addr: group.Addrs()[0], Username: "redfence", Password: "s3cret"})
+	defer user.Close()
+	// The server checks the number of arguments before the rights, so each command is tried with several.
+	isDenied := func(command string) bool {
+		for args := []any{command}; len(args) <= 4; args = append(args, "lock:x") {
+			if redis.HasErrorPrefix(user.Do(t.Context(), args...).Err(), "NOPERM") {
+				return true
+			}
+		}
+		return false
+	}
+	for _, command := range slices.Concat(calledByScripts(t, "script/lua/*.lua"), calledByScripts(t, "upgrade/*.lua")) {
+		assert.False(t, isDenied(command), command)
+	}
+	for _, command := range []string{"flushall", "flushdb", "swapdb", "keys"} {
+		assert.True(t, isDenied(command), command)
+	}
+	assert.ErrorContains(t, user.Get(t.Context(), "cache:x").Err(), "NOPERM")
 }
 
 func TestTLS(t *testing.T) {

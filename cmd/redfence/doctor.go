@@ -31,10 +31,10 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the masters for settings that endanger locks",
-		Long: `Check reachability, eviction, replicas, duplicates, the number and list of
-masters, clocks, ACL rights, what scripts may call, and jobs' records, and give
-the fix for each finding. It changes nothing. A problem makes it exit 1; a
-warning does not.`,
+		Long: `Check reachability, versions, the stored format, eviction, replicas, duplicates,
+the number and list of masters, clocks, ACL rights, what scripts may call, and
+jobs' records, and give the fix for each finding. It changes nothing. A problem
+makes it exit 1; a warning does not.`,
 		Example: "  redfence doctor --config /etc/redfence.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {

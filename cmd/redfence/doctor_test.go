@@ -37,7 +37,7 @@ func TestDoctorPassesAHealthyGroupAndWritesNothing(t *testing.T) {
 
 func TestDoctorFindsBadServers(t *testing.T) {
 	t.Parallel()
-	group := bedtest.Real(t, 3, "--maxmemory-policy", "volatile-lru", "--maxmemory", "64mb")
+	group := bedtest.Real(t, 3, "--maxmemory-policy", "allkeys-lru", "--maxmemory", "64mb")
 	host, port, err := net.SplitHostPort(group.Addrs()[0])
 	require.NoError(t, err)
 	replica := bedtest.Real(t, 1, "--replicaof", host, port)
@@ -46,12 +46,46 @@ func TestDoctorFindsBadServers(t *testing.T) {
 	c := on(t, append(group.Addrs(), replica.Addrs()[0], protected.Addrs()[0])...)
 
 	found := c.findings(exitFailure)
-	assert.Contains(t, found["problem eviction"], "volatile-lru")
+	assert.Contains(t, found["problem eviction"], "is allkeys-lru")
+	assert.NotContains(t, found, "problem refusal")
 	assert.Contains(t, found["problem replica"], group.Addrs()[0])
 	assert.Contains(t, found["problem reachable"], group.Addrs()[2])
 	assert.Contains(t, found["problem login"], "REDFENCE_PASSWORD")
 	assert.Contains(t, c.start("doctor").exits(exitFailure).stdout.String(),
 		"problem: "+group.Addrs()[0]+", "+group.Addrs()[1]+"\n  maxmemory-policy")
+}
+
+func TestDoctorPassesPoliciesThatSpareTheLedger(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 3)
+	for i, admin := range bedtest.Clients(t, group) {
+		require.NoError(t, admin.ConfigSet(t.Context(), "maxmemory-policy", []string{"volatile-lru", "volatile-ttl", "allkeys-lru"}[i]).Err())
+		require.NoError(t, admin.ConfigSet(t.Context(), "maxmemory", []string{"64mb", "64mb", "0"}[i]).Err())
+	}
+	assert.Equal(t, "No problems found.\n", on(t, group.Addrs()...).ok("doctor"))
+}
+
+func TestDoctorSaysHowToUpgradeAndWhatThatNeeds(t *testing.T) {
+	t.Parallel()
+	group := bedtest.Real(t, 1)
+	admin, c := bedtest.Clients(t, group)[0], on(t, group.Addrs()...).with(login...)
+	const state = "lock:__redfence__state"
+	require.NoError(t, admin.HSet(t.Context(), state, "v", "1").Err())
+	setRights(t, admin, append(documentedRights(t), "-scan", "-persist")...)
+
+	found := c.findings(exitFailure)
+	assert.Contains(t, found["problem format"], "status --wait")
+	assert.Contains(t, found["problem acl"], "+scan +persist")
+	assert.Contains(t, c.start("doctor").exits(exitFailure).stdout.String(), group.Addrs()[0]+"\n  its state has the format")
+	assert.NotContains(t, found, "warning restarts")
+	assert.False(t, decode[statusJSON](c, exitNoQuorum, "status", "--json").Masters[0].RestartsUnseen)
+	assert.Contains(t, c.fails(exitNoQuorum, "list"), "status --wait")
+	assert.Equal(t, map[string]string{"v": "1"}, admin.HGetAll(t.Context(), state).Val())
+
+	setRights(t, admin, documentedRights(t)...)
+	c.ok("status", "--wait")
+	setRights(t, admin, "-scan", "-persist")
+	assert.NotContains(t, c.findings(0), "problem acl")
 }
 
 func TestDoctorFindsBadLists(t *testing.T) {
@@ -110,8 +144,8 @@ func TestMastersThatRefuseWritesAreFailing(t *testing.T) {
 func TestDoctorTriesWhatScriptsCall(t *testing.T) {
 	t.Parallel()
 	// Status needs neither, so only a repair or a wait would show the lack.
-	group := bedtest.Real(t, 1, "--rename-command", "SCAN", "", "--rename-command", "ZADD", "")
-	assert.Contains(t, on(t, group.Addrs()...).findings(exitFailure)["problem scripts"], "cannot call scan, zadd: ")
+	group := bedtest.Real(t, 1, "--rename-command", "HSCAN", "", "--rename-command", "ZADD", "")
+	assert.Contains(t, on(t, group.Addrs()...).findings(exitFailure)["problem scripts"], "cannot call hscan, zadd: ")
 	group = bedtest.Real(t, 1, "--rename-command", "TIME", "")
 	assert.Contains(t, on(t, group.Addrs()...).findings(exitFailure)["problem scripts"], "cannot call time: ")
 }

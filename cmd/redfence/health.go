@@ -48,7 +48,7 @@ func summarize(facts doctor.Facts) statusJSON {
 		master := masterJSON{
 			Addr: m.Addr, Group: m.Group, State: m.State, Seat: m.Seat, Version: m.Version(),
 			LatencyMS: float64(m.Latency.Microseconds()) / 1000, ClockSkewMS: m.ClockSkew.Milliseconds(),
-			CatchUpMS: m.CatchUp.Milliseconds(), Stuck: m.Stuck, RestartsUnseen: m.Err == nil && !m.SeesRestarts,
+			CatchUpMS: m.CatchUp.Milliseconds(), Stuck: m.Stuck, RestartsUnseen: m.MissesRestarts(),
 		}
 		if m.State != redlock.Unused || m.Stuck {
 			master.Detail = m.Detail

@@ -22,7 +22,7 @@ func newInspectCommand() *cobra.Command {
 		Use:   "inspect NAME",
 		Short: "Show every holder of one lock",
 		Long: `Show every holder of NAME: each reader, each slot, a leader with its term, or a key
-of another library. It scans nothing. Give an ID to release --force --holder.`,
+of another library. Give an ID to release --force --holder.`,
 		Example: `  redfence inspect backup
   redfence inspect encode --json`,
 		Args: func(cmd *cobra.Command, args []string) error {

@@ -51,8 +51,8 @@ func newListCommand() *cobra.Command {
 		Use:   "list [PATTERN]",
 		Short: "Show who holds which locks",
 		Long: `Show the held locks whose names match a Redis glob pattern, or all of them. A key
-of another library is shown if a caller waits for it. It scans the database; for
-one name, inspect is faster and shows more.`,
+of another library is shown if a caller waits for it. For one name, inspect shows
+more.`,
 		Example: `  redfence list
   redfence list 'order:*' --json`,
 		Args: cobra.MaximumNArgs(1),

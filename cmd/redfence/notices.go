@@ -11,8 +11,7 @@ import (
 )
 
 // noticeHandler shows the library's default log to whoever runs a command. cron
-// mails all that a job prints, so only an eviction policy, which makes the lock
-// unsafe without any failure, is shown where there is no terminal.
+// mails all that a job prints, so nothing is shown where there is no terminal.
 type noticeHandler struct{ stderr io.Writer }
 
 func (noticeHandler) Enabled(context.Context, slog.Level) bool { return true }
@@ -30,7 +29,7 @@ func (h noticeHandler) Handle(_ context.Context, record slog.Record) error {
 		}
 	}
 	// The error that ends the run tells of a master that cannot be used, and the exit status of a failed job.
-	if check != "eviction" && (check == "master" || check == "job" || !display.IsTerminal(h.stderr)) {
+	if check == "master" || check == "job" || !display.IsTerminal(h.stderr) {
 		return nil
 	}
 	text := strings.TrimPrefix(record.Message, "redlock: ")

@@ -77,7 +77,13 @@ func TestTheRunbookOnOneRedis(t *testing.T) {
 	require.Contains(t, c.ok("list"), "No held locks")
 	require.NoError(t, raw.ConfigSet(t.Context(), "maxmemory", "1gb").Err())
 	require.NoError(t, raw.ConfigSet(t.Context(), "maxmemory-policy", "volatile-lru").Err())
-	warned := c.holding("report")
-	warned.stderr.await(t, "may evict held locks")
-	warned.finish()
+	quiet := c.holding("report")
+	require.NotContains(t, c.findings(0), "warning eviction")
+	quiet.finish()
+	require.Empty(t, quiet.stderr.String())
+
+	t.Log("Redis may evict any key")
+	require.NoError(t, raw.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
+	require.Contains(t, c.fails(exitNoQuorum, "run", "--wait", "0", "report", "--", "true"), "allkeys-lru")
+	require.Contains(t, c.start("status").exits(exitNoQuorum).stdout.String(), "allkeys-lru")
 }

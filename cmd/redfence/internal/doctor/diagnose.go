@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -18,11 +19,19 @@ const (
 	skewWarning = time.Second
 	// skewProblem is where a clock comes close to picking the wrong --once-per slot.
 	skewProblem = 10 * time.Second
+	// leastMajor is the major version of the oldest Redis that runs the scripts.
+	leastMajor = 6
 )
 
 // UnseenRestarts is the warning for a master that does not see restarts.
 const UnseenRestarts = "INFO does not show which run of the server this is, so a restart from an old snapshot, " +
 	"or a failover, can go unseen and give a lock two holders"
+
+const (
+	versionFix  = "Use Redis 6.0 or later, or Valkey, on a plan that allows Lua scripts."
+	evictionFix = "Set maxmemory-policy to noeviction, or to a volatile one such as volatile-lru. " +
+		"On hosted Redis that is in the provider's console or parameter group; on your own, use CONFIG SET and the configuration file."
+)
 
 // Severity says whether a finding fails the check.
 type Severity string
@@ -70,6 +79,7 @@ func Diagnose(facts Facts) []Finding {
 		r.membership(m)
 		r.failure(m)
 		r.server(m)
+		r.eviction(m)
 		r.rights(m, facts.prefix)
 		r.scripts(m)
 		r.clock(m)
@@ -103,14 +113,15 @@ func (r *report) group(facts Facts) {
 
 func (r *report) membership(m Master) {
 	switch {
+	case m.isOutdated():
+		r.add(Problem, "format", "its state has the format of an earlier release, so it does not vote until it is upgraded",
+			"Stop the clients of earlier releases, which the upgrade locks out, and fix any other problem named here. "+
+				"Then run `redfence status --wait`; the first lock upgrades it too. CHANGELOG.md has the steps.")
 	case m.Stuck:
 		r.add(Warning, "membership", m.Detail, "No repair is safe until that is done. Before forcing one, read the risks that `redfence recover` prints.")
 	case m.State == redlock.CatchingUp:
 		r.add(Warning, "membership", m.Detail,
 			fmt.Sprintf("Run `redfence status --wait`, which repairs it in %v plus the copy.", m.CatchUp.Round(time.Second)))
-	case m.State == redlock.Member && m.Seat == 0:
-		r.add(Warning, "seat", "an earlier release admitted it, so a server that takes its place could vote beside it",
-			"Stop every client of the first release, then run `redfence status --wait`.")
 	}
 }
 
@@ -126,6 +137,10 @@ func (r *report) failure(m Master) {
 		r.add(Problem, "list", cause, "List the masters that the group's other clients do, or move the group as this says.")
 	case errors.Is(m.Err, master.ErrFormat):
 		r.add(Problem, "format", cause, "Upgrade this command to the release that the other clients use.")
+	case errors.Is(m.Err, master.ErrEvicts):
+		if m.info["maxmemory_policy"] == "" { // otherwise the check of eviction names it
+			r.add(Problem, "eviction", cause, evictionFix)
+		}
 	case errors.Is(m.Err, master.ErrRefusesWrites) && strings.Contains(cause, "OOM"):
 		r.add(Problem, "memory", cause, "Move other data off the server, or raise maxmemory: on hosted Redis, with a larger plan.")
 	case errors.Is(m.Err, master.ErrRefusesWrites) && !m.needs.denied():
@@ -138,7 +153,7 @@ func (r *report) failure(m Master) {
 		r.add(Problem, "reachable", "cannot reach it: "+cause, "Start it, or check its address, the firewall and whether it expects TLS.")
 	case m.needs.denied() || len(m.needs.inScripts) > 0 || m.wrongMode != "" || m.info["role"] == "slave": // another check says it better
 	default:
-		r.add(Problem, "refusal", "it refuses the lock's script: "+cause, "Use Redis 6.2 or later, or Valkey, on a plan that allows Lua scripts.")
+		r.add(Problem, "refusal", "it refuses the lock's script: "+cause, versionFix)
 	}
 }
 
@@ -147,13 +162,9 @@ func (r *report) server(m Master) {
 		r.add(Problem, "mode", "it runs in "+m.wrongMode+" mode, but is listed as a plain server",
 			`Give it as redis+sentinel://HOST:PORT?master_name=NAME, or as redis+cluster://HOST:PORT.`)
 	}
-	const noEviction = "Set maxmemory-policy to noeviction. On hosted Redis that is in the provider's console or parameter group; " +
-		"on your own, use CONFIG SET and the configuration file."
-	switch policy := m.info["maxmemory_policy"]; {
-	case policy == "" && m.Err == nil:
-		r.add(Warning, "eviction", "it does not show its maxmemory-policy, and any but noeviction drops held locks", noEviction)
-	case policy != "" && policy != "noeviction":
-		r.add(Problem, "eviction", "maxmemory-policy is "+policy+", which drops held locks once maxmemory is reached", noEviction)
+	major, _, _ := strings.Cut(m.info["redis_version"], ".")
+	if number, err := strconv.Atoi(major); err == nil && number < leastMajor {
+		r.add(Problem, "version", "it is "+m.Version()+", which is too old for the lock's scripts", versionFix)
 	}
 	if role := m.info["role"]; role != "" && role != "master" {
 		r.add(Problem, "replica", fmt.Sprintf("it is a replica of %s:%s, not an independent master", m.info["master_host"], m.info["master_port"]),
@@ -161,20 +172,31 @@ func (r *report) server(m Master) {
 	}
 }
 
+// eviction passes the volatile policies, which take only keys that have a TTL. The ledger has none.
+func (r *report) eviction(m Master) {
+	const harm = "may evict any key, and with it the locks, their tokens and the jobs' records"
+	switch policy := m.info["maxmemory_policy"]; {
+	case policy == "" && m.Err == nil:
+		r.add(Warning, "eviction", "it does not show its maxmemory-policy, and an allkeys one "+harm, evictionFix)
+	case strings.HasPrefix(policy, "allkeys") && m.info["maxmemory"] != "0":
+		r.add(Problem, "eviction", "maxmemory-policy is "+policy+", so it does not vote: it "+harm, evictionFix)
+	}
+}
+
 func (r *report) rights(m Master, prefix string) {
 	const grant = "Add to the user's rules, with ACL SETUSER or in the provider's access settings: "
 	if len(m.needs.commands) > 0 {
 		r.add(Problem, "acl", "the ACL denies commands that locks need: "+strings.Join(m.needs.commands, ", "),
-			grant+"+"+strings.Join(m.needs.commands, " +"))
+			grant+"+"+strings.Join(m.needs.commands, " +")+". The line in docs/operations.md gives all rights by category.")
 	}
 	if m.needs.keys {
 		r.add(Problem, "acl", fmt.Sprintf("the ACL denies the keys under the prefix %q", prefix), grant+"~"+prefix+"*")
 	}
 	if m.needs.wakeUps {
-		r.add(Warning, "acl", "wake-up messages are refused, so waiters poll and get the lock later", grant+"+publish +subscribe &"+prefix+"*")
+		r.add(Warning, "acl", "wake-up messages are refused, so waiters poll and get the lock later", grant+"+publish +subscribe +unsubscribe &"+prefix+"*")
 	}
 	switch {
-	case m.Err != nil || m.SeesRestarts:
+	case !m.MissesRestarts():
 	case m.needs.info:
 		r.add(Warning, "acl", UnseenRestarts+"; the ACL denies it", grant+"+info")
 	default:

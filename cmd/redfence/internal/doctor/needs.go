@@ -21,24 +21,38 @@ type trial struct {
 func scriptTrials(key string) []trial {
 	return []trial{
 		{args: []string{"time"}},
-		{args: []string{"scan", "0", "count", "1"}},
 		{args: []string{"get", key}},
 		{args: []string{"mget", key}},
 		{args: []string{"set", key, "", "xx"}},
 		{args: []string{"del", key}},
+		{args: []string{"unlink", key}},
 		{args: []string{"exists", key}},
 		{args: []string{"pttl", key}},
 		{args: []string{"pexpire", key, "1"}},
 		{args: []string{"hget", key, "field"}},
 		{args: []string{"hmget", key, "field"}},
+		{args: []string{"hexists", key, "field"}},
+		{args: []string{"hscan", key, "0"}},
 		{args: []string{"hset", key, "field", "value", "field without a value"}, benign: "wrong number"},
 		{args: []string{"hincrby", key, "field", "not a number"}, benign: "not an integer"},
 		{args: []string{"hdel", key, "field"}},
 		{args: []string{"zadd", key, "xx", "0", "member"}},
 		{args: []string{"zrem", key, "member"}},
 		{args: []string{"zrange", key, "0", "0"}},
+		{args: []string{"zrangebyscore", key, "0", "0"}},
+		{args: []string{"zrevrangebyscore", key, "0", "0"}},
+		{args: []string{"zcount", key, "0", "0"}},
+		{args: []string{"zrank", key, "member"}},
 		{args: []string{"zscore", key, "member"}},
 		{args: []string{"zremrangebyscore", key, "0", "0"}},
+	}
+}
+
+// upgradeTrials has a call of every command that only the upgrade needs.
+func upgradeTrials(key string) []trial {
+	return []trial{
+		{args: []string{"scan", "0", "count", "1"}},
+		{args: []string{"persist", key}},
 	}
 }
 
@@ -67,7 +81,11 @@ func (m *Master) tryNeeds(ctx context.Context, client redis.UniversalClient) {
 	key := layout.Key(script.Reserved + "doctor")
 	m.needs.allowed(ctx, client, "eval", "return 1", "1", key)
 	m.needs.allowed(ctx, client, "evalsha", strings.Repeat("0", 40), "1", key)
-	for _, t := range scriptTrials(key) {
+	trials := scriptTrials(key)
+	if m.isOutdated() {
+		trials = append(trials, upgradeTrials(key)...)
+	}
+	for _, t := range trials {
 		// Only outside a script do all versions say NOPERM.
 		if !m.needs.allowed(ctx, client, t.args...) {
 			continue
@@ -85,6 +103,9 @@ func (m *Master) tryNeeds(ctx context.Context, client redis.UniversalClient) {
 	subscription := client.Subscribe(ctx, channel)
 	defer subscription.Close()
 	_, err := subscription.Receive(ctx)
+	if err == nil && subscription.Unsubscribe(ctx, channel) == nil {
+		_, err = subscription.Receive(ctx)
+	}
 	m.needs.wakeUps = master.Answered(err) || master.Answered(client.Publish(ctx, channel, "").Err())
 }
 

@@ -58,6 +58,12 @@ func (m Master) Version() string {
 	return ""
 }
 
+// MissesRestarts reports whether the master has shown its state, and no identity with it.
+func (m Master) MissesRestarts() bool { return m.Err == nil && !m.isOutdated() && !m.SeesRestarts }
+
+// isOutdated reports whether the master waits for its upgrade. Status gives that cause only in words.
+func (m Master) isOutdated() bool { return strings.Contains(m.Detail, master.ErrOutdated.Error()) }
+
 // Facts is what the masters showed.
 type Facts struct {
 	// Masters has the whole list once for each group, of which a Cluster may have several.
