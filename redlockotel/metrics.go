@@ -38,9 +38,6 @@ func newLockMetrics(meter metric.Meter) (*lockMetrics, error) {
 	_, errs[5] = meter.Int64ObservableCounter("redlock.losses",
 		metric.WithDescription("Locks that were lost while they were held."), metric.WithUnit("{lock}"),
 		metric.WithInt64Callback(func(_ context.Context, observer metric.Int64Observer) error {
-			// Programs written before losses had reasons look for a series without one.
-			// It stays at zero, so that a sum counts each loss once.
-			observer.Observe(0)
 			for i, reason := range lossReasons {
 				observer.Observe(m.losses[i].Load(), metric.WithAttributes(attribute.String("redlock.reason", reason.name)))
 			}

@@ -29,10 +29,11 @@ func TestAScrapeShowsTheWorkAndTheMasters(t *testing.T) {
 		`redlock_acquire_duration_seconds_count{redlock_outcome="ok"} 20`,
 		`redlock_hold_duration_seconds_count{redlock_outcome="ok"} 20`,
 		`redlock_held 0`,
-		`redlock_losses_total 0`,
+		`redlock_losses_total{redlock_reason="gone"} 0`,
 		fmt.Sprintf(`redlock_master_state{redlock_master=%q,redlock_state="failing"} 1`, group.Addrs[0]),
 		fmt.Sprintf(`redlock_master_state{redlock_master=%q,redlock_state="member"} 1`, group.Addrs[1]),
 	})
+	require.NotContains(t, lines, "redlock_losses_total 0", "every series has a reason")
 	require.NotContains(t, out.String(), "example:metrics")
 }
 

@@ -9,13 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// spareChannels is by how many a subscription's unwanted channels may outnumber the wanted ones.
-const spareChannels = 64
-
 // Channels is one subscription on each master, to a set of channels that changes.
-//
-// The documented ACL does not allow UNSUBSCRIBE. So a channel that is removed stays
-// subscribed, and a subscription that has gathered too many of them begins anew.
 type Channels struct {
 	group *Links
 	hear  func(channel string)
@@ -24,8 +18,8 @@ type Channels struct {
 
 	mu     sync.Mutex
 	wanted map[string]struct{}
-	// added has, for each master, the wanted channels that its subscription may lack.
-	added []map[string]struct{}
+	// pending has, for each master, the channels in which its subscription may differ from wanted.
+	pending []map[string]struct{}
 }
 
 // ListenToMany subscribes to first, and to the channels that are added, until ctx
@@ -34,7 +28,8 @@ type Channels struct {
 func (g *Links) ListenToMany(ctx context.Context, first string, hear func(channel string)) *Channels {
 	c := &Channels{group: g, hear: hear, wanted: map[string]struct{}{first: {}}}
 	for range g.lanes {
-		c.changed, c.added = append(c.changed, make(chan struct{}, 1)), append(c.added, map[string]struct{}{})
+		c.changed = append(c.changed, make(chan struct{}, 1))
+		c.pending = append(c.pending, map[string]struct{}{})
 	}
 	g.keepSubscribed(ctx, func(master int) (bool, error) { return c.listen(ctx, master) })
 	return c
@@ -45,22 +40,37 @@ func (c *Channels) Add(channel string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.wanted[channel] = struct{}{}
-	for master, added := range c.added {
-		added[channel] = struct{}{}
-		select {
-		case c.changed[master] <- struct{}{}:
-		default:
-		}
+	for master := range c.pending {
+		c.note(master, channel)
 	}
 }
 
-// Remove says that channel is no longer wanted. It may still be heard.
+// Remove unsubscribes from channel. It does not wait for the masters, so channel may still be heard.
 func (c *Channels) Remove(channel string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.wanted, channel)
-	for _, added := range c.added {
-		delete(added, channel)
+	for master := range c.pending {
+		c.note(master, channel)
+	}
+}
+
+// note has master's subscription brought up to date for channel. The caller holds mu.
+func (c *Channels) note(master int, channel string) {
+	c.pending[master][channel] = struct{}{}
+	select {
+	case c.changed[master] <- struct{}{}:
+	default:
+	}
+}
+
+// dropIfUnwanted is told of each channel that master has subscribed to. receive
+// tests a quiet connection by subscribing to its first channel again, which may have been removed.
+func (c *Channels) dropIfUnwanted(master int, channel string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, wanted := c.wanted[channel]; !wanted {
+		c.note(master, channel)
 	}
 }
 
@@ -68,20 +78,26 @@ func (c *Channels) Remove(channel string) {
 func (c *Channels) takeAll(master int) []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	clear(c.added[master])
+	clear(c.pending[master])
 	return slices.Sorted(maps.Keys(c.wanted))
 }
 
-// takeAdded returns the channels that were added since master last took any, and how many are wanted in all.
-func (c *Channels) takeAdded(master int) (added []string, wanted int) {
+// takeChanges returns the channels that were added or removed since master last took any.
+func (c *Channels) takeChanges(master int) (added, removed []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	added = slices.Sorted(maps.Keys(c.added[master]))
-	clear(c.added[master])
-	return added, len(c.wanted)
+	for _, channel := range slices.Sorted(maps.Keys(c.pending[master])) {
+		if _, wanted := c.wanted[channel]; wanted {
+			added = append(added, channel)
+		} else {
+			removed = append(removed, channel)
+		}
+	}
+	clear(c.pending[master])
+	return added, removed
 }
 
-// listen runs one subscription until it fails or is due to begin anew.
+// listen runs one subscription until it fails or ctx ends.
 func (c *Channels) listen(ctx context.Context, master int) (subscribed bool, err error) {
 	channels := c.takeAll(master)
 	if len(channels) == 0 {
@@ -92,32 +108,32 @@ func (c *Channels) listen(ctx context.Context, master int) (subscribed bool, err
 	subscription := c.group.servers[master].given.client.Subscribe(ctx, channels...)
 	c.group.start(func() {
 		defer end()
-		c.extend(ctx, master, subscription, len(channels))
+		c.update(ctx, master, subscription)
 	})
 	count := 0
 	return c.group.receive(ctx, master, subscription, channels[0], func(message any) {
 		switch message := message.(type) {
 		case *redis.Subscription:
 			// A channel that is only subscribed to again leaves the count as it was, and has missed nothing.
-			if message.Count != count {
-				count = message.Count
+			if message.Count > count {
+				c.dropIfUnwanted(master, message.Channel)
 				c.hear(message.Channel)
 			}
+			count = message.Count
 		case *redis.Message:
 			c.hear(message.Channel)
 		}
 	})
 }
 
-// extend gives a subscription that has count channels those that are added. It returns when the subscription is to end.
-func (c *Channels) extend(ctx context.Context, master int, subscription *redis.PubSub, count int) {
+// update keeps a subscription to the wanted channels until it fails or ctx ends.
+func (c *Channels) update(ctx context.Context, master int, subscription *redis.PubSub) {
 	for {
-		added, wanted := c.takeAdded(master)
-		count += len(added)
-		if count > 2*wanted+spareChannels {
+		added, removed := c.takeChanges(master)
+		if len(added) > 0 && subscription.Subscribe(ctx, added...) != nil {
 			return
 		}
-		if len(added) > 0 && subscription.Subscribe(ctx, added...) != nil {
+		if len(removed) > 0 && subscription.Unsubscribe(ctx, removed...) != nil {
 			return
 		}
 		select {
