@@ -20,9 +20,10 @@ var stops = map[quorum.Stop]string{
 		"or if the group has been made smaller since, run `redfence recover --force`",
 	quorum.Unrecognised: "nothing shows whether the servers that lost their data are the ones that vote: " +
 		"list only the masters that vote and run `redfence status --wait`, or if the list is that already, `redfence recover --force`",
-	quorum.OtherFormat: "the other masters have the group in another format, as their errors say",
-	quorum.TwoGroups:   "the list has the masters of two groups: check it for a wrong address, or make them one with `redfence recover --force`",
-	quorum.Twins:       "two addresses lead to one server: list each master once, as `redfence doctor` shows",
+	quorum.OtherFormat: "the other masters have the group in another format: " +
+		"`redfence doctor` shows which, and whether this client or they must be upgraded",
+	quorum.TwoGroups: "the list has the masters of two groups: check it for a wrong address, or make them one with `redfence recover --force`",
+	quorum.Twins:     "two addresses lead to one server: list each master once, as `redfence doctor` shows",
 }
 
 // errLayout is what a client is told that cannot follow the stored layout.

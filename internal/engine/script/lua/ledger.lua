@@ -19,6 +19,7 @@
 local function open_ledger()
   local millis = math.floor(micros() / 1000)
   local ledger = { millis = millis }
+  local PAGE = '50' -- how many fields a sweep reads at a time
 
   -- Returns how a name stands here:
   --
@@ -83,13 +84,21 @@ local function open_ledger()
     return ledger.end_of(key .. FORCED .. holder) ~= nil
   end
 
+  -- Whether a page from anywhere in the hash has an entry. It costs no write, and finds in time
+  -- what the calls between two sweeps, or a copy, have left.
+  local function shows_an_entry()
+    local size = call('HLEN', STATE)
+    local cursor = size > tonumber(PAGE) and digits(millis % size) or '0'
+    return call('HSCAN', STATE, cursor, 'MATCH', ENTRY .. '*', 'COUNT', PAGE)[2][1] ~= nil
+  end
+
   -- Removes entries that have ended, a page at a time, and goes on only while they are many.
   -- The field `sweep` has the cursor, and `swept` says that this pass has met an entry. A pass that meets
-  -- none ends the sweeping until a call writes one again, so that idle clients write nothing.
+  -- none ends the sweeping until there may be one again, so that idle clients write nothing.
   function ledger.sweep(written)
-    local PAGE, MOST_PAGES = '50', 64
+    local MOST_PAGES = 64
     local before, met_before = unpack(call('HMGET', STATE, 'sweep', 'swept'))
-    local cursor, met = before or (written and '0'), met_before == '1'
+    local cursor, met = before or ((written or shows_an_entry()) and '0'), met_before == '1'
     for _ = 1, cursor and MOST_PAGES or 0 do
       local page = call('HSCAN', STATE, cursor, 'MATCH', ENTRY .. '*', 'COUNT', PAGE)
       local entries, ended = page[2], 0

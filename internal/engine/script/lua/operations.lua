@@ -102,9 +102,10 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
   end
 
   -- Lengthens a lease that the ledger has, and sets none that it has not. An evicted key comes back by that.
+  -- A copy may bring a lease from a master that missed its forced release, so the note of that counts too (P1).
   function operations.extend(key, holder, ttl, mode)
     local lock, member = read_lock(key), member_of(holder, mode)
-    if lock.foreign or not holders().has(lock, member) then
+    if lock.foreign or not holders().has(lock, member) or ledger.is_forced_out(key, holder) then
       return absence(lock, holder)
     end
     ledger.write_though_full()
@@ -162,7 +163,7 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
   -- Passes the key from one holder to the next, under the lease of the next.
   function operations.transfer(key, holder, previous, ttl)
     local lock = read_lock(key)
-    if lock.foreign or (lock.holder ~= previous and lock.holder ~= holder) then
+    if lock.foreign or (lock.holder ~= previous and lock.holder ~= holder) or ledger.is_forced_out(key, previous) then
       return lock.value == BLOCKED and UNKNOWN or MISSING
     end
     note_ttl(ttl)
