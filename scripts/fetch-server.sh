@@ -40,7 +40,7 @@ fetch() {
 	# One binary is both programs, and goes by the name that it is started under.
 	ln -sf "$product-check-rdb" "$dir/root/usr/bin/$product-server"
 	local loader libraries
-	loader=$(find "$dir/root" -type f -name 'ld-linux*.so*' -print -quit)
+	loader=$(find "$dir/root" -type f \( -name 'ld-linux*.so*' -o -name 'ld-[0-9]*.so' \) -print -quit) # the second is its name before glibc 2.34
 	libraries=$(find "$dir/root" -type d -path '*/lib/*-linux-gnu*' -prune -printf '%p:')
 	printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$@"\n' "$loader" "${libraries%:}" "$dir/root/usr/bin/$product-server" >"$program"
 	chmod +x "$program"
