@@ -2,6 +2,7 @@ package election_test
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -69,10 +70,13 @@ func inVirtualTime(t *testing.T, test func(t *testing.T, c *redlock.Client, p *t
 	})
 }
 
-// crashedLeader leaves the key of a leader that does not renew.
+// crashedLeader leaves the key and the entry of a leader that does not renew.
 func crashedLeader(t *testing.T, c *redlock.Client, raw *redis.Client, lease time.Duration) election.Leader {
 	require.NoError(t, c.Repair(t.Context()))
-	require.NoError(t, raw.Set(t.Context(), "lock:relay", "rf1 id=7 1 host ann", lease).Err())
+	const holder = "rf1 id=7 1 host ann"
+	entry := fmt.Sprint(time.Now().Add(lease).UnixMilli(), " 7 ", holder)
+	require.NoError(t, raw.HSet(t.Context(), "lock:__redfence__state", "entry:lock:relay", entry).Err())
+	require.NoError(t, raw.Set(t.Context(), "lock:relay", holder, lease).Err())
 	return election.Leader{ID: "ann", Term: 7}
 }
 

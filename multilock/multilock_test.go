@@ -77,6 +77,8 @@ func (b *bed) awaitKeys(want int64, keys ...string) {
 func (b *bed) erase(key string) {
 	b.awaitKeys(1, key)
 	for _, raw := range b.raw {
+		// A key that is missing beside its entry would pass for evicted.
+		require.NoError(b.t, raw.HDel(b.ctx, "lock:__redfence__state", "entry:"+key).Err())
 		require.NoError(b.t, raw.Del(b.ctx, key).Err())
 	}
 }

@@ -112,7 +112,7 @@ func TestTokensRiseOverChangingMajorities(t *testing.T) {
 		lock := b.acquire(c, "x", longLease)
 		require.Greater(t, lock.Token(), last)
 		last = lock.Token()
-		b.everywhere("DEL", "lock:x") // as if it had expired, so no release evens the counters
+		b.erase("x") // as if it had expired, so no release evens the counters
 	}
 	require.EqualValues(t, 1+2+2+2, rounds.Load(), "unequal counters need the second round")
 }
@@ -244,7 +244,7 @@ func TestDoReportsALossThatItsFunctionIgnored(t *testing.T) {
 	b := anyBed(t, 3)
 	err := b.client().Do(b.ctx, "x", func(context.Context, fencing.Token) error {
 		b.awaitCopies("x", 3)
-		b.everywhere("DEL", "lock:x")
+		b.erase("x")
 		return nil
 	})
 	require.ErrorIs(t, err, redlock.ErrLost)

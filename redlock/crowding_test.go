@@ -21,7 +21,7 @@ func TestStuckCallsOfUsersLeaveRoomForStatusAndRepair(t *testing.T) {
 		if isStep(cmd, "change") {
 			changes.Add(1)
 		}
-		if holding.Load() && isStep(cmd, "inspect", "scan", "status") {
+		if holding.Load() && isStep(cmd, "inspect", "entries", "status") {
 			stuck.Add(1)
 			<-t.Context().Done()
 		}

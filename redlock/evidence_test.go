@@ -52,7 +52,7 @@ func TestAHolderThatWasForcedOutDoesNotReplaceItsSuccessor(t *testing.T) {
 			old := b.acquire(forced, "x", lease)
 			paths.each((*link.Link).Sever)
 			c := b.client()
-			b.everywhere("DEL", "lock:x") // as an earlier release forces it, which leaves no note
+			b.erase("x") // as a forced release whose note has been lost
 			successor := b.acquire(c, "x", lease)
 			b.everywhere("SAVE")
 			b.restart(fromSnapshot)
@@ -73,7 +73,7 @@ func TestAHolderThatWasForcedOutDoesNotReplaceItsSuccessor(t *testing.T) {
 func TestAResizeIsRefusedIfItsTrialFails(t *testing.T) {
 	b := blankBed(t, 5)
 	b.part(0, 1, 2).founded()
-	b.part(4).everywhere("ACL", "SETUSER", "default", "-scan")
+	b.part(4).everywhere("ACL", "SETUSER", "default", "-hscan")
 	c := b.client()
 	lock := b.acquire(c, "x", briefLease)
 	err := c.Resize(b.ctx, b.Addrs())
@@ -87,8 +87,8 @@ func TestAResizeIsRefusedIfARenewedLeaseWouldNotOutlastItsPause(t *testing.T) {
 	b := blankBed(t, 3)
 	b.part(0).founded()
 	operator := clientOf(t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
-		if isStep(cmd, "scan") {
-			time.Sleep(2 * time.Second) // as if the database had millions of keys
+		if isStep(cmd, "entries") {
+			time.Sleep(2 * time.Second) // as if the ledger were huge, or the link narrow
 		}
 		return nil
 	})))
@@ -96,7 +96,7 @@ func TestAResizeIsRefusedIfARenewedLeaseWouldNotOutlastItsPause(t *testing.T) {
 	lock := b.acquire(c, "x", redlock.WithTTL(3*time.Second))
 	err := operator.Resize(b.ctx, b.Addrs())
 	require.ErrorContains(t, err, `the lease of "x"`)
-	require.ErrorContains(t, err, "database number")
+	require.ErrorContains(t, err, "use leases of at least")
 	require.Equal(t, []int{0}, b.members(c))
 	b.free(lock)
 
@@ -108,8 +108,8 @@ func TestANewMasterThatFailsAfterTheSealHoldsNobodyUp(t *testing.T) {
 	b := blankBed(t, 3)
 	b.part(0).founded()
 	operator := clientOf(t, b.connect(b.Addrs(), beforeEach(func(redis.Cmder) error {
-		if b.raw[0].HGet(b.ctx, stateKey, "n").Val() == "sealed" {
-			return b.raw[2].Do(b.ctx, "ACL", "SETUSER", "default", "-scan").Err()
+		if b.raw[0].HGet(b.ctx, stateKey, "standing").Val() == "sealed" {
+			return b.raw[2].Do(b.ctx, "ACL", "SETUSER", "default", "-hscan").Err()
 		}
 		return nil
 	})))
@@ -124,13 +124,13 @@ func TestRenewalsWaitForASealToEnd(t *testing.T) {
 	b := blankBed(t, 2)
 	b.part(0).founded()
 	var renewals, duringTheCopy atomic.Int64
-	var scansHeld atomic.Bool
-	sealed := func() bool { return b.raw[0].HGet(b.ctx, stateKey, "n").Val() == "sealed" }
+	var copyHeld atomic.Bool
+	sealed := func() bool { return b.raw[0].HGet(b.ctx, stateKey, "standing").Val() == "sealed" }
 	c := clientOf(t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
 		if isStep(cmd, "extend") {
 			renewals.Add(1)
 		}
-		if isStep(cmd, "scan") && sealed() && !scansHeld.Swap(true) {
+		if isStep(cmd, "entries") && sealed() && !copyHeld.Swap(true) {
 			// A renewal may cross the seal, or follow the copy while the old master is
 			// still sealed. Between those, one comes due within two seconds.
 			time.Sleep(time.Second)
@@ -142,7 +142,7 @@ func TestRenewalsWaitForASealToEnd(t *testing.T) {
 	})))
 	lock := b.acquire(c, "x", redlock.WithTTL(6*time.Second))
 	require.NoError(t, c.Resize(b.ctx, b.Addrs()[1:]))
-	require.True(t, scansHeld.Load())
+	require.True(t, copyHeld.Load())
 	require.Zero(t, duringTheCopy.Load())
 	b.await("it is renewed", func() bool { return lock.Validity() > 4*time.Second })
 }

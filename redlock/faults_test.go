@@ -110,7 +110,7 @@ func TestALostReplyDoesNotHideALoss(t *testing.T) {
 	b := realBed(t, 1)
 	c, paths := b.linked()
 	lock := b.acquire(c, "x", longLease)
-	b.everywhere("DEL", "lock:x")
+	b.erase("x")
 	paths[0].LoseNextReply()
 	require.ErrorIs(t, lock.Extend(b.ctx, time.Hour), redlock.ErrLost, "a second run must not find a key that the first has set")
 }
@@ -125,16 +125,6 @@ func TestAFullMasterStillReleases(t *testing.T) {
 	require.ErrorContains(t, err, "OOM")
 	require.NoError(t, lock.Release(b.ctx))
 	require.Zero(t, b.copies("x"))
-}
-
-func TestAHolderLearnsThatItsKeysWereEvicted(t *testing.T) {
-	b := realBed(t, 1)
-	lock := b.acquire(b.client(), "x", longLease)
-	b.everywhere("CONFIG", "SET", "maxmemory-policy", "volatile-lru")
-	b.everywhere("CONFIG", "SET", "maxmemory", "1")
-	b.awaitCopies("x", 0)
-	b.everywhere("CONFIG", "SET", "maxmemory", "0")
-	require.ErrorIs(t, lock.Extend(b.ctx, time.Hour), redlock.ErrLost)
 }
 
 func TestAnAcquireThatAFrozenMasterRunsLateIsStillReleased(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 )
 
 func FuzzParseHandover(f *testing.F) {
-	valid := handover{prefix: "lock:", name: "a.b\xff", holder: script.NewLayout("lock:").HolderValue("id", "1 host", "a label"), token: 1 << 52}
+	valid := handover{prefix: "lock:", name: "a.b\xff", holder: script.HolderValue("id", "1 host", "a label"), token: 1 << 52}
 	parsed, err := parseHandover(valid.String())
 	require.NoError(f, err)
 	require.Equal(f, valid, parsed)

@@ -79,7 +79,7 @@ func TestALossSaysWhatBecameOfTheKey(t *testing.T) {
 			_, err := c.ForceRelease(b.ctx, name)
 			require.NoError(t, err)
 		},
-		"gone from the server, which": func(name string) { b.everywhere("DEL", "lock:"+name) },
+		"gone from the server, which": func(name string) { b.erase(name) },
 		"another holder has the name": func(name string) { b.everywhere("SET", "lock:"+name, "rival") },
 	}
 	for words, lose := range causes {

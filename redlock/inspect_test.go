@@ -29,7 +29,7 @@ func TestInspectShowsTheHolderAndItsWaiters(t *testing.T) {
 	require.InDelta(t, 3600, info.Left.Seconds(), 60)
 	require.NoError(t, b.Masters[4].Resume())
 
-	require.NoError(t, b.raw[0].Set(b.ctx, "lock:stray", "rf1 id 1 host ", time.Hour).Err())
+	b.part(0).plant("stray", "rf1 id 1 host ", time.Hour)
 	info, err = operator.Inspect(b.ctx, "stray")
 	require.NoError(t, err)
 	require.Equal(t, redlock.Info{Name: "stray"}, info)
@@ -107,7 +107,7 @@ func TestObserversSeeEveryHoldBeginAndEnd(t *testing.T) {
 	require.NoError(t, lock.Extend(b.ctx, time.Hour))
 	require.NoError(t, lock.Release(b.ctx))
 	lock = b.acquire(c, "y", longLease)
-	b.everywhere("DEL", "lock:y")
+	b.erase("y")
 	require.ErrorIs(t, lock.Release(b.ctx), redlock.ErrLost)
 	require.NoError(t, c.Close())
 	require.Equal(t, []string{"master member", "acquire x", "acquire x failed", "renew x", "release x", "acquire y", "loss y failed"}, seen)

@@ -30,8 +30,8 @@ func TestARenewalWhoseRepliesAreLostDoesNotHideALossFromTheNext(t *testing.T) {
 			require.NoError(t, err)
 			b.flush(operator)
 			for _, raw := range b.raw {
-				// Its note would hide a renewal that puts the key back, and earlier releases leave none.
-				require.NoError(t, raw.Del(b.ctx, raw.Keys(b.ctx, "*__redfence__forced:*").Val()...).Err())
+				// Its note would hide a renewal that puts the key back.
+				require.NoError(t, raw.HDel(b.ctx, stateKey, b.entries(raw, forcedNotes)...).Err())
 			}
 
 			paths.each((*link.Link).HoldReplies)

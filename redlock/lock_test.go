@@ -32,7 +32,7 @@ func TestExtendingAfterAnotherHolderCameAndWentReportsLoss(t *testing.T) {
 	b := anyBed(t, 5)
 	old := b.acquire(b.client(), "x", fixed, longLease)
 	b.awaitCopies("x", 5)
-	b.everywhere("DEL", "lock:x")
+	b.erase("x")
 	b.cycle(b.client(), "x")
 	require.ErrorIs(t, old.Extend(b.ctx, time.Hour), redlock.ErrLost)
 	require.ErrorIs(t, old.Extend(b.ctx, time.Hour), redlock.ErrLost, "a lost lock stays lost")
@@ -87,7 +87,7 @@ func TestAfterItsKeysAreDeletedOnlyTheNewHandleIsRenewed(t *testing.T) {
 	const ttl = 2 * time.Second
 	old := b.acquire(c, "x", redlock.WithTTL(ttl))
 	b.awaitCopies("x", 3)
-	b.everywhere("DEL", "lock:x")
+	b.erase("x")
 	fresh := b.acquire(c, "x", redlock.WithTTL(ttl))
 	require.ErrorIs(t, b.awaitEnd(old.Context()), redlock.ErrLost)
 	time.Sleep(ttl)

@@ -44,18 +44,6 @@ func (l *logText) with(text string) (lines []string) {
 	return lines
 }
 
-func TestAnEvictionPolicyIsLoggedOnceByDefault(t *testing.T) {
-	b := blankBed(t, 2, "--maxmemory", "64mb", "--maxmemory-policy", "allkeys-lru")
-	require.NoError(t, b.raw[1].ConfigSet(b.ctx, "maxmemory-policy", "noeviction").Err())
-	c := b.client()
-	b.cycle(c, "stock")
-	evicting := "master=" + b.Addrs()[0] + " policy=allkeys-lru"
-	b.await("the policy is logged", func() bool { return defaultLog.with(evicting) != nil })
-	require.NoError(t, c.Close())
-	require.Len(t, defaultLog.with(evicting), 1)
-	require.Empty(t, defaultLog.with("master="+b.Addrs()[1]+" policy="))
-}
-
 func TestAWrongPasswordIsLoggedOnceByDefault(t *testing.T) {
 	b := blankBed(t, 1)
 	require.NoError(t, b.raw[0].Do(b.ctx, "ACL", "SETUSER", "worker", "on", ">right", "~*", "+@all").Err())

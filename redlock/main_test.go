@@ -225,6 +225,31 @@ func (b *bed) everywhere(args ...any) {
 	}
 }
 
+// erase makes every master forget who holds name. Deleting the key alone would pass for an eviction.
+func (b *bed) erase(name string) {
+	b.t.Helper()
+	b.everywhere("EVAL", "redis.call('HDEL', KEYS[1], 'entry:' .. KEYS[2]) return redis.call('DEL', KEYS[2], KEYS[3])",
+		3, stateKey, "lock:"+name, "lock:"+name+"__redfence__holders")
+}
+
+// plant gives name to a holder that has no client.
+func (b *bed) plant(name, holder string, lease time.Duration) {
+	b.t.Helper()
+	b.everywhere("EVAL", "redis.call('HSET', KEYS[1], 'entry:' .. KEYS[2], ARGV[1] .. ' 1 ' .. ARGV[2]) return redis.call('SET', KEYS[2], ARGV[2], 'PX', ARGV[3])",
+		2, stateKey, "lock:"+name, time.Now().Add(lease).UnixMilli(), holder, lease.Milliseconds())
+}
+
+// forcedNotes is in the name of each note of a forced release.
+const forcedNotes = "__redfence__forced:"
+
+// entries returns the fields of a master's ledger that have text in their names.
+func (b *bed) entries(raw redis.UniversalClient, text string) []string {
+	b.t.Helper()
+	fields, err := raw.HKeys(b.ctx, stateKey).Result()
+	require.NoError(b.t, err)
+	return slices.DeleteFunc(fields, func(field string) bool { return !strings.HasPrefix(field, "entry:") || !strings.Contains(field, text) })
+}
+
 func (b *bed) copies(name string) (count int) {
 	for _, raw := range b.raw {
 		count += int(raw.Exists(b.ctx, "lock:"+name).Val())

@@ -20,7 +20,7 @@ func TestAReleaseTellsOfALossThatAFarMasterConfirms(t *testing.T) {
 	lock := b.acquire(c, "x", fixed, longLease)
 	b.awaitCopies("x", 3)
 	b.await("every reply has arrived", idle(c))
-	b.part(1, 2).everywhere("DEL", "lock:x")
+	b.part(1, 2).erase("x")
 	paths[2].Delay(100 * time.Millisecond)
 	require.ErrorIs(t, lock.Release(b.ctx), redlock.ErrLost)
 }
@@ -164,6 +164,6 @@ func TestAReaderWhoseLeaseHasEndedOnTheMasterCannotExtend(t *testing.T) {
 	early := b.acquire(c, "x", redlock.Shared(), fixed, redlock.WithTTL(time.Minute))
 	b.acquire(c, "x", redlock.Shared(), fixed, redlock.WithTTL(time.Hour))
 	const holders = "lock:x__redfence__holders"
-	b.everywhere("ZADD", holders, "1000", b.raw[0].ZRange(b.ctx, holders, 1, 1).Val()[0]) // as if the master's clock had jumped
+	b.everywhere("ZADD", holders, "1000", b.raw[0].ZRange(b.ctx, holders, 0, 0).Val()[0]) // as if the master's clock had jumped
 	require.ErrorIs(t, early.Extend(b.ctx, time.Minute), redlock.ErrLost)
 }

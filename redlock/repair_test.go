@@ -203,7 +203,7 @@ func TestAMajorityThatLostItsDataRecoversWithTheLocksThatAreLeft(t *testing.T) {
 	c, lease := b.client(), redlock.WithTTL(4*time.Second)
 	b.flushLease = lease
 	forgotten := b.acquireOnThree(c, "forgotten", fixed, lease)
-	b.everywhere("SET", "lock:remembered", "rf1 id 1 host ", "PX", time.Hour.Milliseconds())
+	b.plant("remembered", "rf1 id 1 host ", time.Hour)
 	for _, m := range b.Masters[:3] {
 		require.NoError(t, m.Restart(false))
 	}
@@ -237,8 +237,8 @@ func TestAGroupThatCannotRepairItselfSaysSoAndCanBeForced(t *testing.T) {
 func TestANewerFormatIsRefusedAndLeftUntouched(t *testing.T) {
 	b := anyBed(t, 3)
 	require.NoError(t, b.raw[0].FlushAll(b.ctx).Err())
-	require.NoError(t, b.raw[1].HSet(b.ctx, stateKey, "v", "2").Err())
-	require.NoError(t, b.raw[2].HSet(b.ctx, stateKey, "v", "2").Err())
+	require.NoError(t, b.raw[1].HSet(b.ctx, stateKey, "v", "3").Err())
+	require.NoError(t, b.raw[2].HSet(b.ctx, stateKey, "v", "3").Err())
 	before := b.raw[1].HGetAll(b.ctx, stateKey).Val()
 	c := b.client()
 	_, err := c.Acquire(b.ctx, "x")
@@ -257,7 +257,11 @@ func TestRepairWorksInPagesAndLeavesOtherKeysAlone(t *testing.T) {
 	require.NoError(t, c.Repair(b.ctx))
 	b.everywhere("DEBUG", "POPULATE", unrelated)
 	b.everywhere("SET", "session", "not a lock", "EX", 3600)
-	b.everywhere("EVAL", "for i = 1, tonumber(ARGV[1]) do redis.call('SET', 'order:' .. i, 'rf1 ' .. i .. ' 1 host ', 'EX', 3600) end return 1", 0, locks)
+	b.everywhere("EVAL", `for i = 1, tonumber(ARGV[1]) do
+		local key, holder = 'order:' .. i, 'rf1 ' .. i .. ' 1 host '
+		redis.call('SET', key, holder, 'EX', 3600)
+		redis.call('HSET', KEYS[1], 'entry:' .. key, ARGV[2] .. ' 1 ' .. holder)
+	end return 1`, 1, "__redfence__state", locks, time.Now().Add(time.Hour).UnixMilli())
 	require.NoError(t, b.Masters[0].Restart(false))
 	require.NoError(t, b.raw[0].Set(b.ctx, "key:1", "its own", 0).Err())
 
@@ -266,6 +270,7 @@ func TestRepairWorksInPagesAndLeavesOtherKeysAlone(t *testing.T) {
 	require.Equal(t, "its own", b.raw[0].Get(b.ctx, "key:1").Val())
 	require.ErrorIs(t, b.raw[0].Get(b.ctx, "session").Err(), redis.Nil)
 	require.EqualValues(t, locks+unrelated+2, b.raw[1].DBSize(b.ctx).Val())
-	require.Greater(t, b.info(1, "commandstats", "cmdstat_scan:calls="), (locks+unrelated)/1100)
+	require.Greater(t, b.info(1, "commandstats", "cmdstat_hscan:calls="), locks/1100)
+	require.Zero(t, b.info(1, "commandstats", "cmdstat_scan:calls="))
 	require.Zero(t, b.info(1, "commandstats", "cmdstat_keys:calls="))
 }

@@ -261,7 +261,7 @@ func TestNewMastersThatAreLostAfterTheSealAreRecoveredFromTheOld(t *testing.T) {
 	ctx, died := context.WithCancel(b.ctx)
 	defer died()
 	require.Error(t, b.dyingAfter(12, died).Resize(ctx, next.Addrs()))
-	b.await("the old members are sealed", func() bool { return b.raw[0].HGet(b.ctx, stateKey, "n").Val() == "sealed" })
+	b.await("the old members are sealed", func() bool { return b.raw[0].HGet(b.ctx, stateKey, "standing").Val() == "sealed" })
 	for _, m := range next.Masters {
 		require.NoError(t, m.Restart(false))
 	}

@@ -109,7 +109,7 @@ func TestAReaderCannotExtendOnAnotherReadersLease(t *testing.T) {
 	c := b.client()
 	err := c.Do(b.ctx, "x", func(ctx context.Context, _ fencing.Token) error {
 		b.flush(c)
-		b.everywhere("DEL", "lock:x")
+		b.erase("x")
 		b.cycle(c, "x")
 		b.take(c, "x", asReader, longLease)
 		inner, err := c.Acquire(ctx, "x", asReader)
@@ -126,7 +126,7 @@ func TestAReaderLearnsFromReleaseThatAWriterCameBetween(t *testing.T) {
 	c := b.client()
 	reader := b.take(c, "x", asReader, longLease)
 	b.flush(c)
-	b.everywhere("DEL", "lock:x")
+	b.erase("x")
 	b.cycle(c, "x")
 	later := b.take(c, "x", asReader, longLease)
 	require.ErrorIs(t, reader.Release(b.ctx), redlock.ErrLost)
@@ -261,7 +261,7 @@ func TestARecoverWaitsOutAReaderThatIsCutOff(t *testing.T) {
 	reader := b.take(c, "x", asReader, fixed, redlock.WithTTL(2*briefTTL))
 	b.await("every reply has arrived", idle(c))
 	paths.each((*link.Link).Sever)
-	b.part(2).everywhere("DEL", "lock:x")
+	b.part(2).erase("x")
 	require.NoError(t, b.Masters[0].Restart(false))
 	require.NoError(t, b.Masters[1].Restart(false))
 	b.acquire(b.client(), "x", briefLease)
@@ -275,6 +275,7 @@ func TestReadersOfOneOffNamesThatAreNeverReleasedLeaveNoKey(t *testing.T) {
 		b.take(c, strconv.Itoa(i/2), asReader, briefLease)
 	}
 	paths.each((*link.Link).Sever)
+	b.cycle(b.client(), "other") // A set of readers has no TTL, so it takes a client to sweep it.
 	b.awaitOnlyState()
 }
 
@@ -293,11 +294,9 @@ func TestListCountsReadersAndForceReleaseEndsThemAll(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 2, found.Readers)
 	b.free(b.won(writer))
+	b.awaitOnlyState()
 	for _, raw := range b.raw {
-		b.await("only the state and a note for each reader are left", func() bool { return raw.DBSize(b.ctx).Val() == 3 })
-		for _, note := range raw.Keys(b.ctx, "lock:x__redfence__forced:*").Val() {
-			require.Positive(t, raw.PTTL(b.ctx, note).Val())
-		}
+		b.await("each reader has a note", func() bool { return len(b.entries(raw, forcedNotes)) == 2 })
 	}
 	b.take(operator, "x", asReader)
 	for _, reader := range readers {

@@ -132,12 +132,13 @@ func TestATryFindsASlotThatWasFreedAfterItWasFoundTaken(t *testing.T) {
 			require.Equal(t, slot, b.take(c, "x", limit).Slot())
 		}
 	})
-	t.Run("by a client that keeps no notes", func(t *testing.T) {
+	t.Run("by another library, which keeps no notes", func(t *testing.T) {
 		b := anyBed(t, 1)
 		c := b.client()
 		b.fill(c, "x", manySlots)
 		for _, slot := range []int{7, 40} {
-			b.everywhere("SET", slotKey(slot), "rf1 earlier.1~22 1 host ", "PX", 3_600_000)
+			b.everywhere("SET", slotKey(slot), "theirs", "PX", 3_600_000)
+			b.everywhere("HDEL", stateKey, "entry:"+slotKey(slot))
 		}
 		b.everywhere("DEL", "lock:x__redfence__taken")
 		b.noteTaken(c, "x", manySlots)
@@ -157,7 +158,7 @@ func TestNotesOfTakenSlotsEndWithinASecondAndWithTheFirstLease(t *testing.T) {
 		var left time.Duration
 		b.await("the master has notes", func() bool {
 			b.everywhere("DEL", notes)
-			b.everywhere("SET", slotKey(7), "rf1 other.1+~22 1 host ", "PX", lease.Milliseconds())
+			b.plant("x__redfence__slot7", "rf1 other.1~22 1 host ", lease)
 			_, err := c.TryAcquire(b.ctx, "x", redlock.WithLimit(manySlots))
 			left = b.raw[0].PTTL(b.ctx, notes).Val()
 			return err != nil && left > 0

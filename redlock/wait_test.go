@@ -198,7 +198,7 @@ func TestDeadWaitersDelayTheLivingOnceHoweverMany(t *testing.T) {
 		redis.call('ZADD', KEYS[1], i, string.format('%016d.1', i))
 		redis.call('ZADD', KEYS[2], ARGV[1], string.format('%016d.1', i))
 	end return 1`, 2, "lock:x__redfence__queue", "lock:__redfence__waiters", time.Now().Add(2500*time.Millisecond).UnixMilli())
-	b.everywhere("DEL", "lock:x")
+	b.erase("x")
 	b.acquire(b.client(), "x", longLease)
 	require.NoError(t, c.Close())
 	require.ErrorIs(t, (<-dying).err, redlock.ErrClosed)

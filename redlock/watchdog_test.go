@@ -37,8 +37,7 @@ func (m *yesMaster) Process(_ context.Context, cmd redis.Cmder) error {
 	if m.down {
 		return errors.New("connection refused")
 	}
-	const internalKeys = 2
-	requests := cmd.Args()[2].(int) - internalKeys
+	requests := cmd.Args()[2].(int) - 1 // The first key is the state.
 	if requests > 0 {
 		m.calls = append(m.calls, time.Now())
 	}
