@@ -63,13 +63,20 @@ type Batch struct {
 	results                    []any
 	givenUpText                string
 
-	// The short form has the stamp of Seen as an argument, and one result.
+	// The short form has the call's name and the stamp of Seen as arguments, and one result.
+	name       callName
 	seenStamp  string
 	loneResult [1]any
 
 	lastTTL  time.Duration
 	lastText *string
 }
+
+// callName is the client's field and the number of a call, in one argument, since each costs the master a thousand instructions.
+type callName []byte
+
+// MarshalBinary is how go-redis takes it without a copy.
+func (n *callName) MarshalBinary() ([]byte, error) { return *n, nil }
 
 // Reset empties the batch.
 func (b *Batch) Reset() {
@@ -134,7 +141,8 @@ func (b *Batch) Encode(caller *Caller) Command {
 		c.lone, c.identityAt = b.loneResult[:], len(b.words)-1
 	case alone && len(b.acquires) == 1 && b.findStamp():
 		claim := b.Ops[0].Base().Claim
-		b.words = append(b.words, &claim.Value, &caller.voidField, &b.Number, &counterFields[claim.Counter], ttl, &b.seenStamp, nil)
+		b.name = strconv.AppendInt(append(append(b.name[:0], caller.voidField...), ' '), b.Number, 10)
+		b.words = append(b.words, &claim.Value, &b.name, &counterFields[claim.Counter], ttl, &b.seenStamp, nil)
 		c.lone, c.identityAt, c.confirms = b.loneResult[:], len(b.words)-1, b.Seen
 	default:
 		b.words = append(b.words, nil)

@@ -6,11 +6,10 @@
 --
 -- Takes  what common.lua gives, the lock's key as KEYS[2], and in ARGV:
 --          1  the holder, which is all that a release has
---          2  the client's field in the state hash
---          3  the number of this call
---          4  the acquire's counter
---          5  its ttl, which is no longer than the longest that the master has noted
---          6  the stamp of the last presence that the client saw
+--          2  the client's field in the state hash, a space, and the number of this call
+--          3  the acquire's counter
+--          4  its ttl, which is no longer than the longest that the master has noted
+--          5  the stamp of the last presence that the client saw
 --        and last the text of INFO, only where a script may not call it
 -- Gives  a number as the whole reply: 1 for a release, or the acquire's counter,
 --        which also says that the presence is still the same. Otherwise it
@@ -34,16 +33,17 @@ if #ARGV <= 2 then
   end
   -- A release does no harm if it runs late, so it passes for the first call of a client that has given none up.
   ARGV = { ARGV[2] or '', CHECKED, '', '1', '', '', 1, 0, 0, '', holder }
-elseif #ARGV <= 7 then
-  local key, holder, counter, ttl = KEYS[2], ARGV[1], ARGV[4], ARGV[5]
+elseif #ARGV <= 6 then
+  local key, holder, counter, ttl = KEYS[2], ARGV[1], ARGV[3], ARGV[4]
   local field = ENTRY .. key
   local stored = call('HMGET', STATE, 'stamp', 'floor', counter, field, field .. QUEUE)
   local stamp, floor, count = stored[1], stored[2], stored[3]
 
-  -- The stamp stands for all that state.lua and batch.lua would check but the replication id, which it begins with.
-  if stamp == ARGV[6] and floor and not stored[4] and not stored[5] then
-    local replication = ARGV[7] or pcall_redis('INFO', 'replication')
-    local taken = replication.err or not find(replication, sub(stamp, 1, 48), 1, true) or pcall_redis('SET', key, holder, 'PX', ttl, 'NX', 'GET')
+  -- The stamp stands for all that state.lua and batch.lua would check but the role and the replication id, which it begins with.
+  if stamp == ARGV[5] and floor and not stored[4] and not stored[5] then
+    local replication = ARGV[6] or pcall_redis('INFO', 'replication')
+    local current = not replication.err and find(replication, 'role:master', 1, true) and find(replication, sub(stamp, 1, 48), 1, true)
+    local taken = not current or pcall_redis('SET', key, holder, 'PX', ttl, 'NX', 'GET')
     -- With GET, the reply for a free key is false, which spares the table of an OK. Redis 6 refuses that beside NX.
     if taken and taken ~= true and taken.err then
       taken = not (pcall_redis('SET', key, holder, 'PX', ttl, 'NX') or {}).ok
@@ -61,6 +61,7 @@ elseif #ARGV <= 7 then
       return count
     end
   end
-  ARGV = { ARGV[7] or '', CHECKED, ARGV[2], ARGV[3], '', '', 0, 0, 1, ttl, holder, counter }
+  local client, number = string.match(ARGV[2], '(%S+) (%d+)')
+  ARGV = { ARGV[6] or '', CHECKED, client, number, '', '', 0, 0, 1, ttl, holder, counter }
 end
 
