@@ -185,6 +185,12 @@ func toFormat1(server *testbed.Server, groupPrefix string) {
 		session.Do("HSET", key, "n", standing)
 	}
 	for _, field := range server.Fields(key) {
+		// A holder's id ended in the length of the state's key.
+		if lock, isEntry := strings.CutPrefix(field, entryField("")); isEntry && server.Get(lock) != "" {
+			words := strings.SplitN(server.Get(lock), " ", 3)
+			words[1] += "~" + strconv.Itoa(len(key))
+			session.Do("SET", lock, strings.Join(words, " "), "KEEPTTL")
+		}
 		if kind, _, _ := strings.Cut(field, ":"); slices.Contains([]string{"entry", "job", "standing", "stamp", "sweep", "swept"}, kind) {
 			session.Do("HDEL", key, field)
 		}
