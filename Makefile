@@ -29,8 +29,8 @@ tidy:
 compat: export REDFENCE_REQUIRE_SERVERS = 1
 compat:
 	scripts/check-compat.sh
-	REDFENCE_LONG_TESTS=1 go test -count=1 ./internal/verify/compat
-	go test -count=1 -run Format1 ./redlock ./fencing ./integration/guards
+	REDFENCE_LONG_TESTS=1 go test -count=1 ./internal/verify/compat ./internal/engine/upgrade
+	go test -count=1 -run 'Format[12]' ./redlock ./fencing ./integration/guards
 
 cross:
 	GOOS=darwin go build work

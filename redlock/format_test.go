@@ -2,7 +2,9 @@ package redlock_test
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -50,7 +52,7 @@ func (b *bed) load(path string) (f fixture) {
 			require.NoError(b.t, raw.Set(b.ctx, key, value, time.Hour).Err())
 		}
 		for key, fields := range keys.Hashes {
-			require.NoError(b.t, raw.HSet(b.ctx, key, fields).Err())
+			require.NoError(b.t, raw.HSet(b.ctx, key, aged(fields, age)).Err())
 		}
 		for key, entries := range keys.Holders {
 			for entry, end := range entries {
@@ -62,6 +64,18 @@ func (b *bed) load(path string) (f fixture) {
 		}
 	}
 	return f
+}
+
+// aged returns the fields of a hash, with the ends of the ledger's entries later by some milliseconds.
+func aged(fields map[string]string, age int64) map[string]string {
+	fields = maps.Clone(fields)
+	for field, text := range fields {
+		digits, _, _ := strings.Cut(text, " ")
+		if end, err := strconv.ParseInt(digits, 10, 64); err == nil && strings.HasPrefix(field, "entry:") {
+			fields[field] = strconv.FormatInt(end+age, 10) + text[len(digits):]
+		}
+	}
+	return fields
 }
 
 // neverRestarted makes the masters the ones that the fixture was written on.
@@ -81,7 +95,6 @@ func TestFormat1OpensWhole(t *testing.T) {
 			stored, c := b.load("testdata/format-1.json"), b.client()
 			if master == "still running" {
 				b.neverRestarted()
-				require.True(t, b.isMember(0))
 			}
 			require.NoError(t, c.Repair(b.ctx))
 
@@ -103,6 +116,16 @@ func TestFormat1OpensWhole(t *testing.T) {
 			require.True(t, b.once(c, slot(4)))
 		})
 	}
+}
+
+func TestFormat1IsUpgradedByAResume(t *testing.T) {
+	t.Parallel()
+	b := bedOf(t, bedtest.Any(t, 1))
+	stored := b.load("testdata/format-1.json")
+	b.neverRestarted()
+	resumed, err := b.client().Resume(b.ctx, stored.Handover)
+	require.NoError(t, err)
+	require.Equal(t, stored.Tokens["held"], resumed.Token())
 }
 
 // Both fixtures are of three members, of which one has rejoined, and a spare.
@@ -131,7 +154,7 @@ func TestFormat1WithSeatsOpensWhole(t *testing.T) {
 			require.Equal(t, opened.members, b.members(c))
 			if name == "still running" {
 				for i, raw := range b.raw {
-					require.Equal(t, stored.Masters[i].Hashes[stateKey]["seating"], raw.HGet(b.ctx, stateKey, "seating").Val())
+					require.Equal(t, stored.Masters[i].Hashes[stateKey]["nonce"], raw.HGet(b.ctx, stateKey, "nonce").Val(), "it needed no repair")
 				}
 			}
 			require.NoError(t, b.Masters[opened.members[1]].Kill()) // so that the others must have it all
@@ -179,9 +202,16 @@ func TestFormat1WithWhatAClientToldOpensWhole(t *testing.T) {
 
 // The fixture is of a daily job that has succeeded once, has failed once, and is running.
 func TestFormat1WithAJobsNotesOpensWhole(t *testing.T) {
-	b := anyBed(t, 1)
+	t.Parallel()
+	b := bedOf(t, bedtest.Any(t, 1))
+	b.load("testdata/format-1.json")
 	b.load("testdata/format-1-notes.json")
+	b.neverRestarted()
 	c := b.client()
+	require.NoError(t, c.Repair(b.ctx))
+	jobs, err := c.Jobs(b.ctx, "*")
+	require.NoError(t, err)
+	require.Len(t, jobs, 2)
 	g, err := (*engine.Client)(c).Group("held")
 	require.NoError(t, err)
 
@@ -199,6 +229,52 @@ func TestFormat1WithAJobsNotesOpensWhole(t *testing.T) {
 	owed, err := g.Owed(b.ctx, "held", daily, noon, noon)
 	require.NoError(t, err)
 	require.Equal(t, []time.Time{job.Failure.Due, job.Last.Due}, owed)
+}
+
+// The fixture is of three members, with every kind of entry in their ledgers.
+func TestFormat2OpensWhole(t *testing.T) {
+	t.Parallel()
+	for _, fate := range []string{"as written", "keys evicted", "one master emptied"} {
+		t.Run(fate, func(t *testing.T) {
+			t.Parallel()
+			b := bedOf(t, bedtest.Any(t, 3))
+			stored, c := b.load("testdata/format-2.json"), b.client()
+			b.neverRestarted()
+			switch fate {
+			case "keys evicted":
+				for key := range stored.Masters[0].Strings {
+					b.everywhere("DEL", key)
+				}
+			case "one master emptied":
+				require.NoError(t, b.Masters[0].Restart(false))
+			}
+			require.NoError(t, c.Repair(b.ctx))
+
+			require.NoError(t, b.Masters[1].Kill()) // so that the others must have it all
+
+			b.requireHeld(c, "held")
+			require.Equal(t, "nightly report", b.holders(c, "held")[0].Holder.Label)
+			resumed, err := c.Resume(b.ctx, stored.Handover)
+			require.NoError(t, err)
+			require.Equal(t, stored.Tokens["held"], resumed.Token())
+			b.requireHeld(c, "read")
+			require.Equal(t, 2, b.readersOf(c, "read"))
+			b.requireRefused(c, "blocked", asReader)
+			b.take(c, "pool", redlock.WithLimit(3))
+			b.requireRefused(c, "pool", redlock.WithLimit(3))
+			require.Equal(t, election.Leader{ID: "replica 1", Term: stored.Tokens["leader"]}, <-election.Observe(t.Context(), c, "leader"))
+			require.Greater(t, b.cycle(c, "free"), stored.Tokens["free"])
+			require.Greater(t, b.cycle(c, "forced"), stored.Tokens["forced"])
+			notes, _, err := b.raw[0].HScan(b.ctx, stateKey, 0, "entry:lock:forced__redfence__forced:*", 1000).Result()
+			require.NoError(t, err)
+			require.NotEmpty(t, notes)
+			jobs, err := c.Jobs(b.ctx, "*")
+			require.NoError(t, err)
+			require.Len(t, jobs, 1)
+			require.False(t, b.once(c, slot(1)))
+			require.True(t, b.once(c, slot(2)))
+		})
+	}
 }
 
 func TestANameKeepsItsGroupOnACluster(t *testing.T) {

@@ -4,18 +4,18 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-first=b2d3c05 latest=900975e
+first=b2d3c05 second=900975e latest=e60ced7
 apidiff=golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 
 export GOWORK=off
 root=$PWD module=$(go list -m) work=$(mktemp -d)
 trap 'wait; rm -rf "$work"' EXIT
-for release in $first $latest; do
+for release in $first $second $latest; do
 	mkdir "$work/$release"
 	git archive "$release" | tar -x -C "$work/$release"
 done
 
-# The examples become one user's module, with the versions that both releases had.
+# The examples become one user's module, with the versions that the first and the latest release had.
 # An example that is the same in both is built and run once.
 mkdir "$work/user"
 mv "$work/$latest"/{examples,deploy} "$work/$first/docs" "$work/user" # two tests read the alerts
@@ -25,15 +25,19 @@ for example in "$work/$first"/examples/*/; do
 	name=$(basename "$example")
 	diff -r "$example" "$examples/$name" >/dev/null 2>&1 || mv "$example" "$examples/$name-$first"
 done
+# The series of losses that had no reason, and was always zero, is gone on purpose.
+sed -i.old 's/`redlock_losses_total 0`/`redlock_losses_total{redlock_reason="gone"} 0`/' "$examples"/prometheus*/main_test.go
 go -C "$examples" mod edit -replace "$module=$root"
 
 # The released APIs are read against today's dependencies, which are compiled
 # already. They lack one function that an internal package called.
-for release in $first $latest; do
+for release in $first $second $latest; do
 	cp go.mod go.sum "$work/$release"
-	rm -rf "$work/$release"/{benchmarks,cmd,examples,internal/{compat,guardtest,mutants,simulation,testdb}} # no API
+	rm -rf "$work/$release"/{benchmarks,cmd,examples,internal/{compat,guardtest,mutants,simulation,testdb,verify}} # no API
 done
-cp fencinggrpc/go.{mod,sum} "$work/$latest/fencinggrpc"
+for release in $second $latest; do
+	cp fencinggrpc/go.{mod,sum} "$work/$release/fencinggrpc"
+done
 sed -i.old 's/log.NewNoopLogger()/nil/' "$work/$first/internal/testbed/container/container.go"
 
 run_apidiff() { "$work/apidiff" -m "$@" 2> >(grep -v '^Ignoring internal package' >&2); }
@@ -58,7 +62,7 @@ check_api() {
 go -C "$examples" test -mod=mod -vet=off -ldflags=-s ./... &
 running=$!
 GOBIN=$work go install -race=false "$apidiff"
-check_api . $first $latest
-check_api ./fencinggrpc $latest
+check_api . $first $second $latest
+check_api ./fencinggrpc $second $latest
 wait $running
-echo "compatible with $first and $latest"
+echo "compatible with $first, $second and $latest"

@@ -20,22 +20,17 @@ import (
 type build string
 
 const (
-	firstRelease build = "first"    // never runs beside the current one
-	released     build = "released" // the latest release
-	current      build = "current"
+	firstRelease  build = "first" // has no seats, readers, slots or resize
+	secondRelease build = "second"
+	thirdRelease  build = "third"
+	current       build = "current"
 )
 
-var commits = map[build]string{firstRelease: "b2d3c05", released: "900975e"}
-
-// builds are those that must be able to share a live group.
-var builds = []build{released, current}
-
-func (b build) other() build {
-	if b == released {
-		return current
-	}
-	return released
-}
+var (
+	commits  = map[build]string{firstRelease: "b2d3c05", secondRelease: "900975e", thirdRelease: "e60ced7"}
+	releases = []build{firstRelease, secondRelease, thirdRelease}
+	seated   = releases[1:]
+)
 
 var (
 	workDir      string

@@ -11,7 +11,6 @@ import (
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
-	"github.com/redfence/redfence/redlock"
 )
 
 const (
@@ -29,10 +28,11 @@ type fleet struct {
 	tokens  map[string]fencing.Token // the latest of each name
 }
 
-// forEachFounder runs a case on a new fleet for each build that may found it.
-func forEachFounder(t *testing.T, test func(*testing.T, *fleet)) {
+// forEachFounder runs a case on a new fleet for each of the founders.
+func forEachFounder(t *testing.T, founders []build, test func(*testing.T, *fleet)) {
+	t.Parallel()
 	requireDrivers(t)
-	together(t, builds, func(t *testing.T, founder build) { test(t, newFleet(t, founder)) })
+	together(t, founders, func(t *testing.T, founder build) { test(t, newFleet(t, founder)) })
 }
 
 func newFleet(t *testing.T, founder build) *fleet {
@@ -86,16 +86,6 @@ func (f *fleet) requireRising(name string, token fencing.Token) {
 func (f *fleet) take(n *node, name string, ttl time.Duration) {
 	f.t.Helper()
 	f.requireRising(name, n.acquire(name, ttl))
-}
-
-// requireNoQuorum has clients try for longer than it would take to found or recover a group with short leases.
-func requireNoQuorum(t *testing.T, nodes ...*node) {
-	t.Helper()
-	for end := time.Now().Add(shortLease); time.Now().Before(end); time.Sleep(200 * time.Millisecond) {
-		for _, n := range nodes {
-			require.ErrorIs(t, n.try("free"), redlock.ErrNoQuorum, "the %s client", n.build)
-		}
-	}
 }
 
 // requireSoon polls on the test's goroutine, where a node may end the test.

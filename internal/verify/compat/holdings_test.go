@@ -6,7 +6,7 @@ import (
 	"github.com/redfence/redfence/redlock"
 )
 
-// names returns one name for each kind of holding. Each build has its own.
+// names returns one name for each kind of holding.
 func (n *node) names() (lock, shared, pool, job string) {
 	b := string(n.build)
 	return "lock-" + b, "shared-" + b, "pool-" + b, "job-" + b
@@ -41,28 +41,4 @@ func (f *fleet) requireKeptOut(rival, holder *node) {
 	// its lease on the other masters, so that lease must end within our patience.
 	rival.must("read", shared, int64(shortLease))
 	rival.release(shared)
-}
-
-// requireHandOver checks that holder still has everything, and that next gets each as it lets go.
-func (f *fleet) requireHandOver(holder, next *node) {
-	f.t.Helper()
-	lock, shared, pool, job := holder.names()
-	letGo := func(handle string) {
-		holder.extend(handle, longLease)
-		holder.release(handle)
-	}
-	letGo(lock)
-	f.take(next, lock, longLease)
-
-	letGo(shared + "#1")
-	require.ErrorIs(f.t, next.try(shared), redlock.ErrHeld, "one reader is left")
-	letGo(shared + "#2")
-	next.acquire(shared, longLease)
-
-	letGo(pool + "#1")
-	next.takeSlot(pool)
-	require.ErrorIs(f.t, next.ask("try-slot", pool+"#third"), redlock.ErrHeld, "each has one slot")
-	letGo(pool + "#2")
-
-	f.requireRising(job, next.once(job, 2))
 }

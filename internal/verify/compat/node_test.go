@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -85,15 +84,12 @@ func (n *node) once(name string, slot int64) fencing.Token {
 	return fencing.Token(n.must("once", name, slot))
 }
 
-func (n *node) extend(name string, ttl time.Duration) { n.must("extend", name, int64(ttl)) }
-func (n *node) validity(name string) time.Duration    { return time.Duration(n.must("validity", name, 0)) }
-func (n *node) release(name string)                   { n.must("release", name, 0) }
-func (n *node) waiters(name string) int               { return int(n.must("waiters", name, 0)) }
-func (n *node) repair()                               { n.must("repair", "", 0) }
-func (n *node) read(name string)                      { n.must("read", name, int64(longLease)) }
-func (n *node) takeSlot(name string)                  { n.must("slot", name, int64(longLease)) }
-func (n *node) members() []string                     { return n.listed(n.must("members", "", 0)) }
-func (n *node) spares() []string                      { return n.listed(n.must("spares", "", 0)) }
+func (n *node) validity(name string) time.Duration { return time.Duration(n.must("validity", name, 0)) }
+func (n *node) release(name string)                { n.must("release", name, 0) }
+func (n *node) repair()                            { n.must("repair", "", 0) }
+func (n *node) read(name string)                   { n.must("read", name, int64(longLease)) }
+func (n *node) takeSlot(name string)               { n.must("slot", name, int64(longLease)) }
+func (n *node) members() []string                  { return n.listed(n.must("members", "", 0)) }
 
 // listed returns the addresses that have a bit in set.
 func (n *node) listed(set int64) (addrs []string) {
@@ -122,7 +118,3 @@ func dieIn(t *testing.T, b build, addrs []string, after, verb, name string) {
 
 // diedAsAsked is the driver's exit code for that.
 const diedAsAsked = 9
-
-// pause keeps the node from taking part in a repair that is meant for another build.
-func (n *node) pause()  { require.NoError(n.t, testbed.Suspend(n.cmd.Process)) }
-func (n *node) resume() { require.NoError(n.t, testbed.Continue(n.cmd.Process)) }

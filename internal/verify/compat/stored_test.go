@@ -50,7 +50,7 @@ func (f *fleet) restartAll() {
 	}
 }
 
-func TestAGroupOfTheFirstReleaseOpens(t *testing.T) {
+func TestAGroupOfEachReleaseOpens(t *testing.T) {
 	t.Parallel()
 	requireDrivers(t)
 	// open checks a group that has kept its majority, and so its lock.
@@ -90,17 +90,19 @@ func TestAGroupOfTheFirstReleaseOpens(t *testing.T) {
 			n.awaitMembers(f.Addrs())
 		},
 	}
-	together(t, slices.Sorted(maps.Keys(cases)), func(t *testing.T, name string) { cases[name](t, newFleet(t, firstRelease)) })
+	together(t, slices.Sorted(maps.Keys(cases)), func(t *testing.T, name string) {
+		together(t, releases, func(t *testing.T, founder build) { cases[name](t, newFleet(t, founder)) })
+	})
 }
 
 // The first release knows nothing of seatings, so it admits a master and leaves its pin as it is.
 func TestMembersThatTheFirstReleaseAdmittedWithAPinAndNoSeatOpen(t *testing.T) {
 	t.Parallel()
 	requireDrivers(t)
-	f := newFleet(t, released)
+	f := newFleet(t, secondRelease)
 	f.leaveBehind(shortLease)
 	f.restartAll()
-	dieIn(t, released, f.Addrs(), "pins", "repair", "")
+	dieIn(t, secondRelease, f.Addrs(), "pins", "repair", "")
 	f.repairWith(firstRelease)
 	for _, addr := range f.Addrs() {
 		state := stateOf(t, addr)
@@ -119,7 +121,7 @@ func TestMembersThatTheFirstReleaseAdmittedWithAPinAndNoSeatOpen(t *testing.T) {
 func TestReadersAndSlotsThatTheFirstReleaseCopiedStillExclude(t *testing.T) {
 	t.Parallel()
 	requireDrivers(t)
-	f := newFleet(t, released)
+	f := newFleet(t, secondRelease)
 	f.holdEverything(f.founder)
 	f.founder.kill()
 	for _, master := range f.Masters {

@@ -13,9 +13,6 @@ func init() {
 		"read": func(ctx context.Context, d driver, name string, ttl int64) (int64, error) {
 			return d.take(ctx, d.client.Acquire, name, ttl, redlock.Shared())
 		},
-		"try-read": func(ctx context.Context, d driver, name string, ttl int64) (int64, error) {
-			return d.take(ctx, d.client.TryAcquire, name, ttl, redlock.Shared())
-		},
 		"slot": func(ctx context.Context, d driver, name string, ttl int64) (int64, error) {
 			return d.take(ctx, d.client.Acquire, name, ttl, redlock.WithLimit(2))
 		},
@@ -24,9 +21,6 @@ func init() {
 		},
 		"resize": func(ctx context.Context, d driver, addrs string, _ int64) (int64, error) {
 			return 0, d.client.Resize(ctx, strings.Split(addrs, ","))
-		},
-		"spares": func(ctx context.Context, d driver, _ string, _ int64) (int64, error) {
-			return d.inState(ctx, redlock.Spare)
 		},
 	}
 }

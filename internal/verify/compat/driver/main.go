@@ -2,11 +2,12 @@
 // a line, and answers each with a line: "ok" and a number, or an error's kind and text.
 //
 // This file is also compiled alone in the first release's tree, so it may use only
-// what that has. The other files may use what the latest release has.
+// what that has. The other files may use what the second release has.
 package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,9 @@ var (
 	laterOrders map[string]func(ctx context.Context, d driver, name string, number int64) (int64, error)
 )
 
-func dial(addrs []string) (*redlock.Client, error) { return redlock.Dial(context.Background(), addrs) }
+func dial(addrs []string) (*redlock.Client, error) {
+	return redlock.Dial(context.Background(), addrs, redlock.WithPrefix(cmp.Or(os.Getenv("PREFIX"), "lock:")))
+}
 
 func main() {
 	logging.Disable()
@@ -67,8 +70,9 @@ func (d driver) obey(verb, name string, number int64) (int64, error) {
 		return d.take(ctx, d.client.Acquire, name, number)
 	case "try":
 		return d.take(ctx, d.client.TryAcquire, name, number)
-	case "extend":
-		return 0, d.locks[name].Extend(ctx, time.Duration(number))
+	case "await-loss":
+		<-d.locks[name].Context().Done()
+		return time.Now().UnixNano(), nil
 	case "validity":
 		return int64(d.locks[name].Validity()), nil
 	case "release":
@@ -80,9 +84,6 @@ func (d driver) obey(verb, name string, number int64) (int64, error) {
 			return nil
 		}, redlock.WithTTL(jobLease))
 		return int64(ranWith), err
-	case "waiters":
-		info, err := d.client.Inspect(ctx, name)
-		return int64(info.Waiters), err
 	case "repair":
 		return 0, d.client.Repair(ctx)
 	case "members":
