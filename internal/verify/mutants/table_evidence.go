@@ -88,19 +88,16 @@ var evidenceRules = []mutant{
 
 	// A Recover keeps the later holder.
 	{
-		"released-holder-stays", site{"operations.lua", "count < tonumber(token) and"},
-		"false and", replayed("start with A and a holder; restart A from an early snapshot", "a holder loses"),
+		"released-holder-stays", site{"operations.lua", "not is_earlier(lock, mode, tonumber(number))"},
+		"true", replayed("start with A and a holder; restart A from an early snapshot", "a holder loses"),
 	},
 	{
-		"restore-replaces-later-holder", site{"operations.lua", "count < tonumber(token) and"},
-		"true and", unitTest("redlock", "TestAHolderThatWasForcedOut"),
-	},
-	{
-		"restore-leaves-counter", site{"operations.lua", "if «marked» and tonumber(token)"},
+		"restore-replaces-later-holder", site{"operations.lua", "not is_earlier(lock, mode, tonumber(number))"},
 		"false", unitTest("redlock", "TestAHolderThatWasForcedOut"),
 	},
+	{"restore-leaves-counter", site{"operations.lua", "if «marked» and tonumber(number)"}, "false", unitTest("redlock", "TestAHolderThatWasForcedOut")},
 	{
-		"doubtful-holder-forgotten", site{"operations.lua", "holders().add(key, value, 'w', tonumber(left))"},
+		"doubtful-holder-forgotten", site{"operations.lua", "holders().add(lock, 'w' .. UNNAMED .. holder, tonumber(left), tonumber(number))"},
 		skipped, unitTest("redlock", "TestAHolderThatWasForcedOut"),
 	},
 	{

@@ -4,7 +4,7 @@ var groupRules = []mutant{
 	// Noticing a loss, and the copy.
 	{"restart-unnoticed", site{"state.lua", "current = «stored_run == run» or"}, "stored_run", simulated("rejoin", "P1|P2|once")},
 	{
-		"promotion-unnoticed", site{"state.lua", "run ~= NO_RUN and not find(id_in(replication, 'master_replid2:') or '', '[^0]')"},
+		"promotion-unnoticed", site{"state.lua", "run ~= NO_RUN and not find(info_field(replication, 'master_replid2:') or '', '[^0]')"},
 		"true", simulated("failover-and-back", "failover-and-back"),
 	},
 	{
@@ -19,9 +19,9 @@ var groupRules = []mutant{
 		"no-counter-copy", site{"repair/copy.go", "highest[counter.Index] = max(highest[counter.Index], counter.Value)"},
 		skipped, simulated("rejoin", "P2"),
 	},
-	{"no-record-copy", site{"repair/copy.go", "c.refs[i], «page.Records»"}, "nil", simulated("rejoin", "once")},
+	{"no-record-copy", site{"repair/copy.go", "c.refs[i], «records»)"}, "nil", simulated("rejoin", "once")},
 	{"no-floor-copy", site{"quorum/survey.go", "s.Statuses[i].Floor"}, "0", simulated("inherited-floor", "P2")},
-	{"no-reader-copy", site{"holders.lua", "or rank_after(key, «millis»)\n    local entries"}, "math.huge", simulated("readers", "P1")},
+	{"no-reader-copy", site{"holders.lua", "'(' .. «digits(math.max(score, millis))»"}, "'+inf'", simulated("readers", "P1")},
 	{"copy-needs-two-sources", site{"quorum/copy.go", "config.Blocks(members&^may)"}, "members&^may != 0", simulated("rejoin", "P1")},
 	{"copy-keeps-outvoted", site{"quorum/copy.go", "config.Blocks(members&^may)"}, "false", unitTest("internal/engine/quorum", "TestACopyKeeps")},
 	{"copy-keeps-old-holder", site{"repair/copy.go", "; «!keep» &&"}, "false", simulated("gated-roll", "G4-revives-none")},
@@ -36,14 +36,16 @@ var groupRules = []mutant{
 	{"steps-unchecked", site{"repair.lua", "elseif «ARGV[4] ~= ''» and ("}, "false", simulated("lost-source", "P1|P2")},
 
 	// Pages and shared scans.
-	{"readers-after-first-page-skipped", site{"holders.lua", "#entries < 2 * limit"}, "true", unitTest("redlock", "TestACopyPagesReaders")},
-	{"readers-of-one-score-skipped", site{"holders.lua", "sorts_after(found[1], entry)"}, "false", unitTest("redlock", "TestACopyPagesReaders")},
+	{"readers-after-first-page-skipped", site{"holders.lua", "#found < 2 * limit"}, "true", unitTest("redlock", "TestACopyPagesReaders")},
+	{
+		"readers-of-one-score-skipped", site{"holders.lua", "«'(' .. »digits(math.max(score, millis))"},
+		skipped, unitTest("redlock", "TestACopyPagesReaders"),
+	},
 	{"edits-beyond-budget-dropped", site{"pages.go", "edits[«reply.number(0)»:]"}, "int64(len(s.keys))", unitTest("redlock", "TestACopyPagesReaders")},
-	{"large-set-taken-for-readers", site{"holders.lua", "if «too_large» or"}, "false", unitTest("redlock", "TestAKeyWithTooManyHolders")},
-	{"scan-joined-late", site{"scans.go", "scan == nil || «scan.begun»"}, "false", unitTest("redlock", "TestAGroupDoesNotJoinAScan")},
-	{"scan-follows-its-leader", site{"scans.go", "answering != key.run"}, "false", unitTest("redlock", "TestAGroupDoesNotUseTheScan")},
-	{"scan-of-former-node", site{"scans.go", "if «run != key.run» {"}, "false", unitTest("redlock", "TestAGroupDoesNotUseTheScan")},
-	{"close-cuts-copy", site{"watch.go", "if «w.copying» {"}, "false", unitTest("redlock", "TestCloseFinishesACopy")},
+	{
+		"large-set-taken-for-readers", site{"holders.lua", "writer_in[key])) then\n      return «BLOCKED»"},
+		"SHARED", unitTest("redlock", "TestAKeyWithTooManyHolders"),
+	},
 	{"failed-copy-goes-on", site{"repair/copy.go", "c.abort(err)"}, skipped, unitTest("redlock", "TestCloseGivesUpACopy")},
 
 	// Seats.
@@ -146,8 +148,8 @@ var groupRules = []mutant{
 		"0", unitTest("internal/engine/quorum", "TestARejoinAnnounces"),
 	},
 	{
-		"sealed-master-votes", site{"repair.lua", "'n', «standing»)"},
-		"standing == 'sealed' and n or standing", simulated("resize", "G2|G2-finishes|heals"),
+		"sealed-master-votes", site{"repair.lua", "'standing', «standing», 'member'"},
+		"standing == 'sealed' and 'member' or standing", simulated("resize", "G2|G2-finishes|heals"),
 	},
 	{"resize-without-copy", site{"repair_resize.go", "Sources: «p.Sealed»"}, "0", simulated("resize", "G2")},
 	{

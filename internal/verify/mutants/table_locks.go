@@ -20,20 +20,32 @@ var lockRules = []mutant{
 
 	// The short form of a call, which has these rules a second time.
 	{"lone-release-any-holder", site{"lone.lua", "pcall_redis('GET', key) == holder"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
-	{"lone-acquire-over-holder", site{"lone.lua", "call('EXISTS', KEYS[2], key)"}, "call('EXISTS', KEYS[2])", unitTest("internal/testbed", "TestTheShortForm")},
-	{"lone-acquire-passes-waiters", site{"lone.lua", "call('EXISTS', KEYS[2], key)"}, "call('EXISTS', key)", unitTest("internal/testbed", "TestTheShortForm")},
+	{
+		"lone-acquire-over-holder", site{"lone.lua", "«pcall_redis('SET', key, holder, 'PX', ttl, 'NX', 'GET')»"},
+		"not pcall_redis('SET', key, holder, 'PX', ttl)", unitTest("internal/testbed", "TestTheShortForm"),
+	},
+	{"lone-acquire-passes-waiters", site{"lone.lua", "not stored[5]"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
 	{"lone-replica-votes", site{"lone.lua", "find(replication, 'role:master', 1, true)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
-	{"lone-any-format", site{"lone.lua", "version == FORMAT"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
-	{"lone-restart-unnoticed", site{"lone.lua", "lineage == nonce .. ' ' .. sub(replication, id_at + 1, id_at + 40)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
-	{"lone-stay-unconfirmed", site{"lone.lua", "n .. ' ' .. longest .. ' ' .. nonce == ARGV[7]"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
-	{"lone-roster-unconfirmed", site{"lone.lua", "seating == ARGV[8]"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
-	{"lone-void-call-runs", site{"lone.lua", "tonumber(ARGV[4]) > tonumber(void)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
-	{"lone-notes-no-lease", site{"lone.lua", "tonumber(ttl) < tonumber(longest)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
-	{"lone-counter-below-floor", site{"lone.lua", "count > least"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-any-format", site{"lone.lua", "stamp == ARGV[5]"}, "stamp", unitTest("internal/testbed", "TestTheShortForm")},
+	{
+		"lone-restart-unnoticed", site{"lone.lua", "find(replication, sub(stamp, 1, 48), 1, true)"},
+		"true", unitTest("internal/testbed", "TestTheShortForm"),
+	},
+	{
+		"lone-stay-unconfirmed", site{"repair.lua", "call('HDEL', STATE, «'stamp', »'lineage'"},
+		skipped, unitTest("internal/testbed", "TestTheShortForm"),
+	},
+	{"lone-roster-unconfirmed", site{"repair.lua", "call('HDEL', STATE, 'stamp')"}, skipped, unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-void-call-runs", site{"batch.lua", "«call('HDEL', STATE, 'stamp')» -- a void"}, skipped, unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-notes-no-lease", site{"script/batch.go", "b.lastTTL <= seen.MaxTTL"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{
+		"lone-counter-below-floor", site{"lone.lua", "(#count > #floor or (#count == #floor and count > floor))"},
+		"true", unitTest("internal/testbed", "TestTheShortForm"),
+	},
 
 	// Leases.
 	{"reused-id", site{"engine/group.go", "g.sequence.Add(1)"}, "1", simulated("same-instant", "P1|P2")},
-	{"release-any-holder", site{"release.lua", "value == ARGV[9 + i]"}, "value", simulated("late-release", "P1")},
+	{"release-any-holder", site{"release.lua", "keys[i] == ARGV[10 + i]"}, "keys[i]", simulated("late-release", "P1")},
 	{"minority-is-majority", site{"quorum.go", "c.Seats/2 + 1"}, "max(1, c.Seats/2)", unitTest("internal/engine/quorum", "TestMajorityAndBlockingAreTheSmallestThatMeetEveryMajority")},
 	{
 		"minority-grants", site{"quorum/attempt.go", "case «a.config.IsMajority(a.endorsers)»:"},
@@ -42,17 +54,14 @@ var lockRules = []mutant{
 	{"no-drift-margin", site{"quorum.go", "ttl-elapsed-«Drift(ttl)»"}, "0", unitTest("internal/engine/quorum", "TestValidity")},
 	{"round-without-limit", site{"quorum.go", "elapsed > VoteLifetime"}, "false", unitTest("internal/engine/quorum", "TestValidity")},
 	{
-		"extend-any-holder", site{"operations.lua", "if «value == holder» then\n      return lengthen"},
-		"value", simulated("stolen-lock", "loss-reported"),
+		"extend-any-holder", site{"operations.lua", "lock.foreign or «not holders().has(lock, member)»"},
+		"mode ~= READERS and not lock.holder", simulated("stolen-lock", "loss-reported"),
 	},
 	{
-		"extension-sets-key", site{"operations.lua", "BLOCKED then\n      «return absence(key, holder, value)»"},
-		"if not value then call('SET', key, holder, 'PX', ttl) end return MISSING", simulated("lost-renewal", "loss-reported"),
+		"extension-sets-key", site{"operations.lua", "«return absence(lock, holder)»\n    end\n    ledger.write_though_full()"},
+		"if not lock.value then holders().add(lock, member, tonumber(ttl), 0) end return MISSING", simulated("lost-renewal", "loss-reported"),
 	},
-	{
-		"restore-over-rival", site{"operations.lua", "value and value ~= holder and not (value == SHARED and mode == READERS)"},
-		"false", simulated("stolen-lock", "loss-reported"),
-	},
+	{"restore-over-rival", site{"operations.lua", "if «not fits» then"}, "false", simulated("stolen-lock", "loss-reported")},
 	{
 		"restore-on-few-answers", site{"quorum/extension.go", "!e.config.IsMajority(kind.holding|kind.lacking)"},
 		"false", unitTest("internal/engine/quorum", "TestExtension"),
@@ -71,29 +80,23 @@ var lockRules = []mutant{
 	{"call-never-given-up", site{"stall.go", "m.givenUp = max(m.givenUp, c.Number)"}, skipped, simulated("late-acquire", "nothing-stranded")},
 	{"release-overtakes", site{"backlog.go", "flies(r.Claim)"}, "false", simulated("overtaking-release", "nothing-stranded")},
 	{"leave-overtakes", site{"backlog.go", "q.joining[r.Claim] > 0"}, "false", unitTest("internal/engine/lane", "TestALeaveWaits")},
-	{"transfer-any-holder", site{"operations.lua", "if «value == previous» then"}, "true", simulated("second-resume", "P1")},
+	{"transfer-any-holder", site{"operations.lua", "(lock.holder ~= previous and lock.holder ~= holder)"}, "false", simulated("second-resume", "P1")},
 	{"close-keeps-locks", site{"engine/group.go", "g.leases.Stop()"}, skipped, simulated("close", "close-releases")},
 	{"shutdown-does-not-wait", site{"activity.go", "a.count.Load() > 0"}, "false", simulated("shutdown", "shutdown-waits|lock-kept")},
 
 	// Readers, slots and elections.
-	{"reader-beside-writer", site{"operations.lua", "mode == READERS and «(not value or value == SHARED)»"}, "true", simulated("readers", "P1")},
+	{"reader-beside-writer", site{"operations.lua", "mode == READERS and «readable»"}, "true", simulated("readers", "P1")},
+	{"placeholder-of-first-reader", site{"holders.lua", "call('ZRANGE', set, «'-1', '-1'», 'WITHSCORES')[2]"}, "'0', '0'", simulated("readers", "P1")},
 	{
-		"placeholder-of-first-reader", site{"holders.lua", "call('ZRANGE', key .. SET, «'-1', '-1'», 'WITHSCORES')[2]"},
-		"call('ZCARD', key .. SET) > 1 and '1' or '0', '-1'", simulated("readers", "P1"),
+		"reader-frees-all", site{"holders.lua", "«call('ZREM', set, member)»\n    if not outlasted"},
+		"call('ZREMRANGEBYSCORE', set, '1', '+inf')", simulated("readers", "P1"),
 	},
+	{"longer-reader-not-settled", site{"holders.lua", "ends <= (lock.ends or 0)"}, "true", simulated("readers", "P1")},
 	{
-		"reader-frees-all", site{"holders.lua", "«call('ZREM', key .. SET, entry)»\n      settle"},
-		"call('ZREMRANGEBYSCORE', key .. SET, '1', '+inf')", simulated("readers", "P1"),
+		"reader-renews-placeholder", site{"operations.lua", "lock.foreign or «not holders().has(lock, member)»"},
+		"not (mode == READERS and lock.holder == SHARED or holders().has(lock, member))", simulated("stolen-lock", "loss-reported"),
 	},
-	{"longer-reader-not-settled", site{"holders.lua", "millis + left <= (shared_until[key] or 0)"}, "true", simulated("readers", "P1")},
-	{
-		"reader-renews-placeholder", site{"operations.lua", "not holders().has(key, value, entry_of(holder, mode))"},
-		"false", simulated("stolen-lock", "loss-reported"),
-	},
-	{
-		"reader-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n      holders().add(key, value, 'r'"},
-		skipped, simulated("recover", "recover-waits"),
-	},
+	{"reader-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n      holders().add(lock, 'r'"}, skipped, simulated("recover", "recover-waits")},
 	{"slot-beyond-limit", site{"waiting/take.go", "w.slot %= w.Slots()"}, skipped, simulated("forced-slots", "P1")},
 	{"slots-share-a-key", site{"layout.go", "strconv.Itoa(«slot»)"}, "1", simulated("semaphore", "slots-used")},
 	{"leader-without-term", site{"election.go", "lead(ctx, «term»)"}, "1", simulated("succession", "P2")},

@@ -9,7 +9,10 @@ var observeRules = []mutant{
 	{"observer-trusts-minority", site{"quorum/sight.go", "len(left)+silent < c.Majority()"}, "false", unitTest("internal/engine/quorum", "TestSightsAddUp")},
 	{"observer-believes-doubt", site{"observe/subject.go", "case «seen.Doubtful» &&"}, "false", unitTest("internal/engine/observe", "TestADoubtfulSighting")},
 	{"observer-founds-group", site{"observe/founding.go", "h.founded || «h.rounds.Masters.Memory().Seats > 0»"}, "true", unitTest("election", "TestObservingBlankMasters")},
-	{"observer-keeps-old-channels", site{"master/channels.go", "count > 2*wanted+spareChannels"}, "false", unitTest("election", "TestChannelsThatNobodyObserves")},
+	{
+		"observer-keeps-old-channels", site{"master/channels.go", "«len(removed) > 0» && subscription.Unsubscribe"},
+		"false", unitTest("election", "TestChannelsThatNobodyObserves"),
+	},
 	{"steps-of-all-purposes-queue", site{"master/step.go", "r.steps[«purpose»]"}, "forRepair", unitTest("redlock", "TestStuckCallsOfUsers")},
 	{"steps-of-repair-queue-with-status", site{"master/purpose.go", "ctx.Value(repairKey{}) != nil"}, "false", unitTest("redlock", "TestStuckCallsOfUsers")},
 	{"guard-mysql-autocommits", site{"fencing/mysql.go", `"SET SESSION autocommit = 0"`}, `"DO 0"`, unitTest("integration/guards", "TestMySQLKeepsNothingAfter")},

@@ -10,8 +10,11 @@ var slotRules = []mutant{
 	{"slots-not-kept-for-holder", site{"operations.lua", "if «is_limited(mode)» then\n          queues.offers().keep"}, "false", unitTest("redlock", "TestASlotIsKeptForTheHolder")},
 	{"slots-all-read", site{"slots.lua", "limit > FEW and call('GET', base .. TAKEN)"}, "false", unitTest("redlock", "TestARefusalAndAReleaseDoNotRead")},
 	{"slots-note-survives-release", site{"slots.lua", "sub(notes, slot + 1, slot + 1) == '1'"}, "false", unitTest("redlock", "TestATryFindsASlot")},
-	{"slots-note-any-holder", site{"slots.lua", "slot > 0 and «reports_release(value)»"}, "true", unitTest("redlock", "TestATryFindsASlot")},
-	{"slots-note-outlasts-lease", site{"slots.lua", "math.min(life, call('PTTL', key))"}, "life", unitTest("redlock", "TestNotesOfTakenSlotsEnd")},
+	{
+		"slots-note-any-holder", site{"slots.lua", "local ends = key and «ledger.end_of(key)»"},
+		"(ledger.end_of(key) or call('EXISTS', key) == 1 and ledger.millis + call('PTTL', key))", unitTest("redlock", "TestATryFindsASlot"),
+	},
+	{"slots-note-outlasts-lease", site{"slots.lua", "math.min(life, ends - ledger.millis)"}, "life", unitTest("redlock", "TestNotesOfTakenSlotsEnd")},
 	{"slots-note-never-heals", site{"slots.lua", "{}, {}, «TRUST»"}, "math.huge", unitTest("redlock", "TestNotesOfTakenSlotsEnd")},
 	{"slots-place-for-everyone", site{"waiting/line.go", "len(line.active) < want.Slots()"}, "true", unitTest("redlock", "TestAClientKeepsNoMorePlaces")},
 }
