@@ -121,11 +121,14 @@ func TestAnUncontendedCycleIsTwoCallsAMaster(t *testing.T) {
 	b := realBed(t, 1)
 	c := b.client()
 	b.cycle(c, "warm-up")
-	before := b.info(0, "commandstats", "cmdstat_evalsha:calls=")
-	for range 50 {
-		b.cycle(c, "x")
-	}
-	require.Equal(t, 100, b.info(0, "commandstats", "cmdstat_evalsha:calls=")-before)
+	// A master is examined once a second, by a call of its own if that falls between two of ours.
+	b.await("fifty cycles in a row have taken a hundred calls", func() bool {
+		before := b.scriptCalls()
+		for range 50 {
+			b.cycle(c, "x")
+		}
+		return b.scriptCalls()-before == 100
+	})
 	require.Zero(t, b.info(0, "commandstats", "cmdstat_subscribe:calls="))
 }
 
