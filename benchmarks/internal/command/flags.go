@@ -142,6 +142,6 @@ func usage(flags *flag.FlagSet, contenders []contender.Contender) {
 	fmt.Fprintf(out, "\nTargets:\n  %s\n", strings.Join(report.DescribeTargets(), "\n  "))
 	fmt.Fprintf(out, "\nContenders:\n  %s\n\nWorkloads:\n", listNames(contenders, contenderName))
 	for _, w := range measure.Workloads() {
-		fmt.Fprintf(out, "  %-14s %s\n", w.Name, w.Title)
+		fmt.Fprintf(out, "  %-19s %s\n", w.Name, w.Title)
 	}
 }

@@ -94,6 +94,15 @@ type Resizer interface {
 	Resize(ctx context.Context, addrs []string) error
 }
 
+// Operator can look at a group, and mend it.
+type Operator interface {
+	Resizer
+	// Repair returns once every master votes or is a spare.
+	Repair(ctx context.Context) error
+	// List returns how many locks are held.
+	List(ctx context.Context) (int, error)
+}
+
 // Preparer is a Locker whose names need a row or a node. It is told them
 // before the clock starts, and is then given the same ones again and again.
 type Preparer interface {

@@ -109,4 +109,11 @@ func (l *redfenceLocker) Resize(ctx context.Context, addrs []string) error {
 	return l.client.Resize(ctx, addrs)
 }
 
+func (l *redfenceLocker) Repair(ctx context.Context) error { return l.client.Repair(ctx) }
+
+func (l *redfenceLocker) List(ctx context.Context) (int, error) {
+	locks, err := l.client.List(ctx, "")
+	return len(locks), err
+}
+
 func (l *redfenceLocker) Close() error { return l.client.Close() }

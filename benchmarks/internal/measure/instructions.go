@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redfence/redfence/benchmarks/internal/contender"
 	"github.com/redfence/redfence/internal/testbed"
 )
 
@@ -42,6 +44,13 @@ func (t *trial) instructions(ctx context.Context) (Figures, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.waiter {
+		stop, err := t.keepWaiting(ctx, locker, server.addr)
+		if err != nil {
+			return nil, err
+		}
+		defer stop()
+	}
 	one := t.distinct(locker, []string{"lone"})
 	repeat := func(n int) (err error) {
 		for ; n > 0 && err == nil; n-- {
@@ -54,6 +63,40 @@ func (t *trial) instructions(ctx context.Context) (Figures, error) {
 	}
 	total, err := server.count(ctx, func() error { return repeat(counted) })
 	return Figures{Instructions: total / counted}, err
+}
+
+// keepWaiting has a second client wait for a name that holder takes, until stop is
+// called. It returns once the master has the waiter in line.
+func (t *trial) keepWaiting(ctx context.Context, holder contender.Locker, addr string) (stop func(), err error) {
+	const name = "waited-for"
+	if _, err := holder.Acquire(ctx, name); err != nil {
+		return nil, err
+	}
+	waiter, err := t.openAt(ctx, []string{addr})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	var waiting sync.WaitGroup
+	waiting.Go(func() {
+		_, err := waiter.Acquire(ctx, name)
+		cancel(err)
+	})
+	stop = func() {
+		cancel(nil)
+		waiting.Wait()
+	}
+	admin := redis.NewClient(&redis.Options{Addr: addr})
+	defer admin.Close()
+	for admin.Exists(ctx, t.site.Prefix+name+reserved+"queue").Val() == 0 {
+		select {
+		case <-ctx.Done():
+			stop()
+			return nil, fmt.Errorf("the waiter did not get in line: %w", context.Cause(ctx))
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return stop, nil
 }
 
 // profiled is a master that runs under callgrind.

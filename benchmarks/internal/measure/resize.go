@@ -9,14 +9,19 @@ import (
 	"github.com/redfence/redfence/benchmarks/internal/contender"
 )
 
+// foundOnThree makes a group of the first three masters, so that the rest become spares.
+func (t *trial) foundOnThree(ctx context.Context) error {
+	founder, err := t.opener(ctx, contender.Site{Addrs: t.site.Addrs[:3], Prefix: t.site.Prefix, Lease: t.site.Lease})
+	if err != nil {
+		return err
+	}
+	return founder.Close()
+}
+
 // resize measures how long grants stand still while a group that holds many
 // locks grows from three masters to all of them.
 func (t *trial) resize(ctx context.Context) (Figures, error) {
-	founder, err := t.opener(ctx, contender.Site{Addrs: t.site.Addrs[:3], Prefix: t.site.Prefix, Lease: t.site.Lease})
-	if err != nil {
-		return nil, err
-	}
-	if err := founder.Close(); err != nil {
+	if err := t.foundOnThree(ctx); err != nil {
 		return nil, err
 	}
 	h := t.newHolding()

@@ -56,6 +56,13 @@ const (
 	GrantPause Metric = "grant_pause_seconds"
 )
 
+// The figures of an operator's calls.
+const (
+	ListTime   Metric = "list_p50_seconds"
+	RepairTime Metric = "repair_seconds" // without the fixed wait of a master that rejoins
+	ResizeTime Metric = "resize_seconds"
+)
+
 // The figures of memory, and of locks that stay held.
 const (
 	Memory        Metric = "memory_bytes"

@@ -70,7 +70,7 @@ func (p Plan) Execute(ctx context.Context) (run *Run, err error) {
 			return r.run, context.Cause(ctx)
 		}
 		r.run.Results = append(r.run.Results, result)
-		fmt.Fprintf(p.Progress, "%3d/%d %5.0fs  round %d  %-14s %-21s %s\n",
+		fmt.Fprintf(p.Progress, "%3d/%d %5.0fs  round %d  %-19s %-21s %s\n",
 			i+1, len(entries), time.Since(r.run.Started).Seconds(), e.round, result.Workload, result.Contender, result.gist())
 	}
 	return r.run, nil
@@ -133,7 +133,7 @@ func (r Result) gist() string {
 	if r.Error != "" {
 		return "error: " + r.Error
 	}
-	for _, metric := range []Metric{Failover, GrantPause} {
+	for _, metric := range []Metric{Failover, GrantPause, RepairTime} {
 		if seconds, ok := r.Figures[metric]; ok {
 			return fmt.Sprintf("%8.2f s", seconds)
 		}

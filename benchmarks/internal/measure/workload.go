@@ -23,6 +23,8 @@ type Workload struct {
 	hold       time.Duration // of a contended name, if not hotHold
 	primaries  int           // of its own Cluster
 	locks      int           // locks held at once
+	cacheKeys  int           // keys of another program on each master
+	waiter     bool          // a caller waits for another name throughout
 	lease      time.Duration // if not contender.Lease
 	fault      fault
 	stretch    int          // how many times the plan's duration it is measured for, if not once
@@ -56,6 +58,7 @@ func Workloads() []Workload {
 		{Name: "distinct-2560", Title: "Distinct names, 2,560 goroutines", run: cycles, goroutines: 2560},
 		{Name: "fleet-64", Title: "Distinct names, 64 clients with one goroutine each", run: cycles, goroutines: 64, separate: true, only: onRedis},
 		{Name: "instructions", Title: "A master's instructions for a lone cycle", run: (*trial).instructions, goroutines: 1, needs: findCallgrind, once: true, only: isRedfence1OrPlain},
+		{Name: "instructions-waiter", Title: "A master's instructions for a lone cycle, while another name has a waiter", run: (*trial).instructions, goroutines: 1, waiter: true, needs: findCallgrind, once: true, only: isRedfence1},
 		{Name: "overload", Title: "Twice the load that fits, with 100 held locks", run: (*trial).overload, stretch: 4, goroutines: 512, locks: 100, lease: 3 * time.Second, fault: fault{commandCost: 200 * time.Microsecond}, once: true, only: isRedfence5},
 		{Name: "hot", Title: "Eight clients on one name, 2 ms hold", run: hot, stretch: 2, goroutines: 8, separate: true},
 		{Name: "hot-frozen", Title: "Eight clients on one name, one master frozen", run: hot, stretch: 2, goroutines: 8, separate: true, fault: fault{frozen: 1}},
@@ -84,6 +87,8 @@ func Workloads() []Workload {
 		{Name: "election-stop", Title: "Two candidates, each resigning after 20 ms", run: hot, stretch: 2, goroutines: 2, separate: true, election: true, hold: 20 * time.Millisecond, only: elects},
 		{Name: "election-crash", Title: "A leader vanishes under a 10 s lease", run: (*trial).failover, goroutines: 9, lease: 10 * time.Second, fault: fault{cutOff: true}, once: true, only: elects},
 		{Name: "resize-10k", Title: "From three masters to five, with 10,000 held locks", run: (*trial).resize, goroutines: 256, locks: 10_000, only: isRedfence5},
+		{Name: "cache-0", Title: "List, repair and resize with 1,000 held locks", run: (*trial).besideCache, goroutines: 64, locks: 1000, needs: findServer, only: isRedfence5},
+		{Name: "cache-1m", Title: "List, repair and resize with 1,000 held locks, beside a million cache keys", run: (*trial).besideCache, goroutines: 64, locks: 1000, cacheKeys: 1_000_000, needs: findServer, only: isRedfence5},
 		{Name: "cluster-1", Title: "A Cluster of one primary, 4,096 goroutines", run: cluster, stretch: 2, goroutines: 4096, primaries: 1, only: isRedfence1},
 		{Name: "cluster-2", Title: "A Cluster of two primaries, 4,096 goroutines", run: cluster, stretch: 2, goroutines: 4096, primaries: 2, only: isRedfence1},
 		{Name: "cluster-4", Title: "A Cluster of four primaries, 4,096 goroutines", run: cluster, stretch: 2, goroutines: 4096, primaries: 4, only: isRedfence1},

@@ -65,6 +65,10 @@ var targets = []target{
 		"lone-instructions", "A master's instructions for a lone cycle, against the plain lock", figure{"instructions", contender.Redfence1, measure.Instructions},
 		[]figure{{"instructions", contender.Plain, measure.Instructions}}, atMost, 4,
 	},
+	{
+		"lone-waiter", "A lone cycle's instructions while another name has a waiter, against the plain lock", figure{"instructions-waiter", contender.Redfence1, measure.Instructions},
+		[]figure{{"instructions", contender.Plain, measure.Instructions}}, atMost, 4,
+	},
 	{"fleet", "A fleet of 64 one-goroutine clients, against redsync", five("fleet-64", measure.Rate), ratesOf("fleet-64", contender.Redsync), atLeast, 1},
 	{"overload-goodput", "Successes at twice the load that fits, against the most that fits", five("overload", measure.Rate), own("overload", measure.MostThatFits), atLeast, 0.8},
 	{"overload-lost", "Held locks lost in that overload", five("overload", measure.Lost), nil, atMost, 0},
@@ -103,6 +107,9 @@ var targets = []target{
 	{"election-stop", "Leader stops: failover against etcd", five("election-stop", measure.Handoff), []figure{{"election-stop", contender.Etcd, measure.Handoff}}, atMost, 1},
 	{"election-crash", "Leader crashes: failover against etcd", five("election-crash", measure.Failover), []figure{{"election-crash", contender.Etcd, measure.Failover}}, atMost, 1.1},
 	{"resize-pause", "Resize, 10,000 held: pause", five("resize-10k", measure.GrantPause), nil, under, 5},
+	{"cache-repair", "Repair beside a million cache keys, against none", five("cache-1m", measure.RepairTime), own("cache-0", measure.RepairTime), atMost, 1.2},
+	{"cache-resize", "Resize beside a million cache keys, against none", five("cache-1m", measure.ResizeTime), own("cache-0", measure.ResizeTime), atMost, 1.2},
+	{"cache-list", "List beside a million cache keys, against none", five("cache-1m", measure.ListTime), own("cache-0", measure.ListTime), atMost, 1.2},
 	{"cluster-2", "Cluster of 2 against 1: busiest CPU", busiest("cluster-2"), []figure{busiest("cluster-1")}, under, 0.8},
 	{"cluster-4", "Cluster of 4 against 1: busiest CPU", busiest("cluster-4"), []figure{busiest("cluster-1")}, under, 0.4},
 }
