@@ -32,6 +32,7 @@ func scriptTrials(key string) []trial {
 		{args: []string{"hget", key, "field"}},
 		{args: []string{"hmget", key, "field"}},
 		{args: []string{"hexists", key, "field"}},
+		{args: []string{"hlen", key}},
 		{args: []string{"hscan", key, "0"}},
 		{args: []string{"hset", key, "field", "value", "field without a value"}, benign: "wrong number"},
 		{args: []string{"hincrby", key, "field", "not a number"}, benign: "not an integer"},
