@@ -64,16 +64,6 @@ func (c *Channels) note(master int, channel string) {
 	}
 }
 
-// dropIfUnwanted is told of each channel that master has subscribed to. receive
-// tests a quiet connection by subscribing to its first channel again, which may have been removed.
-func (c *Channels) dropIfUnwanted(master int, channel string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if _, wanted := c.wanted[channel]; !wanted {
-		c.note(master, channel)
-	}
-}
-
 // takeAll returns the channels for a new subscription on master.
 func (c *Channels) takeAll(master int) []string {
 	c.mu.Lock()
@@ -110,16 +100,12 @@ func (c *Channels) listen(ctx context.Context, master int) (subscribed bool, err
 		defer end()
 		c.update(ctx, master, subscription)
 	})
-	count := 0
-	return c.group.receive(ctx, master, subscription, channels[0], func(message any) {
+	return c.group.receive(ctx, master, subscription, func(message any) {
 		switch message := message.(type) {
 		case *redis.Subscription:
-			// A channel that is only subscribed to again leaves the count as it was, and has missed nothing.
-			if message.Count > count {
-				c.dropIfUnwanted(master, message.Channel)
+			if message.Kind == "subscribe" {
 				c.hear(message.Channel)
 			}
-			count = message.Count
 		case *redis.Message:
 			c.hear(message.Channel)
 		}

@@ -37,7 +37,7 @@ func (g *Links) Listen(ctx context.Context, channel string, listener Listener) {
 	g.keepSubscribed(ctx, func(master int) (subscribed bool, err error) {
 		defer listener.Subscribed(master, false)
 		subscription := g.servers[master].given.client.Subscribe(ctx, channel)
-		return g.receive(ctx, master, subscription, channel, func(message any) {
+		return g.receive(ctx, master, subscription, func(message any) {
 			switch message := message.(type) {
 			case *redis.Subscription:
 				listener.Subscribed(master, message.Count > 0)
@@ -71,8 +71,8 @@ func (g *Links) keepSubscribed(ctx context.Context, listen func(master int) (sub
 }
 
 // receive passes on what a subscription gets until it fails or ctx ends, and then
-// closes it. channel is one that it has.
-func (g *Links) receive(ctx context.Context, master int, subscription *redis.PubSub, channel string, hear func(message any)) (subscribed bool, err error) {
+// closes it.
+func (g *Links) receive(ctx context.Context, master int, subscription *redis.PubSub, hear func(message any)) (subscribed bool, err error) {
 	defer subscription.Close()
 	// Only closing the subscription ends a Receive.
 	stop := context.AfterFunc(ctx, func() { _ = subscription.Close() })
@@ -84,9 +84,8 @@ func (g *Links) receive(ctx context.Context, master int, subscription *redis.Pub
 		}
 		message, err := subscription.ReceiveTimeout(ctx, patience)
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && !asked {
-			// A dead connection is as quiet as a live one. Subscribing again gets an
-			// answer like PING does, and needs no further right.
-			if err = subscription.Subscribe(ctx, channel); err == nil {
+			// A dead connection is as quiet as a live one.
+			if err = subscription.Ping(ctx); err == nil {
 				asked = true
 				continue
 			}

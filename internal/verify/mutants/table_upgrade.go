@@ -1,10 +1,5 @@
 package main
 
-func init() {
-	table = append(table, upgradeRules...)
-	scripts = append(scripts, site{"upgrade.go", "script.NewSteps(«lua»)"})
-}
-
 func upgradeTest(run string) catcher { return unitTest("internal/engine/upgrade", run) }
 
 // upgradeRules are when format 1 is upgraded, and what must outlast that.
