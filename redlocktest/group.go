@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/redlock"
 )
@@ -32,6 +33,9 @@ type Group struct {
 	clients []*redlock.Client
 	closed  bool
 }
+
+// newServers spares the first client the wait of a founding. It then remembers the group, and founds no other.
+var newServers = engine.Option[redlock.Option](func(h *engine.Hooks) { h.NewServers = true })
 
 // New starts n masters and a client with opts, and closes them when t ends.
 func New(t testing.TB, n int, opts ...redlock.Option) *Group {
@@ -59,7 +63,7 @@ func start(n int, opts []redlock.Option, fail func(error)) *Group {
 		g.Masters = append(g.Masters, &Master{group: g, server: server})
 	}
 	// Without Repair, a master that a test breaks at once might never have joined.
-	if g.Client, err = g.dial(nil); err == nil {
+	if g.Client, err = g.dial([]redlock.Option{newServers}); err == nil {
 		err = g.Client.Repair(ctx)
 	}
 	if err != nil {

@@ -64,7 +64,7 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	g.outages.notices, g.outages.shard, g.outages.cause = g.notices, g.shard, g.outage
 	config := master.Config{
 		Layout: script.NewLayout(prefix), ClientID: g.id, Membership: c.config.Membership, Existing: c.config.Existing,
-		RecoveryWait: c.config.RecoveryWait, Shown: c.config.Names, OtherLayout: l.otherStates,
+		NewServers: c.config.NewServers, RecoveryWait: c.config.RecoveryWait, Shown: c.config.Names, OtherLayout: l.otherStates,
 		OnHealth: g.reportHealth, OnDamage: g.repairer.Notice, OnChange: g.changed,
 	}
 	g.masters = master.Open(c.masters, c.names, config)
@@ -75,7 +75,7 @@ func (c *Client) open(l *layout, prefix string) *Group {
 		g.refuse()
 	}
 	g.queue, g.activity = waiting.NewQueue(g.rounds, g), c.activity
-	g.leases = lease.NewKeeper(g.id, g.activity, g.rounds, g.events, g.queue.Release)
+	g.leases = lease.NewKeeper(g.id, g.activity, g.rounds, g.events, g.queue.Release, quorum.SilenceLimit(c.config.RecoveryWait))
 	g.repairer.Start(g.rounds, func(cause string, wait time.Duration) {
 		g.leases.RenewAll()
 		g.outages.recovering(cause, wait)
@@ -198,11 +198,14 @@ func (g *Group) Origin() string { return g.origin }
 
 // AwaitRepair implements waiting.Host.
 func (g *Group) AwaitRepair(ctx context.Context) bool {
-	if g.isOutdated() {
+	if g.shard != "" && (g.isOutdated() || g.masters.Memory().Seats == 0) {
 		g.joinSiblings()
 	}
 	return g.repairer.Demand(ctx)
 }
+
+// FoundingSince implements waiting.Host.
+func (g *Group) FoundingSince(start time.Time) bool { return g.repairer.FoundingSince(start) }
 
 // isOutdated reports whether a master was last seen in an earlier format.
 func (g *Group) isOutdated() bool {

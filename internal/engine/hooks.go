@@ -8,6 +8,8 @@ import (
 type Hooks struct {
 	// Names has the masters' names for people, if their go-redis clients may not show them.
 	Names []string
+	// NewServers says that the caller has just started the masters, so that a founding need not wait for earlier holders.
+	NewServers bool
 	// OnClient is told of the client once it is made.
 	OnClient []func(*Client)
 	// OnJob is told of jobs, on the goroutine of the call that runs them.

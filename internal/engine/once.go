@@ -10,6 +10,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/lease"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/waiting"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -55,14 +56,17 @@ func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o loc
 		return JobLock{}, err
 	}
 	j.run = quorum.Run{Slot: slot.UnixNano(), Owner: g.NewID("")}
-	// The record is written under the caller's own context. If the limit on the wait cut that write short, the
-	// slot could be taken and never run.
-	caller := ctx
-	if o.Wait > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, o.Wait)
-		defer cancel()
+	if o.Wait <= 0 {
+		return j.takeSlot(ctx, ctx, o, record)
 	}
+	return waiting.WithinLimit(ctx, o, g.FoundingSince, func(limited context.Context, o lockopt.Options) (JobLock, error) {
+		return j.takeSlot(limited, ctx, o, record)
+	})
+}
+
+// takeSlot waits until ctx ends, and writes the record under the caller's own context. If the
+// limit on the wait cut that write short, the slot could be taken and never run.
+func (j job) takeSlot(ctx, caller context.Context, o lockopt.Options, record bool) (JobLock, error) {
 	for {
 		lock, err := j.lock(ctx, o)
 		if err != nil {
@@ -79,7 +83,7 @@ func (g *Group) TakeSlot(ctx context.Context, name string, slot time.Time, o loc
 		if retry := errors.Is(err, round.ErrLost) || (round.MayPass(err) && !o.NoWait()); !retry || errors.Is(err, ctx.Err()) {
 			return JobLock{}, err
 		}
-		if err := g.rounds.Sleep(ctx, recordPause, err); err != nil {
+		if err := j.group.rounds.Sleep(ctx, recordPause, err); err != nil {
 			return JobLock{}, err
 		}
 	}

@@ -27,7 +27,9 @@ func (l *lease) Lacking(index int, why script.Absence, config quorum.Config) (lo
 	}
 	l.lacking |= quorum.Only(index)
 	l.absence = max(l.absence, why)
-	lost, why = config.Blocks(l.lacking), l.absence
+	// One master's word of a forced release is enough. The others may have missed it or lost
+	// their notes of it, and would then keep the lease alive beside its successor (P1).
+	lost, why = config.Blocks(l.lacking) || why == script.Forced, l.absence
 	l.mu.Unlock()
 	if lost {
 		// The lease's Handle reports the loss.
@@ -42,14 +44,17 @@ func (l *lease) Extended(e *round.Extension) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	elapsed := now.Sub(e.Op.Start)
+	elapsed := round.Elapsed(e.Op.Start, now)
 	validity := quorum.Validity(e.Op.TTL, elapsed)
-	if l.ended != nil || !now.Before(l.deadline) || validity == 0 {
+	if l.ended != nil || l.left(now) <= 0 || validity == 0 {
 		return l.keeper.rounds.TooLate(e.Op.TTL, elapsed)
 	}
 	if l.renewal == e {
 		l.renewal, l.urgent = nil, false
 		l.keeper.events.Post(l.first.parent, l.event(event.Renew, e.Op.Start, nil))
+	}
+	if stay := e.Stay(); stay.Sent.After(l.stay.Sent) {
+		l.stay = stay
 	}
 	l.prolong(now.Add(validity))
 	return nil

@@ -140,7 +140,7 @@ func (h *Handle) exit() (*round.Release, error) {
 		return nil, nil
 	}
 	now := time.Now()
-	if l.ended == nil && !now.Before(l.deadline) {
+	if l.ended == nil && l.left(now) <= 0 {
 		l.mu.Unlock()
 		// The lease keeps the cause, which is returned below.
 		_ = l.lose(nil)

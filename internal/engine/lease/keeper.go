@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/event"
+	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
@@ -26,6 +27,7 @@ type masters interface {
 	Send(ops ...script.Op)
 	Remember(ttl time.Duration, token int64)
 	Paused() bool
+	Confirmed(master.Electorate) time.Time
 	Cause(master int) error
 }
 
@@ -38,6 +40,8 @@ type Keeper struct {
 	layout  *script.Layout
 	events  *event.Bus
 	send    func(...*script.Release)
+	// silenceLimit is as quorum.SilenceLimit gives it.
+	silenceLimit time.Duration
 
 	activity   *Activity
 	rearm      chan struct{}
@@ -57,10 +61,10 @@ type alarm struct {
 }
 
 // NewKeeper starts a keeper for the client id, which queues releases with send.
-func NewKeeper(id string, activity *Activity, rounds *round.Asker, events *event.Bus, send func(...*script.Release)) *Keeper {
+func NewKeeper(id string, activity *Activity, rounds *round.Asker, events *event.Bus, send func(...*script.Release), silenceLimit time.Duration) *Keeper {
 	k := &Keeper{
 		id: id, activity: activity, rounds: rounds, masters: rounds.Masters, layout: rounds.Masters.Layout(), events: events, send: send,
-		rearm: make(chan struct{}, 1), hurry: make(chan struct{}, 1), stopped: make(chan struct{}),
+		silenceLimit: silenceLimit, rearm: make(chan struct{}, 1), hurry: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	go k.keepTime()
 	return k
@@ -120,18 +124,23 @@ func (k *Keeper) makeAllDue() {
 
 // nextAlarm is when l is next renewed or, failing that, ends. The caller holds l.mu.
 func (l *lease) nextAlarm() time.Time {
+	last := l.lastAlarm()
+	if l.deadline.After(l.silentAt()) {
+		// The heartbeats have usually confirmed the stay by then. If not, a renewal has to.
+		last = l.stay.Sent.Add(l.keeper.silenceLimit / 3)
+	}
 	switch {
 	case l.urgent:
-		return earlier(time.Now(), l.lastAlarm())
+		return earlier(time.Now(), last)
 	case l.fixed || l.atLimit():
-		return l.lastAlarm()
+		return last
 	}
 	due := l.deadline.Add(quorum.Drift(l.ttl) - l.ttl/3*2)
 	// The time is rounded down to a grid, so that leases come due together and share a call.
-	return earlier(due.Add(-time.Duration(due.UnixNano())%(l.ttl/64)), l.lastAlarm())
+	return earlier(due.Add(-time.Duration(due.UnixNano())%(l.ttl/64)), last)
 }
 
-func (l *lease) lastAlarm() time.Time { return l.deadline.Add(-timerSlack) }
+func (l *lease) lastAlarm() time.Time { return earlier(l.deadline, l.silentAt()).Add(-timerSlack) }
 
 func (k *Keeper) set(l *lease, due time.Time) {
 	k.mu.Lock()
@@ -210,7 +219,8 @@ func (k *Keeper) nextDue(timer *time.Timer) *lease {
 func (l *lease) attend(renewals []script.Op) []script.Op {
 	now, pause := time.Now(), min(l.ttl/20, maxRenewalPause)
 	l.mu.Lock()
-	last, expired := l.renewal, !now.Before(l.lastAlarm())
+	l.confirm(now)
+	last, expired := l.renewal, l.left(now) <= timerSlack
 	l.mu.Unlock()
 	var over bool
 	var err error
@@ -232,7 +242,7 @@ func (l *lease) attend(renewals []script.Op) []script.Op {
 		l.renewal, l.renewErr = nil, err
 		l.keeper.events.Post(l.first.parent, l.event(event.Renew, last.Op.Start, err))
 	}
-	expired = !now.Before(l.lastAlarm())
+	expired = l.left(now) <= timerSlack
 	switch {
 	case expired || l.ended != nil:
 	case !l.urgent && l.nextAlarm().After(now):

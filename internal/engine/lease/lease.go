@@ -4,6 +4,7 @@ package lease
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -37,6 +38,7 @@ type lease struct {
 
 	mu       sync.Mutex
 	deadline time.Time
+	stay     round.Stay       // as a majority has last confirmed it
 	longest  time.Duration    // of the leases asked for, which is how long a key may linger
 	renewal  *round.Extension // the watchdog's, until it is over
 	renewErr error            // why the last extension failed
@@ -59,7 +61,7 @@ type lease struct {
 func (k *Keeper) Begin(ctx context.Context, name string, o lockopt.Options, grant round.Grant) *Handle {
 	l := &lease{
 		keeper: k, name: name, claim: grant.Claim, token: grant.Token,
-		ttl: o.TTL, longest: o.TTL, maxHold: o.MaxHold, fixed: o.Fixed, acquired: grant.At,
+		ttl: o.TTL, longest: o.TTL, maxHold: o.MaxHold, fixed: o.Fixed, acquired: grant.At, stay: grant.Stay,
 	}
 	l.first = Handle{lease: l, parent: ctx}
 	k.masters.Remember(o.TTL, grant.Token)
@@ -89,16 +91,38 @@ func (l *lease) prolong(deadline time.Time) {
 
 func (l *lease) atLimit() bool { return l.maxHold > 0 && l.deadline.Sub(l.acquired) >= l.maxHold }
 
+// silentAt is when the lease ends unless a majority confirms its stay again. A Recover waits no
+// longer than the limit, so a holder that has been cut off for that long may have a rival (P1).
+func (l *lease) silentAt() time.Time {
+	limit := l.keeper.silenceLimit
+	return l.stay.Sent.Add(limit - quorum.Drift(limit))
+}
+
+// left is the time until the lease ends, unless it is renewed or confirmed. The caller holds mu.
+func (l *lease) left(now time.Time) time.Duration {
+	return round.Left(earlier(l.deadline, l.silentAt()), now)
+}
+
+// confirm takes in what the lanes' heartbeats have shown. The caller holds mu.
+func (l *lease) confirm(now time.Time) {
+	if l.left(now) > 0 && l.deadline.After(l.silentAt()) {
+		if at := l.keeper.masters.Confirmed(l.stay.Electorate); at.After(l.stay.Sent) {
+			l.stay.Sent = at
+		}
+	}
+}
+
 // check returns the validity left, or why the lease has ended. It reads the
 // clock, because after a pause the watchdog may not have run yet.
 func (l *lease) check() (time.Duration, error) {
 	l.mu.Lock()
-	left, ended := time.Until(l.deadline), l.ended
+	now := time.Now()
+	left, valid, ended := round.Left(l.deadline, now), l.left(now) > 0, l.ended
 	l.mu.Unlock()
 	switch {
 	case ended != nil:
 		return 0, ended
-	case left > 0:
+	case valid:
 		return left, nil
 	default:
 		return 0, l.lose(nil)
@@ -139,6 +163,8 @@ func (l *lease) releaseOp(now time.Time) script.Release {
 
 func (l *lease) expiry() error {
 	switch {
+	case l.deadline.After(l.silentAt()):
+		return errors.Join(fmt.Errorf("%w: no majority of the masters has answered for %v, so they may have forgotten it", ErrExpired, l.keeper.silenceLimit), l.renewErr)
 	case l.atLimit():
 		return ErrHoldLimit
 	case l.renewErr != nil:

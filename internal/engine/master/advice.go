@@ -2,6 +2,7 @@ package master
 
 import (
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -59,5 +60,6 @@ func Explain(err error) error {
 // NeedsOperator reports whether a master that fails with err will go on failing until a person acts.
 func NeedsOperator(err error) bool {
 	known, ok := errors.AsType[*explained](Explain(err))
-	return (ok && known.lasting) || errors.Is(err, ErrFormat) || errors.Is(err, ErrEvicts) || errors.Is(err, ErrSize) || errors.Is(err, ErrStranger)
+	lasting := []error{ErrFormat, ErrEvicts, ErrNoIdentity, ErrActiveReplica, ErrSize, ErrStranger}
+	return (ok && known.lasting) || slices.ContainsFunc(lasting, func(kind error) bool { return errors.Is(err, kind) })
 }

@@ -30,6 +30,11 @@ var (
 	ErrOutdated = fmt.Errorf("%w: its state has the format of an earlier release", ErrOutsider)
 	// ErrEvicts means that it may evict keys that have no TTL.
 	ErrEvicts = errors.New("it may evict any key, and with it the locks, their tokens and the jobs' records")
+	// ErrNoIdentity means that nothing would show that it has restarted or failed over.
+	ErrNoIdentity = errors.New("INFO shows neither its run id nor a replication id, so a restart could go unseen and give a lock two holders: " +
+		"add +info to the user's ACL, or accept that risk with WithoutMembership or --without-membership")
+	// ErrActiveReplica means that it takes writes, and so do the servers that it replicates with.
+	ErrActiveReplica = errors.New("it is one of several servers that all take writes, so each could grant the same lock: use a server with one primary")
 	// ErrLayout means that the masters have the prefix in the other key layout.
 	ErrLayout = errors.New("the prefix has another key layout on these masters")
 	// ErrSize means that the client lists fewer masters than the group has.
@@ -59,6 +64,10 @@ func (e *StepError) Unwrap() error { return e.Err }
 func translate(err error) error {
 	code, detail, _ := strings.Cut(strings.TrimPrefix(err.Error(), "ERR "), " ")
 	switch code {
+	case "RFBLIND":
+		return ErrNoIdentity
+	case "RFROLE":
+		return fmt.Errorf("%w (its role is %s)", ErrActiveReplica, detail)
 	case "RFEVICTS":
 		return fmt.Errorf("%w: its maxmemory-policy is %s, and must be noeviction or a volatile one, such as volatile-lru", ErrEvicts, detail)
 	case "RFFORMAT":
@@ -84,7 +93,7 @@ func Answered(err error) bool {
 	if _, replied := errors.AsType[redis.Error](err); replied {
 		return true
 	}
-	for _, reply := range []error{ErrFormat, ErrOutdated, ErrEvicts, ErrSize, ErrRefusesWrites, ErrStranger, ErrMoved, ErrBusy} {
+	for _, reply := range []error{ErrFormat, ErrOutdated, ErrEvicts, ErrNoIdentity, ErrActiveReplica, ErrSize, ErrRefusesWrites, ErrStranger, ErrMoved, ErrBusy} {
 		if errors.Is(err, reply) {
 			return true
 		}

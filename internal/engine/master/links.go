@@ -27,6 +27,7 @@ type Config struct {
 	ClientID    string
 	Membership  bool
 	Existing    bool // the group is never new
+	NewServers  bool // it is known to be new, if its masters are blank
 	// RecoveryWait, unless it is 0, replaces quorum.DefaultRecoveryWait.
 	RecoveryWait time.Duration
 	// Shown has the masters' names for people, where those differ from the names that NameAll gave.
@@ -90,6 +91,10 @@ func (g *Links) Electorate() Electorate { return *g.view.electorate.Load() }
 // Stands reports whether votes, cast since e, may be counted together: nothing
 // that any reply has shown since then takes a vote from one of them.
 func (g *Links) Stands(e Electorate, votes quorum.Set) bool { return g.view.stands(e, votes) }
+
+// Confirmed returns the latest time from which a majority has shown that it
+// stands as it did at e, counted from the send of each call. It is zero if none has.
+func (g *Links) Confirmed(e Electorate) time.Time { return g.view.confirmed(e) }
 
 // Paused reports whether a resize kept the group from renewing leases when it was last heard of.
 func (g *Links) Paused() bool { return g.view.paused.Load() }

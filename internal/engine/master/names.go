@@ -31,7 +31,10 @@ func NameAll(clients []redis.UniversalClient) ([]string, error) {
 			return nil, fmt.Errorf("master %d is nil", i+1)
 		}
 		name := placeName(i)
-		switch client := client.(type) {
+		if err := checkKind(name, client); err != nil {
+			return nil, err
+		}
+		switch client := underlying(client).(type) {
 		case *redis.Client:
 			const sentinelPlaceholder = "FailoverClient"
 			if addr := client.Options().Addr; addr != sentinelPlaceholder {
@@ -40,8 +43,6 @@ func NameAll(clients []redis.UniversalClient) ([]string, error) {
 		case *redis.ClusterClient:
 			// One that routes reads behind Sentinel has no addresses.
 			name = cmp.Or(strings.Join(client.Options().Addrs, "+"), name)
-		case *redis.Ring, *redis.MultiDBClient:
-			return nil, fmt.Errorf("%s is a %T, which moves keys between servers and so can give a lock two holders: list each server as a master of its own", name, client)
 		}
 		if slices.Contains(names[:i], name) || (value.Comparable() && slices.Contains(clients[:i], client)) {
 			return nil, fmt.Errorf("master %s is listed twice: a duplicate is not an independent master", name)

@@ -30,7 +30,8 @@ const (
 
 // route is one go-redis client that leads to the master.
 type route struct {
-	client redis.UniversalClient
+	// kind is client, or the go-redis client inside it.
+	client, kind redis.UniversalClient
 	// steps holds an item for each step under way, by its purpose.
 	steps [purposes]chan struct{}
 	// stepsAnswered counts the steps that the master has answered on it.
@@ -48,7 +49,7 @@ type route struct {
 }
 
 func newRoute(client redis.UniversalClient) *route {
-	r := &route{client: client}
+	r := &route{client: client, kind: underlying(client)}
 	for p := range r.steps {
 		r.steps[p] = make(chan struct{}, maxSteps)
 	}
@@ -124,6 +125,11 @@ func (rs *routes) current() *route {
 	return rs.given
 }
 
+// isFresh reports whether every connection of r was dialled within age.
+func (rs *routes) isFresh(r *route, age time.Duration) bool {
+	return r != rs.given && time.Since(r.made) < age
+}
+
 // goRound leaves old for new connections. With a Cluster they lead to address,
 // or if that is empty to another node, which says where the group is now.
 func (rs *routes) goRound(ctx context.Context, old *route, moved bool, address string) {
@@ -131,7 +137,7 @@ func (rs *routes) goRound(ctx context.Context, old *route, moved bool, address s
 		return
 	}
 	var options *redis.Options
-	switch client := rs.given.client.(type) {
+	switch client := rs.given.kind.(type) {
 	case *redis.Client:
 		options = client.Options()
 	case *redis.ClusterClient:
@@ -182,7 +188,13 @@ func newDetour(o *redis.Options, address string) *redis.Client {
 	if address == "" {
 		address = o.Addr
 	}
+	// A client that sets no deadlines may have connections that refuse them. Its options have -1 for the -2 that it was given.
+	var timeout time.Duration
+	if o.ReadTimeout < 0 {
+		timeout = -2
+	}
 	return redis.NewClient(&redis.Options{
+		ReadTimeout: timeout, WriteTimeout: timeout,
 		Network: o.Network, Addr: address, Dialer: o.Dialer, DialTimeout: o.DialTimeout, TLSConfig: o.TLSConfig,
 		OnConnect: o.OnConnect, Protocol: o.Protocol, ClientName: o.ClientName, DB: o.DB,
 		Username: o.Username, Password: o.Password, AuthEmptyPassword: o.AuthEmptyPassword, CredentialsProvider: o.CredentialsProvider,
@@ -227,7 +239,7 @@ func (rs *routes) failed(ctx context.Context, r *route, err error) {
 		// A detour that does not work either is no use, and the user's client may have a way in that it lacks.
 		rs.replace(r, nil)
 	}
-	if cluster, ok := rs.given.client.(*redis.ClusterClient); ok && !errors.Is(err, ErrMoved) && !errors.Is(err, ErrBusy) {
+	if cluster, ok := rs.given.kind.(*redis.ClusterClient); ok && !errors.Is(err, ErrMoved) && !errors.Is(err, ErrBusy) {
 		cluster.ReloadState(context.WithoutCancel(ctx))
 	}
 }

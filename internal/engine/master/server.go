@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/script"
 )
 
@@ -20,18 +23,22 @@ const mostCalls = 16
 // errReidentified asks for a call to be made again.
 var errReidentified = errors.New("its identity was read anew")
 
+// errOldConnection asks the same, on a new connection.
+var errOldConnection = errors.New("it lacks a replica that may have been promoted, so only a reply on a new connection counts")
+
 // server runs scripts on one master.
 type server struct {
 	routes
 	// greet makes a call that changes nothing, to try a route with.
 	greet func(*route)
-	// identity is nil while scripts read INFO themselves. If they cannot, it is
-	// what INFO shows outside a script, which may be nothing.
+	// identity is nil while scripts read INFO themselves. If they cannot, it is what INFO shows outside a script.
 	identity atomic.Pointer[string]
+	// doubted says that the server may be an old primary, so that each call needs a connection that was just dialled.
+	doubted atomic.Bool
 }
 
 func newServer(client redis.UniversalClient, stateKey string) *server {
-	if plain, ok := client.(*redis.Client); ok && plain.Options().ReadTimeout <= 0 {
+	if plain, ok := client.(*redis.Client); ok && plain.Options().ReadTimeout == 0 {
 		// Without a timeout, a dead connection would keep its goroutine for ever.
 		client = plain.WithTimeout(time.Minute)
 	}
@@ -45,6 +52,8 @@ type answer struct {
 	script.Reply
 	// refusal is why the master refuses writes.
 	refusal error
+	// fresh says that the call went on a connection that was within quorum.ConnectionLifetime.
+	fresh bool
 }
 
 // run is the identity of the server that answered, if the reply shows one.
@@ -63,8 +72,13 @@ func (sentOnce) NoRetry() bool { return true }
 // cuts the call short if that route is our own.
 func (s *server) run(ctx context.Context, command script.Command, giveUpAt time.Time) (answer, error) {
 	for followed := false; ; followed = true {
+		if r := s.current(); s.doubted.Load() && !s.isFresh(r, quorum.ConnectionLifetime*3/4) {
+			s.goRound(ctx, r, true, "")
+		}
 		r := s.enter()
+		fresh := s.isFresh(r, quorum.ConnectionLifetime)
 		a, err := s.runOn(ctx, r, command, giveUpAt)
+		a.fresh = fresh
 		s.leave(r)
 		if r == s.given {
 			return a, err
@@ -117,16 +131,17 @@ func (s *server) evaluate(ctx context.Context, r *route, command script.Command)
 		value, err = s.send(ctx, r, command.BySource(shown), identity)
 	}
 	if err != nil {
-		return a, translate(err)
+		if err = translate(err); identity == nil && errors.Is(err, ErrNoIdentity) {
+			// Some servers allow INFO only outside a script. This fails too, but may ask for the call to be made again.
+			err = s.identify(ctx, r, nil, &noIdentity)
+		}
+		return a, err
 	}
 	if a.Reply, err = command.ParseReply(value); err != nil {
 		return a, err
 	}
 	if a.Refusal != "" {
 		a.refusal = Explain(fmt.Errorf("%w: %s", ErrRefusesWrites, a.Refusal))
-	}
-	if identity == nil && strings.HasPrefix(a.Presence, " ") {
-		return a, s.identify(ctx, r, nil, new(string))
 	}
 	return a, nil
 }
@@ -135,7 +150,7 @@ func (s *server) send(ctx context.Context, r *route, words []any, identity *stri
 	cmd := redis.NewCmd(ctx, words...)
 	cmd.SetFirstKeyPos(script.FirstKey)
 	var err error
-	if identity == nil || *identity == "" {
+	if identity == nil {
 		err = r.client.Process(ctx, sentOnce{cmd})
 	} else {
 		err = s.identify(ctx, r, cmd, identity)
@@ -148,7 +163,7 @@ func (s *server) send(ctx context.Context, r *route, words []any, identity *stri
 
 // node is the one server behind r that has the group.
 func (s *server) node(ctx context.Context, r *route) (redis.UniversalClient, error) {
-	if cluster, ok := r.client.(*redis.ClusterClient); ok {
+	if cluster, ok := r.kind.(*redis.ClusterClient); ok {
 		return cluster.MasterForKey(ctx, s.stateKey)
 	}
 	return r.client, nil
@@ -156,6 +171,9 @@ func (s *server) node(ctx context.Context, r *route) (redis.UniversalClient, err
 
 // identityFields are the lines of INFO that the scripts read.
 var identityFields = []string{"redis_version", "run_id", "role", "master_replid", "master_replid2", "maxmemory", "maxmemory_policy"}
+
+// replicaLine finds the lag of a replica in INFO. state.lua asks only whether that is below 3.
+var replicaLine = regexp.MustCompile(`^slave\d+:.*state=online.*lag=(\d+)`)
 
 // identify reads INFO on the same connection as cmd, and after it. If that
 // shows another server than cmd was told of, its reply must not be used.
@@ -182,10 +200,16 @@ func (s *server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed
 	for line := range strings.Lines(sections[0].Val() + sections[1].Val() + sections[2].Val()) {
 		if field, _, _ := strings.Cut(line, ":"); slices.Contains(identityFields, field) {
 			shown += line
+		} else if replica := replicaLine.FindStringSubmatch(line); replica != nil {
+			// The offset and the exact lag change all the time, and would make each call seem to have reached another server.
+			lag, _ := strconv.Atoi(replica[1])
+			shown += fmt.Sprintf("state=online,lag=%d\r\n", min(lag/3*3, 3))
 		}
 	}
 	if !strings.Contains(shown, "run_id:") && !strings.Contains(shown, "master_replid:") {
-		shown = ""
+		// The next call begins anew, since INFO may be refused only for a moment.
+		s.identity.Store(nil)
+		return ErrNoIdentity
 	}
 	s.identity.Store(&shown)
 	if shown != *assumed {
@@ -197,7 +221,7 @@ func (s *server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed
 // hasGroupAt reports whether any of the state keys shows a past. They may be in different hash slots of a Cluster.
 func (s *server) hasGroupAt(ctx context.Context, keys []string) (bool, error) {
 	client := s.given.client
-	if _, clustered := client.(*redis.ClusterClient); !clustered {
+	if _, clustered := s.given.kind.(*redis.ClusterClient); !clustered {
 		r := s.enter()
 		defer s.leave(r)
 		client = r.client
@@ -216,7 +240,7 @@ func (s *server) hasGroupAt(ctx context.Context, keys []string) (bool, error) {
 
 // mostCalls is how many of its pool's connections a lane may use at once.
 func (s *server) mostCalls() int {
-	if plain, ok := s.given.client.(*redis.Client); ok {
+	if plain, ok := s.given.kind.(*redis.Client); ok {
 		return max(1, min(mostCalls, plain.Options().PoolSize*4/5))
 	}
 	return mostCalls / 2

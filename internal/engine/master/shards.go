@@ -47,7 +47,7 @@ func Layouts(clients []redis.UniversalClient, prefix string, shards int) (usual,
 // primary, when reads are routed, but that client has no addresses.
 func CanHoldOneGroup(clients []redis.UniversalClient) bool {
 	return !slices.ContainsFunc(clients, func(client redis.UniversalClient) bool {
-		cluster, is := client.(*redis.ClusterClient)
+		cluster, is := underlying(client).(*redis.ClusterClient)
 		return is && len(cluster.Options().Addrs) > 0
 	})
 }

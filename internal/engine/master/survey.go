@@ -79,6 +79,7 @@ func (g *Links) report(ctx context.Context, s step) Report {
 	}
 	reply := asFields(a.Results)
 	status.MarkAge, status.Contested, status.Floor, status.Peak = reply.millis(0), reply[1] == "1", reply.number(2), reply.number(3)
+	status.Promoted = reply[5] == "1"
 	return Report{Status: status, Latency: latency, Skew: time.UnixMilli(reply.number(4)).Sub(start.Add(latency / 2))}
 }
 
@@ -110,7 +111,7 @@ func (g *Links) Mark(ctx context.Context, survey quorum.Survey, plan quorum.Plan
 		var told []byte
 		if plan.Past.Roster.Seats != nil {
 			// Marshal cannot fail, since the value has only numbers and strings.
-			told, _ = json.Marshal(quorum.Telling{Past: plan.Past, Named: mark.Named})
+			told, _ = json.Marshal(plan.Telling(mark))
 		}
 		s.args = append(s.args[:3], strconv.Itoa(plan.Seats), itoa(survey.LongestLease().Milliseconds()), itoa(survey.Peak()), string(told), before.StoredTold)
 	}

@@ -28,6 +28,7 @@ func (t transport) Send(c *lane.Call) (reply lane.Reply, failure lane.Failure) {
 		giveUpAt = c.SlowAt
 	}
 	c.Seen = g.view.lastPresence(t.master)
+	sent := time.Now()
 	a, err := s.run(g.ctx, c.Encode(g.caller), giveUpAt)
 	if err == nil {
 		reply.Results, err = c.Decode(a.Reply)
@@ -43,6 +44,14 @@ func (t transport) Send(c *lane.Call) (reply lane.Reply, failure lane.Failure) {
 		reply.Caretaker, damaged, reply.Barred = g.view.observe(t.master, a)
 		if damaged {
 			g.config.OnDamage()
+		}
+		// An old primary cannot tell a promoted replica from a dead one. Only its address can, to whoever dials it (P1).
+		doubted := g.view.isExposed(t.master)
+		if s.doubted.Store(doubted); doubted && !a.fresh {
+			return lane.Reply{}, lane.Failure{Err: errOldConnection}
+		}
+		if reply.Barred == nil {
+			g.view.confirm(t.master, sent)
 		}
 	}
 	return reply, failure

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/script"
@@ -49,15 +50,18 @@ type view struct {
 	electorate atomic.Pointer[Electorate]
 	paused     atomic.Bool
 	twins      atomic.Pointer[error]
+	// anyRepeats is like twins, but also counts masters that have failed since they answered.
+	anyRepeats atomic.Bool
 	allHeard   chan struct{} // closed once every master has answered or failed
 
-	mu        sync.Mutex
-	memory    quorum.Memory
-	texts     []string // of each master's last presence
-	revokedAt []uint64 // the serial from which a master's earlier votes are revoked
-	failures  []error  // of its last call
-	told      []Health
-	seen      quorum.Set
+	mu          sync.Mutex
+	memory      quorum.Memory
+	texts       []string    // of each master's last presence
+	revokedAt   []uint64    // the serial from which a master's earlier votes are revoked
+	confirmedAt []time.Time // when the last call was sent that it answered as a voter
+	failures    []error     // of its last call
+	told        []Health
+	seen        quorum.Set
 }
 
 func newView(config *Config, names []string) *view {
@@ -74,7 +78,12 @@ func newView(config *Config, names []string) *view {
 	}
 	v := &view{
 		config: config, names: names, allHeard: make(chan struct{}), memory: quorum.NewMemory(addresses, config.Existing),
-		texts: make([]string, n), revokedAt: make([]uint64, n), failures: make([]error, n), told: make([]Health, n),
+		texts: make([]string, n), revokedAt: make([]uint64, n), confirmedAt: make([]time.Time, n),
+		failures: make([]error, n), told: make([]Health, n),
+	}
+	v.memory.Names = names
+	if config.NewServers {
+		v.memory.FoundingWait = 0
 	}
 	v.memory.RecoveryWait = cmp.Or(config.RecoveryWait, v.memory.RecoveryWait)
 	v.electorate.Store(&Electorate{Config: quorum.Of(n)})
@@ -94,7 +103,7 @@ func (v *view) parseStatus(text string) (s quorum.Status) {
 func StatusOf(p script.Presence) (s quorum.Status) {
 	s.Run, s.Nonce, s.Stored, s.StoredTold = p.Run, p.Nonce, p.Seating, p.Told
 	s.Standing = max(quorum.Unmarked, quorum.Standing(max(0, slices.Index(standingNames[:], p.Standing))))
-	s.Seats, s.MaxTTL = min(p.Seats, quorum.MaxMasters), p.MaxTTL
+	s.Seats, s.MaxTTL, s.LacksReplica = min(p.Seats, quorum.MaxMasters), p.MaxTTL, p.LacksReplica
 	if json.Unmarshal([]byte(s.Stored), &s.Seating) != nil || !fits(s.Seating.Roster, s.Seating.Next) {
 		s.Seating = quorum.Seating{}
 	}
@@ -132,7 +141,44 @@ func (v *view) observe(master int, a answer) (caretaker, damaged bool, barred er
 		v.update(master, before.Standing == quorum.Member && before.Nonce != v.memory.Last[master].Nonce)
 	}
 	damaged = v.twins.Load() != nil || (v.config.Membership && v.needsRepair(master))
+	if twins := v.twins.Load(); twins != nil && v.twinBefore(master) >= 0 {
+		// The server votes under the first of its names, in every kind of round (P1).
+		return false, damaged, *twins
+	}
 	return v.memory.Membership.Caretakers.Has(master), damaged, v.standing(master)
+}
+
+// isExposed reports whether master is the group's only voter, and lacks a replica that may have taken its place.
+func (v *view) isExposed(master int) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.memory.Last[master].LacksReplica && v.memory.Membership.Config.Seats == 1
+}
+
+func (v *view) confirm(master int, sent time.Time) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if sent.After(v.confirmedAt[master]) {
+		v.confirmedAt[master] = sent
+	}
+}
+
+// confirmed leaves out a master whose votes have been revoked since e. A Recover revokes
+// those of a majority, so none can have ended without the caller's knowledge (P1).
+func (v *view) confirmed(e Electorate) time.Time {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	var times []time.Time
+	for i := range v.memory.Membership.Voters.Each() {
+		if v.revokedAt[i] <= e.serial {
+			times = append(times, v.confirmedAt[i])
+		}
+	}
+	if v.electorate.Load().Config != e.Config || len(times) < e.Majority() || v.anyRepeats.Load() {
+		return time.Time{}
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	return times[len(times)-e.Majority()]
 }
 
 // lastPresence is the text of the presence that master last showed, to its lane or to a step.
@@ -206,6 +252,7 @@ func (v *view) update(master int, restarted bool) {
 // isNew reports whether the group is yet to be founded, or is being founded now.
 func (v *view) isNew() bool {
 	m := &v.memory
+	// The client knows the group's size from the first admission on, while the other founders are still marked.
 	founding := quorum.Where(m.Last, func(p quorum.Presence) bool { return p.Standing == quorum.Marked && p.Seats == 0 })
 	return !m.Existing && (m.Seats == 0 || founding != 0)
 }
@@ -215,27 +262,43 @@ func kindOf(cause error) int {
 	return slices.IndexFunc([]error{nil, ErrOutsider, ErrSpare}, func(kind error) bool { return errors.Is(cause, kind) })
 }
 
+// twinBefore returns an earlier master in the list that is the same server as master, or -1.
+// It leaves out those that have failed, whose addresses may lead elsewhere by now.
+func (v *view) twinBefore(master int) int {
+	for i, other := range v.memory.Last[:master] {
+		if v.memory.Last[master].SameServer(other) && v.failures[master] == nil && v.failures[i] == nil {
+			return i
+		}
+	}
+	return -1
+}
+
 func (v *view) findTwins() {
-	for i, p := range v.memory.Last {
-		for j, other := range v.memory.Last[:i] {
-			// The address of one that has failed may lead elsewhere by now.
-			if p.SameServer(other) && v.failures[i] == nil && v.failures[j] == nil {
-				v.twins.Store(new(fmt.Errorf("masters %s and %s are the same server: list each master once", v.names[j], v.names[i])))
-				return
-			}
+	repeats := quorum.Repeats(v.memory.Last)
+	v.anyRepeats.Store(repeats != 0)
+	for i := range repeats.Each() {
+		if first := v.twinBefore(i); first >= 0 {
+			v.twins.Store(new(fmt.Errorf("masters %s and %s are the same server: list each master once", v.names[first], v.names[i])))
+			return
 		}
 	}
 	v.twins.Store(nil)
 }
 
-// stands reports whether votes, cast since e, may be counted together. It keeps G1: a
-// vote is revoked once any reply has shown that its master was replaced, or its epoch ended.
+// stands reports whether votes, cast since e, may be counted together. It keeps G1: a vote is
+// revoked once any reply has shown that its master was replaced, or its epoch ended. Nor may two
+// of them be of one server, as they can be in the round in which a name first leads to a neighbour.
 func (v *view) stands(e Electorate, votes quorum.Set) bool {
 	now := v.electorate.Load()
-	if now.serial == e.serial {
+	if now.serial == e.serial && !v.anyRepeats.Load() {
 		return true
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return now.Config == e.Config && votes&quorum.Where(v.revokedAt, func(serial uint64) bool { return serial > e.serial }) == 0
+	var voters []quorum.Presence
+	for i := range votes.Each() {
+		voters = append(voters, v.memory.Last[i])
+	}
+	revoked := quorum.Where(v.revokedAt, func(serial uint64) bool { return serial > e.serial })
+	return now.Config == e.Config && votes&revoked == 0 && quorum.Repeats(voters) == 0
 }

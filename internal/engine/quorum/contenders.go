@@ -1,70 +1,61 @@
 package quorum
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
-// contender is one of the groups that a client has evidence of. There are
-// several if an address is mistyped, if founders raced, or if a new group was
-// founded where every trace of the old one was gone.
-type contender struct {
-	Past
-	// seats is how many masters have or had a seat in it, and admitted how many
-	// still have. A spare is neither, so spares cannot outvote a group.
-	seats, admitted int
-	// established says that the client has seen a majority of it vote.
-	established bool
-}
+// A client can have evidence of several groups: if an address is mistyped, if it lists new
+// servers that are in use, or if a client that could not know better has begun a second group.
+// Nothing shows which of them its user means, so nothing here ranks them (G1, G3).
 
-func (c contender) shown() bool { return c.seats >= c.Roster.size().Majority() }
-
-// rank orders contenders. One that shows a majority of its seats beats one that
-// does not. Short of that the client stays with the group that it has used, so
-// that one mistyped address cannot lead it away.
-func (c contender) rank() []int64 {
-	rank := []int64{0, 0, 0, int64(c.seats), c.Roster.Epoch}
-	if c.admitted >= c.Roster.size().Majority() {
-		rank[0] = 1
-	}
-	if c.shown() {
-		rank[1] = int64(c.seats)
-	}
-	if c.established {
-		rank[2] = 1
-	}
-	return rank
-}
-
-// leadingGroup returns all that is known of the client's group. Within one
-// group, the highest epoch wins however few masters show it. tied says that the
-// list has as much of another group, so that neither may be used.
-func leadingGroup(masters []Presence, memory *Memory) (leader Past, tied bool) {
-	var contenders []contender
-	add := func(past Past) {
-		if at := slices.IndexFunc(contenders, func(c contender) bool { return c.Roster.Group == past.Roster.Group }); at >= 0 {
-			contenders[at].Past = contenders[at].merge(past)
+// contenders returns all that is known of each group that the client's list could be meant for.
+// If those are more than one, the client must use none of them.
+func contenders(masters []Presence, memory *Memory) []Past {
+	groups := slices.Clone(memory.Membership.Contenders)
+	for _, p := range masters {
+		past := p.evidence()
+		if at := slices.IndexFunc(groups, func(group Past) bool { return group.Roster.sameGroup(past.Roster) }); at >= 0 {
+			groups[at] = groups[at].merge(past)
 		} else if past.Roster.exists() {
-			contenders = append(contenders, contender{Past: past, established: past.Roster.Group == memory.Established})
+			groups = append(groups, past)
 		}
 	}
-	add(memory.Membership.Past)
-	for _, p := range masters {
-		add(p.evidence())
+	if len(groups) < 2 {
+		return groups
 	}
-	if len(contenders) == 0 {
-		return Past{}, false
-	}
-	for i := range contenders {
-		c := &contenders[i]
-		seated := Where(masters, func(p Presence) bool { return p.Seating.Roster.Group == c.Roster.Group && p.Seating.Seat != NoSeat })
-		c.seats = (seated | Where(masters, func(p Presence) bool { return p.awaitedBy(c.Roster) })).Len()
-		c.admitted = (seated & Where(masters, Presence.hasSeat)).Len()
-	}
-	slices.SortFunc(contenders, func(a, b contender) int {
-		return cmp.Or(slices.Compare(b.rank(), a.rank()), cmp.Compare(a.Roster.Group, b.Roster.Group))
+	// A server that is silent or blank could be of any group.
+	unknown := Where(masters, func(p Presence) bool {
+		return !p.evidence().Roster.exists() && !slices.ContainsFunc(groups, p.isAwaited)
 	})
-	first := contenders[0]
-	tied = slices.ContainsFunc(contenders[1:], func(c contender) bool { return c.shown() && c.seats >= first.seats })
-	return first.countAcceptances(masters), tied
+	var possible, shown []Past
+	for _, group := range groups {
+		showing := Where(masters, func(p Presence) bool { return p.shows(group) })
+		seated := Where(masters, func(p Presence) bool { return p.isAwaited(group) || (p.shows(group) && !p.Seating.Spare) })
+		// A group that is only remembered is gone once all the servers that it was seen on show another.
+		lastSeen := unknown & Where(memory.LastSeating, func(s Seating) bool { return s.Roster.sameGroup(group.Roster) })
+		if showing|seated|lastSeen != 0 && group.isMajority(seated|unknown) {
+			possible = append(possible, group)
+		}
+		if showing != 0 {
+			shown = append(shown, group)
+		}
+	}
+	switch {
+	case len(possible) > 0:
+		return possible
+	case len(shown) > 0:
+		return shown
+	default:
+		return groups
+	}
+}
+
+func (p Presence) shows(group Past) bool { return p.evidence().Roster.sameGroup(group.Roster) }
+
+// isAwaited reports whether the group has a seat for the master, in its roster or in the next, that it has yet to take.
+func (p Presence) isAwaited(group Past) bool {
+	return p.awaitedBy(group.Roster) || (group.Next != nil && p.awaitedBy(group.Next.Roster))
+}
+
+// isMajority reports whether so many servers could be a majority of the group, before its resize or after.
+func (p Past) isMajority(servers Set) bool {
+	return p.Roster.size().IsMajority(servers) || (p.Next != nil && p.Next.Roster.size().IsMajority(servers))
 }

@@ -31,6 +31,8 @@ type Presence struct {
 	Seats int
 	// MaxTTL is the longest lease that it knows of.
 	MaxTTL time.Duration
+	// LacksReplica says that fewer replicas follow it than did within the last hour. One may have been promoted.
+	LacksReplica bool
 	// Seating may be left from an earlier stay.
 	Seating Seating
 	// Told is what the client that marked it knew of the group.
@@ -76,6 +78,8 @@ type Telling struct {
 	Past
 	// Named says that the client was sure of the master as one of the group's servers.
 	Named bool `json:"named,omitempty"`
+	// Replaced says that the master has been found alive while another server had its seat.
+	Replaced bool `json:"replaced,omitempty"`
 }
 
 // names reports whether the client knew the master for one of roster's servers.

@@ -1,5 +1,10 @@
 package quorum
 
+import (
+	"cmp"
+	"slices"
+)
+
 // Membership is the group, as far as some replies and a client's memory show.
 type Membership struct {
 	// Config is the size by which votes are counted.
@@ -12,9 +17,12 @@ type Membership struct {
 	// lock, but they do renew and restore old ones. If they are a majority, no rival can
 	// win, so a renewal that a majority of them accepts keeps its lease valid.
 	Caretakers Set
-	// Strangers belong to another group. Tied says that the list has as much of that group as of this one.
+	// Strangers belong to another group.
 	Strangers Set
-	Tied      bool
+	// Contenders are the groups that the list could be meant for. Tied says that those are several, so that
+	// no master votes. Past is then the one with the latest epoch, on which only a forced recovery acts.
+	Contenders []Past
+	Tied       bool
 	// Outgrown says that a live master shows the group to have more seats than the list has servers.
 	Outgrown bool
 
@@ -29,7 +37,10 @@ type Membership struct {
 // order of the list, and not on how many servers agree.
 func Assess(masters []Presence, memory *Memory) Membership {
 	m := Membership{Config: Of(len(masters))}
-	m.Past, m.Tied = leadingGroup(masters, memory)
+	m.Contenders = contenders(masters, memory)
+	if m.Tied = len(m.Contenders) > 1; len(m.Contenders) > 0 {
+		m.Past = slices.MaxFunc(m.Contenders, func(a, b Past) int { return cmp.Compare(a.Roster.Epoch, b.Roster.Epoch) }).countAcceptances(masters)
+	}
 	roster := m.Roster
 	if !roster.exists() {
 		roster.Seats = make([]Occupant, sizeWithoutRoster(masters, memory))
@@ -40,7 +51,7 @@ func Assess(masters []Presence, memory *Memory) Membership {
 	}
 	for i, p := range masters {
 		switch theirs := p.evidence().Roster; {
-		case theirs.exists() && theirs.Group != roster.Group && !p.awaitedBy(roster):
+		case theirs.exists() && !theirs.sameGroup(roster) && !p.awaitedBy(roster):
 			m.Strangers |= Only(i)
 		case m.Tied || !p.admitted():
 		case !roster.exists():

@@ -8,8 +8,6 @@ import (
 // Memory is what a client has seen of its group. It outlasts the masters' data.
 type Memory struct {
 	Membership Membership
-	// Established is the id of the last group of which a majority was seen voting.
-	Established string
 	// Seats is the size of the group, or 0 if no master has ever shown a past.
 	Seats int
 	// MaxTTL is the longest lease, and Peak the highest token.
@@ -17,6 +15,8 @@ type Memory struct {
 	Peak   int64
 	// Existing says that the user knows that the group is not new.
 	Existing bool
+	// FoundingWait is how long blank masters wait for a holder to show that they are not new.
+	FoundingWait time.Duration
 	// RecoveryWait caps the wait of a Recover that this client finishes.
 	RecoveryWait time.Duration
 
@@ -25,17 +25,17 @@ type Memory struct {
 	// Last is its latest reply, and LastSeating the latest that had a seating.
 	Last        []Presence
 	LastSeating []Seating
-	// Runs is its run when it last voted, or else when it first answered.
-	Runs      []string
-	Addresses []uint32
+	Addresses   []uint32
+	// Names is what people call it.
+	Names []string
 }
 
 // NewMemory is the memory of a client that has heard nothing. A master whose address is not known has the empty one.
 func NewMemory(addresses []string, existing bool) Memory {
 	n := len(addresses)
 	m := Memory{
-		Membership: Membership{Config: Of(n)}, Existing: existing, RecoveryWait: DefaultRecoveryWait,
-		Last: make([]Presence, n), LastSeating: make([]Seating, n), Runs: make([]string, n),
+		Membership: Membership{Config: Of(n)}, Existing: existing, FoundingWait: FoundingWait, RecoveryWait: DefaultRecoveryWait,
+		Last: make([]Presence, n), LastSeating: make([]Seating, n), Names: addresses,
 	}
 	for _, address := range addresses {
 		m.Addresses = append(m.Addresses, AddressHint(address))
@@ -46,7 +46,7 @@ func NewMemory(addresses []string, existing bool) Memory {
 // Clone returns a copy that later observations do not change.
 func (m *Memory) Clone() Memory {
 	clone := *m
-	clone.Last, clone.LastSeating, clone.Runs = slices.Clone(m.Last), slices.Clone(m.LastSeating), slices.Clone(m.Runs)
+	clone.Last, clone.LastSeating = slices.Clone(m.Last), slices.Clone(m.LastSeating)
 	return clone
 }
 
@@ -61,17 +61,14 @@ func (m *Memory) Observe(master int, p Presence) (revoked Set) {
 		// Whoever accepted a resize has rejoined since, so it can no longer be chosen.
 		now.Next = nil
 	}
-	if now.Config.IsMajority(now.Voters) {
-		m.Established = now.Roster.Group
+	if len(now.Contenders) == 1 {
+		now.Contenders[0] = now.Past
 	}
 	if p.Seats > 0 && !now.Strangers.Has(master) {
 		m.Seats, m.MaxTTL = now.Config.Seats, max(m.MaxTTL, p.MaxTTL)
 	}
 	if p.Seating.Roster.exists() && p.Seating.Roster.Epoch >= m.LastSeating[master].Roster.Epoch {
 		m.LastSeating[master] = p.Seating
-	}
-	if now.Voters.Has(master) || previous.Standing == Unheard {
-		m.Runs[master] = p.Run
 	}
 	// The master that has answered may be a voter both before and now, but in
 	// another stay or epoch. Any other that an epoch leaves behind is no voter now.
@@ -80,9 +77,4 @@ func (m *Memory) Observe(master int, p Presence) (revoked Set) {
 		revoked |= before.Voters & Only(master)
 	}
 	return revoked
-}
-
-// flushed reports whether a master was emptied without a restart, as tests do between cases.
-func (m *Memory) flushed(master int, s Status) bool {
-	return !m.Existing && s.Outsider() && s.Seats == 0 && m.Runs[master] != "" && m.Runs[master] == s.Run
 }

@@ -1,15 +1,26 @@
 package quorum
 
+import "time"
+
+// FoundingWait is how long blank masters wait before they become a new group. A live
+// holder notices within a heartbeat that they are blank, and tells them that they have a past.
+const FoundingWait = 3 * time.Second
+
 // found starts a new group on a majority of blank masters.
 //
-// It grants at once, which is safe only where no group has been. It keeps G3 by asking that
-// no master shows a past, the client remembers none, and no master refuses to say. That is
-// all that a client can know: a group whose every trace is erased or silent passes for none,
+// It grants after a short wait, which is safe only where no group has been. It keeps G3 by asking that
+// no master shows a past, the client remembers none, and no master refuses to say. A new server and one
+// that has lost everything look alike, so it keeps P1 by that wait, in which any client that remembers the group
+// turns the founding into a Recover. A group whose every trace is erased or silent passes for none,
 // unless the user has said with WithExistingGroup that there is one.
 func (p planner) found() (Plan, bool) {
 	refused := p.where(func(s Status) bool { return s.Refused })
 	if p.Used() || !p.Config.IsMajority(p.Marked()) || (refused != 0 && !p.force) {
 		return Plan{}, false
+	}
+	// The masters that have waited speak for the rest, since a holder has to reach one of every majority.
+	if _, left := p.ripe(p.Marked(), p.memory.FoundingWait, p.Config.Majority()); left > 0 && p.memory.FoundingWait > 0 {
+		return Plan{Case: Found, Wait: left}, true
 	}
 	return p.begin(Plan{Case: Found, Targets: p.Marked()}, p.present, 0), true
 }

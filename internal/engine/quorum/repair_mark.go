@@ -1,14 +1,5 @@
 package quorum
 
-import (
-	"slices"
-	"time"
-)
-
-// flushGrace is how long a flush of every master may take. Until then a flushed
-// master is not told of the past, which would turn the Found into a Recover.
-const flushGrace = time.Second
-
 // Marking is what a plan does to one master that it marks.
 type Marking struct {
 	Master int
@@ -19,8 +10,13 @@ type Marking struct {
 	Forget bool
 	// Tell writes the plan's Past to it, for clients that have no memory.
 	Tell bool
-	// Named tells it that it is surely one of that group's servers.
-	Named bool
+	// Named and Replaced are told too.
+	Named, Replaced bool
+}
+
+// Telling is what the marking writes to its master, if it tells.
+func (plan Plan) Telling(mark Marking) Telling {
+	return Telling{Past: plan.Past, Named: mark.Named, Replaced: mark.Replaced}
 }
 
 // mark begins a new stay on each master that needs one.
@@ -33,23 +29,22 @@ func (p planner) mark() (Plan, bool) {
 	used, demoted := p.Used(), p.needNewStay()
 	for i := range p.Answered().Each() {
 		s := p.Statuses[i]
-		tell := used && (!p.memory.flushed(i, s) || (s.Standing == Marked && s.MarkAge >= flushGrace))
 		sure := p.Roster.exists() && p.goal().sure().Has(i)
+		marking := Marking{Master: i, Tell: used, Named: sure, Replaced: s.Told.Replaced}
 		untold := s.Seats == 0 || s.MaxTTL < p.memory.MaxTTL || (p.Roster.exists() && !s.Told.covers(p.Past)) || (sure && !s.Told.Named)
 		switch {
 		case p.Strangers.Has(i):
-			if p.force || (p.Config.Blocks(p.Voters) && p.wasOurs(i)) || p.bothHaveStopped(i) {
+			if p.force || p.isLeftOver(i) {
 				plan.Marks = append(plan.Marks, Marking{Master: i, Demote: true, Forget: true, Tell: true})
 			}
 		case demoted.Has(i):
 			// A live master whose seat has a later occupant has a rival that this list does not reach.
-			contested := s.Standing == Member && s.hasSeat() && s.Seating.Roster.sameEpoch(p.Roster) && p.Next == nil
-			plan.Marks = append(plan.Marks, Marking{Master: i, Demote: true, Contested: contested, Tell: true, Named: sure})
-		case s.Standing == Unmarked, s.Standing == Marked && tell && untold:
-			plan.Marks = append(plan.Marks, Marking{Master: i, Tell: tell, Named: sure})
-		case s.Standing == Marked && s.MarkAge < 0:
-			// The master's clock was set back, and its wait begins again.
-			plan.Marks = append(plan.Marks, Marking{Master: i, Tell: tell, Named: sure})
+			contested := !p.Tied && s.Standing == Member && s.hasSeat() && s.Seating.Roster.sameEpoch(p.Roster) && p.Next == nil
+			marking.Demote, marking.Contested, marking.Replaced = true, contested, contested
+			plan.Marks = append(plan.Marks, marking)
+		// A mark's age is negative if the master's clock was set back, and its wait then begins again.
+		case s.Standing == Unmarked, s.Standing == Marked && ((used && untold) || s.MarkAge < 0):
+			plan.Marks = append(plan.Marks, marking)
 		}
 	}
 	return plan, len(plan.Marks) > 0
@@ -59,7 +54,10 @@ func (p planner) mark() (Plan, bool) {
 func (p planner) needNewStay() Set {
 	inStay := p.Usable() &^ p.where(Status.Outsider)
 	switch {
-	case !p.Roster.exists() || p.Tied || p.listIsShort():
+	case p.Tied:
+		// Only a forced recovery comes here. It stops both groups, so that its Recover waits for the leases of both.
+		return inStay
+	case !p.Roster.exists() || p.listIsShort():
 		return 0
 	case p.Next == nil:
 		return inStay & p.present.named &^ p.Voters &^ p.awaitedBy(p.Roster)
@@ -72,30 +70,12 @@ func (p planner) needNewStay() Set {
 	}
 }
 
-// wasOurs tells what is left of an earlier group on these addresses from a
-// mistyped address that leads to another group's master.
-// Where the addresses do not say, it takes a server with no vote whose group is older.
-func (s Survey) wasOurs(master int) bool {
-	status := s.Statuses[master]
-	roster := status.evidence().Roster
-	leftOver := status.Outsider() && roster.Epoch < s.Roster.Epoch && s.present.named.Has(master) && !s.Roster.knowsAny(s.memory.Addresses)
-	return len(roster.Seats) == s.Config.Seats && (s.Config.IsMajority(s.listedSeats(roster)) || leftOver)
-}
-
-// listedSeats is the seats of roster whose addresses are in the client's list.
-func (s Survey) listedSeats(roster Roster) Set {
-	return Where(roster.Seats, func(o Occupant) bool { return o.Address != 0 && slices.Contains(s.memory.Addresses, o.Address) })
-}
-
-// bothHaveStopped reports whether a stranger's group and ours were on the same
-// servers one after the other, and every server has since lost its vote. Neither
-// group grants, and the Recover that follows waits for the longest lease of both.
-func (s Survey) bothHaveStopped(master int) bool {
-	theirs := s.Statuses[master].evidence()
-	sameServers := func(past Past) bool {
-		return past.Next == nil && len(past.Roster.Seats) == s.Config.Listed && s.listedSeats(past.Roster) == s.Config.All()
-	}
-	return s.Answered()&s.where(Status.Outsider) == s.Config.All() && sameServers(theirs) && sameServers(s.Past)
+// isLeftOver reports whether a stranger's group can never have a majority again, since most
+// of the servers that it names by address now vote in ours. Any other is not ours to take.
+func (s Survey) isLeftOver(master int) bool {
+	theirs := s.Statuses[master].evidence().Roster
+	taken := s.Voters & Where(s.memory.Addresses, func(address uint32) bool { return theirs.seatAt(address) != NoSeat })
+	return theirs.size().Blocks(taken)
 }
 
 // marked is the status that a master of survey has after a marking, which gives it nonce if it needs one.
@@ -109,7 +89,7 @@ func (plan Plan) marked(mark Marking, survey Survey, nonce string) Status {
 		s.Seating = Seating{}
 	}
 	if mark.Tell {
-		s.Told, s.Seats, s.MaxTTL = Telling{Past: plan.Past, Named: mark.Named}, plan.Seats, survey.LongestLease()
+		s.Told, s.Seats, s.MaxTTL = plan.Telling(mark), plan.Seats, survey.LongestLease()
 	}
 	return s
 }

@@ -6,6 +6,21 @@ import "time"
 // forgotten leases to run out, unless the client has a cap of its own.
 const DefaultRecoveryWait = time.Minute
 
+// SilenceLimit is how long a holder keeps its lock while no majority confirms its
+// stay, whatever its lease. That is why a Recover need wait no longer (P1).
+func SilenceLimit(recoveryWait time.Duration) time.Duration {
+	return max(DefaultRecoveryWait, recoveryWait)
+}
+
+const (
+	// ConnectionLifetime is how long after it was dialled a connection's replies count, while
+	// the only master lacks a replica. The address then says who is the primary, which the old one cannot know.
+	ConnectionLifetime = 2 * time.Second
+	// OldPrimaryLifetime is how long after a promotion the old primary's replies may still count. It takes a replica that has
+	// fallen silent for missing within 4 s, and a client asks it about that within a heartbeat. That outlasts ConnectionLifetime.
+	OldPrimaryLifetime = 5 * time.Second
+)
+
 // recover restarts a group whose majority has lost its data, with the same id, size and servers.
 //
 // It keeps P1 by waiting. From the moment that a majority of the servers that
@@ -33,9 +48,7 @@ func (p planner) recover() (Plan, bool) {
 	plan := Plan{Case: Recover, Sources: (p.present.named | on.named) & p.Usable()}
 	// A spare's locks are older than any that the voters had, but its job records may be all that is left.
 	plan.Archives = p.Usable() &^ plan.Sources
-	// The cap gives P1 up for a holder that is not back in time. It never goes below
-	// VoteLifetime, so no forgotten vote can still be counted (P2).
-	wait := max(VoteLifetime, min(p.LongestLease(), p.memory.RecoveryWait))
+	wait := p.recoveryPause()
 	for _, stopped := range out {
 		size, marked := stopped.roster.size(), p.Marked()&stopped.sure()
 		if !size.IsMajority(marked) {
@@ -48,6 +61,21 @@ func (p planner) recover() (Plan, bool) {
 		return Plan{Case: Recover, Wait: plan.Wait}, true
 	}
 	return p.begin(plan, on, p.Voters&on.named), true
+}
+
+// recoveryPause is how long the marked masters of a Recover wait. It never goes below
+// VoteLifetime, so no forgotten vote can still be counted (P2).
+func (s Survey) recoveryPause() time.Duration {
+	pause := min(s.LongestLease(), SilenceLimit(s.memory.RecoveryWait))
+	if s.Config.Seats == 1 && s.where(func(status Status) bool { return status.Promoted })&s.goal().named != 0 {
+		// With several masters, the others revoke an old primary's votes. Alone, it goes on granting for a moment.
+		pause += OldPrimaryLifetime
+	}
+	if s.memory.RecoveryWait < DefaultRecoveryWait {
+		// This gives P1 up for a holder that is not back in time.
+		pause = min(pause, s.memory.RecoveryWait)
+	}
+	return max(VoteLifetime, pause)
 }
 
 func (s Survey) showsOtherFormat() bool {

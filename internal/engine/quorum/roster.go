@@ -43,8 +43,6 @@ type Lineup struct {
 	Since int64 `json:"since,omitempty"`
 	// Before is the number of seats until then.
 	Before int `json:"before,omitempty"`
-	// Moved says that a resize has left a listed server out at some time.
-	Moved bool `json:"moved,omitempty"`
 	// Retired has the address hints of the servers that resizes have left out, oldest first.
 	Retired []uint32 `json:"retired,omitempty"`
 }
@@ -90,6 +88,16 @@ func (r Roster) Beginning() Beginning {
 	default:
 		return FoundedOrRecovered
 	}
+}
+
+// sameGroup reports whether one of the two rosters follows from the other. Two with one id do not if the servers
+// that a resize left have begun an epoch after it, as they do for a client that cannot know of the resize.
+func (r Roster) sameGroup(other Roster) bool {
+	earlier, later := r, other
+	if other.Since < r.Since {
+		earlier, later = other, r
+	}
+	return r.exists() && r.Group == other.Group && (r.Since == other.Since || r.Epoch == other.Epoch || earlier.Epoch < later.Since)
 }
 
 func (r Roster) sameEpoch(other Roster) bool {

@@ -16,7 +16,7 @@ const (
 	Unrecognised
 	// OtherFormat means that all that shows a group is in a format that the client cannot use.
 	OtherFormat
-	// TwoGroups means that the list has as much of another group.
+	// TwoGroups means that the list could be meant for either of two groups.
 	TwoGroups
 	// Twins means that two of the listed addresses lead to one server.
 	Twins
@@ -46,12 +46,13 @@ func (p planner) halt() (Plan, bool) {
 	}
 }
 
-// Twins is the masters that are the same server as another.
-func (s Survey) Twins() Set {
-	return s.where(func(status Status) bool {
-		return s.where(func(other Status) bool { return status.SameServer(other.Presence) }).Len() > 1
-	})
+// Repeats is the masters that are the same server as another.
+func Repeats(masters []Presence) Set {
+	return Where(masters, func(p Presence) bool { return Where(masters, p.SameServer).Len() > 1 })
 }
+
+// Twins is the Repeats of the survey.
+func (s Survey) Twins() Set { return Repeats(presencesOf(s.Statuses)) }
 
 func (p planner) listIsShort() bool { return len(p.goal().roster.Seats) > p.Config.Listed }
 

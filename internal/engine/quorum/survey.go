@@ -3,6 +3,7 @@ package quorum
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,6 +21,8 @@ type Status struct {
 	MarkAge time.Duration
 	// Contested says that it was marked because a master outside this list took its seat.
 	Contested bool
+	// Promoted says that it has been a replica, so that an old primary may still be serving.
+	Promoted bool
 	// OtherLayout says that it has the same prefix in the other key layout.
 	OtherLayout bool
 	// Floor lies under all its counters.
@@ -41,15 +44,7 @@ type Survey struct {
 // NewSurvey assesses statuses.
 func NewSurvey(statuses []Status, memory Memory) Survey {
 	s := Survey{Statuses: statuses, memory: memory}
-	if !s.Used() {
-		// If the client knew a group, every master of it has been flushed.
-		memory.Membership, memory.Seats = Membership{}, 0
-	}
-	presences := make([]Presence, len(statuses))
-	for i, status := range statuses {
-		presences[i] = status.Presence
-	}
-	s.Membership = Assess(presences, &memory)
+	s.Membership = Assess(presencesOf(statuses), &memory)
 	if s.Sealed == 0 && s.Config.Blocks(s.Voters) {
 		// Every majority has one of these voters in it, so no resize is chosen.
 		s.Next = nil
@@ -57,7 +52,29 @@ func NewSurvey(statuses []Status, memory Memory) Survey {
 	return s
 }
 
+func presencesOf(statuses []Status) []Presence {
+	presences := make([]Presence, len(statuses))
+	for i, status := range statuses {
+		presences[i] = status.Presence
+	}
+	return presences
+}
+
 func (s Survey) where(match func(Status) bool) Set { return Where(s.Statuses, match) }
+
+// NamesOf lists masters for people.
+func (s Survey) NamesOf(masters Set) string {
+	var names []string
+	for i := range masters.Each() {
+		names = append(names, s.memory.Names[i])
+	}
+	return strings.Join(names, ", ")
+}
+
+// Showing is the masters that show group.
+func (s Survey) Showing(group Past) Set {
+	return s.where(func(status Status) bool { return status.shows(group) })
+}
 
 // With is the masters that have this standing.
 func (s Survey) With(standing Standing) Set {
@@ -84,18 +101,8 @@ func (s Survey) showsPast() bool {
 	return s.where(func(status Status) bool { return status.Seats > 0 }) != 0
 }
 
-// Used reports whether anything shows that the group has existed. The client's
-// memory does, unless every master was flushed.
-func (s Survey) Used() bool {
-	if remembered := s.memory.Existing || s.memory.Seats > 0; remembered {
-		for i, status := range s.Statuses {
-			if !s.memory.flushed(i, status) {
-				return true
-			}
-		}
-	}
-	return s.showsPast()
-}
+// Used reports whether anything shows that the group has existed.
+func (s Survey) Used() bool { return s.memory.Existing || s.memory.Seats > 0 || s.showsPast() }
 
 // HasMajorityAmong reports whether the list is long enough for the group, and masters has most of the servers that it names.
 func (s Survey) HasMajorityAmong(masters Set) bool { return s.goal().hasMajorityAmong(masters) }
@@ -156,7 +163,7 @@ func (s Survey) occupants(p placement, members Set) []Occupant {
 	for i := range p.named.Each() {
 		if seat := p.seats[i]; members.Has(i) {
 			occupants[seat] = s.occupant(i)
-		} else {
+		} else if p.sure().Has(i) {
 			occupants[seat].Address = cmp.Or(s.memory.Addresses[i], occupants[seat].Address)
 		}
 	}
@@ -169,7 +176,6 @@ func (s Survey) occupants(p placement, members Set) []Occupant {
 func (s Survey) lineupAfter(epoch int64, stay Set, left ...placement) Lineup {
 	latest := left[len(left)-1].roster
 	retired := slices.Clone(latest.Retired)
-	earlier := len(retired)
 	for _, p := range left {
 		for seat, occupant := range p.roster.Seats {
 			if master := slices.Index(p.seats, seat); master < 0 || !stay.Has(master) {
@@ -180,7 +186,6 @@ func (s Survey) lineupAfter(epoch int64, stay Set, left ...placement) Lineup {
 	for i := range (s.Config.All() &^ stay).Each() {
 		retired = append(retired, s.memory.Addresses[i])
 	}
-	moved := latest.Moved || len(retired) > earlier
 	kept := []uint32{0}
 	for i := range stay.Each() {
 		kept = append(kept, s.memory.Addresses[i])
@@ -193,7 +198,7 @@ func (s Survey) lineupAfter(epoch int64, stay Set, left ...placement) Lineup {
 	}
 	// Every reply carries the roster, so it remembers only the latest.
 	const maxRetired = 16
-	return Lineup{Since: epoch, Before: len(latest.Seats), Moved: moved, Retired: distinct[max(0, len(distinct)-maxRetired):]}
+	return Lineup{Since: epoch, Before: len(latest.Seats), Retired: distinct[max(0, len(distinct)-maxRetired):]}
 }
 
 // nextEpoch is above every epoch that the survey shows. It is also at least the clock, which

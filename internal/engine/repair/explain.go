@@ -1,8 +1,10 @@
 package repair
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/master"
@@ -22,8 +24,20 @@ var stops = map[quorum.Stop]string{
 		"list only the masters that vote and run `redfence status --wait`, or if the list is that already, `redfence recover --force`",
 	quorum.OtherFormat: "the other masters have the group in another format: " +
 		"`redfence doctor` shows which, and whether this client or they must be upgraded",
-	quorum.TwoGroups: "the list has the masters of two groups: check it for a wrong address, or make them one with `redfence recover --force`",
+	quorum.TwoGroups: "the list shows more than one group: correct it, or empty the stray servers and run `redfence status --wait`",
 	quorum.Twins:     "two addresses lead to one server: list each master once, as `redfence doctor` shows",
+}
+
+// reasonFor is the cause of a stop, and what ends it.
+func reasonFor(survey quorum.Survey, stop quorum.Stop) string {
+	if stop != quorum.TwoGroups {
+		return stops[stop]
+	}
+	var groups []string
+	for _, group := range survey.Contenders {
+		groups = append(groups, "one on "+cmp.Or(survey.NamesOf(survey.Showing(group)), "servers that are silent or blank now"))
+	}
+	return stops[stop] + " (" + strings.Join(groups, "; ") + ")"
 }
 
 // errLayout is what a client is told that cannot follow the stored layout.
@@ -61,7 +75,9 @@ func Explain(progress Progress, index int, left time.Duration) error {
 		return err
 	}
 	left = (left + 99*time.Millisecond).Truncate(100 * time.Millisecond)
-	if left > 0 && plan.Case == quorum.Recover {
+	if left > 0 && plan.Case == quorum.Found {
+		err = fmt.Errorf("%w: it is blank, and a new group begins in %v unless a client remembers an earlier one", err, left)
+	} else if left > 0 && plan.Case == quorum.Recover {
 		err = fmt.Errorf("%w: %s, and grants resume in %v", err, lossOf(survey, index), left)
 	} else if left > 0 {
 		err = fmt.Errorf("%w: %s, and it votes again in %v", err, lossOf(survey, index), left)
@@ -76,7 +92,7 @@ func Explain(progress Progress, index int, left time.Duration) error {
 	case status.Contested:
 		return fmt.Errorf("%w: another server took its seat, so check that all clients list the same masters", err)
 	case plan.Case == quorum.Stuck:
-		return fmt.Errorf("%w, but %s", err, stops[plan.Stop])
+		return fmt.Errorf("%w, but %s", err, reasonFor(survey, plan.Stop))
 	case progress.Err != nil && !errors.Is(progress.Err, master.ErrBusy):
 		return fmt.Errorf("%w: %w", err, progress.Err)
 	case survey.Next != nil:

@@ -40,6 +40,7 @@ type Repairer struct {
 	next       chan struct{} // closed when the next pass to start has ended
 	progress   Progress
 	ripeAt     time.Time // when the marked masters have waited long enough
+	foundedAt  time.Time // when the last founding that was seen ends its wait
 	recovering string    // the marks that onRecover was last called for
 }
 
@@ -77,15 +78,18 @@ func (r *Repairer) Ask() {
 	round.Signal(r.demanded)
 }
 
-// Demand repairs for a caller that lacks a quorum, and reports whether it has one now.
+// Demand repairs for a caller that lacks a quorum, and reports whether it has one now. It waits through a founding.
 func (r *Repairer) Demand(ctx context.Context) bool {
 	limit := time.NewTimer(quorum.VoteLifetime)
 	defer limit.Stop()
-	for {
+	for ask, founding := true, false; ; ask = !r.isFounding() {
 		r.mu.Lock()
 		next := r.next
 		r.mu.Unlock()
-		r.Ask()
+		// During a founding's wait the passes come by themselves.
+		if ask {
+			r.Ask()
+		}
 		select {
 		case <-next:
 		case <-limit.C:
@@ -98,11 +102,32 @@ func (r *Repairer) Demand(ctx context.Context) bool {
 		r.mu.Lock()
 		progress := r.progress
 		r.mu.Unlock()
-		if has := progress.hasQuorum(); has || !progress.imminent() {
+		if has := progress.hasQuorum(); has || !(progress.imminent() || progress.founding()) {
 			return has
+		}
+		// Masters that are wiped again and again must not trap the caller, so it gets this time once.
+		if progress.founding() && !founding {
+			founding = true
+			limit.Reset(progress.Plan.Wait + quorum.VoteLifetime)
 		}
 	}
 }
+
+func (r *Repairer) isFounding() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.progress.founding()
+}
+
+// FoundingSince reports whether a founding has kept callers waiting since start.
+func (r *Repairer) FoundingSince(start time.Time) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.foundedAt.After(start)
+}
+
+// founding reports whether blank masters wait to become a new group.
+func (p Progress) founding() bool { return p.Plan.Case == quorum.Found && p.Plan.Wait > 0 }
 
 func (p Progress) hasQuorum() bool {
 	return p.Survey.Voters != 0 && p.Survey.Config.IsMajority(p.Survey.Voters)
@@ -217,6 +242,9 @@ func (r *Repairer) record(ctx context.Context, progress Progress) Progress {
 	fresh := marks != "" && marks != r.recovering
 	if ctx.Err() == nil {
 		r.progress, r.ripeAt, r.recovering = progress, time.Now().Add(progress.Plan.Wait), marks
+		if progress.founding() {
+			r.foundedAt = r.ripeAt
+		}
 	}
 	r.mu.Unlock()
 	if fresh {

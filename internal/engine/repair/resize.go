@@ -39,6 +39,9 @@ func (r *Repairer) CheckResize(ctx context.Context, next quorum.Set) error {
 // obstacle is why a resize to next cannot begin, or nil.
 func (r *Repairer) obstacle(p Progress, next quorum.Set) error {
 	s := p.Survey
+	if s.Tied {
+		return errors.New(reasonFor(s, quorum.TwoGroups))
+	}
 	for i := range (next &^ s.Usable()).Each() {
 		return fmt.Errorf("every new master must answer: %s: %w", r.rounds.Masters.Name(i), Cause(s, i))
 	}

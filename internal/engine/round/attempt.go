@@ -40,6 +40,7 @@ type Grant struct {
 	Rounds   int
 	At       time.Time
 	Validity time.Duration
+	Stay     Stay
 	// Queued says that the caller had to wait for another holder.
 	Queued bool
 }
@@ -138,13 +139,13 @@ func (a *Attempt) Await(ctx context.Context, grace time.Duration) (Grant, error)
 		}
 	}
 	now := time.Now()
-	validity := quorum.Validity(ttl, now.Sub(a.start))
+	validity := quorum.Validity(ttl, Elapsed(a.start, now))
 	switch {
 	case err != nil:
 	case verdict == quorum.Won && validity > 0:
-		return Grant{Claim: a.Op.Claim, Token: a.decision.Token(), Rounds: a.decision.Rounds(), At: now, Validity: validity}, nil
+		return Grant{Claim: a.Op.Claim, Token: a.decision.Token(), Rounds: a.decision.Rounds(), At: now, Validity: validity, Stay: a.stay()}, nil
 	case verdict == quorum.Won:
-		err = g.TooLate(ttl, now.Sub(a.start))
+		err = g.TooLate(ttl, Elapsed(a.start, now))
 	case (verdict == quorum.Refused || verdict == quorum.Doubtful) && !g.IsClosed() && a.check(0) == nil:
 		err = a.refusal(verdict)
 	default:

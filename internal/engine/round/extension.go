@@ -14,8 +14,8 @@ var errOccupied = errors.New("another client has the name there")
 
 // Lease is what an extension tells its news to, on a lane's goroutine.
 type Lease interface {
-	// Lacking says that a member does not have the key. It is told even after
-	// the round is over, and reports whether the lease is lost.
+	// Lacking says that a member does not have the key, or that any master has it forced out. It is told
+	// even after the round is over, and reports whether the lease is lost.
 	Lacking(master int, why script.Absence, config quorum.Config) (lost bool)
 	// Extended says that the round is won, and returns an error if that is too late.
 	Extended(e *Extension) error
@@ -41,7 +41,8 @@ func (g *Asker) NewExtension(lease Lease, op script.Extend) *Extension {
 
 func (e *Extension) onReply(index int, reply script.ExtendReply, err error) {
 	lacks := err == nil && !reply.Holds
-	if lacks && !reply.Restore && !reply.Marked && e.lease.Lacking(index, reply.Absence, e.group.Masters.Electorate().Config) {
+	// The note of a forced release is true on any master, whether or not that may vote.
+	if (reply.Absence == script.Forced || (lacks && !reply.Restore && !reply.Marked)) && e.lease.Lacking(index, reply.Absence, e.group.Masters.Electorate().Config) {
 		return
 	}
 	e.mu.Lock()
@@ -95,6 +96,9 @@ func (e *Extension) Outcome(now time.Time, patience time.Duration) (over bool, e
 	}
 	return true, e.noQuorum()
 }
+
+// Stay is what the extension shows if it is won.
+func (e *Extension) Stay() Stay { return e.stay() }
 
 // Failure names the masters that have not extended the lease so far.
 func (e *Extension) Failure() error { return e.noQuorum() }

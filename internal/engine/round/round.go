@@ -78,6 +78,14 @@ func (r *round) begin(g *Asker, start time.Time) {
 	r.group, r.electorate, r.start = g, g.Masters.Electorate(), start
 }
 
+// Stay says that a majority of an electorate had a lease at some time after Sent.
+type Stay struct {
+	Electorate master.Electorate
+	Sent       time.Time
+}
+
+func (r *round) stay() Stay { return Stay{Electorate: r.electorate, Sent: r.start} }
+
 func (r *round) limit() time.Time { return r.start.Add(quorum.VoteLifetime) }
 
 // wakeUp is pooled: a channel and a timer for each round would be most of what

@@ -50,7 +50,7 @@ func (t *tallied) count(index int, yes bool, err error) bool {
 // or if the answers of a majority still differ after the grace.
 func (t *tallied) win(ctx context.Context, ttl, grace time.Duration) error {
 	verdict := t.await(ctx, t.limit(), grace, nil)
-	switch elapsed := time.Since(t.start); {
+	switch elapsed := Elapsed(t.start, time.Now()); {
 	case verdict == quorum.Won && quorum.Validity(ttl, elapsed) == 0:
 		return t.group.TooLate(ttl, elapsed)
 	case verdict == quorum.Won:
@@ -118,5 +118,5 @@ func (g *Asker) Transfer(ctx context.Context, claim, previous *script.Claim, ttl
 	}
 	// A master that misses the swap must not keep the old id.
 	g.Masters.Send(&script.Release{Request: script.Request{Claim: previous, After: []*script.Claim{claim}, Start: now}, TTL: ttl})
-	return Grant{Claim: claim, Rounds: 1, At: now, Validity: quorum.Validity(ttl, now.Sub(t.start))}, nil
+	return Grant{Claim: claim, Rounds: 1, At: now, Validity: quorum.Validity(ttl, Elapsed(t.start, now)), Stay: t.stay()}, nil
 }

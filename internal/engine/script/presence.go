@@ -15,6 +15,7 @@ type Presence struct {
 	Seats         int
 	MaxTTL        time.Duration
 	Nonce, Stamp  string
+	LacksReplica  bool
 	// Seating and Told are JSON, or empty.
 	Seating, Told string
 }
@@ -33,6 +34,6 @@ func ParsePresence(text string) (p Presence) {
 	}
 	p.Run, p.Standing = word(), word()
 	p.Seats, p.MaxTTL = int(number()), time.Duration(number())*time.Millisecond
-	p.Nonce, p.Stamp, p.Seating, p.Told = word(), word(), word(), word()
+	p.Nonce, p.Stamp, p.LacksReplica, p.Seating, p.Told = word(), word(), word() == "1", word(), word()
 	return p
 }

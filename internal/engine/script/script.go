@@ -37,6 +37,9 @@ func textOf(parts ...string) string {
 }
 
 func programOf(source string) *program {
+	// The scripts work out the names of some keys, all in the hash slot of those that they declare.
+	// Dragonfly allows that only after this first line, which is a comment to other servers.
+	source = "--!df flags=allow-undeclared-keys\n" + source
 	hash := sha1.Sum([]byte(source))
 	return &program{source: source, hash: hex.EncodeToString(hash[:])}
 }

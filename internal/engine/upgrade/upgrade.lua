@@ -11,7 +11,10 @@
 local BETWEEN, RECORD = '1.5', '__redfence__once'
 local FIRST = 7 -- the index in ARGV of a step's first argument
 local millis, server = math.floor(micros() / 1000), info('server')
-local run = info_field(server, 'run_id:') or info_field(info('replication'), 'master_replid:') or ''
+local run = run_of(info_id(info('replication'), 'master_replid:')) or ''
+if run == '' and ARGV[2] ~= '0' then
+  return redis.error_reply('RFBLIND it shows no identity')
+end
 local version = call('HGET', STATE, 'v') or ''
 local reply, steps = { run .. ' ', '' }, {}
 

@@ -32,6 +32,8 @@ type Host interface {
 	Ending(ctx context.Context) <-chan struct{}
 	// AwaitRepair repairs a group that lacks members, and reports whether it has a quorum now.
 	AwaitRepair(ctx context.Context) bool
+	// FoundingSince reports whether the group's founding has kept callers waiting since start.
+	FoundingSince(start time.Time) bool
 }
 
 // want is what a caller asks for.
@@ -73,12 +75,28 @@ func (q *Queue) newWant(name string, o lockopt.Options) want {
 
 // Take returns a lock, after a wait unless o forbids it.
 func (q *Queue) Take(ctx context.Context, name string, o lockopt.Options) (round.Grant, error) {
-	w := q.newWant(name, o)
 	if o.LimitWait && !o.NoWait() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, o.Wait)
-		defer cancel()
+		return WithinLimit(ctx, o, q.group.FoundingSince, func(ctx context.Context, o lockopt.Options) (round.Grant, error) { return q.take(ctx, name, o) })
 	}
+	return q.take(ctx, name, o)
+}
+
+// WithinLimit ends the context of take when the wait that o allows is over. A founding is no holder, and even a
+// call that may not wait waits through it. So if one has used the time up, take is called once more, as such a call.
+func WithinLimit[T any](ctx context.Context, o lockopt.Options, foundingSince func(time.Time) bool, take func(context.Context, lockopt.Options) (T, error)) (T, error) {
+	start := time.Now()
+	limited, cancel := context.WithTimeout(ctx, o.Wait)
+	defer cancel()
+	result, err := take(limited, o)
+	if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, round.ErrHeld) || ctx.Err() != nil || !foundingSince(start) {
+		return result, err
+	}
+	o.Wait = 0
+	return take(ctx, o)
+}
+
+func (q *Queue) take(ctx context.Context, name string, o lockopt.Options) (round.Grant, error) {
+	w := q.newWant(name, o)
 	w.deadline, _ = ctx.Deadline()
 	if o.NoWait() {
 		return q.try(ctx, &w)

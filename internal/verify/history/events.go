@@ -53,10 +53,10 @@ func (w *world) begin(start Start) {
 		w.truths[group].voters = w.list
 	}
 	founder := w.newClient(w.settingsFor(w.list))
-	check(within(start.commandLimit(), founder.Repair))
+	check(within(w.commandLimit(), founder.Repair))
 	if start.neighbours != 0 {
 		neighbour := w.newActor(start.neighbours)
-		check(within(start.commandLimit(), neighbour.Repair))
+		check(within(w.commandLimit(), neighbour.Repair))
 		if start.used {
 			check(neighbour.awaitGrant())
 		}
@@ -239,7 +239,7 @@ func (f *facts) growth() []event {
 	return []event{{name: fmt.Sprint("add the spares ", spares), themes: resizing, apply: func(w *world) {
 		w.rollOut(w.list | spares)
 		operator := w.newActor(w.list)
-		_ = within(w.start.patience(), operator.Repair) // it never ends while a server is down
+		_ = within(w.patience(), operator.Repair) // it never ends while a server is down
 		w.leaveHealthy(operator)
 	}}}
 }
@@ -265,7 +265,7 @@ func (f *facts) processes() (events []event) {
 
 func (w *world) takeALock(list set) {
 	c := w.newActor(list)
-	_ = c.awaitGrant(w.start.patience()) // the judge says whether it should have got one
+	_ = c.awaitGrant(w.patience()) // the judge says whether it should have got one
 	w.leaveHealthy(c)
 }
 

@@ -36,7 +36,7 @@ func (f *facts) replacements() []event {
 			})
 			w.useList(list)
 			operator := w.newActor(list)
-			_ = within(w.start.patience(), operator.Repair) // it never ends while a server is down
+			_ = within(w.patience(), operator.Repair) // it never ends while a server is down
 			w.leaveHealthy(operator)
 		}})
 	}

@@ -149,6 +149,6 @@ func (w *world) promoteLocked(behind bool) {
 	if behind {
 		keys = w.lagging.keys
 	}
-	w.replicas--
+	w.replicas, w.promoted = w.replicas-1, true
 	w.bootLocked(0, primary.Promoted(keys))
 }

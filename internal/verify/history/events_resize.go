@@ -69,7 +69,7 @@ func (f *facts) resizes() (events []event) {
 func (w *world) resize(target set, m mishap) {
 	w.rollOut(w.list | target)
 	operator := w.newActor(w.list)
-	ctx, cancel := context.WithTimeout(context.Background(), w.start.patience())
+	ctx, cancel := context.WithTimeout(context.Background(), w.patience())
 	defer cancel()
 	struck := false
 	w.locked(func() {

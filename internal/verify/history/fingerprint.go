@@ -47,7 +47,7 @@ func (c *checkpoint) fingerprint() string {
 // situationOf describes all that a rival can see, and the truth that it is held to.
 func (c *checkpoint) situationOf(r rival) string {
 	d := describer{at: c}
-	fmt.Fprint(&d, c.start.layout, c.start.shortWait, c.start.patience(), c.addresses, c.stakes.renewed, r.settings, r.reach)
+	fmt.Fprint(&d, c.start.layout, c.start.shortWait, c.patience(), c.addresses, c.stakes.renewed, r.settings, r.reach)
 	d.truths()
 	d.servers(c, r.reach)
 	if r.memory != nil {
@@ -111,7 +111,7 @@ func (d *describer) servers(c *checkpoint, servers set) {
 
 func (d *describer) groups(states [maxGroups]stored) {
 	for group, s := range states[:len(d.at.prefixes())] {
-		fmt.Fprint(d, " ", s.current, s.admitted, s.version, s.standing, s.size, " ", number(&d.nonces, s.nonce), number(&d.nonces, s.seating.Nonce), s.seating.Seat < 0, s.seating.Spare, s.told.Named, s.seating.Promised)
+		fmt.Fprint(d, " ", s.current, s.admitted, s.version, s.standing, s.size, " ", number(&d.nonces, s.nonce), number(&d.nonces, s.seating.Nonce), s.seating.Seat < 0, s.seating.Spare, s.told.Named, s.told.Replaced, s.seating.Promised)
 		d.roster(s.seating.Roster, group)
 		d.roster(s.told.Roster, group)
 		for _, next := range []*proposal{s.seating.Next, s.told.Next} {
@@ -125,7 +125,7 @@ func (d *describer) groups(states [maxGroups]stored) {
 }
 
 func (d *describer) roster(r roster, group int) {
-	fmt.Fprint(d, " roster ", r.Group == d.at.truths[group].id, d.at.isOther(r, group), len(r.Seats), number(&d.epochs, r.Epoch), number(&d.epochs, r.Since), r.Before, r.Moved, slices.Sorted(slices.Values(r.Retired)))
+	fmt.Fprint(d, " roster ", r.Group == d.at.truths[group].id, d.at.isOther(r, group), len(r.Seats), number(&d.epochs, r.Epoch), number(&d.epochs, r.Since), r.Before, slices.Sorted(slices.Values(r.Retired)))
 	// The order of the seats follows the random nonces, so they are listed by server.
 	for server := range d.at.serversOf(r).each() {
 		for _, seat := range r.Seats {
@@ -144,6 +144,8 @@ type contents struct {
 	held, heldEntry bool
 	// scanned says that an upgrade has built its ledger, and has yet to finish.
 	scanned bool
+	// replicas is how many it remembers having had.
+	replicas string
 	// knowsLease says that it has heard of the clients' lease.
 	knowsLease bool
 	contested  bool
@@ -159,6 +161,7 @@ func (w *world) contentsLocked(server int) (all [maxGroups]contents) {
 		c, key := &all[group], stateKey(groupPrefix)
 		c.lock, c.entry = hasLock(s, groupPrefix, w.stakes.locks[group], w.now())
 		c.held, c.heldEntry = hasLock(s, groupPrefix, holderName, w.now())
+		c.replicas = s.Field(key, "replicas")
 		c.scanned = s.Field(key, "scanned") != ""
 		c.slot = hasSlot(s, groupPrefix, jobNames[group], w.stakes.slot)
 		c.token = counterOf(s, groupPrefix, tokenNames[group]) >= int64(w.stakes.tokens[group])

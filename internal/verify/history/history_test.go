@@ -75,9 +75,7 @@ func TestEveryShortHistory(t *testing.T) {
 			n, level.Histories, level.States, level.Excused, len(level.Failures), time.Since(began).Round(time.Second))
 		histories, failures = histories+level.Histories, append(failures, level.Failures...)
 	})
-	all := len(failures)
-	failures = slices.DeleteFunc(failures, isKnown)
-	summary = fmt.Sprintf("%d histories, %d failures, and %d of the known kinds", histories, len(failures), all-len(failures))
+	summary = fmt.Sprintf("%d histories, %d failures", histories, len(failures))
 	for _, o := range failures {
 		t.Error(describe(o))
 	}

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/redfence/redfence/internal/verify/promise"
@@ -103,7 +104,7 @@ func (w *world) challengeHolder() {
 		excuses[rival][promise.ChangeUntraced] = excuses[rival][promise.ChangeUntraced] || (h.split && !silent && !c.informed(h.list&h.reach, h.memory))
 	}
 	began := time.Now()
-	for _, after := range []time.Duration{0, shortWait + 300*time.Millisecond, w.start.patience()} {
+	for _, after := range slices.Compact([]time.Duration{0, shortWait + 300*time.Millisecond, min(lease+1500*time.Millisecond, w.patience()), w.patience()}) {
 		time.Sleep(time.Until(began.Add(after)))
 		for _, rival := range rivals {
 			lock, err := rival.TryAcquire(context.Background(), holderName, briefly...)
@@ -126,7 +127,7 @@ func (w *world) challengeHolder() {
 // checkForcedOut lets more than a lease pass after a forced release. By then
 // the holder has had to renew, and must have learnt from that that it is out.
 func (w *world) checkForcedOut(successor *redlock.Lock) {
-	time.Sleep(w.start.patience())
+	time.Sleep(w.patience())
 	if w.holder.lock.Validity() > 0 && successor.Validity() > 0 {
 		w.breach(promise.OneHolder, nil, "a holder that was forced out goes on renewing beside its successor")
 	}
@@ -135,7 +136,7 @@ func (w *world) checkForcedOut(successor *redlock.Lock) {
 // followHolder lets more than a lease pass after an event, and judges whether the holder still holds.
 func (w *world) followHolder(before *checkpoint) {
 	after := w.checkpoint()
-	time.Sleep(w.start.patience())
+	time.Sleep(w.patience())
 	if w.holder.lock.Validity() > 0 {
 		w.suspendHolder()
 		return

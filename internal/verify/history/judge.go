@@ -83,7 +83,7 @@ func (j *judge) judge(w *world, c *checkpoint) {
 		voters := witnessed.voters()
 		j.contest(w, witnessed, func(list set) []set {
 			return []set{list, list &^ voters, list.last(list.majority())}
-		}, c.start.patience())
+		}, c.patience())
 		renamed |= witnessed.renamed()
 	}
 	// This comes last, so that it hides no worse failure.
@@ -105,7 +105,7 @@ func (j *judge) split(w *world, c *checkpoint) {
 	granted := c.informed(side, nil) && client.awaitGrant() == nil && client.stake() == nil
 	if client.vanish(); granted {
 		w.keepStakes()
-		j.contest(w, w.checkpoint(), func(list set) []set { return []set{list &^ side} }, c.start.patience())
+		j.contest(w, w.checkpoint(), func(list set) []set { return []set{list &^ side} }, c.patience())
 	}
 }
 
@@ -119,10 +119,10 @@ func (w *world) witness(c *checkpoint, s settings) *checkpoint {
 	client := w.newActor(s.list)
 	defer client.vanish()
 	// The second pause is for a repair that has two waits in a row.
-	err := client.awaitGrant(c.start.patience(), c.start.patience())
+	err := client.awaitGrant(c.patience(), c.patience())
 	unaided := err
 	if err != nil {
-		if err = within(c.start.commandLimit(), client.ForceRecover); err == nil {
+		if err = within(c.commandLimit(), client.ForceRecover); err == nil {
 			w.acceptForce(s.list)
 			err = client.awaitGrant()
 		}

@@ -21,6 +21,8 @@ const (
 	shortWait = 3 * time.Second
 	// longestPause is that of a Recover on default options.
 	longestPause = time.Minute
+	// oldPrimaryLifetime is how much longer that takes after a promotion.
+	oldPrimaryLifetime = 5 * time.Second
 )
 
 var (
@@ -56,7 +58,10 @@ type stakes struct {
 // look has the client hear from the servers, and start whatever repair they need.
 func (c *client) look() {
 	for group := range c.world.prefixes() {
-		_, _ = c.token(lookNames[group]) // it only has to try
+		// It only has to try, and does not stay for a founding.
+		_ = within(100*time.Millisecond, func(ctx context.Context) error {
+			return c.Do(ctx, lookNames[group], func(context.Context, fencing.Token) error { return nil }, briefly...)
+		})
 	}
 	time.Sleep(10 * time.Millisecond)
 }

@@ -103,9 +103,13 @@ func (s Start) holderLease() time.Duration {
 }
 
 // patience is long enough for a Recover.
-func (s Start) patience() time.Duration {
-	return min(s.holderLease(), longestPause) + 1500*time.Millisecond
+func (f *facts) patience() time.Duration {
+	pause := min(f.start.holderLease(), longestPause)
+	if f.promoted {
+		pause += oldPrimaryLifetime
+	}
+	return pause + 1500*time.Millisecond
 }
 
 // commandLimit is how long an operator lets a command run.
-func (s Start) commandLimit() time.Duration { return 2 * s.patience() }
+func (f *facts) commandLimit() time.Duration { return 2 * f.patience() }

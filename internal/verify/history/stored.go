@@ -57,7 +57,6 @@ type roster struct {
 	Group        string
 	Epoch, Since int64
 	Before       int
-	Moved        bool
 	Retired      []uint32
 	Seats        []struct {
 		Gen   int64
@@ -81,9 +80,9 @@ type proposal struct {
 
 // told is what the client that marked a server knew.
 type told struct {
-	Roster        roster
-	Next          *proposal
-	Chosen, Named bool
+	Roster                  roster
+	Next                    *proposal
+	Chosen, Named, Replaced bool
 }
 
 // stored is the state of one group on one server.

@@ -24,6 +24,8 @@ type facts struct {
 	denied  [serverCount]string
 	// policies has each server's eviction policy, if it has a memory limit.
 	policies [serverCount]string
+	// promoted says that a replica has taken over.
+	promoted bool
 	// upgraded says that the history has had its upgrade from format 1.
 	upgraded bool
 	// zeros are the servers whose replication id is always zeros.

@@ -36,11 +36,11 @@ local function raise(key, field, value)
   end
 end
 
--- Reply: mark's age, contested, floor, peak, clock.
+-- Reply: mark's age, contested, floor, peak, clock, promoted.
 function steps.status()
   local more = call('HMGET', STATE, 'marked', 'contested', 'peak')
   reply[2] = write_refusal()
-  append(millis - tonumber(more[1] or millis), more[2] == state.nonce and 1 or 0, state.floor, more[3] or 0, millis)
+  append(millis - tonumber(more[1] or millis), more[2] == state.nonce and 1 or 0, state.floor, more[3] or 0, millis, state.promoted and 1 or 0)
   return eviction_refusal()
 end
 

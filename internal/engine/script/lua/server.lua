@@ -1,8 +1,8 @@
 -- What a script can learn of the server that it runs on.
 --
 -- Takes  what common.lua gives
--- Gives  digits, micros, info, info_field, eviction_policy, eviction_refusal
---        and read_key, and the values that a lock's key can have
+-- Gives  digits, micros, info, info_field, info_id, run_of, eviction_policy,
+--        eviction_refusal and read_key, and the values that a lock's key can have
 
 local BLOCKED, SHARED = 'rf1 blocked', 'rf1 shared'
 local UNNAMED = 'rf1 unnamed ' -- begins the value of a holder of whom only the end of its lease is known
@@ -34,6 +34,17 @@ end
 local function info_field(text, label)
   local _, last = find(text, label, 1, true)
   return last and string.match(text, '^[^\r\n]*', last + 1)
+end
+
+-- An id in the text of INFO, or nil. One of zeros is the same in every run, and so is none.
+local function info_id(text, label)
+  local id = info_field(text, label)
+  return id and find(id, '[^0]') and id
+end
+
+-- What tells this run of the server from all others, or nil. replid is its replication id, if it has one.
+local function run_of(replid)
+  return info_id(info('server'), 'run_id:') or replid
 end
 
 -- The policy by which the server evicts keys when it is full, or nil if it evicts none.

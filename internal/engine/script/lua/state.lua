@@ -1,7 +1,7 @@
 -- Reads the state hash. docs/format.md lists all its fields, and these matter here:
 --
 --   nonce     the random name of the master's present stay, which lasts from a mark until it loses data or is marked again
---   run       the run_id that the server had when that stay began
+--   run       the run_id that the server had when that stay began, or its replication id if it shows no other
 --   lineage   the last replication id under which nothing was known to be lost
 --   standing  'marked', 'member', 'sealed' or 'spare'
 --   n         the group's number of seats; a master that has never been in a group, or been told of one, has none
@@ -14,55 +14,81 @@
 -- Gives  FORMAT, read_state and write_refusal
 
 local FORMAT = '2'
-local NO_RUN = '-' -- stands for the run_id where INFO is denied or missing
+
+-- Reports whether fewer replicas are live than were within the last hour. The field `replicas` has
+-- that most, and `replicas_until` when it is forgotten, while fewer are. A replica that has been cut off
+-- stays connected for a minute, so only one that has answered lately counts.
+local function lacks_replica(replication, most, forgotten_at)
+  local LONGEST_LAG, MEMORY = 2, 3600000
+  local live = 0
+  for lag in string.gmatch(find(replication, 'connected_slaves:0', 1, true) and '' or replication, 'state=online[^\r\n]*lag=(%d+)') do
+    live = live + (tonumber(lag) <= LONGEST_LAG and 1 or 0)
+  end
+  most = tonumber(most or 0)
+  if live < most and not forgotten_at then
+    pcall_redis('HSET', STATE, 'replicas_until', digits(math.floor(micros() / 1000) + MEMORY))
+  end
+  if live < most and micros() / 1000 < tonumber(forgotten_at or math.huge) then
+    return true
+  elseif live ~= most or forgotten_at then
+    pcall_redis('HDEL', STATE, 'replicas_until')
+    pcall_redis('HSET', STATE, 'replicas', digits(live))
+  end
+  return false
+end
 
 -- Returns the state, or nil and the error to reply with. Its field `extra` is the value of
 -- the field that the argument names. The local `current` says that the server has lost
 -- nothing since the hash was written.
 --
 -- P1 and P2 rest on `current`. A server that has restarted or been promoted may have
--- forgotten its votes, so it shows no nonce, is no member, and grants nothing.
--- There are two exceptions. A server that denies INFO has no identity to compare, so only an
--- empty restart is noticed there, and clients warn of it. And a client that has turned
--- the check off with WithoutMembership is granted locks whatever this function says.
+-- forgotten its votes, so it shows no nonce, is no member, and grants nothing. One that
+-- cannot show whether it has is refused. The one exception is a client that has turned
+-- the check off with WithoutMembership, which is granted locks whatever this function says.
 local function read_state(extra)
-  local version, run, standing, n, floor, ttl, nonce, lineage, seating, stamp, extra_value =
-    unpack(call('HMGET', STATE, 'v', 'run', 'standing', 'n', 'floor', 'ttl', 'nonce', 'lineage', 'seating', 'stamp', extra))
+  local version, run, standing, n, floor, ttl, nonce, lineage, seating, stamp, replicas, replicas_until, extra_value = unpack(call(
+    'HMGET', STATE, 'v', 'run', 'standing', 'n', 'floor', 'ttl', 'nonce', 'lineage', 'seating', 'stamp', 'replicas', 'replicas_until', extra))
   if version and version ~= FORMAT then
     return nil, redis.error_reply('RFFORMAT ' .. version)
   end
   local replication = info('replication')
-  if find(replication, 'role:slave', 1, true) then
-    return nil, redis.error_reply('READONLY it is a replica')
+  local role = info_field(replication, 'role:') or 'master'
+  if role ~= 'master' then
+    return nil, redis.error_reply(role == 'slave' and 'READONLY it is a replica' or 'RFROLE ' .. role)
   end
   -- A restart and a promotion both change the replication id, and it is much
   -- cheaper to read than the run_id.
-  local replid, current = info_field(replication, 'master_replid:'), true
+  local replid, current = info_id(replication, 'master_replid:'), true
   if not (replid and lineage == replid) then
     local stored_run = run
-    run = info_field(info('server'), 'run_id:') or NO_RUN
-    -- It is the same run, or else one of the two is not known, and there is nothing to compare.
-    current = stored_run == run or stored_run == NO_RUN or (stored_run and run == NO_RUN)
-    if current and replid and lineage then
-      -- The run is the same and the replication id is not. That happens when the first replica
-      -- attaches, which loses nothing, and when a server that was a replica for a while is
-      -- promoted, which may. Only a promotion makes master_replid2 other than zero.
-      current = run ~= NO_RUN and not find(info_field(replication, 'master_replid2:') or '', '[^0]')
+    run, stamp = run_of(replid), false
+    if not run and ARGV[2] ~= '0' then
+      return nil, redis.error_reply('RFBLIND it shows no identity')
     end
-    if current and nonce and replid then
-      stamp = false
+    -- The run may be the same while the replication id is not. That happens when the first replica attaches, which loses
+    -- nothing, and when a server that was a replica for a while is promoted, which may. Only a promotion gives a master_replid2.
+    current = run and run == stored_run and not (lineage and info_id(replication, 'master_replid2:'))
+    if current and replid and lineage then
+      -- Redis forgets a promotion an hour later, so this may yet be a rollback that no client saw. The leases
+      -- that it lost are over by now, but its counters may be behind, so tokens go on from the clock (P2).
+      floor = digits(math.max(tonumber(floor or 0), micros()))
+      pcall_redis('HSET', STATE, 'lineage', replid, 'floor', floor)
+    elseif current and replid then
       pcall_redis('HSET', STATE, 'lineage', replid)
     end
-    if stored_run == NO_RUN and run ~= NO_RUN then
-      -- A client that may not call INFO wrote the hash. Storing the run makes later restarts show.
-      pcall_redis('HSET', STATE, 'run', run)
-    end
   end
+  local exposed = version and lacks_replica(replication, replicas, replicas_until)
   nonce, seating, ttl = current and nonce or '', seating or '', ttl or '0'
   standing = nonce ~= '' and standing or 'unmarked'
   local told = (standing == 'marked' or standing == 'unmarked') and call('HGET', STATE, 'told') or ''
-  local head = (run ~= NO_RUN and run or replid or '') .. ' ' .. standing .. ' ' .. (n or '') .. ' ' .. ttl .. ' ' .. nonce .. ' '
+  local head = (run or '') .. ' ' .. standing .. ' ' .. (n or '') .. ' ' .. ttl .. ' ' .. nonce .. ' '
   if standing ~= 'member' or #(replid or '') ~= 40 then
+    stamp = ''
+  elseif exposed then
+    -- Every reply has to show that from now on, which one in the short form would not.
+    if stamp then
+      pcall_redis('HDEL', STATE, 'stamp')
+    end
     stamp = ''
   elseif not stamp then
     local digest = redis.sha1hex(head .. seating .. digits(micros()) .. (call('HGET', STATE, 'voids') or ''))
@@ -71,9 +97,9 @@ local function read_state(extra)
     stamp = type(pcall_redis('HSET', STATE, 'stamp', stamp)) == 'number' and stamp or ''
   end
   return {
-    blank = not version, run = run, replid = replid, nonce = nonce, standing = standing, n = n,
+    blank = not version, run = run or '', promoted = info_id(replication, 'master_replid2:'), nonce = nonce, standing = standing, n = n,
     floor = tonumber(floor or 0), ttl = tonumber(ttl), seating = seating, told = told, extra = extra_value,
-    presence = head .. stamp .. ' ' .. seating .. ' ' .. told,
+    presence = head .. stamp .. (exposed and ' 1 ' or ' 0 ') .. seating .. ' ' .. told,
   }
 end
 
