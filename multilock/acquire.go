@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/engine/waiting"
 	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/redlock"
 )
@@ -28,21 +30,25 @@ func Acquire(ctx context.Context, c *redlock.Client, names []string, opts ...red
 	case len(names) > redlock.MaxNames:
 		return nil, fmt.Errorf("multilock: too many names: there are %d, and the limit is %d", len(names), redlock.MaxNames)
 	}
-	waiting := ctx
-	if o.Wait > 0 {
-		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeout(ctx, o.Wait)
-		defer cancel()
-	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if o.Wait <= 0 {
+		return acquire(ctx, ctx, c, names, o, opts)
+	}
+	return waiting.WithinLimit(ctx, o, (*engine.Client)(c).FoundingSince, func(limited context.Context, o lockopt.Options) (*Lock, error) {
+		return acquire(ctx, limited, c, names, o, append(slices.Clip(opts), redlock.WithWait(o.Wait)))
+	})
+}
+
+// acquire waits for names, which are in order, until limited ends. o is what opts come to.
+func acquire(ctx, limited context.Context, c *redlock.Client, names []string, o lockopt.Options, opts []redlock.LockOption) (*Lock, error) {
 	for {
 		climb := climb{client: c, names: names, opts: opts}
-		err := climb.run(waiting)
+		err := climb.run(limited)
 		if err == nil {
 			return &Lock{names: names, parts: climb.held, parent: ctx}, nil
 		}
-		_ = redlock.ReleaseAll(waiting, climb.held...) // nothing was done under them
-		if !errors.Is(err, redlock.ErrLost) || o.NoWait() || waiting.Err() != nil {
+		_ = redlock.ReleaseAll(limited, climb.held...) // nothing was done under them
+		if !errors.Is(err, redlock.ErrLost) || o.NoWait() || limited.Err() != nil {
 			return nil, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
@@ -70,6 +71,11 @@ func (c *Client) demandAll(l *layout) {
 			g.repairer.Ask()
 		}
 	}
+}
+
+// FoundingSince reports whether the founding of a group has kept callers waiting since start.
+func (c *Client) FoundingSince(start time.Time) bool {
+	return slices.ContainsFunc(c.layout.Load().open(), func(g *Group) bool { return g.FoundingSince(start) })
 }
 
 // follows reports whether a call that failed with err in l is to be made again
