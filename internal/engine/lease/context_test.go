@@ -25,9 +25,9 @@ func withLease(t *testing.T, test func(*Handle)) {
 		closed := make(chan struct{})
 		close(closed)
 		rounds := round.NewAsker(masters, closed, func(o round.Outage) error { return o }, nil)
-		keeper := NewKeeper("id", NewActivity(), rounds, nil, func(...*script.Release) {})
+		keeper := NewKeeper("id", NewActivity(), rounds, nil, func(...*script.Release) {}, time.Hour)
 		synctest.Wait()
-		grant := round.Grant{Claim: layout.NewClaim("x", "holder", script.Exclusive, time.Now()), At: time.Now(), Validity: time.Minute}
+		grant := round.Grant{Claim: layout.NewClaim("x", "holder", script.Exclusive, time.Now()), At: time.Now(), Validity: time.Minute, Stay: round.Stay{Sent: time.Now()}}
 		test(keeper.Begin(t.Context(), "x", lockopt.Options{TTL: time.Minute}, grant))
 	})
 }

@@ -5,7 +5,7 @@
 --   lineage   the last replication id under which nothing was known to be lost
 --   standing  'marked', 'member', 'sealed' or 'spare'
 --   n         the group's number of seats; a master that has never been in a group, or been told of one, has none
---   stamp     the end of the line of INFO that has the lineage, and a digest that is new each time. Only a member has one.
+--   stamp     the end of the line of INFO that has the lineage, the time, and a serial from the field `stamps`. Only a member has one.
 --             Whatever changes the presence or the lineage, or makes a call void, deletes it. So a call that names
 --             the stamp needs no other check than that INFO still has that line.
 --   seating   its seat and the roster; told is what the client that marked it knew. Only Go parses these two.
@@ -91,10 +91,10 @@ local function read_state(extra)
     end
     stamp = ''
   elseif not stamp then
-    local digest = redis.sha1hex(head .. seating .. digits(micros()) .. (call('HGET', STATE, 'voids') or ''))
-    stamp = '_replid:' .. replid .. '.' .. sub(digest, 1, 12)
-    -- Without a stamp, calls only take the long form.
-    stamp = type(pcall_redis('HSET', STATE, 'stamp', stamp)) == 'number' and stamp or ''
+    -- Without a stamp, as on a master that refuses writes, calls only take the long form.
+    local serial = pcall_redis('HINCRBY', STATE, 'stamps', '1')
+    stamp = type(serial) == 'number' and '_replid:' .. replid .. format('.%d.%d', micros(), serial) or ''
+    pcall_redis('HSET', STATE, 'stamp', stamp)
   end
   return {
     blank = not version, run = run or '', promoted = info_id(replication, 'master_replid2:'), nonce = nonce, standing = standing, n = n,
