@@ -112,7 +112,7 @@ func (w *world) resize(target set, m mishap) {
 		return
 	}
 	for group := range w.prefixes() {
-		if t := w.truths[group]; t.voters != target {
+		if t := w.truths[group]; t.voters != target && !w.joinedNeighbours() {
 			w.fail(WrongMembers, "Resize returns with no error, and %v still vote", t.voters)
 		}
 	}

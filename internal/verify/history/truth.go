@@ -48,6 +48,14 @@ func (c *checkpoint) strangers() (servers set) {
 	return servers
 }
 
+// joinedNeighbours reports whether a client that could not know of the true group has had another in its list, and so taken that one.
+func (w *world) joinedNeighbours() bool {
+	c := w.checkpoint()
+	joined := w.uninformed&c.strangers() != 0 && !c.informed(w.uninformed, nil)
+	w.excused = w.excused || joined
+	return joined
+}
+
 // follows reports whether r is of this group, on the servers of its latest resize.
 func (t truth) follows(r roster) bool { return r.Group == t.id && r.Since >= t.resizedAt }
 
