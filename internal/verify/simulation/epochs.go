@@ -16,13 +16,11 @@ type epoch struct {
 	number int
 	at     time.Duration
 	author *client
-	// list is where the author's addresses led, and reached is those of them that it could surely ask.
-	list, reached []*master
+	// reached is the masters that the author could surely ask.
+	reached []*master
 
 	// besideMajority says that a majority of the group were members of an earlier epoch.
 	besideMajority bool
-	// standIns is the servers of list that are not the group's, and that a repair had marked.
-	standIns []*master
 
 	forced bool // the author was in a call of ForceRecover
 	// refounds says that there has been a group before, and that this is another.
@@ -67,13 +65,12 @@ func (w *world) noteEpochLocked(m *master, author *client) {
 	}
 	e := &epoch{
 		group: roster.Group, number: roster.Epoch, at: w.now(), author: author,
-		list: author.mastersLocked(), reached: author.reachedLocked(),
-		forced: author.forcing > 0, groupRemembered: author.sawGroup, longest: author.longest, records: map[string]string{},
+		reached: author.reachedLocked(),
+		forced:  author.forcing > 0, groupRemembered: author.sawGroup, longest: author.longest, records: map[string]string{},
 	}
 	e.refounds = len(j.epochs) > 0 && !slices.ContainsFunc(j.epochs, func(old *epoch) bool { return old.group == e.group })
 	others := slices.DeleteFunc(slices.Clone(w.group), func(other *master) bool { return other == m })
 	e.besideMajority = len(others)-outsidersLocked(others) >= majority(len(w.group))
-	e.standIns = w.standInsLocked(author)
 	for _, source := range e.reached {
 		e.readLocked(source, j.epochs)
 	}
@@ -84,11 +81,6 @@ func (w *world) noteEpochLocked(m *master, author *client) {
 	}
 	j.epochs = append(j.epochs, e)
 	w.logLocked("%s begins an epoch, and surely reaches %v", author.name, e.reached)
-}
-
-// standInsLocked returns the marked servers that c lists, and that are not the group's.
-func (w *world) standInsLocked(c *client) []*master {
-	return slices.DeleteFunc(c.mastersLocked(), func(m *master) bool { return slices.Contains(w.group, m) || !marked(m.server) })
 }
 
 // readLocked adds what one server shows.

@@ -21,24 +21,18 @@ func (b breach) start() time.Duration { return min(b.earlier.start, b.later.star
 
 func (b breach) either(is func(*hold) bool) bool { return is(b.earlier) || is(b.later) }
 
-// excused and known are the milestones under which a breach that fails no schedule is counted.
+// excused is the milestone under which an excused breach is counted.
 func excused(excuse promise.Excuse) Milestone { return Milestone("excused: " + excuse) }
-
-func known(kind string) Milestone { return Milestone("known failure: " + kind) }
 
 // breachLocked is the only way from a broken promise to a verdict.
 func (w *world) breachLocked(b breach, check Check, format string, args ...any) {
-	var outcome Milestone
-	if excuse, ok := w.circumstancesLocked(b).Excuse(b.promise); ok {
-		outcome = excused(excuse)
-	} else if kind, ok := w.knownFailureLocked(b); ok {
-		outcome = known(kind)
-	} else {
+	excuse, ok := w.circumstancesLocked(b).Excuse(b.promise)
+	if !ok {
 		w.violateLocked(cmp.Or(w.judge.blame, check), format, args...)
 		return
 	}
-	w.logLocked("%s (%s)", fmt.Sprintf(format, args...), outcome)
-	w.result.Reached[outcome]++
+	w.logLocked("%s (%s)", fmt.Sprintf(format, args...), excused(excuse))
+	w.result.Reached[excused(excuse)]++
 }
 
 // circumstancesLocked finds the excuses that were the case for b. No schedule shortens

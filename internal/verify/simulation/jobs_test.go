@@ -115,7 +115,7 @@ func TestAMinutelyJobSucceedsAtEveryDueTime(t *testing.T) {
 		time.Sleep(10 * time.Minute)
 		stop(false)
 	}}
-	synctest.Test(t, func(*testing.T) { result = scenario.Play(*firstSeed, false, "") })
+	synctest.Test(t, func(*testing.T) { result = scenario.Play(*firstSeed, false) })
 
 	require.Empty(t, result.Violations)
 	require.Empty(t, j.reruns)

@@ -45,7 +45,6 @@ type master struct {
 	server   *testbed.Server // nil while it is down
 	conns    []*conn
 	snapshot testbed.Snapshot
-	flushed  bool // since its server started
 	// voidNonce is that of a membership whose writes were lost without a restart.
 	voidNonce string
 	standing  string            // as last traced
@@ -200,7 +199,7 @@ func (m *master) kill() {
 		}
 		if m.server != nil {
 			m.server.Close()
-			m.server, m.flushed = nil, false
+			m.server = nil
 		}
 	})
 }
@@ -218,7 +217,6 @@ func (m *master) restartFromSnapshot() {
 func (m *master) flush() {
 	m.suffer("flush", func() {
 		check(m.server.Load(nil))
-		m.flushed = true
 	})
 }
 

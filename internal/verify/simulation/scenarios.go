@@ -105,7 +105,7 @@ var Scenarios = []Scenario{
 
 // contention packs short leases into a moment, on a network that reorders them.
 func contention(w *world) {
-	w.start(oneOf(w.random, 2, 3, 3, 4, 5))
+	w.found(oneOf(w.random, 2, 3, 3, 4, 5)) // a founding takes longer than the whole workload
 	w.quality = quality{latency: ms, slow: oneOf(w.random, 0.1, 0.4), lag: 30 * ms, broken: oneOf(w.random, 0, 0.03)}
 	load := workload{length: 500 * ms, ttl: oneOf(w.random, 100*ms, 400*ms), work: oneOf(w.random, ms, 40*ms), idle: 30 * ms}
 	w.run(load)
@@ -127,17 +127,17 @@ func (w *world) slowWork(length time.Duration, lists ...[]*master) time.Duration
 }
 
 func badNetwork(w *world) {
-	w.start(oneOf(w.random, 1, 2, 3, 3, 3, 4, 5))
+	w.startOrFound(oneOf(w.random, 1, 2, 3, 3, 3, 4, 5))
 	w.strike(w.slowWork(8*second), 2*second, 6*second, w.some(networkFaults), oneOf(w.random, nil, nil, clockFaults))
 }
 
 func lostMinority(w *world) {
-	w.start(oneOf(w.random, 2, 3, 3, 3, 4, 5))
+	w.startOrFound(oneOf(w.random, 2, 3, 3, 3, 4, 5))
 	w.strike(w.slowWork(10*second), 1500*ms, 4*second, minorityFaults, w.some(networkFaults), oneOf(w.random, nil, nil, nil, clockFaults))
 }
 
 func lostMajority(w *world) {
-	w.start(oneOf(w.random, 1, 1, 2, 3, 3, 5))
+	w.startOrFound(oneOf(w.random, 1, 1, 2, 3, 3, 5))
 	w.strike(w.slowWork(10*second), 3*second, 4*second, majorityFaults, w.some(minorityFaults), w.some(networkFaults))
 }
 

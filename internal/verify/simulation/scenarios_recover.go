@@ -14,15 +14,16 @@ func stalledFounder(w *world) {
 	h := w.halves()
 	founder := w.clientOn(h.left...)
 	mark := founder.catch(marks, h.pivot)
-	w.repairInBackground(founder, 2*second)
+	w.repairInBackground(founder, foundingWait+2*second)
 	ok := mark.sprung(patience)
-	w.repair()
+	// The other founder does not wait, since the stalled one would give up on its request meanwhile.
+	w.expectRepaired(w.tryRepair(newServers))
 	held := w.clientOn(h.left...).acquire(mainName, outlasting, patience)
 	h.pivot.flush()
 	mark.open()
 	if ok && held != nil {
 		time.Sleep(100 * ms)
-		w.challenge(mainName, patience, h.right...)
+		w.challenge(mainName, foundingWait+patience, h.right...)
 	}
 	held.release()
 }
@@ -75,21 +76,22 @@ func keptThroughRecover(w *world) {
 func rivalFounders(w *world) {
 	w.start(oneOf(w.random, 3, 3, 4, 5))
 	var first, rest traps
+	stopped := true
 	for i := range 3 {
 		reachable := slices.Concat(w.group, w.group)[i : i+majority(len(w.group))]
 		founder := w.clientOn(reachable...)
 		admissions := founder.catch(admits, reachable...)
-		w.repairInBackground(founder, 2*second)
-		if admissions.sprung(2 * second) {
-			w.reach(OnTarget)
-		}
+		w.repairInBackground(founder, foundingWait+2*second)
+		stopped = admissions.sprung(foundingWait+2*second) && stopped
 		first, rest = append(first, admissions[0]), append(rest, admissions[1:]...)
 		founder.crash()
 	}
 	// In the first order each founder would get one master.
 	oneOf(w.random, slices.Concat(first, rest), shuffled(w.random, slices.Concat(first, rest))).open()
 	held := w.clientOn(w.halves().left...).acquire(mainName, outlasting, patience)
-	w.challenge(mainName, patience, w.halves().left...)
+	if stopped {
+		w.challenge(mainName, patience, w.halves().left...)
+	}
 	held.release()
 }
 

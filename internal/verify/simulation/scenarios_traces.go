@@ -68,9 +68,6 @@ func standInBesideMajority(w *world) {
 	w.reach(OnTarget)
 	rival.acquire(mainName, lease{ttl: second}, 8*second).release()
 	held.release()
-	// The healing is judged for one group, so end the second if there is one.
-	rival.crash()
-	a.restartEmpty()
 }
 
 // replacedBesideMajority leaves a holder with a master that has been replaced, and one that reboots.
@@ -90,9 +87,6 @@ func replacedBesideMajority(w *world) {
 	a.reboot()
 	w.challenge(mainName, 8*second, b, d)
 	held.release()
-	// The healing is judged for one group, so end the second if there is one.
-	holder.crash()
-	a.restartEmpty()
 }
 
 // forcedAndRestarted has a forced release miss one master, and another lose its note of it.

@@ -36,7 +36,7 @@ func onTimeline(t *testing.T, play func(*timeline)) *timeline {
 			l.world, w.options = w, []redlock.Option{redlock.WithLogger(slog.New(slog.NewTextHandler(l, nil)))}
 			w.found(1)
 			play(l)
-		}}.Play(1, false, "")
+		}}.Play(1, false)
 	})
 	return l
 }

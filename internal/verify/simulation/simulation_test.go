@@ -34,7 +34,6 @@ var (
 	traceDir  = flag.String("save", "", "a directory for the traces of violations; the run then goes on after one")
 	showTrace = flag.Bool("trace", false, "print the trace of schedules that pass too")
 	wire      = flag.Bool("wire", false, "trace every command and reply")
-	strict    = flag.String("strict", "", "a kind of known failure that is to fail its schedule")
 	replays   = flag.Int("replays", 0, "how many seeds of each scenario TestReplay plays twice")
 )
 
@@ -57,7 +56,7 @@ func play(t *testing.T, s Scenario, seed uint64) (result Result) {
 			panic(fmt.Sprintf("%s, seed %d: %v", s.Name, seed, cause))
 		}
 	}()
-	synctest.Test(t, func(*testing.T) { result = s.Play(seed, *wire, *strict) })
+	synctest.Test(t, func(*testing.T) { result = s.Play(seed, *wire) })
 	return result
 }
 
@@ -120,8 +119,8 @@ func TestSchedules(t *testing.T) {
 					require.NoError(t, os.WriteFile(filepath.Join(*traceDir, fmt.Sprintf("%s-%d.txt", s.Name, seed)), []byte(trace), 0o600))
 				default:
 					failed.Store(true)
-					t.Fatalf("\n%s\n\nseed %d violates %v\nreplay: go test ./internal/verify/simulation -run 'Schedules/^%s$' -schedules 0 -seeds %d -repeat 20 -strict=%s",
-						trace, seed, result.Violations[0], s.Name, seed, *strict)
+					t.Fatalf("\n%s\n\nseed %d violates %v\nreplay: go test ./internal/verify/simulation -run 'Schedules/^%s$' -schedules 0 -seeds %d -repeat 20",
+						trace, seed, result.Violations[0], s.Name, seed)
 				}
 				if *showTrace {
 					t.Logf("seed %d\n%s", seed, strings.Join(result.Trace, "\n"))

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -44,7 +45,6 @@ type world struct {
 	random
 	began   time.Time
 	wire    bool
-	strict  string           // the kind of known failure that counts as a violation
 	options []redlock.Option // of every client; set before the first
 	tasks   sync.WaitGroup   // callers, and faults that have yet to end
 
@@ -61,10 +61,10 @@ type world struct {
 }
 
 // Play runs one schedule. Call it in a synctest bubble. With wire, the trace
-// also shows every command and reply. A known failure of the kind strict counts as a violation.
-func (s Scenario) Play(seed uint64, wire bool, strict string) Result {
+// also shows every command and reply.
+func (s Scenario) Play(seed uint64, wire bool) Result {
 	w := &world{
-		random: newRandom(seed, uint64(crc32.ChecksumIEEE([]byte(s.Name)))), began: time.Now(), wire: wire, strict: strict,
+		random: newRandom(seed, uint64(crc32.ChecksumIEEE([]byte(s.Name)))), began: time.Now(), wire: wire,
 		numbers: map[string]int{}, judge: newJudge(), result: Result{Reached: map[Milestone]int{}},
 	}
 	w.quality = quality{latency: oneOf(w.random, ms/10, ms, 4*ms)}
@@ -117,13 +117,27 @@ func (w *world) found(n int) {
 	w.repair()
 }
 
+// startOrFound sometimes leaves the founding to the workload, so that faults meet it too.
+// Its wait takes a third of such a schedule, in which no lock is held.
+func (w *world) startOrFound(n int) {
+	if w.start(n); w.chance(0.7) {
+		w.repair()
+	}
+}
+
+// foundingWait is how long blank masters wait before they become a group.
+const foundingWait = 3 * second
+
+// newServers skips that wait. It is only for the first founding of a schedule.
+var newServers = engine.Option[redlock.Option](func(h *engine.Hooks) { h.NewServers = true })
+
 // repair has an operator's client make every master a member.
 func (w *world) repair() { w.expectRepaired(w.tryRepair()) }
 
 const repairLimit = 90 * second // a Recover waits a minute at most
 
-func (w *world) tryRepair() error {
-	operator := w.newClient(w.random, w.group)
+func (w *world) tryRepair(opts ...redlock.Option) error {
+	operator := w.newClient(w.random, w.group, opts...)
 	defer operator.close()
 	ctx, cancel := context.WithTimeout(context.Background(), repairLimit)
 	defer cancel()
@@ -167,11 +181,7 @@ func (w *world) checkHealing() {
 	for _, c := range w.liveClients() {
 		c.reachOnly(w.group...)
 	}
-	err := w.tryRepair()
-	if err != nil && w.stoppedBetweenTwoGroups() {
-		return
-	}
-	w.expectRepaired(err)
+	w.repair()
 	// A clock that was set back keeps its keys for longer.
 	w.expectFree(NamesFree, w.longest+20*second, w.names...)
 	w.expect(Heals, w.within(30*second, func() bool {
