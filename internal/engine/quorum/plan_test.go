@@ -109,7 +109,6 @@ func TestWithoutAddressesABlankServerIsNotToldFromASpare(t *testing.T) {
 
 func TestAnOldListInAnotherSpellingRecoversNothingOnRemovedServers(t *testing.T) {
 	moved := at(inEpoch(2, rosterOf("a", "d", "e")), 0, 3, 4)
-	moved.Moved = true
 	statuses := []Status{member(moved, "a"), marked("x", long), marked("y", long)}
 	unnamed := NewMemory(make([]string, 3), false)
 	assert.Equal(t, Unrecognised, next(unnamed, false, statuses...).Stop)

@@ -118,16 +118,17 @@ func TestAMinorityIsNotUpgraded(t *testing.T) {
 	b.refused(b.client(nil))
 }
 
-// foundStranger makes a master the only member of another group of format 1.
-func (b *bed) foundStranger(master int) {
-	seating := fmt.Sprintf(`{"nonce":"N%d","seat":0,"roster":{"group":"other%[1]d","epoch":1,"seats":[{"nonce":"N%[1]d"}]}}`, master)
-	b.do(master, "HSET", stateKey, "v", "1", "n", "1", "member", "1", "nonce", fmt.Sprint("N", master), "seating", seating,
+// foundStranger gives a master the first of so many seats in another group of format 1.
+func (b *bed) foundStranger(master, seats int) {
+	seating := fmt.Sprintf(`{"nonce":"N%d","seat":0,"roster":{"group":"other%[1]d","epoch":1,"seats":[{"nonce":"N%[1]d"}%s]}}`,
+		master, strings.Repeat(`,{"nonce":"unlisted"}`, seats-1))
+	b.do(master, "HSET", stateKey, "v", "1", "n", seats, "member", "1", "nonce", fmt.Sprint("N", master), "seating", seating,
 		"run", b.info(master, "run_id"))
 }
 
 func TestAnotherGroupsMasterIsNotUpgraded(t *testing.T) {
 	b := oldBed(t, 4)
-	b.foundStranger(3)
+	b.foundStranger(3, 3)
 	defer b.unchanged(3)()
 	c := b.client(nil)
 	require.Greater(t, b.cycle(c, "free"), int64(lastToken))
@@ -136,9 +137,16 @@ func TestAnotherGroupsMasterIsNotUpgraded(t *testing.T) {
 
 func TestAListOfTwoGroupsUpgradesNeither(t *testing.T) {
 	b := blankBed(t, 2)
-	b.foundStranger(0)
-	b.foundStranger(1)
+	b.foundStranger(0, 1)
+	b.foundStranger(1, 1)
 	defer b.unchanged(0, 1)()
+	require.ErrorContains(t, b.refused(b.client(nil)), "two groups")
+}
+
+func TestAListWithALoneGroupBesideItsOwnUpgradesNeither(t *testing.T) {
+	b := oldBed(t, 4)
+	b.foundStranger(3, 1)
+	defer b.unchanged(0, 1, 2, 3)()
 	require.ErrorContains(t, b.refused(b.client(nil)), "two groups")
 }
 
