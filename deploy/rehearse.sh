@@ -90,7 +90,8 @@ remove() {
 # A check in the update's process cannot end the rehearsal, so it leaves a note.
 fault() { echo "$*" >>"$work/faults"; }
 
-votes() { [[ $(redfence status --json | grep -A2 -F "\"$(address "$1")\"") == *'"state": "member"'* ]]; }
+# A master of a group that is yet to be founded is ready too, since the probe founds none.
+votes() { [[ $(redfence status --json | grep -A2 -F "\"$(address "$1")\"") =~ '"state": "'(member|unused) ]]; }
 
 # A pod stays ready until it is created again. That is the worst case of a lost
 # node, whose pods Kubernetes goes on showing as ready for a while.
@@ -115,7 +116,9 @@ first_start() {
 	await_ready
 	no_faults
 	redfence doctor >"$work/last" || fail "$(<"$work/last")"
-	say "first start: five masters are ready, with no client but the probe"
+	[[ $(redfence status --json) != *'"began"'* ]] || fail "the probe founded a group"
+	redfence status --wait --timeout 1m >"$work/last" || fail "$(<"$work/last")"
+	say "first start: five masters are ready with no client but the probe, which founds no group"
 }
 
 # Two holders at once would lose an increment, or log their tokens out of order.

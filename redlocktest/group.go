@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/redlock"
 )
@@ -25,16 +26,17 @@ type Group struct {
 	// Embedded says that no server was found, and the masters are imitations.
 	Embedded bool
 
-	servers *testbed.Group
-	opts    []redlock.Option
-	fail    func(error)
+	servers  *testbed.Group
+	opts     []redlock.Option
+	fail     func(error)
+	stateKey string // of Client
 
 	mu      sync.Mutex
 	clients []*redlock.Client
 	closed  bool
 }
 
-// newServers spares the first client the wait of a founding. It then remembers the group, and founds no other.
+// newServers spares a client the wait of a founding, which is for holders whose masters have lost their data.
 var newServers = engine.Option[redlock.Option](func(h *engine.Hooks) { h.NewServers = true })
 
 // New starts n masters and a client with opts, and closes them when t ends.
@@ -66,6 +68,9 @@ func start(n int, opts []redlock.Option, fail func(error)) *Group {
 	if g.Client, err = g.dial([]redlock.Option{newServers}); err == nil {
 		err = g.Client.Repair(ctx)
 	}
+	if err == nil {
+		err = g.noteStays(ctx)
+	}
 	if err != nil {
 		g.check("start the client", errors.Join(err, g.close()))
 	}
@@ -75,10 +80,29 @@ func start(n int, opts []redlock.Option, fail func(error)) *Group {
 // NewClient returns another client, which competes for locks as one in another
 // process would. It has the group's options and then opts, and is closed with
 // the group.
+//
+// The first lock under another prefix does not wait the three seconds that it
+// would in production, unless a master was restarted or flushed before this call.
 func (g *Group) NewClient(opts ...redlock.Option) *redlock.Client {
+	if !slices.ContainsFunc(g.Masters, (*Master).hasLostData) {
+		opts = append([]redlock.Option{newServers}, opts...)
+	}
 	client, err := g.dial(opts)
 	g.check("make a client", err)
 	return client
+}
+
+// noteStays reads what hasLostData compares with.
+func (g *Group) noteStays(ctx context.Context) error {
+	return (*engine.Client)(g.Client).Each(func(group *engine.Group) (err error) {
+		g.stateKey = script.NewLayout(group.Prefix()).State
+		for _, m := range g.Masters {
+			if m.stay, err = m.readStay(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (g *Group) dial(opts []redlock.Option) (*redlock.Client, error) {

@@ -6,7 +6,9 @@ import (
 	"os/exec"
 	"runtime"
 	"testing"
+	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -79,6 +81,26 @@ func TestNewClientAddsToTheGroupsOptions(t *testing.T) {
 	require.ErrorIs(t, err, redlock.ErrHeld)
 	_, err = group.NewClient(redlock.WithPrefix("other:")).TryAcquire(t.Context(), "job")
 	require.NoError(t, err)
+}
+
+func TestOnlyALossOfDataMakesAFoundingWait(t *testing.T) {
+	wait := func(group *redlocktest.Group) time.Duration {
+		statuses, err := group.NewClient(redlock.WithPrefix("other:")).Status(t.Context())
+		require.NoError(t, err)
+		return statuses[0].CatchUp
+	}
+	group := redlocktest.New(t, 3)
+	require.Zero(t, wait(group))
+	group.Masters[2].Kill()
+	require.Zero(t, wait(group))
+	group.Masters[2].Restart()
+	require.Positive(t, wait(group))
+
+	group = redlocktest.New(t, 1)
+	admin := redis.NewClient(&redis.Options{Addr: group.Addrs[0]})
+	defer admin.Close()
+	require.NoError(t, admin.FlushAll(t.Context()).Err())
+	require.Positive(t, wait(group))
 }
 
 func TestTheEndOfATestClosesEverything(t *testing.T) {

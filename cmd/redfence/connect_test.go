@@ -113,7 +113,7 @@ func TestDoctorNamesEachMissingRight(t *testing.T) {
 	t.Parallel()
 	group := bedtest.Real(t, 1)
 	admin, c := bedtest.Clients(t, group)[0], on(t, group.Addrs()...).with(login...)
-	optional := map[string]bool{"info": true, "publish": true, "subscribe": true, "unsubscribe": true}
+	optional := map[string]bool{"publish": true, "subscribe": true, "unsubscribe": true}
 	rights := append([]string{"reset", "resetchannels"}, documentedRights(t)...)
 	for _, command := range append(calledByScripts(t, "script/lua/*.lua"), "eval", "evalsha", "subscribe", "unsubscribe") {
 		if command == "pexpiretime" {

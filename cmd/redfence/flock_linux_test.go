@@ -45,7 +45,7 @@ func TestRunBehavesLikeFlock(t *testing.T) {
 			bedtest.Missing(t, err.Error())
 		}
 	}
-	group := bedtest.Any(t, 1)
+	group := founded(t, bedtest.Any(t, 1))
 	dial(t, group)
 	manual, err := os.ReadFile("../../docs/cli.md")
 	require.NoError(t, err)

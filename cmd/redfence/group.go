@@ -27,6 +27,7 @@ func addGroupFlags(root *cobra.Command) {
 	flags.String("config", "", "YAML `file` with the masters, their login and TLS, and any of these settings")
 	flags.String("prefix", "", "`prefix` of the group's keys (or REDFENCE_PREFIX; default \"lock:\")")
 	flags.Bool("existing-group", false, "take blank masters for a group that lost its data, never a new one (or REDFENCE_EXISTING_GROUP)")
+	flags.Bool("without-membership", false, "let any master vote, so that a restart can give a lock two holders (or REDFENCE_WITHOUT_MEMBERSHIP)")
 	flags.String("recovery-wait", "", "pause grants at most this `duration` after Redis restarts; at least 3s (or REDFENCE_RECOVERY_WAIT; default 1m)")
 }
 
@@ -41,6 +42,9 @@ func loadConfig(cmd *cobra.Command) (config.Config, error) {
 	sources := config.Flags{File: given("config"), Prefix: given("prefix"), RecoveryWait: given("recovery-wait")}
 	if existing, _ := flags.GetBool("existing-group"); flags.Changed("existing-group") {
 		sources.ExistingGroup = &existing
+	}
+	if without, _ := flags.GetBool("without-membership"); flags.Changed("without-membership") {
+		sources.WithoutMembership = &without
 	}
 	// Repeats add up: keeping only the last would quietly shrink the group.
 	if lists, _ := flags.GetStringArray("masters"); flags.Changed("masters") {
@@ -70,7 +74,7 @@ func withGroup(work func(cmd *cobra.Command, args []string, g doctor.Target) err
 }
 
 func connect(settings config.Config, work func(doctor.Target) error, opts ...redlock.Option) (err error) {
-	g := doctor.Target{Prefix: settings.Prefix}
+	g := doctor.Target{Prefix: settings.Prefix, WithoutMembership: settings.WithoutMembership}
 	defer func() { closeAll(g.Clients) }()
 	for _, m := range settings.Masters {
 		g.Addrs, g.Clients = append(g.Addrs, m.Addr), append(g.Clients, m.NewClient())
@@ -81,6 +85,9 @@ func connect(settings config.Config, work func(doctor.Target) error, opts ...red
 	}
 	if settings.ExistingGroup {
 		opts = append(opts, redlock.WithExistingGroup())
+	}
+	if settings.WithoutMembership {
+		opts = append(opts, redlock.WithoutMembership())
 	}
 	if g.Locks, err = redlock.New(g.Clients, opts...); err != nil {
 		return err

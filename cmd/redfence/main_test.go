@@ -149,11 +149,18 @@ func decode[T any](c cli, status int, args ...string) (value T) {
 // dial returns a client once every master is a member.
 func dial(t *testing.T, group *testbed.Group) *redlock.Client {
 	t.Helper()
-	client, err := redlock.Dial(t.Context(), group.Addrs())
+	client, err := redlock.Dial(t.Context(), group.Addrs(), bedtest.NewServers[redlock.Option]())
 	require.NoError(t, err)
 	t.Cleanup(func() { client.Close() })
 	require.NoError(t, client.Repair(t.Context()))
 	return client
+}
+
+// founded spares the command's first lock the wait of a founding.
+func founded(t *testing.T, group *testbed.Group) *testbed.Group {
+	t.Helper()
+	require.NoError(t, dial(t, group).Close())
+	return group
 }
 
 func hold(t *testing.T, client *redlock.Client, name string, opts ...redlock.LockOption) *redlock.Lock {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -17,8 +18,8 @@ func TestShortProbesAloneRepairAMasterWhileAnotherIsDown(t *testing.T) {
 	group := bedtest.Real(t, 5)
 	addrs := group.Addrs()
 	c := on(t, addrs...)
-	assert.Equal(t, addrs[0]+" votes.\n", c.ok("status", "--ready", "redis://"+addrs[0]), "a probe founds the group")
 	c.ok("status", "--wait")
+	assert.Equal(t, addrs[0]+" votes.\n", c.ok("status", "--ready", "redis://"+addrs[0]))
 	require.NoError(t, group.Masters[4].Kill())
 	require.NoError(t, group.Masters[0].Restart(false))
 	assert.Contains(t, c.fails(exitNoQuorum, "status", "--ready", addrs[4]), addrs[4]+" does not vote")
@@ -37,6 +38,54 @@ func TestShortProbesAloneRepairAMasterWhileAnotherIsDown(t *testing.T) {
 	assert.False(t, decode[statusJSON](c, 0, "status", "--ready", addrs[0], "--json").Quorum, "it is about that one master")
 	require.NoError(t, group.Masters[0].Restart(false))
 	c.fails(exitNoQuorum, "status", "--ready", addrs[0])
+}
+
+func TestAGroupMovesToServersWhoseProbesRun(t *testing.T) {
+	t.Parallel()
+	old, set := bedtest.Real(t, 1), bedtest.Real(t, 5)
+	pods, both := on(t, set.Addrs()...), on(t, append(old.Addrs(), set.Addrs()...)...)
+	on(t, old.Addrs()...).ok(job("--once-per", century, "report")...)
+	probeAll := func(status int, want string) {
+		for _, addr := range set.Addrs() {
+			probe := pods.start("status", "--ready", addr).exits(status)
+			assert.Contains(t, probe.stdout.String()+probe.stderr.String(), want)
+		}
+	}
+	probeAll(0, "is blank")
+	for _, admin := range bedtest.Clients(t, set) {
+		assert.Zero(t, admin.DBSize(t.Context()).Val(), "a probe writes nothing to blank servers")
+	}
+
+	assert.Contains(t, both.ok("status", "--wait"), "5 spares")
+	client, err := redlock.Dial(t.Context(), append(old.Addrs(), set.Addrs()...))
+	require.NoError(t, err)
+	defer client.Close()
+	lock := hold(t, client, "job")
+	probeAll(exitNoQuorum, "spare")
+	assert.Contains(t, both.ok(append([]string{"resize"}, set.Addrs()...)...), "Healthy: 5 of 5")
+	require.NoError(t, old.Masters[0].Kill())
+	probeAll(0, "votes")
+
+	pods.fails(exitHeld, job("--wait", "0", "job")...)
+	assert.Empty(t, pods.ok(job("--once-per", century, "report")...), "the job's record has moved too")
+	require.NoError(t, lock.Release(t.Context()))
+	assert.Greater(t, hold(t, dial(t, set), "job").Token(), lock.Token())
+}
+
+func TestTheFirstRunOnANewServerSucceedsQuietly(t *testing.T) {
+	t.Parallel()
+	c := on(t, bedtest.Real(t, 1).Addrs()...)
+	var runs []*call
+	for i, flags := range []string{
+		"", "--wait 0", "--wait 1ms", "--wait 1s", "--wait 3s", "--wait 1m", "--skip-if-held", "--wait 1s second", "--wait 1s --once-per " + century,
+	} {
+		// Each prefix has a founding of its own.
+		runs = append(runs, c.start(job(append(strings.Fields(flags), "--prefix", strconv.Itoa(i)+":", "job")...)...))
+	}
+	for _, run := range runs {
+		assert.Empty(t, run.exits(0).stderr.String())
+		assert.NotEmpty(t, run.stdout.String(), "%q did not run its command", run.Args)
+	}
 }
 
 func TestResizeGrowsAndShrinksUnderAHeldLock(t *testing.T) {

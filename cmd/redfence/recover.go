@@ -11,8 +11,9 @@ import (
 )
 
 const recoveryRisks = `A forced recovery readmits masters without a complete copy of what they lost.
-It waits for the longest lease known, at most a minute or --recovery-wait. Even so:
-  - a lock with a longer lease can get a second holder;
+It waits for the longest lease known, at most a minute or --recovery-wait. If the
+list shows two groups, it stops both and makes them one. Even so:
+  - a lock that only the missing masters know of can get a second holder;
   - a --once-per job can run a slot again;
   - tokens keep rising only if this machine's clock is right;
   - spares, or the old masters of a resize, may take the seats of masters that do

@@ -31,7 +31,7 @@ func shell(flagsAndNames, script string) []string {
 
 func TestRunPassesStreamsArgumentsAndToken(t *testing.T) {
 	t.Parallel()
-	group := bedtest.Any(t, 3)
+	group := founded(t, bedtest.Any(t, 3))
 	c := on(t, group.Addrs()...)
 	run := c.start(append(shell("job", `cat; printf '%s|' "$@" >&2; echo "$REDFENCE_TOKEN"; exit 7`), "sh", "--ttl", "a b", "$HOME", "--")...)
 	_, err := run.stdin.WriteString("\x00\xff input:")
@@ -50,7 +50,7 @@ func TestRunPassesStreamsArgumentsAndToken(t *testing.T) {
 
 func TestRunExitsAsAShellWould(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...)
 	assert.Empty(t, c.fails(128+int(syscall.SIGKILL), shell("job", "kill -KILL $$")...))
 	assert.Contains(t, c.fails(exitNotFound, "run", "job", "--", "redfence-no-such-command"), "not found")
 	script := writeFile(t, "#!/redfence/no/such/interpreter\n")
@@ -62,7 +62,7 @@ func TestRunExitsAsAShellWould(t *testing.T) {
 
 func TestRunWaitsForAHolder(t *testing.T) {
 	t.Parallel()
-	group := bedtest.Any(t, 3)
+	group := founded(t, bedtest.Any(t, 3))
 	c, client := on(t, group.Addrs()...), dial(t, group)
 	lock := hold(t, client, "b")
 	for _, flags := range []string{"--wait 0 b", "--wait 2s a b"} {
@@ -94,7 +94,7 @@ func TestRunWaitsForAHolder(t *testing.T) {
 
 func TestRunWithoutAQuorumGivesUp(t *testing.T) {
 	t.Parallel()
-	group := bedtest.Any(t, 3)
+	group := founded(t, bedtest.Any(t, 3))
 	c := on(t, group.Addrs()...)
 	dial(t, group)
 	require.NoError(t, group.Masters[0].Kill())
@@ -130,7 +130,7 @@ func TestRunsNeverOverlap(t *testing.T) {
 
 func TestOncePerRunsOnOneHost(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 3).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 3)).Addrs()...)
 	once := "--once-per " + century
 	c.fails(exitNotFound, "run", "--once-per", century, "job", "--", filepath.Join(t.TempDir(), "missing"))
 	var hosts []*call
@@ -159,7 +159,7 @@ func executable(t *testing.T, content string) string {
 
 func TestRunStartsWhatAShellWould(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...)
 	plain := executable(t, `echo "$1|${REDFENCE_TOKEN:+token}"; exit 5`)
 	for _, flags := range []string{"job", "--once-per " + century + " job"} {
 		assert.Equal(t, "a b|token\n", c.start(append(strings.Fields("run "+flags), "--", plain, "a b")...).exits(5).stdout.String())
@@ -176,7 +176,7 @@ func TestRunStartsWhatAShellWould(t *testing.T) {
 
 func TestACommandThatCannotStartLeavesTheSlotToAnotherHost(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...)
 	once := []string{"run", "--once-per", century, "job", "--"}
 	for _, line := range []string{"#!/no/such/shell", "#! /bin/sh\r", "#!/usr/bin/env sh\r", "#!/usr/bin/env no-such-shell"} {
 		assert.Contains(t, c.fails(exitNotFound, append(once, executable(t, line+"\ntrue\n"))...), "#! line")
@@ -195,7 +195,7 @@ func TestACommandThatCannotStartLeavesTheSlotToAnotherHost(t *testing.T) {
 
 func TestTooManyNamesAreCountedAsTyped(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...)
 	names := func(count int) (all string) {
 		for i := range count {
 			all += " n" + strconv.Itoa(i)

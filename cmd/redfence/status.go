@@ -33,7 +33,8 @@ With --wait, first repair masters that lost their data, and return only when all
 are members or spares. Run that between the steps of a rolling restart.
 
 With --ready, repair one master, and exit 0 only if it votes, whichever others
-are down. That is a readiness probe. It gives up after ` + readyLimit.String() + `, or --timeout.`,
+are down. That is a readiness probe. Blank masters are ready as they are, and it
+founds no group on them. It gives up after ` + readyLimit.String() + `, or --timeout.`,
 		Example: `  redfence status
   redfence status --wait --timeout 2m
   redfence status --ready a:6379`,

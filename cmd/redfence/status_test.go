@@ -86,10 +86,30 @@ func TestAnExistingGroupIsNeverFoundedAgain(t *testing.T) {
 	c.with("REDFENCE_EXISTING_GROUP=1").ok(job("--existing-group=false", "--prefix", "other:", "job")...)
 }
 
-func TestAMasterThatCannotShowARestartIsReported(t *testing.T) {
+func TestAMasterThatCannotShowARestartIsRefused(t *testing.T) {
+	t.Parallel()
+	c := on(t, bedtest.Real(t, 1, "--rename-command", "INFO", "").Addrs()...)
+	assert.Contains(t, c.fails(exitNoQuorum, job("--wait", "0", "job")...), "--without-membership")
+	assert.Regexp(t, "failing .*run id.*--without-membership", c.start("status").exits(exitNoQuorum).stdout.String())
+	found := c.findings(exitFailure)
+	assert.Regexp(t, "does not vote.*two holders.*--without-membership", found["problem restarts"])
+	assert.NotContains(t, found, "problem refusal")
+}
+
+func TestWithoutMembershipAcceptsSuchAMasterAndWarns(t *testing.T) {
 	t.Parallel()
 	blind := bedtest.Real(t, 1, "--rename-command", "INFO", "").Addrs()[0]
-	c := on(t, append(bedtest.Real(t, 2).Addrs(), blind)...)
+	alone := on(t, blind)
+	alone.ok(job("--without-membership", "job")...)
+	alone.ok(job("--config", writeFile(t, "without_membership: yes"), "job")...)
+	alone = alone.with("REDFENCE_WITHOUT_MEMBERSHIP=1")
+	assert.Contains(t, alone.ok("config"), `"without_membership": true`)
+	assert.Contains(t, alone.ok("status", "--wait", "--timeout", "20s"), "Healthy")
+	alone.fails(exitNoQuorum, job("--without-membership=false", "--wait", "0", "job")...)
+	assert.Contains(t, alone.fails(exitUsage, "config", "--existing-group"), "only one of them")
+	assert.Contains(t, on(t, blind).with("REDFENCE_WITHOUT_MEMBERSHIP=maybe").fails(exitUsage, "config"), "true or false")
+
+	c := on(t, append(bedtest.Real(t, 2).Addrs(), blind)...).with("REDFENCE_WITHOUT_MEMBERSHIP=1", "REDFENCE_PREFIX=three:")
 	c.ok(job("job")...)
 	assert.Regexp(t, "Warning: on "+blind+", .* restart .* two holders", c.ok("status"))
 	masters := decode[statusJSON](c, 0, "status", "--json").Masters
@@ -97,6 +117,7 @@ func TestAMasterThatCannotShowARestartIsReported(t *testing.T) {
 	found := c.findings(0)
 	assert.Contains(t, found["warning restarts"], "two holders")
 	assert.Contains(t, found["warning eviction"], "does not show")
+	assert.Contains(t, found["warning membership"], "--without-membership")
 }
 
 func TestAPartOfTheListCannotReleaseOrListALock(t *testing.T) {

@@ -50,7 +50,7 @@ func running(pids []int) (alive []int) {
 
 func TestSignalsReachTheCommand(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...)
 	run, _ := c.startTree("job", `trap 'echo USR1' USR1; trap 'echo USR2' USR2; trap 'exit 9' TERM; echo started; while :; do sleep 0.05; done`)
 	require.NoError(t, run.Process.Signal(syscall.SIGUSR1))
 	run.stdout.await(t, "USR1")
@@ -62,14 +62,14 @@ func TestSignalsReachTheCommand(t *testing.T) {
 
 func TestAnIgnoredHangUpStaysIgnored(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...)
 	run := c.startCommand(c.command("nohup", append([]string{binary}, shell("job", "kill -HUP $PPID $$; echo survived")...)...))
 	assert.Equal(t, "survived\n", run.exits(0).stdout.String())
 }
 
 func TestTheTreeIsGoneBeforeTheNextHolder(t *testing.T) {
 	t.Parallel()
-	group := bedtest.Any(t, 3)
+	group := founded(t, bedtest.Any(t, 3))
 	c, client := on(t, group.Addrs()...), dial(t, group)
 	run, pids := c.startTree("--grace 1s job", stubborn)
 	require.NoError(t, run.Process.Signal(syscall.SIGTERM))
@@ -84,7 +84,7 @@ func TestWhatTheCommandLeavesBehindIsEnded(t *testing.T) {
 	if _, err := exec.LookPath("setsid"); err == nil && runtime.GOOS == "linux" {
 		script += `(setsid sleep 200 & echo $!);`
 	}
-	group := bedtest.Any(t, 1)
+	group := founded(t, bedtest.Any(t, 1))
 	client := dial(t, group)
 	run, pids := on(t, group.Addrs()...).startTree("--grace 300ms job", script+"echo started")
 	hold(t, client, "job")
@@ -94,7 +94,7 @@ func TestWhatTheCommandLeavesBehindIsEnded(t *testing.T) {
 
 func TestAChildThatRunInheritedIsLeftAlone(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...)
 	run := c.startCommand(c.command("sh", "-c", `sleep 200 >/dev/null 2>&1 & echo $!; exec "$0" run job -- true`, binary))
 	pid, err := strconv.Atoi(strings.TrimSpace(run.exits(0).stdout.String()))
 	require.NoError(t, err)
@@ -107,7 +107,7 @@ func TestALostLockStopsTheCommand(t *testing.T) {
 	for name, flags := range map[string]string{"alone": "job", "one of two": "other job", "once": "--once-per " + century + " job"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := on(t, bedtest.Any(t, 3).Addrs()...)
+			c := on(t, founded(t, bedtest.Any(t, 3)).Addrs()...)
 			run, pids := c.startTree("--ttl 4s --grace 1h "+flags, stubborn)
 			assert.Contains(t, c.ok("release", "--force", "job"), "process "+strconv.Itoa(run.Process.Pid))
 			assert.Contains(t, run.exits(exitLost).stderr.String(), "lock lost")
@@ -140,7 +140,7 @@ func TestAHolderThatIsCutOffStopsBeforeARivalWins(t *testing.T) {
 
 func TestTheCommandDoesNotOutliveAFrozenOrKilledRun(t *testing.T) {
 	t.Parallel()
-	group := bedtest.Any(t, 1)
+	group := founded(t, bedtest.Any(t, 1))
 	c := on(t, group.Addrs()...)
 	gone := func(pids []int) func() bool { return func() bool { return running(pids) == nil } }
 
@@ -162,7 +162,7 @@ func TestTheCommandDoesNotOutliveItsGuardian(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux adopts orphans")
 	}
-	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...)
 	run, pids := c.startTree("job", "echo $PPID;"+stubborn)
 	require.NoError(t, syscall.Kill(pids[0], syscall.SIGKILL))
 	assert.Contains(t, run.exits(exitLost).stderr.String(), "had died")
@@ -171,7 +171,7 @@ func TestTheCommandDoesNotOutliveItsGuardian(t *testing.T) {
 
 func TestAJobThatIsToldToStopIsNotDone(t *testing.T) {
 	t.Parallel()
-	c, flags := on(t, bedtest.Any(t, 1).Addrs()...), "--until-done --once-per "+century+" job"
+	c, flags := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...), "--until-done --once-per "+century+" job"
 	run, _ := c.startTree(flags, `trap 'exit 0' TERM; echo started; while :; do sleep 0.02; done`)
 	require.NoError(t, run.Process.Signal(syscall.SIGTERM))
 	assert.Empty(t, run.exits(0).stderr.String())
@@ -182,7 +182,7 @@ func TestAJobThatIsToldToStopIsNotDone(t *testing.T) {
 // A TERM to the group races with the news of the command's end, so this is tried many times.
 func TestAJobThatEndsAtOnceOnATermToItsGroupIsNotDone(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...)
 	for range 25 {
 		cmd := c.command(binary, shell("--until-done --once-per "+century+" job", `trap 'exit 0' TERM; echo started; while :; do :; done`)...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -196,7 +196,7 @@ func TestAJobThatEndsAtOnceOnATermToItsGroupIsNotDone(t *testing.T) {
 
 func TestOnlyALiveAncestorsLockIsEntered(t *testing.T) {
 	t.Parallel()
-	group := bedtest.Any(t, 1)
+	group := founded(t, bedtest.Any(t, 1))
 	c := on(t, group.Addrs()...).with("R=" + binary)
 	assert.Equal(t, "entered\n", c.ok(shell("outer", `env -i "$R" --masters $REDFENCE_MASTERS run --shared --wait 0 outer -- /bin/echo entered`)...))
 	assert.Contains(t, c.fails(exitHeld, shell("outer", `"$R" run --wait 2s outer -- true`)...), "a run that this one is part of")
@@ -231,5 +231,5 @@ func TestARotatedPasswordCostsNoLock(t *testing.T) {
 
 func TestACommandMayOutlastItsLease(t *testing.T) {
 	t.Parallel()
-	on(t, bedtest.Any(t, 3).Addrs()...).ok(shell("--ttl 3s job", "sleep 4")...)
+	on(t, founded(t, bedtest.Any(t, 3)).Addrs()...).ok(shell("--ttl 3s job", "sleep 4")...)
 }

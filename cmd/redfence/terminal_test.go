@@ -34,7 +34,7 @@ func (c cli) onTerminal(script string) (screen *output, press func(keys string),
 
 func TestAnInteractiveCommandGetsTheTerminalAndGivesItBack(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...)
 	for _, pipeline := range []string{"", "| cat"} {
 		screen, press, wait := c.onTerminal(
 			`"$0" run job -- sh -c 'read -r a; echo "first $a"; read -r a; echo "second $a"' ` + pipeline + `; read -r a; echo "after $a"`)
@@ -50,7 +50,7 @@ func TestAnInteractiveCommandGetsTheTerminalAndGivesItBack(t *testing.T) {
 
 func TestCtrlCStopsTheCommandAndTheScriptAroundIt(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 1).Addrs()...)
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...)
 	screen, press, wait := c.onTerminal(`"$0" run job -- cat; echo went on`)
 	press("ready\n")
 	screen.await(t, "ready\r\nready")
@@ -62,14 +62,14 @@ func TestCtrlCStopsTheCommandAndTheScriptAroundIt(t *testing.T) {
 
 func TestAKilledCommandLeavesTheTerminalUsable(t *testing.T) {
 	t.Parallel()
-	screen, _, wait := on(t, bedtest.Any(t, 1).Addrs()...).onTerminal(
+	screen, _, wait := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...).onTerminal(
 		`before=$(stty -g); "$0" run job -- sh -c 'stty raw -echo; kill -KILL $$'; [ $? = 137 ] && [ "$(stty -g)" = "$before" ]`)
 	require.NoError(t, wait(), screen)
 }
 
 func TestColourOnlyOnATerminalThatWantsIt(t *testing.T) {
 	t.Parallel()
-	c := on(t, bedtest.Any(t, 1).Addrs()...).with("TERM=xterm", "NO_COLOR=")
+	c := on(t, founded(t, bedtest.Any(t, 1)).Addrs()...).with("TERM=xterm", "NO_COLOR=")
 	status := func(c cli) string {
 		screen, _, wait := c.onTerminal(`"$0" status`)
 		require.NoError(t, wait())

@@ -162,7 +162,14 @@ func TestAMasterThatCannotShowARestartHasAMetric(t *testing.T) {
 	r := newTelemetry(t)
 	sound, blind := bedtest.Real(t, 2).Addrs(), bedtest.Real(t, 1, "--rename-command", "INFO", "").Addrs()[0]
 	r.dial(append(sound, blind)...)
-	acquire(t.Context(), t, r.client, "job")
+	acquire(t.Context(), t, r.client, "refused")
+	r.await(series{"redlock.master.state " + blind + " failing": 1, "redlock.master.restarts_unseen " + blind: 0})
+	require.NoError(t, r.client.Close())
+
+	client, err := redlock.Dial(t.Context(), append(sound, blind), r.telemetry, redlock.WithoutMembership())
+	require.NoError(t, err)
+	defer client.Close()
+	acquire(t.Context(), t, client, "job")
 	r.await(series{"redlock.master.restarts_unseen " + blind: 1, "redlock.master.restarts_unseen " + sound[0]: 0})
 }
 

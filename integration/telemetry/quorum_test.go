@@ -77,7 +77,7 @@ func TestTheMarginCountsSeatsAndNotSpares(t *testing.T) {
 	r := newTelemetry(t)
 	group := bedtest.Real(t, 5)
 	addrs := group.Addrs()
-	founder, err := redlock.Dial(t.Context(), addrs[:3])
+	founder, err := redlock.Dial(t.Context(), addrs[:3], bedtest.NewServers[redlock.Option]())
 	require.NoError(t, err)
 	require.NoError(t, founder.Repair(t.Context()))
 	require.NoError(t, founder.Close())

@@ -60,7 +60,7 @@ func newTelemetry(t *testing.T) *rig {
 }
 
 func (r *rig) dial(addrs ...string) {
-	client, err := redlock.Dial(r.t.Context(), addrs, r.telemetry)
+	client, err := redlock.Dial(r.t.Context(), addrs, r.telemetry, bedtest.NewServers[redlock.Option]())
 	require.NoError(r.t, err)
 	r.t.Cleanup(func() { client.Close() })
 	r.client = client

@@ -25,7 +25,7 @@ To try redfence without masters of your own, run: redfence demo`)
 // Flags are the settings given on the command line. A nil one was not given.
 type Flags struct {
 	Masters, File, Prefix, RecoveryWait *string
-	ExistingGroup                       *bool
+	ExistingGroup, WithoutMembership    *bool
 }
 
 // Config is a group of masters.
@@ -34,6 +34,8 @@ type Config struct {
 	Prefix  string           `json:"prefix"`
 	// ExistingGroup is redlock.WithExistingGroup.
 	ExistingGroup bool `json:"existing_group"`
+	// WithoutMembership is redlock.WithoutMembership.
+	WithoutMembership bool `json:"without_membership"`
 	// RecoveryWait is redlock.WithRecoveryWait, unless it is 0.
 	RecoveryWait Length `json:"recovery_wait,omitempty"`
 	// SpacedPassword says that the password's file has white space round it, which may be a slip.
@@ -48,10 +50,11 @@ func (l Length) MarshalText() ([]byte, error) { return []byte(time.Duration(l).S
 
 // settings is what one source says.
 type settings struct {
-	masters      []entry
-	prefix       *string
-	existing     *bool
-	recoveryWait time.Duration
+	masters           []entry
+	prefix            *string
+	existing          *bool
+	withoutMembership *bool
+	recoveryWait      time.Duration
 	address.Defaults
 }
 
@@ -96,11 +99,15 @@ func Load(flags Flags, getenv func(string) string) (Config, error) {
 	// An empty variable is more often a slip than a wish for no prefix.
 	fallback := cmp.Or(env("REDFENCE_PREFIX"), defaultPrefix)
 	s.prefix = cmp.Or(flags.Prefix, s.prefix, &fallback)
-	if s.existing = cmp.Or(flags.ExistingGroup, s.existing); s.existing == nil {
-		s.existing = new(bool)
-		if *s.existing, err = parseSwitch(cmp.Or(env("REDFENCE_EXISTING_GROUP"), "false")); err != nil {
-			return Config{}, fmt.Errorf("REDFENCE_EXISTING_GROUP %w", err)
-		}
+	if s.existing, err = switchOf(cmp.Or(flags.ExistingGroup, s.existing), "REDFENCE_EXISTING_GROUP", env); err != nil {
+		return Config{}, err
+	}
+	if s.withoutMembership, err = switchOf(cmp.Or(flags.WithoutMembership, s.withoutMembership), "REDFENCE_WITHOUT_MEMBERSHIP", env); err != nil {
+		return Config{}, err
+	}
+	if *s.existing && *s.withoutMembership {
+		return Config{}, errors.New("--existing-group needs the check that --without-membership turns off; " +
+			"set only one of them, in the flags, the file and the environment")
 	}
 	if flags.RecoveryWait != nil {
 		if s.recoveryWait, err = parseRecoveryWait(*flags.RecoveryWait); err != nil {
@@ -112,6 +119,18 @@ func Load(flags Flags, getenv func(string) string) (Config, error) {
 		}
 	}
 	return s.resolve()
+}
+
+// switchOf returns given, or if that is nil what the variable says.
+func switchOf(given *bool, variable string, env func(string) string) (*bool, error) {
+	if given != nil {
+		return given, nil
+	}
+	on, err := parseSwitch(cmp.Or(env(variable), "false"))
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", variable, err)
+	}
+	return &on, nil
 }
 
 func parseRecoveryWait(text string) (time.Duration, error) {
@@ -148,7 +167,7 @@ func (s settings) resolve() (Config, error) {
 	if strings.TrimFunc(*s.prefix, func(r rune) bool { return !strconv.IsPrint(r) }) != *s.prefix {
 		return Config{}, fmt.Errorf("the prefix %q starts or ends with an invisible character, such as a script's CRLF leaves; remove it", *s.prefix)
 	}
-	config := Config{Prefix: *s.prefix, ExistingGroup: *s.existing, RecoveryWait: Length(s.recoveryWait)}
+	config := Config{Prefix: *s.prefix, ExistingGroup: *s.existing, WithoutMembership: *s.withoutMembership, RecoveryWait: Length(s.recoveryWait)}
 	config.SpacedPassword = s.ReadPassword != nil && s.Password != strings.TrimSpace(s.Password)
 	s.ContextTimeouts = true
 	for _, e := range s.masters {

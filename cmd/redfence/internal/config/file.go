@@ -74,6 +74,10 @@ func (f file) parse(content []byte) (s settings, err error) {
 			s.existing = new(bool)
 			return f.onOff(s.existing)(node)
 		},
+		"without_membership": func(node *yaml.Node) error {
+			s.withoutMembership = new(bool)
+			return f.onOff(s.withoutMembership)(node)
+		},
 		"recovery_wait": func(node *yaml.Node) (err error) {
 			var text string
 			_ = f.text(&text)(node) // what is not text is no length of time either

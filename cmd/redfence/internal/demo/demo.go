@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/redlock"
 )
@@ -41,7 +42,9 @@ func Run(ctx context.Context, backend testbed.Backend, out io.Writer) (err error
 		return err
 	}
 	defer func() { err = errors.Join(err, d.group.Close()) }()
-	if d.alice, err = redlock.Dial(ctx, d.group.Addrs()); err != nil {
+	// These servers have only just started, so the founding need not wait for holders of an earlier group.
+	newServers := engine.Option[redlock.Option](func(h *engine.Hooks) { h.NewServers = true })
+	if d.alice, err = redlock.Dial(ctx, d.group.Addrs(), newServers); err != nil {
 		return err
 	}
 	defer d.alice.Close()

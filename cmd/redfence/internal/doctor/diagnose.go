@@ -23,11 +23,16 @@ const (
 	leastMajor = 6
 )
 
-// UnseenRestarts is the warning for a master that does not see restarts.
+// UnseenRestarts is the warning for a master that does not see restarts, which votes only without membership.
 const UnseenRestarts = "INFO does not show which run of the server this is, so a restart from an old snapshot, " +
 	"or a failover, can go unseen and give a lock two holders"
 
 const (
+	noIdentity = "so it does not vote: a restart from an old snapshot, or a failover, could go unseen and give a lock two holders"
+	acceptRisk = "To accept that risk instead, give every client --without-membership or WithoutMembership."
+	grant      = "Add to the user's rules, with ACL SETUSER or in the provider's access settings: "
+	scriptsFix = "Undo any rename-command, and let scripts use keys that they do not declare. " +
+		"If the provider allows neither, use a plan with Redis or Valkey nodes of your own."
 	versionFix  = "Use Redis 6.0 or later, or Valkey, on a plan that allows Lua scripts."
 	evictionFix = "Set maxmemory-policy to noeviction, or to a volatile one such as volatile-lru. " +
 		"On hosted Redis that is in the provider's console or parameter group; on your own, use CONFIG SET and the configuration file."
@@ -79,7 +84,7 @@ func Diagnose(facts Facts) []Finding {
 		r.membership(m)
 		r.failure(m)
 		r.server(m)
-		r.eviction(m)
+		r.eviction(m, facts.withoutMembership)
 		r.rights(m, facts.prefix)
 		r.scripts(m)
 		r.clock(m)
@@ -96,6 +101,10 @@ func Duplicate(err error) Finding {
 func (r *report) group(facts Facts) {
 	if facts.Twins != nil {
 		r.findings = append(r.findings, Duplicate(facts.Twins))
+	}
+	if facts.withoutMembership {
+		r.add(Warning, "membership", "--without-membership lets a master vote after it has lost its data, so a restart can give a lock two holders",
+			"Use it only for locks that merely save work, and then on every client of the prefix.")
 	}
 	votes := facts.Worst()
 	if !votes.Quorum() {
@@ -117,6 +126,9 @@ func (r *report) membership(m Master) {
 		r.add(Problem, "format", "its state has the format of an earlier release, so it does not vote until it is upgraded",
 			"Stop the clients of earlier releases, which the upgrade locks out, and fix any other problem named here. "+
 				"Then run `redfence status --wait`; the first lock upgrades it too. CHANGELOG.md has the steps.")
+	case m.showsTwoGroups():
+		r.add(Problem, "list", m.Detail, "Take the addresses of the group that you do not mean out of the list. "+
+			"If those servers are to join, stop their own clients, empty them, and run `redfence status --wait`.")
 	case m.Stuck:
 		r.add(Warning, "membership", m.Detail, "No repair is safe until that is done. Before forcing one, read the risks that `redfence recover` prints.")
 	case m.State == redlock.CatchingUp:
@@ -137,6 +149,17 @@ func (r *report) failure(m Master) {
 		r.add(Problem, "list", cause, "List the masters that the group's other clients do, or move the group as this says.")
 	case errors.Is(m.Err, master.ErrFormat):
 		r.add(Problem, "format", cause, "Upgrade this command to the release that the other clients use.")
+	case errors.Is(m.Err, master.ErrNoIdentity) && m.needs.info:
+		r.add(Problem, "acl", "the ACL denies INFO, "+noIdentity, grant+"+info. "+acceptRisk)
+	case errors.Is(m.Err, master.ErrNoIdentity):
+		r.add(Problem, "restarts", "INFO shows neither its run id nor a replication id, "+noIdentity,
+			"Use a server that offers INFO, and undo any rename-command. "+acceptRisk)
+	case errors.Is(m.Err, master.ErrActiveReplica):
+		r.add(Problem, "replica", cause, "Turn active-active replication off, or keep the locks in a database that has one primary.")
+	case errors.Is(m.Err, errHangsUp):
+		r.add(Problem, "proxy", cause, "Give the address of one Redis primary. Such a proxy spreads keys over servers, and a lock's keys must be on one.")
+	case errors.Is(m.Err, errUndeclared):
+		r.add(Problem, "scripts", cause, scriptsFix)
 	case errors.Is(m.Err, master.ErrEvicts):
 		if m.info["maxmemory_policy"] == "" { // otherwise the check of eviction names it
 			r.add(Problem, "eviction", cause, evictionFix)
@@ -166,25 +189,27 @@ func (r *report) server(m Master) {
 	if number, err := strconv.Atoi(major); err == nil && number < leastMajor {
 		r.add(Problem, "version", "it is "+m.Version()+", which is too old for the lock's scripts", versionFix)
 	}
-	if role := m.info["role"]; role != "" && role != "master" {
+	if role := m.info["role"]; role != "" && role != "master" && !errors.Is(m.Err, master.ErrActiveReplica) {
 		r.add(Problem, "replica", fmt.Sprintf("it is a replica of %s:%s, not an independent master", m.info["master_host"], m.info["master_port"]),
 			"List the primary's endpoint and not a reader's, once for each primary and its replicas.")
 	}
 }
 
 // eviction passes the volatile policies, which take only keys that have a TTL. The ledger has none.
-func (r *report) eviction(m Master) {
+func (r *report) eviction(m Master, withoutMembership bool) {
 	const harm = "may evict any key, and with it the locks, their tokens and the jobs' records"
 	switch policy := m.info["maxmemory_policy"]; {
 	case policy == "" && m.Err == nil:
 		r.add(Warning, "eviction", "it does not show its maxmemory-policy, and an allkeys one "+harm, evictionFix)
-	case strings.HasPrefix(policy, "allkeys") && m.info["maxmemory"] != "0":
+	case !strings.HasPrefix(policy, "allkeys") || m.info["maxmemory"] == "0":
+	case withoutMembership:
+		r.add(Warning, "eviction", "maxmemory-policy is "+policy+", so it "+harm, evictionFix)
+	default:
 		r.add(Problem, "eviction", "maxmemory-policy is "+policy+", so it does not vote: it "+harm, evictionFix)
 	}
 }
 
 func (r *report) rights(m Master, prefix string) {
-	const grant = "Add to the user's rules, with ACL SETUSER or in the provider's access settings: "
 	if len(m.needs.commands) > 0 {
 		r.add(Problem, "acl", "the ACL denies commands that locks need: "+strings.Join(m.needs.commands, ", "),
 			grant+"+"+strings.Join(m.needs.commands, " +")+". The line in docs/operations.md gives all rights by category.")
@@ -207,10 +232,8 @@ func (r *report) rights(m Master, prefix string) {
 
 func (r *report) scripts(m Master) {
 	writeless := errors.Is(m.Err, master.ErrRefusesWrites) || m.info["role"] == "slave" // which has a finding of its own
-	if len(m.needs.inScripts) > 0 && !writeless && !m.needs.denied() && m.wrongMode == "" {
-		r.add(Problem, "scripts", fmt.Sprintf("its scripts cannot call %s: %s", strings.Join(m.needs.inScripts, ", "), m.needs.reply),
-			"Undo any rename-command, and let scripts use keys that they do not declare. "+
-				"If the provider allows neither, use a plan with Redis or Valkey nodes of your own.")
+	if len(m.needs.inScripts) > 0 && !errors.Is(m.Err, errUndeclared) && !writeless && !m.needs.denied() && m.wrongMode == "" {
+		r.add(Problem, "scripts", fmt.Sprintf("its scripts cannot call %s: %s", strings.Join(m.needs.inScripts, ", "), m.needs.reply), scriptsFix)
 	}
 }
 

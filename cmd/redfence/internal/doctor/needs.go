@@ -58,8 +58,9 @@ func upgradeTrials(key string) []trial {
 }
 
 // callInScript returns the error of the command in its arguments. As in the
-// lock's scripts, that command's key is not among those declared.
-const callInScript = `local reply = redis.pcall(unpack(ARGV)) return type(reply) == 'table' and reply.err or ''`
+// lock's scripts, that command's key is not among those declared, which Dragonfly allows only after this first line.
+const callInScript = `--!df flags=allow-undeclared-keys
+local reply = redis.pcall(unpack(ARGV)) return type(reply) == 'table' and reply.err or ''`
 
 // needs is what a master refuses of all that locking needs.
 type needs struct {

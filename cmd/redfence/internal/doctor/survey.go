@@ -33,6 +33,8 @@ type Target struct {
 	Addrs   []string
 	Clients []redis.UniversalClient
 	Prefix  string
+	// WithoutMembership says that Locks has that option.
+	WithoutMembership bool
 }
 
 // Master is what one master showed.
@@ -64,12 +66,19 @@ func (m Master) MissesRestarts() bool { return m.Err == nil && !m.isOutdated() &
 // isOutdated reports whether the master waits for its upgrade. Status gives that cause only in words.
 func (m Master) isOutdated() bool { return strings.Contains(m.Detail, master.ErrOutdated.Error()) }
 
+// showsTwoGroups reports whether the master is stopped by a list that shows more than one group. That too is only in words.
+func (m Master) showsTwoGroups() bool {
+	return m.Stuck && strings.Contains(m.Detail, "more than one group")
+}
+
 // Facts is what the masters showed.
 type Facts struct {
 	// Masters has the whole list once for each group, of which a Cluster may have several.
 	Masters []Master
 	// Twins says that two addresses lead to one server.
 	Twins error
+
+	withoutMembership bool
 
 	prefix   string
 	listed   int
@@ -84,10 +93,15 @@ func Look(ctx context.Context, g Target) (Facts, error) {
 	if statuses == nil {
 		return Facts{}, err
 	}
-	facts := Facts{Twins: err, prefix: g.Prefix, listed: len(g.Addrs)}
+	facts := Facts{Twins: err, prefix: g.Prefix, listed: len(g.Addrs), withoutMembership: g.WithoutMembership}
 	for i, status := range statuses {
 		index := i % len(g.Addrs)
-		facts.Masters = append(facts.Masters, Master{MasterStatus: status, Index: index, prefix: cmp.Or(status.Group, g.Prefix)})
+		m := Master{MasterStatus: status, Index: index, prefix: cmp.Or(status.Group, g.Prefix)}
+		if g.WithoutMembership && m.Err == nil && !m.isOutdated() {
+			// Such a client counts the vote of every master that answers, whatever it has lost.
+			m.State, m.Stuck, m.CatchUp, m.Detail = redlock.Member, false, 0, ""
+		}
+		facts.Masters = append(facts.Masters, m)
 	}
 	return facts, ctx.Err()
 }
@@ -117,13 +131,14 @@ func LookPatiently(ctx context.Context, g Target, await quorum.Set) (Facts, erro
 	return facts, err
 }
 
-// Survey is LookPatiently with each master's INFO.
+// Survey is LookPatiently with each master's INFO, and the cause of errors that do not show their own.
 func Survey(ctx context.Context, g Target) (Facts, error) {
 	facts, err := LookPatiently(ctx, g, quorum.All(len(g.Addrs)))
 	if err != nil {
 		return facts, err
 	}
 	facts.probe(ctx, g, (*Master).readInfo)
+	facts.explain(ctx, g)
 	return facts, ctx.Err()
 }
 

@@ -29,8 +29,11 @@ func (v Votes) Seats() int { return v[0].Seats }
 func (v Votes) Needed() int { return quorum.Of(v.Seats()).Majority() }
 
 // Voters counts the masters that vote, or will as soon as a lock is asked for.
-func (v Votes) Voters() int {
-	return v.count(func(m Master) bool { return m.State == redlock.Member || (m.State == redlock.Unused && !m.Stuck) })
+func (v Votes) Voters() int { return v.count(Master.CanVote) }
+
+// CanVote reports whether the master votes, or will once a lock is asked for.
+func (m Master) CanVote() bool {
+	return m.State == redlock.Member || (m.State == redlock.Unused && !m.Stuck)
 }
 
 // Quorum reports whether a lock can be had.
