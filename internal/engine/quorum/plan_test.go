@@ -39,7 +39,7 @@ func TestChoose(t *testing.T) {
 		"unless it is forced":                {statuses: []Status{a, silent, blank}, force: true, is: Recover, admitted: setOf(0, 2)},
 		"force leaves a majority alone":      {statuses: []Status{a, b, silent}, force: true, is: Whole},
 
-		"a new group":                      {statuses: []Status{marked("x", 0), marked("y", 0), silent}, is: Found, admitted: setOf(0, 1)},
+		"a new group":                      {statuses: []Status{marked("x", long), marked("y", long), silent}, is: Found, admitted: setOf(0, 1)},
 		"a minority founds nothing":        {statuses: []Status{blank, silent, silent}, force: true, is: Stuck, stop: TooFewToFound},
 		"nor a majority beside a refusal":  {statuses: []Status{blank, marked("y", long), refusing}, is: Stuck, stop: TooFewToFound},
 		"nor beside the other layout":      {statuses: []Status{{Presence: Presence{Standing: Unmarked}, OtherLayout: true}}, force: true, is: Stuck, stop: OtherLayout},
@@ -119,21 +119,21 @@ func TestAnOldListInAnotherSpellingRecoversNothingOnRemovedServers(t *testing.T)
 	assert.Equal(t, Recover, next(unnamed, false, statuses...).Case, "a client that remembered them has said who they are")
 }
 
-func TestAClientWithoutAddressesTakesBackAMasterOfAnEarlierGroup(t *testing.T) {
+func TestAClientWithoutAddressesLeavesAMasterOfAnEarlierGroupAlone(t *testing.T) {
 	earlier, later := rosterOf("x", "y", "z"), inEpoch(2, abc)
 	earlier.Group = "h"
 	plan := next(NewMemory(make([]string, 3), false), false, member(later, "a"), member(later, "b"), restarted(member(earlier, "z")))
-	assert.Equal(t, setOf(2), admitted(plan))
+	assert.Zero(t, admitted(plan))
 }
 
-func TestOfTwoGroupsThatStoppedOnTheSameServersOneIsRecovered(t *testing.T) {
+func TestOfTwoGroupsThatStoppedOnTheSameServersOnlyForceRecoversOne(t *testing.T) {
 	earlier, later := rosterOf("x", "y"), inEpoch(2, rosterOf("a", "b"))
 	earlier.Group = "h"
 	told := withPast(marked("c", long), 2, time.Second)
 	told.Told = Telling{Past: Past{Roster: later}, Named: true}
-	assert.Equal(t, Recover, choose(restarted(member(earlier, "x")), told).Case)
-	assert.Equal(t, Rejoin, choose(member(earlier, "x"), told).Case, "a master still votes")
-	assert.Equal(t, Stuck, choose(restarted(member(at(earlier, 0, 7), "x")), told).Case, "one group has a server elsewhere")
+	assert.Equal(t, TwoGroups, choose(restarted(member(earlier, "x")), told).Stop)
+	assert.Equal(t, TwoGroups, choose(member(earlier, "x"), told).Stop, "a master still votes")
+	assert.Equal(t, Recover, next(memoryOf(2), true, restarted(member(earlier, "x")), told).Case)
 }
 
 func TestARecoverWaitsForTheLongestLeaseThatAMasterShowsOrTheClientRemembers(t *testing.T) {
@@ -204,28 +204,23 @@ func TestASurvivorThatMissesOneSurveyStillCounts(t *testing.T) {
 	assert.Greater(t, plan.Wait, 25*time.Second)
 }
 
-func TestAClientRemembersItsGroupUnlessEveryMasterWasFlushed(t *testing.T) {
+func TestAClientThatRemembersItsGroupRecoversItAfterAFlush(t *testing.T) {
 	running := func(run string, s Status) Status {
 		s.Run = run
 		return s
 	}
 	seen := []Status{running("1", member(abc, "a")), running("2", member(abc, "b")), running("3", member(abc, "c"))}
-	flushed := []Status{running("1", marked("x", 0)), running("2", marked("y", 0)), running("3", marked("z", 0))}
-	choose := func(memory Memory, statuses ...Status) Plan { return next(memory, false, statuses...) }
+	flushed := []Status{running("1", marked("x", long)), running("2", marked("y", long)), running("3", marked("z", long))}
 	memory := memoryOf(3, seen...)
 	memory.Peak = 2 * clock
-	plan := choose(memory, flushed...)
-	assert.Equal(t, Found, plan.Case)
+	plan := next(memory, false, flushed...)
+	assert.Equal(t, Recover, plan.Case)
 	assert.EqualValues(t, 2*clock, plan.Floor)
-	assert.Equal(t, Recover, choose(memory, flushed[0], flushed[1], silent).Case)
-	assert.Equal(t, Recover, choose(memory, flushed[0], flushed[1], running("4", marked("z", 0))).Case)
-
-	blind := memoryOf(1, member(rosterOf("a"), "a"))
-	assert.Equal(t, Recover, choose(blind, marked("x", 0)).Case, "a restart cannot be told from a flush")
+	assert.Equal(t, Recover, next(memory, false, flushed[0], flushed[1], silent).Case)
 
 	told := memoryOf(3)
 	told.Existing = true
-	plan = choose(told, flushed...)
+	plan = next(told, false, marked("x", 0), marked("y", 0), marked("z", 0))
 	assert.Equal(t, Recover, plan.Case)
 	assert.GreaterOrEqual(t, plan.Wait, DefaultRecoveryWait)
 }
@@ -288,10 +283,10 @@ func TestAnotherGroupsMasterHasNoVoteAndIsLeftAlone(t *testing.T) {
 	one, other := rosterOf("a"), rosterOf("b")
 	other.Group = "h"
 	assert.Zero(t, surveyOf(member(one, "a"), member(other, "b"), silent).Voters, "two groups of one")
-	assert.Equal(t, setOf(0), surveyOf(member(one, "a"), spare(other, "x"), spare(other, "y")).Voters, "spares outvote nobody")
+	assert.Zero(t, surveyOf(member(one, "a"), spare(other, "x"), spare(other, "y")).Voters, "a spare may have a seat by now")
 
 	survey := NewSurvey([]Status{member(theirs, "x"), silent, silent}, memoryOf(3, silent, member(abc, "b"), member(abc, "c")))
-	assert.Equal(t, setOf(0), survey.Strangers, "a client stays with the group that it has used")
+	assert.True(t, survey.Tied, "a mistyped address does not lead a client away from the group that it has used")
 }
 
 func TestAResizeCarriesOnTheLatestAcceptedProposal(t *testing.T) {
