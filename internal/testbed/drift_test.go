@@ -112,7 +112,7 @@ func (p *probe) keys() map[string]string {
 			fields := p.raw.HGetAll(p.ctx, key).Val()
 			for _, field := range slices.Sorted(maps.Keys(fields)) {
 				// These fields have the time of a call, or depend on which of a lane's calls examined the master.
-				if key != layout.State || !slices.Contains([]string{"sweep", "swept", "stamp", "voids"}, field) {
+				if key != layout.State || !slices.Contains([]string{"sweep", "swept", "stamp", "stamps", "voids"}, field) {
 					parts = append(parts, steady(field+"="+fields[field]))
 				}
 			}
