@@ -60,7 +60,7 @@ func connect(t *testing.T, addrs []string) *node {
 		n.paths, near = append(n.paths, path), append(near, path.Addr())
 	}
 	var err error
-	n.Client, err = redlock.Dial(t.Context(), near)
+	n.Client, err = redlock.Dial(t.Context(), near, bedtest.NewServers[redlock.Option]())
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, n.Close()) })
 	require.NoError(t, n.Repair(t.Context()))

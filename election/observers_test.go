@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/alicebob/miniredis/v2"
+	"github.com/alicebob/miniredis/v2/server"
 	"github.com/redfence/redfence/election"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
@@ -51,6 +52,7 @@ func inVirtualTime(t *testing.T, test func(t *testing.T, c *redlock.Client, p *t
 		server := miniredis.NewMiniRedis()
 		server.ClockTTL(true)
 		defer server.Close()
+		identify(t, server)
 		p := &tap{}
 		open := func() *redis.Client {
 			// The address is a number so that go-redis looks nothing up. It is never dialled.
@@ -60,7 +62,7 @@ func inVirtualTime(t *testing.T, test func(t *testing.T, c *redlock.Client, p *t
 			}})
 		}
 		tapped, raw := open(), open()
-		c, err := redlock.New([]redis.UniversalClient{tapped})
+		c, err := redlock.New([]redis.UniversalClient{tapped}, bedtest.NewServers[redlock.Option]())
 		require.NoError(t, err)
 		defer func() {
 			_, _, _ = c.Close(), tapped.Close(), raw.Close()
@@ -196,4 +198,17 @@ func TestChannelsThatNobodyObservesDoNotPileUpOnTheOneSubscription(t *testing.T)
 	awaitChannels(2)
 	endLong()
 	awaitChannels(0)
+}
+
+// identify gives miniredis the run id without which it may not vote.
+func identify(t *testing.T, m *miniredis.Miniredis) {
+	conn, err := m.Dial() // which starts it
+	require.NoError(t, err)
+	require.NoError(t, conn.Close())
+	m.Server().SetPreHook(func(peer *server.Peer, command string, _ ...string) bool {
+		if command == "INFO" {
+			peer.WriteBulk("run_id:1\r\n")
+		}
+		return command == "INFO"
+	})
 }

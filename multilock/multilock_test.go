@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -43,14 +44,14 @@ func newBed(t *testing.T, start func(testing.TB, int) *testbed.Group, n int) *be
 	t.Cleanup(cancel)
 	group := start(t, n)
 	b := &bed{t: t, ctx: ctx, group: group, raw: bedtest.Clients(t, group)}
-	require.NoError(t, b.client().Repair(ctx))
+	require.NoError(t, b.client(bedtest.NewServers[redlock.Option]()).Repair(ctx))
 	return b
 }
 
 func realMasters(t testing.TB, n int) *testbed.Group { return bedtest.Real(t, n) }
 
-func (b *bed) client() *redlock.Client {
-	c, err := redlock.Dial(b.ctx, b.group.Addrs())
+func (b *bed) client(opts ...redlock.Option) *redlock.Client {
+	c, err := redlock.Dial(b.ctx, b.group.Addrs(), opts...)
 	require.NoError(b.t, err)
 	b.t.Cleanup(func() { require.NoError(b.t, c.Close()) })
 	return c
@@ -301,11 +302,21 @@ func TestAHundredFreeNamesAreOneCall(t *testing.T) {
 	c := b.client()
 	_, err := multilock.Acquire(b.ctx, c, []string{"loads the script"})
 	require.NoError(t, err)
-	require.NoError(t, b.raw[0].ConfigResetStat(b.ctx).Err())
-	lock, err := multilock.Acquire(b.ctx, c, numbered(100))
+	// A heartbeat may fall into one round, and cannot fall into each.
+	require.True(t, slices.ContainsFunc(make([]int, 5), func(int) bool {
+		require.NoError(t, b.raw[0].ConfigResetStat(b.ctx).Err())
+		lock, err := multilock.Acquire(b.ctx, c, numbered(100))
+		require.NoError(t, err)
+		require.NoError(t, lock.Release(b.ctx))
+		return strings.Contains(b.raw[0].Info(b.ctx, "commandstats").Val(), "cmdstat_evalsha:calls=2,")
+	}))
+}
+
+func TestAShortWaitOutlastsTheFoundingOfANewGroup(t *testing.T) {
+	t.Parallel()
+	b := &bed{t: t, ctx: t.Context(), group: bedtest.Any(t, 1)}
+	_, err := multilock.Acquire(b.ctx, b.client(), numbered(3), redlock.WithWait(time.Second))
 	require.NoError(t, err)
-	require.NoError(t, lock.Release(b.ctx))
-	require.Contains(t, b.raw[0].Info(b.ctx, "commandstats").Val(), "cmdstat_evalsha:calls=2,")
 }
 
 func TestAWaitThatEndsSaysWhatItWasFor(t *testing.T) {

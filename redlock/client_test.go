@@ -168,8 +168,9 @@ func TestEveryKindOfMasterWorks(t *testing.T) {
 			cluster := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{bedtest.Cluster(t)}})
 			return clientOf(t, []redis.UniversalClient{closing(t, cluster)}, redlock.WithPrefix("{lock}:"))
 		},
+		// Its INFO shows no identity.
 		"stock miniredis": func(t *testing.T) *redlock.Client {
-			return dial(t, []string{miniredis.RunT(t).Addr(), miniredis.RunT(t).Addr(), miniredis.RunT(t).Addr()})
+			return dial(t, []string{miniredis.RunT(t).Addr(), miniredis.RunT(t).Addr(), miniredis.RunT(t).Addr()}, redlock.WithoutMembership())
 		},
 	} {
 		t.Run(kind, func(t *testing.T) {

@@ -68,8 +68,10 @@ func numbered(count int) (names []string) {
 func TestNamesAreSpreadEvenlyRoundACluster(t *testing.T) {
 	k := newCluster(t)
 	c, other := k.client(), k.client()
-	require.NoError(t, k.acquire(c, "{one}").Release(k.ctx))
-	require.Equal(t, []string{"lock:{18360}__redfence__state"}, k.keys("*state"), "a name's group is for ever, and the others are not touched")
+	one := k.acquire(c, "{one}")
+	require.Equal(t, []string{"lock:{18360}{one}"}, k.keys("*one*"), "a name's group is for ever")
+	require.NoError(t, one.Release(k.ctx))
+	require.Len(t, k.keys("*state"), 16, "the groups wait for their founding together")
 
 	names := numbered(320)
 	all, err := multilock.Acquire(k.ctx, c, names)

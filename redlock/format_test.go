@@ -190,7 +190,6 @@ func TestFormat1WithWhatAClientToldOpensWhole(t *testing.T) {
 		Roster struct {
 			Group         string
 			Since, Before int64
-			Moved         bool
 			Retired       []uint32
 		}
 	}
@@ -278,7 +277,7 @@ func TestFormat2OpensWhole(t *testing.T) {
 }
 
 func TestANameKeepsItsGroupOnACluster(t *testing.T) {
-	prefixes, _, err := master.Layouts([]redis.UniversalClient{closing(t, redis.NewClusterClient(&redis.ClusterOptions{}))}, "lock:", master.ShardCount)
+	prefixes, _, err := master.Layouts([]redis.UniversalClient{closing(t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{"127.0.0.1:1"}}))}, "lock:", master.ShardCount)
 	require.NoError(t, err)
 	text, err := os.ReadFile("testdata/format-1-cluster.json")
 	require.NoError(t, err)

@@ -2,7 +2,6 @@ package redlock_test
 
 import (
 	"context"
-	"log/slog"
 	"strings"
 	"sync"
 	"testing"
@@ -239,27 +238,6 @@ func TestWithExistingGroupBlankMastersWaitAMinuteForEveryClient(t *testing.T) {
 	}
 }
 
-func TestAFlushOfEveryMasterIsANewGroupUnlessItIsKnownToExist(t *testing.T) {
-	b := realBed(t, 3)
-	c := b.client()
-	for range 3 {
-		lost := b.take(c, "x", longLease)
-		b.flush(c)
-		b.everywhere("FLUSHALL")
-		next := b.acquire(c, "x", longLease) // a Recover would wait a minute
-		require.Greater(t, next.Token(), lost.Token())
-		require.ErrorIs(t, lost.Extend(b.ctx, time.Hour), redlock.ErrLost)
-		b.free(next)
-	}
-	require.NoError(t, c.Close())
-
-	strict := b.client(redlock.WithExistingGroup())
-	b.flush(strict)
-	b.everywhere("FLUSHALL")
-	_, err := strict.TryAcquire(b.ctx, "x")
-	require.ErrorIs(t, err, redlock.ErrNoQuorum)
-}
-
 func TestRepairLeavesNoKeyOfASnapshotBehind(t *testing.T) {
 	b := realBed(t, 3)
 	c := b.client()
@@ -357,23 +335,22 @@ func TestARestartIsSeenWhereOnlyScriptsAreDeniedInfo(t *testing.T) {
 	require.Equal(t, 2, b.copies("x"))
 }
 
-func TestAMasterThatDeniesInfoAltogetherIsReportedAndStillRepaired(t *testing.T) {
-	b := blankBed(t, 3, "--rename-command", "INFO", "")
-	var log strings.Builder
+func TestAMasterThatDeniesInfoAltogetherIsRefusedUnlessMembershipIsOff(t *testing.T) {
+	b := blankBed(t, 1, "--rename-command", "INFO", "")
+	_, err := b.client().TryAcquire(b.ctx, "x")
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+	require.ErrorContains(t, err, "add +info")
+	require.Empty(t, b.raw[0].Keys(b.ctx, "*").Val())
+
+	var log logText
 	var seen health
-	c := b.client(redlock.WithObserver(seen.observe), redlock.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
-	require.NoError(t, c.Repair(b.ctx))
-	b.acquire(c, "x", fixed, longLease)
-	require.NoError(t, b.Masters[0].Restart(false))
-	require.NoError(t, c.Repair(b.ctx))
-	require.Equal(t, 3, b.copies("x"))
-	statuses := b.statuses(c)
+	c := b.client(redlock.WithoutMembership(), redlock.WithObserver(seen.observe), log.option())
+	b.cycle(c, "x")
+	status := b.statuses(c)[0]
 	require.NoError(t, c.Close())
-	for _, status := range statuses {
-		require.False(t, status.SeesRestarts)
-		require.True(t, seen.of(status.Addr).RestartsUnseen)
-		require.Regexp(t, "WARN.*"+status.Addr+".*can go unseen", log.String())
-	}
+	require.False(t, status.SeesRestarts)
+	require.True(t, seen.of(status.Addr).RestartsUnseen)
+	require.NotEmpty(t, log.with("can go unseen"))
 }
 
 func TestAKeyThatCannotBeReadFailsTheCopy(t *testing.T) {

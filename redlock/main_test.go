@@ -31,8 +31,9 @@ const (
 )
 
 var (
-	longLease = redlock.WithTTL(time.Hour)
-	fixed     = redlock.WithoutRenewal()
+	longLease  = redlock.WithTTL(time.Hour)
+	fixed      = redlock.WithoutRenewal()
+	newServers = bedtest.NewServers[redlock.Option]()
 )
 
 // parallelTests is more than the cores, since most tests wait.
@@ -92,7 +93,7 @@ func busyBed(t *testing.T, n int) *bed {
 }
 
 func (b *bed) founded() *bed {
-	c := b.client()
+	c := b.client(newServers)
 	require.NoError(b.t, c.Repair(b.ctx))
 	require.NoError(b.t, c.Close())
 	return b

@@ -43,16 +43,33 @@ func TestTheRecoveryWaitIsAtLeastThreeSeconds(t *testing.T) {
 	}
 }
 
-func TestAHolderLearnsOfAFlushLongBeforeItsRenewal(t *testing.T) {
+func TestAHolderPutsItsKeyBackAfterAFlushLongBeforeItsRenewal(t *testing.T) {
 	b := realBed(t, 1)
 	var log logText
-	c := b.client(log.option())
+	c := b.client(log.option(), redlock.WithRecoveryWait(3*time.Second))
 	lock := b.acquire(c, "stock", longLease)
 	before := b.statuses(c)[0]
 	b.everywhere("FLUSHALL")
+	b.awaitCopies("stock", 1)
+	b.awaitStates(c, redlock.Member)
+	b.requireHeld(c, "stock")
+	require.NoError(t, lock.Context().Err())
+	require.NotEmpty(t, log.with("was flushed"))
+	after := b.statuses(c)[0]
+	require.Equal(t, "recovered", after.Began)
+	require.True(t, after.Since.After(before.Since))
+}
+
+func TestAHolderThatSleptThroughAFoundingLearnsOfItAndFollowsTheNewGroup(t *testing.T) {
+	b := realBed(t, 1)
+	var log logText
+	c, paths := b.breakable(log.option())
+	lock := b.acquire(c, "stock", longLease)
+	paths[0].Sever()
+	b.everywhere("FLUSHALL")
+	b.founded()
+	paths[0].Heal()
 	require.ErrorContains(t, b.awaitEnd(lock.Context()), "its key is gone from the server")
 	b.await("the flush is logged", func() bool { return log.with("lost all its data") != nil })
-	after := b.statuses(c)[0]
-	require.Equal(t, "founded", after.Began)
-	require.True(t, after.Since.After(before.Since))
+	require.Greater(t, b.cycle(c, "stock"), lock.Token())
 }

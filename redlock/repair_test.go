@@ -184,16 +184,15 @@ func TestANewGroupWorksAtOnceForADozenClients(t *testing.T) {
 
 func TestTokensRiseAfterEveryMasterLosesEverything(t *testing.T) {
 	b := anyBed(t, 5)
-	c := b.client()
 	var last fencing.Token
 	for range 10 {
+		// Each client is new, so nothing but its clock tells it of the earlier tokens.
+		c := b.client(newServers)
 		lock, err := c.TryAcquire(b.ctx, "x")
 		require.NoError(t, err)
 		require.Greater(t, lock.Token(), last)
-		require.NoError(t, lock.Release(b.ctx))
 		last = lock.Token()
-		// A call that met some masters flushed and others not would rightly begin a Recover.
-		b.await("the release has reached every master", idle(c))
+		require.NoError(t, c.Close())
 		b.everywhere("FLUSHALL")
 	}
 }

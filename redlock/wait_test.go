@@ -91,9 +91,9 @@ func TestAWaiterWakesWithoutAMessage(t *testing.T) {
 	b.won(waiting)
 }
 
-func TestWaitingWorksWithoutPubSubAndInfo(t *testing.T) {
+func TestWaitingWorksWithoutPubSub(t *testing.T) {
 	b := realBed(t, 3)
-	b.everywhere("ACL", "SETUSER", "tight", "on", ">pw", "~lock:*", "resetchannels", "+@all", "-@dangerous")
+	b.everywhere("ACL", "SETUSER", "tight", "on", ">pw", "~lock:*", "+@all", "-@dangerous", "-@pubsub", "+info")
 	var urls []string
 	for _, addr := range b.Addrs() {
 		urls = append(urls, "redis://tight:pw@"+addr)
@@ -107,7 +107,6 @@ func TestWaitingWorksWithoutPubSubAndInfo(t *testing.T) {
 	statuses, err := c.Status(b.ctx)
 	require.NoError(t, err)
 	require.Equal(t, redlock.Member, statuses[0].State)
-	require.False(t, statuses[0].SeesRestarts)
 }
 
 func TestBlockedWaitersAreNearlySilent(t *testing.T) {

@@ -60,7 +60,8 @@ func (m *yesMaster) callTimes() []time.Time {
 
 func onFakeClock(t *testing.T, test func(t *testing.T, c *Client, m *yesMaster)) {
 	synctest.Test(t, func(t *testing.T) {
-		m := &yesMaster{}
+		m := &yesMaster{UniversalClient: redis.NewClient(&redis.Options{Addr: "127.0.0.1:1"})} // which is never dialled
+		defer m.Close()
 		c, err := New([]redis.UniversalClient{m}, WithoutMembership())
 		require.NoError(t, err)
 		defer func() { require.NoError(t, c.Close()) }()
@@ -157,5 +158,32 @@ func TestAReleaseThatOvertakesItsRenewalDoesNotDelayOthers(t *testing.T) {
 		require.NoError(t, released.Release(t.Context()))
 		time.Sleep(time.Minute)
 		require.NoError(t, context.Cause(bystander.Context()))
+	})
+}
+
+func TestALongLeaseLastsByHeartbeatsAndEndsAfterAMinuteOfSilence(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, c *Client, m *yesMaster) {
+		lock := mustAcquire(t, c, "x", WithTTL(time.Hour), WithoutRenewal())
+		time.Sleep(10 * time.Minute)
+		m.setDown(true)
+		time.Sleep(55 * time.Second)
+		m.setDown(false)
+		time.Sleep(5 * time.Minute)
+		require.NoError(t, lock.Context().Err())
+
+		m.setDown(true)
+		silent := time.Now()
+		<-lock.Context().Done()
+		require.InDelta(t, 59, time.Since(silent).Seconds(), 1)
+		require.ErrorContains(t, context.Cause(lock.Context()), "no majority of the masters has answered for 1m0s")
+	})
+}
+
+func TestHeartbeatsSpareALongLeaseItsRenewals(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, c *Client, m *yesMaster) {
+		lock := mustAcquire(t, c, "x", WithTTL(time.Hour))
+		time.Sleep(15 * time.Minute)
+		require.NoError(t, lock.Context().Err())
+		require.Len(t, m.callTimes(), 1)
 	})
 }

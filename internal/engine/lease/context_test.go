@@ -14,18 +14,24 @@ import (
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
+	"github.com/redfence/redfence/internal/testbed"
 )
 
-// withLease gives test a lease of a minute whose watchdog does not run, as after a freeze.
+// idleKeeper returns a keeper whose watchdog does not run, as after a freeze.
+func idleKeeper() (*Keeper, script.Layout) {
+	layout := script.NewLayout("")
+	unused := struct{ redis.UniversalClient }{}
+	masters := master.Open([]redis.UniversalClient{unused}, []string{"unused"}, master.Config{Layout: layout})
+	closed := make(chan struct{})
+	close(closed)
+	rounds := round.NewAsker(masters, closed, func(o round.Outage) error { return o }, nil)
+	return NewKeeper("id", NewActivity(), rounds, nil, func(...*script.Release) {}, 2*time.Hour), layout
+}
+
+// withLease gives test a lease of a minute from such a keeper.
 func withLease(t *testing.T, test func(*Handle)) {
 	synctest.Test(t, func(t *testing.T) {
-		layout := script.NewLayout("")
-		unused := struct{ redis.UniversalClient }{}
-		masters := master.Open([]redis.UniversalClient{unused}, []string{"unused"}, master.Config{Layout: layout})
-		closed := make(chan struct{})
-		close(closed)
-		rounds := round.NewAsker(masters, closed, func(o round.Outage) error { return o }, nil)
-		keeper := NewKeeper("id", NewActivity(), rounds, nil, func(...*script.Release) {}, time.Hour)
+		keeper, layout := idleKeeper()
 		synctest.Wait()
 		grant := round.Grant{Claim: layout.NewClaim("x", "holder", script.Exclusive, time.Now()), At: time.Now(), Validity: time.Minute, Stay: round.Stay{Sent: time.Now()}}
 		test(keeper.Begin(t.Context(), "x", lockopt.Options{TTL: time.Minute}, grant))
@@ -72,4 +78,12 @@ func TestMissingKeysAddUpOverExtensionsUntilTheDeadlineTheyWereFoundUnder(t *tes
 			require.Equal(t, lost, h.lease.Lacking(1, script.Vanished, quorum.Of(3)))
 		})
 	}
+}
+
+func TestALeaseEndsThoughTheMachineWasSuspendedThroughIt(t *testing.T) {
+	keeper, layout := idleKeeper()
+	granted := testbed.WithWallClockMoved(time.Now(), -time.Hour)
+	grant := round.Grant{Claim: layout.NewClaim("x", "holder", script.Exclusive, granted), At: granted, Validity: time.Minute, Stay: round.Stay{Sent: granted}}
+	_, err := keeper.Begin(t.Context(), "x", lockopt.Options{TTL: time.Minute}, grant).Check()
+	require.ErrorIs(t, err, ErrExpired)
 }

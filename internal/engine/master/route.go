@@ -235,7 +235,7 @@ func (rs *routes) failed(ctx context.Context, r *route, err error) {
 		rs.goRound(ctx, r, true, "")
 	case timeout != nil && timeout.Timeout():
 		rs.goRound(ctx, r, false, "")
-	case r != rs.given && !Answered(err):
+	case r != rs.given && (!Answered(err) || errors.Is(err, ErrNoIdentity)):
 		// A detour that does not work either is no use, and the user's client may have a way in that it lacks.
 		rs.replace(r, nil)
 	}

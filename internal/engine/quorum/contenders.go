@@ -22,15 +22,15 @@ func contenders(masters []Presence, memory *Memory) []Past {
 		return groups
 	}
 	// A server that is silent or blank could be of any group. So could a spare by now, since no round needs a fresh answer from it.
-	unknown := Where(masters, func(p Presence) bool {
-		return (!p.evidence().Roster.exists() || p.Seating.Spare) && !slices.ContainsFunc(groups, p.isAwaited)
-	})
+	spares := Where(masters, func(p Presence) bool { return p.Seating.Spare })
+	unknown := spares | Where(masters, func(p Presence) bool { return !p.evidence().Roster.exists() })
+	unknown &^= Where(masters, func(p Presence) bool { return slices.ContainsFunc(groups, p.isAwaited) })
 	var possible, shown []Past
 	for _, group := range groups {
 		showing := Where(masters, func(p Presence) bool { return p.shows(group) })
 		seated := Where(masters, func(p Presence) bool { return p.isAwaited(group) }) | showing&^unknown
 		// A group that is only remembered is gone once all the servers that it was seen on show another.
-		lastSeen := unknown & Where(memory.LastSeating, func(s Seating) bool { return s.Roster.sameGroup(group.Roster) })
+		lastSeen := unknown &^ spares & Where(memory.LastSeating, func(s Seating) bool { return s.Roster.sameGroup(group.Roster) })
 		if showing|seated|lastSeen != 0 && group.isMajority(seated|unknown) {
 			possible = append(possible, group)
 		}

@@ -67,7 +67,7 @@ func (m *Memory) Observe(master int, p Presence) (revoked Set) {
 	if p.Seats > 0 && !now.Strangers.Has(master) {
 		m.Seats, m.MaxTTL = now.Config.Seats, max(m.MaxTTL, p.MaxTTL)
 	}
-	if p.Seating.Roster.exists() && p.Seating.Roster.Epoch >= m.LastSeating[master].Roster.Epoch {
+	if shown, last := p.Seating.Roster, m.LastSeating[master].Roster; shown.exists() && (shown.Epoch >= last.Epoch || !shown.sameGroup(last)) {
 		m.LastSeating[master] = p.Seating
 	}
 	// The master that has answered may be a voter both before and now, but in
