@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -82,6 +83,33 @@ func (m *Master) Restart(keepData bool) {
 	f := m.stage.recorder.begin(kind, m.name, label)
 	m.stage.must(m.server.Restart(keepData))
 	m.isBack(f)
+}
+
+// flush empties the server, which keeps its identity and its connections.
+func (m *Master) flush() {
+	f := m.stage.recorder.begin(history.Flush, m.name, "flushed")
+	m.ask(func(c *redis.Client) error { return c.FlushAll(m.stage.ctx).Err() })
+	m.isBack(f)
+}
+
+// evict has the server evict every key that has a TTL, as a cache does that is full for a moment.
+func (m *Master) evict() {
+	s := m.stage
+	s.await("a lock's key on "+m.name, func() bool { return len(m.holders()) > 0 })
+	f := s.recorder.begin(history.Eviction, m.name, "evicts")
+	m.ask(func(c *redis.Client) error {
+		s.must(c.ConfigSet(s.ctx, "maxmemory-policy", "volatile-ttl").Err())
+		s.must(c.ConfigSet(s.ctx, "maxmemory", "1").Err())
+		s.await(m.name+" to evict", func() bool {
+			keyspace, err := c.Info(s.ctx, "keyspace").Result()
+			s.must(err)
+			return !strings.Contains(keyspace, "expires=") || strings.Contains(keyspace, "expires=0")
+		})
+		f.landed(!strings.Contains(c.Info(s.ctx, "stats").Val(), "evicted_keys:0"))
+		return c.ConfigSet(s.ctx, "maxmemory", "0").Err()
+	})
+	f.end()
+	s.lookAtMasters()
 }
 
 func (m *Master) isBack(by *fault) {

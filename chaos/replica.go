@@ -22,14 +22,18 @@ type replica struct {
 }
 
 // addLaggingReplica gives the master a replica that has all its data so far, and gets no more.
-func (m *Master) addLaggingReplica() {
+func (m *Master) addLaggingReplica() { m.addReplicaThatLagsAfter(func() {}) }
+
+// addReplicaThatLagsAfter is addLaggingReplica with some work that the replica still follows.
+func (m *Master) addReplicaThatLagsAfter(work func()) {
 	s := m.stage
 	server, err := m.launch()
 	s.must(err)
 	m.replica = &replica{server: server}
 	if s.backend == testbed.Processes {
-		m.replicate()
+		m.replicate(work)
 	} else {
+		work()
 		m.replica.imitation = "a container cannot reach another's port, so the replica was filled by DUMP and RESTORE"
 		m.ask(func(from *redis.Client) error {
 			s.ask(server, func(to *redis.Client) error { return s.copyKeys(from, to) })
@@ -41,8 +45,8 @@ func (m *Master) addLaggingReplica() {
 	m.replica.lag.imitated(m.replica.imitation)
 }
 
-// replicate runs real replication over a link, and breaks the link once it is in sync.
-func (m *Master) replicate() {
+// replicate runs real replication over a link, and breaks the link once work has been replicated.
+func (m *Master) replicate(work func()) {
 	s := m.stage
 	feed, err := link.New(m.server.Addr())
 	s.must(err)
@@ -55,6 +59,16 @@ func (m *Master) replicate() {
 			return strings.Contains(c.Info(s.ctx, "replication").Val(), "master_link_status:up")
 		})
 		return nil
+	})
+	work()
+	m.ask(func(c *redis.Client) error {
+		// WAIT is about the writes of its own connection, and the replica gets all earlier ones first.
+		_, err := c.Pipelined(s.ctx, func(pipe redis.Pipeliner) error {
+			pipe.Set(s.ctx, "replicated", "", 0)
+			pipe.Del(s.ctx, "replicated")
+			return pipe.Do(s.ctx, "WAIT", 1, 0).Err()
+		})
+		return err
 	})
 	feed.Sever()
 }
@@ -108,6 +122,23 @@ func (m *Master) SplitFailover(staying ...*Worker) (end func()) {
 		s.must(old.Close())
 		f.end()
 	}
+}
+
+// failOverBehind promotes the replica, as a hosted Redis does that changes a DNS name. The old server
+// runs on, and w's open connections stay with it, while its new ones lead to the promoted server.
+func (m *Master) failOverBehind(w *Worker) {
+	s, old, imitated := m.stage, m.server, m.replica.imitation != ""
+	f := s.recorder.begin(history.SplitFailover, m.name, "fails over, and the old one keeps its connections")
+	m.promote(f, []*Worker{w})
+	s.strays = append(s.strays, old)
+	if l := w.links[m.number-1]; imitated && s.Defended() {
+		// The defence begins with a replica that goes missing, and an imitated one was never attached.
+		f.imitated("a container cannot have a real replica, so the old connections were closed")
+		l.Move(m.server.Addr())
+	} else {
+		l.Redirect(m.server.Addr())
+	}
+	m.isBack(f)
 }
 
 // promote makes the replica the master, for all workers but those staying.

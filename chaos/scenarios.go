@@ -22,6 +22,7 @@ func Scenarios() []Scenario {
 	return []Scenario{
 		pausedHolder(), delayedWrite(), clockJump(), emptyRestart(), pausedAcquire(), failover(),
 		splitFailover(), ungatedRoll(), wrongList(), resize(), pausedLeader(), countedSemaphore(),
+		flush(), eviction(), oldPrimary(),
 		mastersDie(), holderCrash(), tokenOrder(), writeOnlyFence(), transfers(), jepsen(),
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/redfence/redfence/chaos/internal/history"
 	"github.com/redfence/redfence/chaos/internal/report"
 	"github.com/redfence/redfence/chaos/internal/store"
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/redlock"
 )
@@ -139,15 +140,18 @@ func (s *Stage) addrs() []string {
 	return addrs
 }
 
-func (s *Stage) dial(addrs []string) *redlock.Client {
-	client, err := redlock.Dial(s.ctx, addrs, redlock.WithLogger(slog.New(slog.DiscardHandler))) // the faults are no news
+func (s *Stage) dial(addrs []string, opts ...redlock.Option) *redlock.Client {
+	quiet := redlock.WithLogger(slog.New(slog.DiscardHandler)) // the faults are no news
+	client, err := redlock.Dial(s.ctx, addrs, append(opts, quiet)...)
 	s.must(err)
 	return client
 }
 
 // administer makes one call through a new client, as an operator's command does.
-func (s *Stage) administer(addrs []string, within time.Duration, call func(*redlock.Client, context.Context) error) error {
-	client := s.dial(addrs)
+func (s *Stage) administer(
+	addrs []string, within time.Duration, call func(*redlock.Client, context.Context) error, opts ...redlock.Option,
+) error {
+	client := s.dial(addrs, opts...)
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(s.ctx, within)
 	defer cancel()
@@ -237,6 +241,9 @@ func (s *Stage) play() {
 	finished = true
 }
 
+// newServers spares the stage the wait of its first founding. Workers have the default options.
+var newServers = engine.Option[redlock.Option](func(h *engine.Hooks) { h.NewServers = true })
+
 func (s *Stage) build() {
 	var starts errgroup.Group
 	for number := 1; number <= masterCount; number++ {
@@ -252,7 +259,7 @@ func (s *Stage) build() {
 	if s.setup.hasMembership() {
 		// The first founds the group while it is whole, and the second marks any spares.
 		for _, listed := range []int{masterCount - s.scenario.spares, masterCount} {
-			s.must(s.administer(s.addrs()[:listed], patience, (*redlock.Client).Repair))
+			s.must(s.administer(s.addrs()[:listed], patience, (*redlock.Client).Repair, newServers))
 		}
 	}
 	s.recorder.clock = history.NewClock()

@@ -195,6 +195,8 @@ const (
 	RestartEmpty    FaultKind = "restart empty"
 	RestartSnapshot FaultKind = "restart from snapshot"
 	RestartAOF      FaultKind = "restart from AOF"
+	Flush           FaultKind = "flush"
+	Eviction        FaultKind = "eviction"
 	ReplicaLag      FaultKind = "replica lags"
 	Failover        FaultKind = "failover"
 	ClockForward    FaultKind = "clock forward"
@@ -215,7 +217,7 @@ func (k FaultKind) StopsVoting() bool {
 
 // EndsMembership reports whether the master may have lost data, and so needs a repair.
 func (k FaultKind) EndsMembership() bool {
-	return slices.Contains([]FaultKind{RestartEmpty, RestartSnapshot, RestartAOF, Failover, SplitFailover}, k)
+	return slices.Contains([]FaultKind{RestartEmpty, RestartSnapshot, RestartAOF, Flush, Failover, SplitFailover}, k)
 }
 
 // Fault is something that the harness did to a worker or a master.
