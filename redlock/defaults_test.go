@@ -209,3 +209,28 @@ func TestAServerWithOnlyAReplicationIDVotesUntilThatChanges(t *testing.T) {
 	require.NoError(t, b.Masters[0].Restart(true))
 	b.awaitStates(c, redlock.CatchingUp)
 }
+
+func TestNoGrantOfAnOldPrimaryCountsOnceItHasMissedItsReplica(t *testing.T) {
+	primary, replica, _ := replicated(t)
+	path := primary.linksTo(primary.Addrs()...)
+	// The connection is open, and the client that will use it has yet to hear anything.
+	masters := primary.connect(path.addrs())
+	require.NoError(t, masters[0].Ping(primary.ctx).Err())
+	replica.everywhere("REPLICAOF", "NO", "ONE")
+	path[0].Redirect(replica.Addrs()[0])
+	primary.await("the replica has left", func() bool { return primary.info(0, "replication", "connected_slaves:") == 0 })
+	_, err := clientOf(t, masters).TryAcquire(primary.ctx, "x")
+	require.ErrorIs(t, err, redlock.ErrNoQuorum)
+}
+
+func TestOneMastersWordOfAForcedReleaseEndsTheLease(t *testing.T) {
+	b := realBed(t, 3)
+	c := b.client()
+	lock := b.acquire(c, "x", longLease)
+	b.awaitCopies("x", 3)
+	// The note is all that is left of a forced release on the other masters.
+	note := "entry:lock:x__redfence__forced:" + b.raw[0].Get(b.ctx, "lock:x").Val()
+	require.NoError(t, b.raw[0].HSet(b.ctx, stateKey, note, time.Now().Add(time.Hour).UnixMilli()).Err())
+	_ = lock.Extend(b.ctx, time.Hour) // the other two may answer first
+	require.ErrorContains(t, b.awaitEnd(lock.Context()), "released by force")
+}

@@ -3,7 +3,10 @@ package main
 import "slices"
 
 // table has a row for each rule that a promise rests on.
-var table = slices.Concat(lockRules, groupRules, evidenceRules, laneRules, kindRules, observeRules, slotRules, replyRules, scheduleRules, ledgerRules, upgradeRules)
+var table = slices.Concat(
+	lockRules, groupRules, evidenceRules, laneRules, kindRules, observeRules, slotRules, replyRules, scheduleRules,
+	ledgerRules, upgradeRules, defaultRules,
+)
 
 // scripts is where the Lua passes through Go.
 var scripts = []site{{"script.go", "append(source, «text»...)"}, {"upgrade.go", "script.NewSteps(«lua»)"}}

@@ -13,17 +13,13 @@ var evidenceRules = []mutant{
 		"!p.SeatingIsCurrent() || (p.Seating.Seat == NoSeat && !p.Seating.Spare)", replayed("start with ABC; resize to A; restart BC with the data", "two holders"),
 	},
 	{
-		"memory-ignored", site{"contenders.go", "add(«memory.Membership.Past»)"},
-		"Past{}", replayed("start with ABC and a holder; resize to A; restart ABC from an early snapshot", "the members change|a holder loses"),
+		"memory-ignored", site{"contenders.go", "slices.Clone(«memory.Membership.Contenders»)"},
+		"nil", replayed("start with ABC and a holder; resize to A; restart ABC from an early snapshot", "the members change|a holder loses"),
 	},
 	{"accepted-resize-ignored", site{"repair_recover.go", "case «p.Next == nil»:"}, "!p.Chosen", unitTest("internal/engine/quorum", "TestChoose")},
 	{
 		"pin-is-evidence", site{"evidence.go", "p.Seating.Seat == NoSeat && «!p.Seating.Spare»"},
 		"false", unitTest("internal/engine/quorum", "TestThePinOfAnAbandonedRepair"),
-	},
-	{
-		"head-count-picks-group", site{"contenders.go", "p.Seating.Roster.Group == c.Roster.Group && «p.Seating.Seat != NoSeat»"},
-		"true", unitTest("internal/engine/quorum", "TestAnotherGroupsMaster"),
 	},
 	{"evidence-not-handed-on", site{"repair.lua", "call('HSET', STATE, 'told', told)"}, skipped, unitTest("redlock", "TestAMarkHandsOnTheRoster")},
 
@@ -49,7 +45,7 @@ var evidenceRules = []mutant{
 		"false", unitTest("internal/engine/quorum", "TestChoose"),
 	},
 	{
-		"removed-server-stands-in", site{"placement.go", "p.doubtful = unknown"},
+		"removed-server-stands-in", site{"placement.go", "p.standIns |= unknown"},
 		skipped, replayed("start with ABC; resize to ADE; restart ABCDE from an early snapshot; new clients know the servers by other names", "the members change"),
 	},
 	{
@@ -71,7 +67,7 @@ var evidenceRules = []mutant{
 	{"declared-roster-is-adopted", site{"repair_force.go", "occupants[i].Generation = 1"}, skipped, unitTest("internal/engine/quorum", "TestChoose")},
 	{
 		"failing-master-holds-up", site{"pass.go", "failed[failure.Master] = failure.Err"},
-		skipped, replayed("start with ABC; resize to ABCDE, cut after all seals; E denies SCAN", "locked out"),
+		skipped, replayed("start with ABC; resize to ABCDE, cut after all seals; E denies HSCAN", "locked out"),
 	},
 
 	// 6. The key layout belongs to the stored group.
@@ -107,14 +103,14 @@ var evidenceRules = []mutant{
 
 	// A short recovery wait costs only the holders that are not back in time.
 	{
-		"recovery-wait-ignored", site{"repair_recover.go", "min(p.LongestLease(), «p.memory.RecoveryWait»)"},
+		"recovery-wait-ignored", site{"repair_recover.go", "min(pause, «s.memory.RecoveryWait»)"},
 		"DefaultRecoveryWait", unitTest("redlock", "TestAShortRecoveryWait"),
 	},
 	{
-		"recovery-wait-too-short", site{"repair_recover.go", "max(VoteLifetime, min(p.LongestLease(), p.memory.RecoveryWait))"},
+		"recovery-wait-too-short", site{"repair_recover.go", "max(VoteLifetime, pause)"},
 		"VoteLifetime / 3", unitTest("internal/engine/quorum", "TestARecoverWaitsForTheLongestLeaseUpToItsCap"),
 	},
-	{"restart-does-not-hurry", site{"engine/group.go", "change.Restarted"}, "false", unitTest("redlock", "TestAHolderLearnsOfAFlush")},
+	{"restart-does-not-hurry", site{"engine/group.go", "change.Restarted"}, "false", unitTest("redlock", "TestAHolderThatSleptThrough")},
 
 	// A resize is rehearsed.
 	{"short-lease-resized", site{"rehearsal.go", "candidate.Left >= needed"}, "true", unitTest("redlock", "TestAResizeIsRefusedIfARenewedLease")},

@@ -2,16 +2,15 @@ package main
 
 var groupRules = []mutant{
 	// Noticing a loss, and the copy.
-	{"restart-unnoticed", site{"state.lua", "current = «stored_run == run» or"}, "stored_run", simulated("rejoin", "P1|P2|once")},
+	{"restart-unnoticed", site{"state.lua", "run and «run == stored_run» and"}, "stored_run", simulated("rejoin", "P1|P2|once")},
 	{
-		"promotion-unnoticed", site{"state.lua", "run ~= NO_RUN and not find(info_field(replication, 'master_replid2:') or '', '[^0]')"},
+		"promotion-unnoticed", site{"state.lua", "not (lineage and info_id(replication, 'master_replid2:'))"},
 		"true", simulated("failover-and-back", "failover-and-back"),
 	},
 	{
 		"no-heartbeat", site{"machine.go", "len(m.calls) == 0 && «!m.lastHeard.IsZero()» && !m.closing"},
 		"false", simulated("ungated-roll", "G4-notices|G3"),
 	},
-	{"group-elsewhere-taken-over", site{"repair_mark.go", "«sameServers(theirs) && sameServers(s.Past)»"}, "true || sameServers(theirs)", unitTest("internal/engine/quorum", "TestOfTwoGroups")},
 	{"no-wait", site{"repair_rejoin.go", "p.ripe(waiting, «VoteLifetime», 1)"}, "0", unitTest("internal/engine/quorum", "TestChoose")},
 	{"too-few-sources", site{"repair_rejoin.go", "!p.Config.Blocks(p.Voters)"}, "p.Voters == 0", simulated("lone-source", "P1|P2")},
 	{"no-lock-copy", site{"repair/copy.go", "c.keys[key] = struct{}{}"}, skipped, simulated("rejoin", "P1")},
@@ -65,7 +64,7 @@ var groupRules = []mutant{
 		"former.Generation", unitTest("internal/engine/quorum", "TestARejoinAnnounces"),
 	},
 	{"replaced-master-votes", site{"roster.go", "roster.seatOf(s.Nonce) == s.Seat"}, "true", simulated("wrong-address", "G1-wrong-address")},
-	{"roster-forgotten", site{"contenders.go", "add(memory.Membership.Past)"}, skipped, unitTest("internal/engine/quorum", "TestWhatOneReplyShows")},
+	{"roster-forgotten", site{"contenders.go", "«slices.Clone(memory.Membership.Contenders)»"}, "nil", unitTest("internal/engine/quorum", "TestWhatOneReplyShows")},
 	{"votes-not-revoked", site{"memory.go", "before.Voters &^ now.Voters"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
 	{"attempt-keeps-revoked-votes", site{"round/attempt.go", "a.check(«a.decision.Endorsers()»)"}, "0", simulated("replaced-mid-round", "G1-split-failover")},
 	{
@@ -81,7 +80,7 @@ var groupRules = []mutant{
 		"new-epoch-keeps-votes", site{"memory.go", "!previous.Seating.Roster.sameEpoch(p.Seating.Roster)"},
 		"false", unitTest("internal/engine/quorum", "TestANewStayOrEpochRevokesEarlierVotes"),
 	},
-	{"stranger-is-taken-over", site{"repair_mark.go", "p.wasOurs(i)"}, "true", unitTest("internal/engine/quorum", "TestAnotherGroupsMaster")},
+	{"stranger-is-taken-over", site{"repair_mark.go", "p.isLeftOver(i)"}, "true", unitTest("internal/engine/quorum", "TestAStrangerIsTakenOnly")},
 	{
 		"old-seating-counts", site{"evidence.go", "p.Seating.Nonce == p.Nonce"},
 		"p.Seating.Nonce != \"\"", unitTest("internal/engine/quorum", "TestASeatingFromAnEarlierStay"),
@@ -100,15 +99,13 @@ var groupRules = []mutant{
 	{"founds-beside-refusal", site{"repair_found.go", "refused != 0"}, "false", unitTest("internal/engine/quorum", "TestChoose")},
 	{"founds-beside-past", site{"repair_found.go", "if «p.Used()» ||"}, "false", simulated("recover", "recover-waits")},
 	{"group-forgotten", site{"quorum/survey.go", "s.memory.Seats > 0"}, "false", simulated("blank-majority", "G3")},
-	{"existing-ignored", site{"quorum/survey.go", "remembered := «s.memory.Existing»"}, "false", simulated("existing-group", "G3")},
+	{"existing-ignored", site{"quorum/survey.go", "return «s.memory.Existing» ||"}, "false", simulated("existing-group", "G3")},
 	{
 		"existing-waits-briefly", site{"quorum/survey.go", "longest == 0 && s.memory.Existing && s.Voters == 0"},
 		"false", simulated("existing-group", "G3"),
 	},
 	{"memory-not-written", site{"master/survey.go", "if «mark.Tell» {"}, "false", simulated("existing-group", "G3")},
 	{"lease-forgotten", site{"quorum/survey.go", "longest := «s.memory.MaxTTL»"}, "0", unitTest("internal/engine/quorum", "TestARecoverWaitsFor")},
-	{"restart-passes-for-flush", site{"memory.go", "m.Runs[master] == s.Run"}, "true", simulated("existing-group", "G3")},
-	{"blind-restart-passes", site{"memory.go", "m.Runs[master] != \"\""}, "true", unitTest("internal/engine/quorum", "TestAClientRemembers")},
 	{"short-recover", site{"quorum/survey.go", "max(longest, «status.MaxTTL»)"}, "0", unitTest("internal/engine/quorum", "TestARecoverWaitsFor")},
 	{
 		"recover-drops-leases", site{"repair_recover.go", "(p.present.named | on.named) & «p.Usable()»"},
