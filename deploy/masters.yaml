@@ -33,7 +33,7 @@ spec:
   serviceName: redfence
   # Never autoscale: this number and REDFENCE_MASTERS are the group.
   replicas: 5
-  # No pod is ready without a majority, so OrderedReady would wait for ever on the
+  # No pod becomes ready without a majority, so OrderedReady would wait for ever on the
   # first one: at the first start, and again whenever a majority has been lost.
   podManagementPolicy: Parallel
   # Under Parallel, a RollingUpdate deletes the last pod even while two others are

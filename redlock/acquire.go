@@ -24,7 +24,8 @@ func (c *Client) Acquire(ctx context.Context, name string, opts ...LockOption) (
 }
 
 // TryAcquire is Acquire without the wait: it fails with ErrHeld or ErrNoQuorum.
-// Of several clients that try a free name at once, one gets it.
+// Of several clients that try a free name at once, one gets it. The first lock on
+// new masters still takes about 3 s, in which holders of an earlier group can show themselves.
 func (c *Client) TryAcquire(ctx context.Context, name string, opts ...LockOption) (*Lock, error) {
 	o, err := lockopt.Resolve(opts)
 	if err != nil {

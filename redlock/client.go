@@ -27,6 +27,11 @@ func (c *Client) engine() *engine.Client { return (*engine.Client)(c) }
 // client. The caller keeps those clients, and closes them after Close. New
 // sends nothing, so the masters need not be up. From its first lock on, the
 // client asks each idle master about once a second whether it has restarted.
+//
+// Each master is a *redis.Client, a *redis.ClusterClient, or a struct that embeds
+// one. Any other is refused, since it does not show which server it leads to.
+// While a group's only master lacks a replica, calls go on new connections with
+// the same dialler and login, which the hooks of the given client do not see.
 func New(masters []redis.UniversalClient, opts ...Option) (*Client, error) {
 	return newClient(masters, nil, opts)
 }

@@ -28,7 +28,8 @@
 // # Masters
 //
 // Every client must list the same masters, of Redis 6.0 or later. A volatile
-// eviction policy costs no lock, and a master with an allkeys policy is refused.
+// eviction policy costs no lock, and a master that has an allkeys policy or denies
+// INFO is refused. The first lock on new masters takes about three seconds.
 // A master that loses its data does not vote until a client has copied the
 // others' locks and counters to it, which needs no settings and takes a little
 // over three seconds. [Client.Resize] changes the set of masters under load.

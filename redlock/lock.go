@@ -53,6 +53,10 @@ func (l *Lock) Context() context.Context { return l.handle.Context() }
 
 // Validity is how much longer the lock is safe to rely on without another
 // renewal. It is 0 once the lock is lost or released.
+//
+// It shows the lease, which ends sooner if no majority answers for a minute. It is
+// measured by the monotonic and the wall clock, whichever has run further, so a
+// suspension of the machine counts, and so does a forward step of its clock.
 func (l *Lock) Validity() time.Duration {
 	left, _ := l.handle.Check()
 	return left

@@ -51,6 +51,7 @@ type Event struct {
 	State  MasterState
 	// RestartsUnseen says that the master cannot show that it has restarted. A
 	// restart from an old snapshot, or a failover, can then give a lock two holders.
+	// Only a client with WithoutMembership uses such a master.
 	RestartsUnseen bool
 }
 

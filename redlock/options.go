@@ -35,7 +35,7 @@ func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = pr
 // WithoutMembership lets a master vote even when it has lost its data. A
 // restart can then give a lock two holders and a token to two of them, so use
 // it only for locks that merely save work, and on every client of the prefix.
-// A master with an allkeys eviction policy is not refused then either.
+// A master that has an allkeys eviction policy, or denies INFO, is not refused then either.
 func WithoutMembership() Option { return func(s *settings) { s.membership = false } }
 
 // WithRecoveryWait caps the pause in grants after a majority restarts or fails over. It is at least 3 s.
@@ -46,11 +46,15 @@ func WithoutMembership() Option { return func(s *settings) { s.membership = fals
 // higher: one that is paused or cut off, and a lock in hand-over. So fence what
 // must not overlap.
 // The shortest setting among a group's clients decides.
+//
+// A holder loses its lock, whatever its lease, when no majority has answered for a
+// minute. A longer d raises that limit too, and every client must then have it.
 func WithRecoveryWait(d time.Duration) Option { return func(s *settings) { s.recoveryWait = &d } }
 
 // WithExistingGroup says that the group has been used before. Blank masters are
 // then a group that has lost its data, and never a new one, so the client waits a
 // minute, or its WithRecoveryWait, for forgotten leases to end before it grants.
+// Without it they wait 3 s, which is enough for holders that are running and in reach.
 //
 // Do not set this on a new deployment, whose first acquire would wait that long.
 // Set it after one lock has been taken. On a Redis Cluster, call Repair first,
@@ -88,13 +92,15 @@ type LockOption func(*lockopt.Options)
 
 // WithTTL sets the length of the lease, which is how long a crashed holder
 // keeps others out. The default is 30 seconds. It is renewed every third of it.
+// A longer lease than a minute still ends when no majority has answered for a minute.
 func WithTTL(d time.Duration) LockOption { return func(o *lockopt.Options) { o.TTL = d } }
 
 // WithoutRenewal makes the lease end after its TTL, unless Extend is called.
 func WithoutRenewal() LockOption { return func(o *lockopt.Options) { o.Fixed = true } }
 
 // WithWait limits the wait for the lock, and not the work under it. With 0 the
-// call does not wait for a holder, like TryAcquire.
+// call does not wait for a holder, like TryAcquire. The first lock on new masters
+// takes about 3 s, whatever d is.
 func WithWait(d time.Duration) LockOption {
 	return func(o *lockopt.Options) { o.Wait, o.LimitWait = d, true }
 }

@@ -16,8 +16,10 @@ func (c *Client) Repair(ctx context.Context) error {
 
 // ForceRecover restarts a group that no repair can, on the masters that answer,
 // and returns once a majority votes. It first waits for the longest lease known,
-// at most a minute or WithRecoveryWait. A lock with a longer lease can get a second holder, a job can
-// repeat a slot, and tokens rise only if this machine's clock is right.
+// at most a minute or WithRecoveryWait. A lock that only the missing masters know of
+// can get a second holder, a job can repeat a slot, and tokens rise only if this
+// machine's clock is right. If the list shows two groups, it stops both, waits
+// for the leases of both, and makes them one.
 //
 // If too few of the voters answer, spares or the old masters of a resize take
 // their seats. Stop the missing masters for good first, or they may go on

@@ -36,8 +36,8 @@ type MasterStatus struct {
 
 	Latency   time.Duration // of one call, with the connection if that was new
 	ClockSkew time.Duration // its clock less this machine's
-	// SeesRestarts is false if the master shows no identity in INFO. A restart
-	// from an old snapshot, or the promotion of a replica, then goes unnoticed.
+	// SeesRestarts is false if the master shows no identity in INFO.
+	// Such a master is Failing, unless the client has WithoutMembership.
 	SeesRestarts bool
 
 	Seats int // how many masters of the group vote when it is whole

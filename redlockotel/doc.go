@@ -15,7 +15,8 @@
 //   - redlock.waiters: the calls that wait now.
 //   - redlock.losses: the locks that were lost, by redlock.reason.
 //   - redlock.master.state: for each redlock.master, 1 in its redlock.state and 0 in the others.
-//   - redlock.master.restarts_unseen: 1 for each redlock.master that cannot show that it has restarted.
+//   - redlock.master.restarts_unseen: 1 for each redlock.master that cannot show that it has restarted,
+//     which only a client with WithoutMembership uses.
 //   - redlock.quorum.margin: voting masters beyond a majority of the seats; below 0 there are no locks.
 //   - redlock.job.runs: for each redlock.job, its runs by redlock.outcome.
 //   - redlock.job.last_success: when it last succeeded in this process.

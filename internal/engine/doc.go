@@ -38,7 +38,7 @@
 // A lane packs it into one call with whatever else is waiting, and batch.lua runs that,
 // or lone.lua if the call has nothing else. Before it grants, the script reads the master's
 // state (state.lua). A master that has restarted or been promoted can tell so from the run id
-// and the replication ids in INFO, and grants nothing. A member sets the key
+// and the replication ids in INFO, and grants nothing. One that shows neither is refused. A member sets the key
 // and its entry if the name is free, and increments the counter that the name hashes to, which other names share.
 //
 // Each reply also shows who the master is. The view in package master takes that in
@@ -58,7 +58,9 @@
 // still names this holder, which also sets an evicted key again. quorum.Extension counts the answers. If
 // too many members lack the lease, the lock is lost and its context ends. Otherwise
 // operations.restore puts it back where it is missing. The new deadline counts only if
-// a majority had the lease before the old one, so the validity has no gap.
+// a majority had the lease before the old one, so the validity has no gap. A lease also ends when no
+// majority has confirmed its stay for quorum.SilenceLimit, which the lanes' heartbeats do between renewals.
+// Both times are measured by the monotonic and the wall clock (round/clock.go), so that a suspension counts.
 //
 // # One repair
 //
@@ -68,7 +70,7 @@
 // of step that writes has a file, quorum/repair_*.go, that says why it is safe.
 //
 // A master's stay has a random name, its nonce. A loss of data ends the stay (state.lua
-// says how that is noticed, and when it cannot be). A repair also ends that of a master which has lost its seat.
+// says how that is noticed). A repair also ends that of a master which has lost its seat.
 // Every member stores the roster, which gives the nonce of each master that votes.
 //
 // For one restarted master of three, the first step marks it: steps.mark in repair.lua
@@ -88,8 +90,17 @@
 // The highest counters may be gone, so tokens go on from the repairing client's wall clock (P5).
 //
 // A master that has lost nothing since it was counted, or that a resize fills from sealed members,
-// needs no wait. Neither does the founding of a group (quorum/repair_found.go), which takes a majority
-// of blank masters, and no trace of a group on any master that answers or in the client's memory.
+// needs no wait. The founding of a group (quorum/repair_found.go) takes a majority of blank masters,
+// and no trace of a group on any master that answers or in the client's memory. A new server and one
+// that has lost everything look alike, so it waits quorum.FoundingWait, in which any client that remembers
+// the group makes it a Recover. A list that shows two groups gets no repair and no lock (quorum/contenders.go).
+//
+// # An old primary
+//
+// A group's only master has no others to revoke its votes once its replica is promoted. While it lacks a
+// replica (state.lua), its replies therefore count only on a connection that was dialled within
+// quorum.ConnectionLifetime (master/transport.go), so that its address says who the primary is.
+// The promoted replica's Recover waits quorum.OldPrimaryLifetime longer, for the last such reply.
 //
 // # Goroutines, and what each may wait for
 //
