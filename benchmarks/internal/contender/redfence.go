@@ -11,6 +11,7 @@ import (
 
 	"github.com/redfence/redfence/election"
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/multilock"
 	"github.com/redfence/redfence/redlock"
 )
@@ -18,6 +19,9 @@ import (
 func redfence(masters int) Contender {
 	return Contender{Name: "redfence-" + strconv.Itoa(masters), Masters: masters, Multi: true, Renews: true, Open: openRedfence}
 }
+
+// newServers founds a group at once. Each trial has a prefix of its own, so no earlier holder can exist.
+var newServers = engine.Option[redlock.Option](func(h *engine.Hooks) { h.NewServers = true })
 
 type redfenceLocker struct {
 	client           *redlock.Client
@@ -31,7 +35,7 @@ func openRedfence(ctx context.Context, at Site) (Locker, error) {
 		l.options = append(l.options, redlock.WithTTL(at.Lease))
 	}
 	var err error
-	if l.client, err = redlock.Dial(ctx, at.Addrs, redlock.WithPrefix(at.Prefix), redlock.WithObserver(l.observe)); err != nil {
+	if l.client, err = redlock.Dial(ctx, at.Addrs, newServers, redlock.WithPrefix(at.Prefix), redlock.WithObserver(l.observe)); err != nil {
 		return nil, err
 	}
 	// A master that had not joined yet would do no work, and flatter the figures.
