@@ -60,6 +60,7 @@ func (w *world) noteEpochLocked(m *master, author *client) {
 	}
 	check(json.Unmarshal([]byte(seating(m.server)), &stored))
 	j, roster := &w.judge, stored.Roster
+	w.noteStandInLocked(m, author)
 	if slices.ContainsFunc(j.epochs, func(e *epoch) bool { return e.group == roster.Group && e.number == roster.Epoch }) {
 		return
 	}
@@ -81,6 +82,27 @@ func (w *world) noteEpochLocked(m *master, author *client) {
 	}
 	j.epochs = append(j.epochs, e)
 	w.logLocked("%s begins an epoch, and surely reaches %v", author.name, e.reached)
+}
+
+// noteStandInLocked notes whose seat author has given away, if the roster of the member m names
+// a server that author lists at an address which is none of the group's.
+func (w *world) noteStandInLocked(m *master, author *client) {
+	has := func(list []*master, address string) bool {
+		return slices.ContainsFunc(list, func(other *master) bool { return other.address == address })
+	}
+	list := author.mastersLocked()
+	seated := slices.ContainsFunc(list, func(stray *master) bool {
+		if stray.server == nil || has(w.group, stray.address) {
+			return false
+		}
+		nonce := stray.server.Field(stateKey, "nonce")
+		return nonce != "" && strings.Contains(seating(m.server), nonce)
+	})
+	for _, own := range w.group {
+		if seated && !has(list, own.address) {
+			w.judge.displaced[own.address] = true
+		}
+	}
 }
 
 // readLocked adds what one server shows.

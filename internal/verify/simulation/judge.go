@@ -108,6 +108,7 @@ type judge struct {
 	forcing     int
 	resizing    bool                // lists do not show who votes, so the scenario says when there is an outage
 	absent      map[*master]*period // it is no member
+	displaced   map[string]bool     // the addresses whose seats a wrong list has given to another server
 	forwardJump period
 	epochs      []*epoch
 	forced      map[string][]*period // calls of ForceRelease
@@ -130,7 +131,8 @@ func newJudge() judge {
 	return judge{
 		holds: map[string][]*hold{}, runs: map[int64]*hold{}, marks: map[string]fencing.Token{},
 		succeeded: map[int64]bool{}, finished: map[int64]finish{},
-		absent: map[*master]*period{}, forced: map[string][]*period{}, forcedOut: map[string][]ousting{},
+		displaced: map[string]bool{},
+		absent:    map[*master]*period{}, forced: map[string][]*period{}, forcedOut: map[string][]ousting{},
 	}
 }
 

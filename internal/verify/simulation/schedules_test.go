@@ -34,7 +34,8 @@ func onTimeline(t *testing.T, play func(*timeline)) *timeline {
 	synctest.Test(t, func(*testing.T) {
 		Scenario{Name: t.Name(), play: func(w *world) {
 			l.world, w.options = w, []redlock.Option{redlock.WithLogger(slog.New(slog.NewTextHandler(l, nil)))}
-			w.found(1)
+			w.start(1)
+			w.expectRepaired(w.tryRepair(newServers)) // so that the job starts at midnight
 			play(l)
 		}}.Play(1, false)
 	})
@@ -130,11 +131,12 @@ func TestGoingBackToAnOldScheduleReplaysNothing(t *testing.T) {
 	require.Empty(t, l.runs)
 }
 
-func TestAJobThatHasLostItsDataRunsOnlyTheTimeThatItWaitedFor(t *testing.T) {
+func TestAJobThatHasLostItsDataReplaysNoTimeOfThePause(t *testing.T) {
 	l := onTimeline(t, func(l *timeline) {
 		l.endAfter(35*second, func() { l.group[0].server.Connect(io.Discard).Do("FLUSHALL") })
-		l.serve("@every 10s", 55*second)
+		l.serve("@every 10s", 85*second)
 	})
-	require.Equal(t, seconds(10, 20, 30, 40, 50), l.runs)
+	// The flush is a Recover, whose pause outlasts the times 40, 50 and 60. The job begins anew after it.
+	require.Equal(t, seconds(10, 20, 30, 70, 80), l.runs)
 	require.Equal(t, 2, strings.Count(l.log.String(), "no earlier times are replayed"))
 }

@@ -181,12 +181,46 @@ func (w *world) checkHealing() {
 	for _, c := range w.liveClients() {
 		c.reachOnly(w.group...)
 	}
-	w.repair()
+	err := w.tryRepair()
+	if err != nil && w.needsReplacedMaster() {
+		w.recoverWithoutStrays()
+		err = w.tryRepair()
+	}
+	w.expectRepaired(err)
 	// A clock that was set back keeps its keys for longer.
 	w.expectFree(NamesFree, w.longest+20*second, w.names...)
 	w.expect(Heals, w.within(30*second, func() bool {
 		return !slices.ContainsFunc(w.group, func(m *master) bool { return !admitted(m.server) && !spare(m.server) })
 	}), "a master is no member, though Repair has returned")
+}
+
+// needsReplacedMaster reports whether the group has too few members for a rejoin, and too few others for
+// a Recover without a master whose seat a server at another address has taken. That server may be granting
+// with the members, so the group must stop until an operator acts.
+func (w *world) needsReplacedMaster() (needs bool) {
+	w.locked(func() {
+		outsiders, replaced, n := outsidersLocked(w.group), 0, len(w.group)
+		for _, m := range w.group {
+			if !m.memberLocked() && w.judge.displaced[m.address] {
+				replaced++
+			}
+		}
+		needs = n-outsiders < majority(n) && outsiders >= majority(n) && outsiders-replaced < majority(n)
+	})
+	return needs
+}
+
+// recoverWithoutStrays is what that operator does: stop the servers that are not listed, and force a recovery.
+func (w *world) recoverWithoutStrays() {
+	w.reach("a replaced master needs an operator")
+	for _, m := range w.masters {
+		if !slices.Contains(w.group, m) {
+			m.kill()
+		}
+	}
+	operator := w.newClient(w.random, w.group)
+	defer operator.close()
+	operator.forceRecover(repairLimit)
 }
 
 // expectFree has a new client take and release each name.
