@@ -3,7 +3,9 @@ package redlock_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -165,7 +167,7 @@ func TestAClientThatSetsNoDeadlinesLocksAlsoWhileAReplicaIsDown(t *testing.T) {
 	}))})
 	primary.cycle(c, "x")
 	require.NoError(t, replica.Masters[0].Kill())
-	primary.await("the replica is missed", func() bool { return primary.raw[0].HExists(primary.ctx, stateKey, "replicas_until").Val() })
+	primary.await("the replica is missed", func() bool { return primary.raw[0].HExists(primary.ctx, stateKey, "replicas_short").Val() })
 	primary.cycle(c, "x")
 }
 
@@ -233,4 +235,53 @@ func TestOneMastersWordOfAForcedReleaseEndsTheLease(t *testing.T) {
 	require.NoError(t, b.raw[0].HSet(b.ctx, stateKey, note, time.Now().Add(time.Hour).UnixMilli()).Err())
 	_ = lock.Extend(b.ctx, time.Hour) // the other two may answer first
 	require.ErrorContains(t, b.awaitEnd(lock.Context()), "released by force")
+}
+
+func TestAMissingReplicaIsRememberedForAnHourFromTheLatestLoss(t *testing.T) {
+	primary, replica, _ := replicated(t)
+	c := primary.client()
+	remembered := func() time.Duration {
+		primary.statuses(c)
+		ends, _, _ := strings.Cut(primary.raw[0].HGet(primary.ctx, stateKey, "replicas_short").Val(), " ")
+		millis, _ := strconv.ParseInt(ends, 10, 64) // none is long ago
+		return time.Until(time.UnixMilli(millis))
+	}
+	// Another replica was lost almost an hour ago.
+	primary.everywhere("HSET", stateKey, "replicas", 2, "replicas_short", fmt.Sprint(time.Now().Add(time.Minute).UnixMilli(), 1))
+	require.InDelta(t, time.Minute, remembered(), float64(patience))
+	require.NoError(t, replica.Masters[0].Kill())
+	primary.await("the second loss begins the hour anew", func() bool { return remembered() > 59*time.Minute })
+
+	primary.everywhere("HSET", stateKey, "replicas_short", "1 0")
+	require.Negative(t, remembered())
+	require.Equal(t, "0", primary.raw[0].HGet(primary.ctx, stateKey, "replicas").Val())
+}
+
+func TestAReplicaThatFellSilentBeforeAnyCallIsMissed(t *testing.T) {
+	b := realBed(t, 1)
+	silent := withInfo("connected_slaves:0", "connected_slaves:1 slave0:state=online,offset=0,lag=7")
+	b.statuses(clientOf(t, b.connect(b.Addrs(), silent)))
+	require.True(t, b.raw[0].HExists(b.ctx, stateKey, "replicas_short").Val())
+}
+
+func TestASlowDialStopsNoLockWhileAReplicaIsDown(t *testing.T) {
+	primary, replica, _ := replicated(t)
+	c := clientOf(t, []redis.UniversalClient{closing(t, redis.NewClient(&redis.Options{
+		Addr: primary.Addrs()[0],
+		Dialer: func(ctx context.Context, network, addr string) (net.Conn, error) {
+			select {
+			case <-time.After(700 * time.Millisecond):
+			case <-ctx.Done():
+			}
+			return new(net.Dialer).DialContext(ctx, network, addr)
+		},
+	}))})
+	lock := primary.acquire(c, "held")
+	require.NoError(t, replica.Masters[0].Kill())
+	primary.await("the replica is missed", func() bool { return primary.raw[0].HExists(primary.ctx, stateKey, "replicas_short").Val() })
+	for range 3 {
+		primary.cycle(c, "x")
+		time.Sleep(time.Second) // so that each cycle needs another dial
+	}
+	require.NoError(t, lock.Release(primary.ctx))
 }

@@ -21,11 +21,17 @@ type transport struct {
 func (t transport) Send(c *lane.Call) (reply lane.Reply, failure lane.Failure) {
 	g, s := t.group, t.group.servers[t.master]
 	var giveUpAt time.Time
-	if c.Fresh {
+	// A master that is doubted is dialled anew anyway. That may take longer than a probe is waited
+	// for, and the user's connections are no way round it, so the dial is left to finish.
+	redials := s.doubted.Load()
+	if c.Fresh && !redials {
 		s.goRound(g.ctx, s.current(), false, "")
 	}
 	if c.Probe {
 		giveUpAt = c.SlowAt
+	}
+	if c.Probe && redials {
+		giveUpAt = giveUpAt.Add(quorum.ConnectionLifetime)
 	}
 	c.Seen = g.view.lastPresence(t.master)
 	sent := time.Now()

@@ -126,7 +126,7 @@ func (v *view) observe(master int, a answer) (caretaker, damaged bool, barred er
 	changed := a.refusal != nil || v.failures[master] != nil
 	v.failures[master] = a.refusal
 	before := v.memory.Last[master]
-	if a.Presence != v.texts[master] {
+	if a.Presence != v.texts[master] || v.memory.Outdated.Has(master) {
 		v.texts[master], changed = a.Presence, true
 		revoked := v.memory.Observe(master, v.parseStatus(a.Presence).Presence)
 		v.paused.Store(v.memory.Membership.Paused())
@@ -148,11 +148,11 @@ func (v *view) observe(master int, a answer) (caretaker, damaged bool, barred er
 	return v.memory.Membership.Caretakers.Has(master), damaged, v.standing(master)
 }
 
-// isExposed reports whether master is the group's only voter, and lacks a replica that may have taken its place.
+// isExposed reports whether master lacks a replica that may have taken its place.
 func (v *view) isExposed(master int) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.memory.Last[master].LacksReplica && v.memory.Membership.Config.Seats == 1
+	return v.memory.Last[master].LacksReplica
 }
 
 func (v *view) confirm(master int, sent time.Time) {

@@ -24,7 +24,7 @@ func contenders(masters []Presence, memory *Memory) []Past {
 	// A server that is silent or blank could be of any group. So could a spare by now, since no round needs a fresh answer from it.
 	spares := Where(masters, func(p Presence) bool { return p.Seating.Spare })
 	unknown := spares | Where(masters, func(p Presence) bool { return !p.evidence().Roster.exists() })
-	unknown &^= Where(masters, func(p Presence) bool { return slices.ContainsFunc(groups, p.isAwaited) })
+	unknown = unknown&^Where(masters, func(p Presence) bool { return slices.ContainsFunc(groups, p.isAwaited) }) | memory.Outdated
 	var possible, shown []Past
 	for _, group := range groups {
 		showing := Where(masters, func(p Presence) bool { return p.shows(group) })

@@ -20,6 +20,9 @@ type Memory struct {
 	// RecoveryWait caps the wait of a Recover that this client finishes.
 	RecoveryWait time.Duration
 
+	// Outdated are the masters that have not answered since another went over to a different group. They may have too.
+	Outdated Set
+
 	// The rest has one item for each listed master.
 
 	// Last is its latest reply, and LastSeating the latest that had a seating.
@@ -54,7 +57,10 @@ func (m *Memory) Clone() Memory {
 // longer be counted together with later ones.
 func (m *Memory) Observe(master int, p Presence) (revoked Set) {
 	before, previous := m.Membership, m.Last[master]
-	m.Last[master] = p
+	m.Last[master], m.Outdated = p, m.Outdated&^Only(master)
+	if shown := p.evidence(); previous.Standing != Unheard && shown.Roster.exists() && !previous.shows(shown) {
+		m.Outdated = All(len(m.Last)) &^ Only(master)
+	}
 	m.Membership = Assess(m.Last, m)
 	now := &m.Membership
 	if now.Voters.Len() == now.Config.Seats {

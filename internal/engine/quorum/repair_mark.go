@@ -40,7 +40,10 @@ func (p planner) mark() (Plan, bool) {
 		case demoted.Has(i):
 			// A live master whose seat has a later occupant has a rival that this list does not reach.
 			contested := !p.Tied && s.Standing == Member && s.hasSeat() && s.Seating.Roster.sameEpoch(p.Roster) && p.Next == nil
-			marking.Demote, marking.Contested, marking.Replaced = true, contested, contested
+			marking.Demote, marking.Contested = true, contested
+			// The same holds if a Recover has given its seat to another, where it would have left that vacant for a server that it missed.
+			seat := p.present.seats[i]
+			marking.Replaced = contested || (!p.Tied && s.Standing == Member && p.Next == nil && p.Roster.Seats[seat].Nonce != "")
 			plan.Marks = append(plan.Marks, marking)
 		// A mark's age is negative if the master's clock was set back, and its wait then begins again.
 		case s.Standing == Unmarked, s.Standing == Marked && ((used && untold) || s.MarkAge < 0):

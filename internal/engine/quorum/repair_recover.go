@@ -14,7 +14,7 @@ func SilenceLimit(recoveryWait time.Duration) time.Duration {
 
 const (
 	// ConnectionLifetime is how long after it was dialled a connection's replies count, while
-	// the only master lacks a replica. The address then says who is the primary, which the old one cannot know.
+	// its master lacks a replica. The address then says who is the primary, which the old one cannot know.
 	ConnectionLifetime = 2 * time.Second
 	// OldPrimaryLifetime is how long after a promotion the old primary's replies may still count. It takes a replica that has
 	// fallen silent for missing within 4 s, and a client asks it about that within a heartbeat. That outlasts ConnectionLifetime.
@@ -67,8 +67,8 @@ func (p planner) recover() (Plan, bool) {
 // VoteLifetime, so no forgotten vote can still be counted (P2).
 func (s Survey) recoveryPause() time.Duration {
 	pause := min(s.LongestLease(), SilenceLimit(s.memory.RecoveryWait))
-	if s.Config.Seats == 1 && s.where(func(status Status) bool { return status.Promoted })&s.goal().named != 0 {
-		// With several masters, the others revoke an old primary's votes. Alone, it goes on granting for a moment.
+	if s.where(func(status Status) bool { return status.Promoted })&s.goal().named != 0 {
+		// The old primaries go on granting for a moment, and may be a majority that nobody tells otherwise.
 		pause += OldPrimaryLifetime
 	}
 	if s.memory.RecoveryWait < DefaultRecoveryWait {

@@ -16,6 +16,8 @@ const (
 	Unrecognised
 	// OtherFormat means that all that shows a group is in a format that the client cannot use.
 	OtherFormat
+	// SeatTaken means that a listed server has been replaced by one that may be alive, and that the others are too few without it.
+	SeatTaken
 	// TwoGroups means that the list could be meant for either of two groups.
 	TwoGroups
 	// Twins means that two of the listed addresses lead to one server.
@@ -63,6 +65,8 @@ func (p planner) stop() Stop {
 		return TooFewToFound
 	case p.Next != nil:
 		return ResizeCut
+	case p.where(func(s Status) bool { return s.Told.Replaced }) != 0:
+		return SeatTaken
 	case p.Usable()&^p.present.sure()&^p.present.surplus != 0:
 		return Unrecognised
 	default:

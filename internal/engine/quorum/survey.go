@@ -44,6 +44,7 @@ type Survey struct {
 // NewSurvey assesses statuses.
 func NewSurvey(statuses []Status, memory Memory) Survey {
 	s := Survey{Statuses: statuses, memory: memory}
+	memory.Outdated = 0 // every status is fresh
 	s.Membership = Assess(presencesOf(statuses), &memory)
 	if s.Sealed == 0 && s.Config.Blocks(s.Voters) {
 		// Every majority has one of these voters in it, so no resize is chosen.

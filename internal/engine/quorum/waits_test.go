@@ -48,7 +48,7 @@ func TestThePauseOfARecoverCoversEveryHolderAndAnOldPrimary(t *testing.T) {
 		"which a longer wait raises":       {roster: alone, lease: time.Hour, limit: 5 * time.Minute, pause: 5 * time.Minute},
 		"a promotion adds to the lease":    {roster: alone, promoted: true, lease: lease, limit: time.Minute, pause: lease + OldPrimaryLifetime},
 		"and to the limit":                 {roster: alone, promoted: true, lease: time.Hour, limit: time.Minute, pause: time.Minute + OldPrimaryLifetime},
-		"but not among several masters":    {roster: abc, promoted: true, lease: lease, limit: time.Minute, pause: lease},
+		"also among several masters":       {roster: abc, promoted: true, lease: lease, limit: time.Minute, pause: lease + OldPrimaryLifetime},
 		"a shortened wait caps everything": {roster: alone, promoted: true, lease: lease, limit: 10 * time.Second, pause: 10 * time.Second},
 	} {
 		n := len(want.roster.Seats)

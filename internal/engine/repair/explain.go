@@ -22,10 +22,13 @@ var stops = map[quorum.Stop]string{
 		"or if the group has been made smaller since, run `redfence recover --force`",
 	quorum.Unrecognised: "nothing shows whether the servers that lost their data are the ones that vote: " +
 		"list only the masters that vote and run `redfence status --wait`, or if the list is that already, `redfence recover --force`",
+	quorum.SeatTaken: "another server has taken the seat of one that is listed: list that server in its place, " +
+		"or stop it for good and run `redfence recover --force`",
 	quorum.OtherFormat: "the other masters have the group in another format: " +
 		"`redfence doctor` shows which, and whether this client or they must be upgraded",
-	quorum.TwoGroups: "the list shows more than one group: correct it, or empty the stray servers and run `redfence status --wait`",
-	quorum.Twins:     "two addresses lead to one server: list each master once, as `redfence doctor` shows",
+	quorum.TwoGroups: "the list shows more than one group: correct it, or empty the stray servers and run `redfence status --wait`, " +
+		"or stop both and make them one with `redfence recover --force`",
+	quorum.Twins: "two addresses lead to one server: list each master once, as `redfence doctor` shows",
 }
 
 // reasonFor is the cause of a stop, and what ends it.

@@ -74,6 +74,7 @@ func (w *world) begin(start Start) {
 // once with rivals that ask for its lock at once, and once to see that it lives on by itself.
 func (w *world) play(e event) {
 	w.events, w.themes, w.uninformed = append(slices.Clip(w.events), e.name), w.themes&e.themes, 0
+	defer w.succeed()
 	if !w.held {
 		e.apply(w)
 		return

@@ -111,8 +111,9 @@ func (w *world) resize(target set, m mishap) {
 		}
 		return
 	}
+	w.succeed()
 	for group := range w.prefixes() {
-		if t := w.truths[group]; t.voters != target && !w.joinedNeighbours() {
+		if t := w.truths[group]; t.voters != target {
 			w.fail(WrongMembers, "Resize returns with no error, and %v still vote", t.voters)
 		}
 	}

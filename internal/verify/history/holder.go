@@ -95,11 +95,15 @@ func (w *world) challengeHolder() {
 	excuses := map[*client]promise.Circumstances{}
 	var rivals []*client
 	for _, list := range w.lists {
-		rival := w.newActor(list)
+		if !c.informed(list&reach, nil) {
+			w.locked(func() { w.uninformed |= list & reach })
+		}
+		rival := w.newClient(w.settingsFor(list))
 		defer rival.vanish()
 		rival.reachOnly(reach)
 		rivals, excuses[rival] = append(rivals, rival), c.ignorance(list&reach, nil)
 		excuses[rival][promise.GroupUntraced] = excuses[rival][promise.GroupUntraced] && silent
+		excuses[rival][promise.OldPrimaryAddressed] = c.leadsToOldPrimary(list&reach | h.list&h.reach)
 		// A holder whose list leads to a replaced server may be the one that cannot know.
 		excuses[rival][promise.ChangeUntraced] = excuses[rival][promise.ChangeUntraced] || (h.split && !silent && !c.informed(h.list&h.reach, h.memory))
 	}

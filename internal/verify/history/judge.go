@@ -169,12 +169,13 @@ func (j *judge) contest(w *world, c *checkpoint, reaches func(list set) []set, p
 }
 
 // rivals returns each list that was ever used, new and with each memory, under
-// each reach. It leaves out those that cannot know the truth, since any lock that they got would be excused.
+// each reach. It leaves out those whose every breach would be excused:
+// the ones that cannot know the truth, and those whose address leads to an old primary that passes for the new.
 func (c *checkpoint) rivals(reaches func(list set) []set) (rivals []rival) {
 	add := func(s settings, m *memory, reaches ...set) {
 		for _, reach := range reaches {
 			r := rival{settings: s, memory: m, reach: reach & c.running}
-			if r.reach != 0 && c.informed(r.reach, m) && !slices.Contains(rivals, r) {
+			if r.reach != 0 && c.informed(r.reach, m) && !c.leadsToOldPrimary(r.reach) && !slices.Contains(rivals, r) {
 				rivals = append(rivals, r)
 			}
 		}

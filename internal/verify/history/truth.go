@@ -48,12 +48,30 @@ func (c *checkpoint) strangers() (servers set) {
 	return servers
 }
 
-// joinedNeighbours reports whether a client that could not know of the true group has had another in its list, and so taken that one.
-func (w *world) joinedNeighbours() bool {
+// succeed follows an event in which a client that could not know of the true group has taken most of its
+// voters into another. That is excused. The true group can never grant again, so the other takes its place.
+func (w *world) succeed() {
 	c := w.checkpoint()
-	joined := w.uninformed&c.strangers() != 0 && !c.informed(w.uninformed, nil)
-	w.excused = w.excused || joined
-	return joined
+	taken := c.strangers() & c.voters()
+	if w.uninformed == 0 || !taken.isMajorityOf(c.voters()) {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for group := range w.prefixes() {
+		id := w.stored[taken.lowest()][group].roster().Group
+		var latest roster
+		for _, stored := range w.stored {
+			if r := stored[group].seating.Roster; stored[group].member() && r.Group == id && r.Epoch > latest.Epoch {
+				latest = r
+			}
+		}
+		if latest.Group != "" {
+			w.others = slices.DeleteFunc(slices.Clone(w.others), func(b branch) bool { return b.group == id })
+			w.adoptLocked(latest, group)
+		}
+	}
+	w.useList(w.uninformed | w.voters())
 }
 
 // follows reports whether r is of this group, on the servers of its latest resize.
@@ -62,15 +80,20 @@ func (t truth) follows(r roster) bool { return r.Group == t.id && r.Since >= t.r
 // branchLocked follows a client that has begun a group because it could not know of the true one.
 // That is excused. If it lists every server, nothing else is left, and its group is the true one from now on.
 func (w *world) branchLocked(r roster, group int) {
-	t := &w.truths[group]
-	w.excused = true
-	if w.uninformed != w.list {
-		w.others = append(slices.Clip(w.others), branch{group: r.Group, since: r.Since, from: r.Epoch})
+	if w.uninformed == w.list {
+		w.adoptLocked(r, group)
 		return
 	}
+	w.excused, w.others = true, append(slices.Clip(w.others), branch{group: r.Group, since: r.Since, from: r.Epoch})
+}
+
+// adoptLocked makes the group of r the true one. The stakes in the one before are void, since their holder was silent.
+func (w *world) adoptLocked(r roster, group int) {
+	t := &w.truths[group]
+	w.excused = true
 	w.others = append(slices.Clip(w.others), branch{group: t.id, since: t.resizedAt, from: t.resizedAt})
 	voters := w.serversOf(r)
-	for _, known := range []set{w.list, t.former} {
+	for _, known := range []set{w.list, w.uninformed, t.former} {
 		if w.seats(r, known) {
 			voters = known
 		}
@@ -153,6 +176,17 @@ func (c *checkpoint) ignorance(reached set, m *memory) promise.Circumstances {
 		promise.GroupUntraced: ignorant && !changed, promise.ChangeUntraced: ignorant && changed,
 		promise.ListsDisjoint: ignorant && reached&c.strangers() != 0,
 	}
+}
+
+// leadsToOldPrimary reports whether reached has a server that another has replaced under its address, and that has
+// lost its stay before any client found the two alive together. Nothing tells it from its successor after a restart.
+func (c *checkpoint) leadsToOldPrimary(reached set) bool {
+	t := c.truths[0]
+	oneAddress := t.rivalsForASeat != 0 && c.addresses[t.rivalsForASeat.lowest()] == c.addresses[t.rivalsForASeat.last(1).lowest()]
+	return oneAddress && (reached&t.displaced).where(func(server int) bool {
+		s := c.stored[server][0]
+		return !(s.current && s.admitted) && !s.told.Replaced
+	}) != 0
 }
 
 // informed reports whether a client has any way to know the truth of each

@@ -20,6 +20,8 @@ var defaultRules = []mutant{
 	{"old-primary-not-doubted", site{"master/transport.go", "g.view.isExposed(t.master)"}, "false", replayed(oldPrimary, "two holders")},
 	{"old-connection-counts", site{"master/server.go", "fresh := «s.isFresh(r, quorum.ConnectionLifetime)»"}, "true", unitTest("redlock", "TestNoGrantOfAnOldPrimary")},
 	{"silent-replica-is-live", site{"state.lua", "tonumber(lag) <= LONGEST_LAG"}, "true", unitTest("redlock", "TestAHolderLeavesAnOldPrimary")},
+	{"second-loss-forgotten-early", site{"state.lua", "ends = «live < before» and"}, "not ends", unitTest("redlock", "TestAMissingReplicaIsRemembered")},
+	{"unseen-replica-not-missed", site{"state.lua", "listed > most"}, "false", unitTest("redlock", "TestAReplicaThatFellSilent")},
 	{"pause-forgets-old-primary", site{"repair_recover.go", "pause += OldPrimaryLifetime"}, skipped, quorumTest("TestThePauseOfARecover")},
 
 	// A long lease.
@@ -53,6 +55,14 @@ var defaultRules = []mutant{
 	{"force-leaves-a-group-granting", site{"repair_mark.go", "case «p.Tied»:"}, "false", quorumTest("TestAForcedRecoveryStopsBoth")},
 	{"stand-in-recovers", site{"placement.go", "if «roster.exists()» {"}, "false", replayed(standIn, "two holders")},
 	{"replaced-master-renews", site{"placement.go", "return «p.Told.Replaced» ||"}, "false", replayed(replaced+"restart A with the data while the holder reaches AC", "two holders")},
+	{
+		"recovered-over-master-counts", site{"repair_mark.go", `p.Roster.Seats[seat].Nonce != ""`}, "false",
+		replayed("start with ABC; restart A with the data; C is replaced under its address by a blank server, and still serves some clients; restart A with the data", "two holders"),
+	},
+	{
+		"old-answer-decides-the-group", site{"contenders.go", "| «memory.Outdated»"}, "0",
+		replayed("start with ABC beside a used group on D; some clients list D in place of C; restart ABC empty", "two holders"),
+	},
 	{"pinned-stand-in-recovers", site{"placement.go", "|| «onlyPinned» ||"}, "false", quorumTest("TestAServerThatMayBeAStandIn")},
 	{"former-occupant-recovers", site{"placement.go", "replacedSince(p.Seating)"}, "false", quorumTest("TestAServerThatMayBeAStandIn")},
 	{"twin-votes-again", site{"master/view.go", "v.twinBefore(master) >= 0"}, "false", unitTest("internal/engine/master", "TestAServerVotesOnce")},

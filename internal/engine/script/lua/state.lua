@@ -15,23 +15,34 @@
 
 local FORMAT = '2'
 
--- Reports whether fewer replicas are live than were within the last hour. The field `replicas` has
--- that most, and `replicas_until` when it is forgotten, while fewer are. A replica that has been cut off
--- stays connected for a minute, so only one that has answered lately counts.
-local function lacks_replica(replication, most, forgotten_at)
+-- Reports whether fewer replicas are live than were within the last hour. The field `replicas` has that
+-- most. While fewer are live, `replicas_short` has the end of the hour since the latest was lost, and how many
+-- are. A replica that has been cut off stays connected for a minute, so only one that has answered lately counts.
+local function lacks_replica(replication, most, short)
   local LONGEST_LAG, MEMORY = 2, 3600000
-  local live = 0
+  local listed, live = 0, 0
   for lag in string.gmatch(find(replication, 'connected_slaves:0', 1, true) and '' or replication, 'state=online[^\r\n]*lag=(%d+)') do
-    live = live + (tonumber(lag) <= LONGEST_LAG and 1 or 0)
+    listed, live = listed + 1, live + (tonumber(lag) <= LONGEST_LAG and 1 or 0)
   end
+  -- One that is listed has been live, whether or not a call came at that time.
   most = tonumber(most or 0)
-  if live < most and not forgotten_at then
-    pcall_redis('HSET', STATE, 'replicas_until', digits(math.floor(micros() / 1000) + MEMORY))
+  if listed > most then
+    most = listed
+    pcall_redis('HSET', STATE, 'replicas', digits(most))
   end
-  if live < most and micros() / 1000 < tonumber(forgotten_at or math.huge) then
-    return true
-  elseif live ~= most or forgotten_at then
-    pcall_redis('HDEL', STATE, 'replicas_until')
+  if live < most then
+    local millis, ends, before = math.floor(micros() / 1000), string.match(short or '', '(%d+) (%d+)')
+    before = tonumber(before or most)
+    ends = live < before and millis + MEMORY or tonumber(ends)
+    if millis < ends then
+      if live ~= before then
+        pcall_redis('HSET', STATE, 'replicas_short', format('%d %d', ends, live))
+      end
+      return true
+    end
+  end
+  if live ~= most or short then
+    pcall_redis('HDEL', STATE, 'replicas_short')
     pcall_redis('HSET', STATE, 'replicas', digits(live))
   end
   return false
@@ -46,8 +57,8 @@ end
 -- cannot show whether it has is refused. The one exception is a client that has turned
 -- the check off with WithoutMembership, which is granted locks whatever this function says.
 local function read_state(extra)
-  local version, run, standing, n, floor, ttl, nonce, lineage, seating, stamp, replicas, replicas_until, extra_value = unpack(call(
-    'HMGET', STATE, 'v', 'run', 'standing', 'n', 'floor', 'ttl', 'nonce', 'lineage', 'seating', 'stamp', 'replicas', 'replicas_until', extra))
+  local version, run, standing, n, floor, ttl, nonce, lineage, seating, stamp, replicas, replicas_short, extra_value = unpack(call(
+    'HMGET', STATE, 'v', 'run', 'standing', 'n', 'floor', 'ttl', 'nonce', 'lineage', 'seating', 'stamp', 'replicas', 'replicas_short', extra))
   if version and version ~= FORMAT then
     return nil, redis.error_reply('RFFORMAT ' .. version)
   end
@@ -77,7 +88,7 @@ local function read_state(extra)
       pcall_redis('HSET', STATE, 'lineage', replid)
     end
   end
-  local exposed = version and lacks_replica(replication, replicas, replicas_until)
+  local exposed = version and lacks_replica(replication, replicas, replicas_short)
   nonce, seating, ttl = current and nonce or '', seating or '', ttl or '0'
   standing = nonce ~= '' and standing or 'unmarked'
   local told = (standing == 'marked' or standing == 'unmarked') and call('HGET', STATE, 'told') or ''
