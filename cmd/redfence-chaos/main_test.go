@@ -30,7 +30,7 @@ func needServer(t *testing.T) {
 func TestListAndManualNameEveryScenario(t *testing.T) {
 	status, stdout, _ := invoke(t.Context(), "list")
 	require.Zero(t, status)
-	require.Equal(t, 19, strings.Count(stdout, "\n"))
+	require.Equal(t, 22, strings.Count(stdout, "\n"))
 	manual, err := os.ReadFile("../../docs/chaos.md")
 	require.NoError(t, err)
 	for line := range strings.Lines(stdout) {
