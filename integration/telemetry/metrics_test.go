@@ -162,7 +162,8 @@ func TestAMasterThatCannotShowARestartHasAMetric(t *testing.T) {
 	r := newTelemetry(t)
 	sound, blind := bedtest.Real(t, 2).Addrs(), bedtest.Real(t, 1, "--rename-command", "INFO", "").Addrs()[0]
 	r.dial(append(sound, blind)...)
-	acquire(t.Context(), t, r.client, "refused")
+	_, err := r.client.TryAcquire(t.Context(), "job")
+	require.ErrorContains(t, err, "+info")
 	r.await(series{"redlock.master.state " + blind + " failing": 1, "redlock.master.restarts_unseen " + blind: 0})
 	require.NoError(t, r.client.Close())
 
