@@ -8,6 +8,7 @@ import (
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/lockopt"
 	cron "github.com/redfence/redfence/internal/schedule"
@@ -74,7 +75,9 @@ type job struct {
 	looked time.Time
 	// outagePause is 0 unless they have failed to since.
 	outagePause time.Duration
-	retries     retries
+	// pausedAt is when they began to answer that they are catching up, unless they have done anything else since.
+	pausedAt time.Time
+	retries  retries
 }
 
 // wallClock has no monotonic reading, since due times are times of the wall clock.
@@ -86,6 +89,11 @@ func (j *job) step(ctx context.Context) time.Time {
 	owed, err := engine.In((*engine.Client)(j.client), j.name, func(g *engine.Group) ([]time.Time, error) {
 		return g.Owed(ctx, j.name, j.timetable, j.since(now), now)
 	})
+	if !errors.Is(err, master.ErrOutsider) {
+		j.pausedAt = time.Time{}
+	} else if j.pausedAt.IsZero() {
+		j.pausedAt = now
+	}
 	switch {
 	case errors.Is(err, redlock.ErrSlotsAhead):
 		return j.timetable.Next(now)
@@ -106,8 +114,12 @@ func (j *job) step(ctx context.Context) time.Time {
 
 // since is when the schedule begins if the masters have no record of it. If they
 // have lost one, nothing shows which times have run. The time that this instance
-// has been waiting for is then still owed, and none before it.
+// has been waiting for is then still owed, and none before it. So are those of the pause
+// that followed the loss, in which no instance can have run any.
 func (j *job) since(now time.Time) time.Time {
+	if !j.pausedAt.IsZero() {
+		now = j.pausedAt
+	}
 	if waitedFor := j.timetable.Recent(j.looked, now, 1); len(waitedFor) > 0 {
 		return waitedFor[0].Add(-time.Millisecond)
 	}

@@ -97,7 +97,7 @@
 //
 // # An old primary
 //
-// A group's only master has no others to revoke its votes once its replica is promoted. While it lacks a
+// Nobody revokes a master's votes if it is the only one, or if a majority fails over at once. While it lacks a
 // replica (state.lua), its replies therefore count only on a connection that was dialled within
 // quorum.ConnectionLifetime (master/transport.go), so that its address says who the primary is.
 // The promoted replica's Recover waits quorum.OldPrimaryLifetime longer, for the last such reply.

@@ -132,6 +132,8 @@ func (l link) sentinel(d Defaults) (Master, error) {
 	l.User = nil
 	m := l.fill(d, login{&o.Username, &o.Password, &o.CredentialsProviderContext}, &o.DB, &o.TLSConfig)
 	o.DialerRetries, o.DisableIdentity, o.ContextTimeoutEnabled = 1, true, d.ContextTimeouts
+	// A sentinel that hangs is given up only after every retry, and no connection can be made until then.
+	o.MaxRetries = cmp.Or(o.MaxRetries, -1)
 	for _, addr := range o.SentinelAddrs {
 		m.routes = append(m.routes, addr+"/"+o.MasterName)
 	}

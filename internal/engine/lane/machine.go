@@ -11,7 +11,7 @@ import (
 // Heartbeat is the longest that a client goes without asking a master how it stands.
 const Heartbeat = time.Second
 
-// sweepAfter is fewer operations than one sweep can remove entries.
+// sweepAfter is fewer acquires than one sweep can remove entries.
 const sweepAfter = 2000
 
 // Why the lane itself gives an operation up.
@@ -94,7 +94,7 @@ type Machine struct {
 	refusesWrites bool
 	// examined says that the master has passed an examination.
 	examined bool
-	// unswept counts the operations since the last call that examined it.
+	// unswept counts the acquires since the last call that examined it.
 	unswept int
 
 	trouble
@@ -231,7 +231,11 @@ func (m *Machine) Next(now time.Time) *Call {
 // examine has the first call examine the master, and then one a second, however busy the lane is.
 // Since that also sweeps the ledger, it comes sooner if many entries may have been added.
 func (m *Machine) examine(c *Call, now time.Time) {
-	m.unswept += len(c.Ops)
+	for _, op := range c.Ops {
+		if _, adds := op.(*script.Acquire); adds {
+			m.unswept++
+		}
+	}
 	due := !m.lastHeard.IsZero() && now.Sub(m.lastHeard) >= Heartbeat
 	if c.Examine = c.Probe || m.refusesWrites || !m.examined || due || m.unswept > sweepAfter; c.Examine {
 		m.unswept = 0

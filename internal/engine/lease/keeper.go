@@ -126,8 +126,7 @@ func (k *Keeper) makeAllDue() {
 func (l *lease) nextAlarm() time.Time {
 	last := l.lastAlarm()
 	if l.deadline.After(l.silentAt()) {
-		// The heartbeats have usually confirmed the stay by then. If not, a renewal has to.
-		last = l.stay.Sent.Add(l.keeper.silenceLimit / 3)
+		last = l.confirmAt()
 	}
 	switch {
 	case l.urgent:
@@ -219,7 +218,6 @@ func (k *Keeper) nextDue(timer *time.Timer) *lease {
 func (l *lease) attend(renewals []script.Op) []script.Op {
 	now, pause := time.Now(), min(l.ttl/20, maxRenewalPause)
 	l.mu.Lock()
-	l.confirm(now)
 	last, expired := l.renewal, l.left(now) <= timerSlack
 	l.mu.Unlock()
 	var over bool

@@ -98,19 +98,19 @@ func (l *lease) silentAt() time.Time {
 	return l.stay.Sent.Add(limit - quorum.Drift(limit))
 }
 
-// left is the time until the lease ends, unless it is renewed or confirmed. The caller holds mu.
+// left is the time until the lease ends, unless it is renewed or confirmed. It takes in
+// what the lanes' heartbeats have confirmed, if that matters. The caller holds mu.
 func (l *lease) left(now time.Time) time.Duration {
-	return round.Left(earlier(l.deadline, l.silentAt()), now)
-}
-
-// confirm takes in what the lanes' heartbeats have shown. The caller holds mu.
-func (l *lease) confirm(now time.Time) {
-	if l.left(now) > 0 && l.deadline.After(l.silentAt()) {
+	if l.deadline.After(l.silentAt()) && !now.Before(l.confirmAt()) {
 		if at := l.keeper.masters.Confirmed(l.stay.Electorate); at.After(l.stay.Sent) {
 			l.stay.Sent = at
 		}
 	}
+	return round.Left(earlier(l.deadline, l.silentAt()), now)
 }
+
+// confirmAt is when the stay is to be confirmed again. The heartbeats have usually done that, and else a renewal has to.
+func (l *lease) confirmAt() time.Time { return l.stay.Sent.Add(l.keeper.silenceLimit / 3) }
 
 // check returns the validity left, or why the lease has ended. It reads the
 // clock, because after a pause the watchdog may not have run yet.

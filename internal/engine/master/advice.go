@@ -25,6 +25,7 @@ var advice = []struct {
 	// Redis gives this error for a command of more than ten words from a client that has not logged in.
 	{" unauthenticated", "it needs a password", true},
 	{" NOPERM ", "its ACL denies this user something that locks need, which `redfence doctor` names", true},
+	{" undeclared key", "it refuses a script the keys that the script does not declare, which `redfence doctor` explains", true},
 	{" READONLY ", "it is a replica, and locks need the primary", false},
 	{" LOADING ", "it has restarted, and is loading its data", false},
 	{" BUSY ", "a long script of some other client is holding it up", false},

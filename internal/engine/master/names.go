@@ -36,8 +36,7 @@ func NameAll(clients []redis.UniversalClient) ([]string, error) {
 		}
 		switch client := underlying(client).(type) {
 		case *redis.Client:
-			const sentinelPlaceholder = "FailoverClient"
-			if addr := client.Options().Addr; addr != sentinelPlaceholder {
+			if addr := client.Options().Addr; addr != sentinelAddress {
 				name = addr
 			}
 		case *redis.ClusterClient:

@@ -195,7 +195,7 @@ func newDetour(o *redis.Options, address string) *redis.Client {
 	}
 	return redis.NewClient(&redis.Options{
 		ReadTimeout: timeout, WriteTimeout: timeout,
-		Network: o.Network, Addr: address, Dialer: o.Dialer, DialTimeout: o.DialTimeout, TLSConfig: o.TLSConfig,
+		Network: o.Network, Addr: address, Dialer: dialerOf(o), DialTimeout: o.DialTimeout, TLSConfig: o.TLSConfig,
 		OnConnect: o.OnConnect, Protocol: o.Protocol, ClientName: o.ClientName, DB: o.DB,
 		Username: o.Username, Password: o.Password, AuthEmptyPassword: o.AuthEmptyPassword, CredentialsProvider: o.CredentialsProvider,
 		CredentialsProviderContext: o.CredentialsProviderContext, StreamingCredentialsProvider: o.StreamingCredentialsProvider,
@@ -203,6 +203,22 @@ func newDetour(o *redis.Options, address string) *redis.Client {
 		ContextTimeoutEnabled: true, DialerRetries: 1, MaxRetries: -1, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	})
+}
+
+// sentinelAddress is what go-redis has for the address of a master behind Sentinel.
+const sentinelAddress = "FailoverClient"
+
+// dialerOf is the dialler of o, for a detour. Sentinel's asks one sentinel for the address, and turns to
+// the others only if that fails before the dial's context has ended. So a detour lets it take that long.
+func dialerOf(o *redis.Options) func(ctx context.Context, network, address string) (net.Conn, error) {
+	if o.Addr != sentinelAddress {
+		return o.Dialer
+	}
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
+		defer cancel()
+		return o.Dialer(ctx, network, address)
+	}
 }
 
 // answered follows a reply on r from the server with the identity run, which may be empty.

@@ -87,7 +87,7 @@ func number[T comparable](seen *[]T, item T) int {
 func (d *describer) truths() {
 	for group := range d.at.prefixes() {
 		t := d.at.truths[group]
-		fmt.Fprint(d, " truth ", t.voters, t.former, t.proposed, t.begun, t.finished, t.rivalsForASeat, t.displaced, number(&d.epochs, t.resizedAt))
+		fmt.Fprint(d, " truth ", t.voters, t.former, t.proposed, t.begun, t.finished, t.rivalsForASeat, t.displaced, number(&d.epochs, t.resizedAt), number(&d.epochs, t.adoptedAt))
 	}
 }
 

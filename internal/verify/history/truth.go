@@ -19,6 +19,8 @@ type truth struct {
 	proposedEpoch int64
 	// resizedAt is the epoch that the latest resize began, or 0.
 	resizedAt int64
+	// adoptedAt is the epoch in which it took the place of an earlier true group, or 0.
+	adoptedAt int64
 	// begun says that the latest resize has admitted a server, and finished that it has admitted a majority.
 	begun, finished bool
 	// rivalsForASeat are two servers that different clients list in one place. Either may have the
@@ -75,7 +77,7 @@ func (w *world) succeed() {
 }
 
 // follows reports whether r is of this group, on the servers of its latest resize.
-func (t truth) follows(r roster) bool { return r.Group == t.id && r.Since >= t.resizedAt }
+func (t truth) follows(r roster) bool { return r.Group == t.id && r.Since >= t.resizedAt && r.Epoch >= t.adoptedAt }
 
 // branchLocked follows a client that has begun a group because it could not know of the true one.
 // That is excused. If it lists every server, nothing else is left, and its group is the true one from now on.
@@ -98,7 +100,13 @@ func (w *world) adoptLocked(r roster, group int) {
 			voters = known
 		}
 	}
-	*t = truth{id: r.Group, voters: voters, begun: true, finished: true, rivalsForASeat: t.rivalsForASeat}
+	*t = truth{id: r.Group, voters: voters, adoptedAt: r.Epoch, begun: true, finished: true, rivalsForASeat: t.rivalsForASeat}
+	// The client may have listed another server in the place of a member, which then rejoined in its seat.
+	for server := range (everyServer &^ voters).each() {
+		if s := w.stored[server][group]; s.member() && s.seating.Roster.Group == r.Group && s.seating.Roster.Epoch == r.Epoch {
+			t.rivalsForASeat, t.displaced = only(server)|voters&^w.serversOf(s.seating.Roster), only(server)
+		}
+	}
 	if r.Before != 0 {
 		t.resizedAt = r.Since
 	}
@@ -165,7 +173,7 @@ func (w *world) learnLocked(server, group int) {
 // shows reports whether s tells of the group, and of its latest resize or replacement.
 func (f *facts) shows(s stored, group int) bool {
 	t := f.truths[group]
-	return s.size != "" && slices.ContainsFunc(s.rosters(), func(r roster) bool { return t.follows(r) && f.serversOf(r)&t.displaced == 0 })
+	return s.size != "" && slices.ContainsFunc(s.rosters(), func(r roster) bool { return t.follows(r) && !f.isOther(r, group) && f.serversOf(r)&t.displaced == 0 })
 }
 
 // ignorance has the excuses of a client that is not informed.

@@ -131,12 +131,12 @@ func TestGoingBackToAnOldScheduleReplaysNothing(t *testing.T) {
 	require.Empty(t, l.runs)
 }
 
-func TestAJobThatHasLostItsDataReplaysNoTimeOfThePause(t *testing.T) {
+func TestAJobThatHasLostItsDataRunsTheTimesOfThePauseAndNoEarlierOne(t *testing.T) {
 	l := onTimeline(t, func(l *timeline) {
 		l.endAfter(35*second, func() { l.group[0].server.Connect(io.Discard).Do("FLUSHALL") })
 		l.serve("@every 10s", 85*second)
 	})
-	// The flush is a Recover, whose pause outlasts the times 40, 50 and 60. The job begins anew after it.
-	require.Equal(t, seconds(10, 20, 30, 70, 80), l.runs)
+	// The flush is a Recover, whose pause outlasts the times 40, 50 and 60. They run late.
+	require.Equal(t, seconds(10, 20, 30, 40, 50, 60, 70, 80), l.runs)
 	require.Equal(t, 2, strings.Count(l.log.String(), "no earlier times are replayed"))
 }
