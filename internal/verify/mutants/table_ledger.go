@@ -4,7 +4,7 @@ package main
 var ledgerRules = []mutant{
 	// An entry holds the name.
 	{"ledger-entry-ignored", site{"ledger.lua", "text or «lock.holder or false», text and"}, "false", unitTest("redlock", "TestAnEvictedLockIsStillHeld")},
-	{"ledger-lone-over-entry", site{"lone.lua", "not stored[4]"}, "true", unitTest("redlock", "TestAnEvictedLockIsStillHeld")},
+	{"ledger-lone-over-entry", site{"lone.lua", "not stored[3]"}, "true", unitTest("redlock", "TestAnEvictedLockIsStillHeld")},
 	{"ledger-batch-over-entry", site{"batch.lua", "member and «not entries[i]»"}, "true", unitTest("redlock", "TestAnEvictedLockIsStillHeld")},
 	{"ledger-batch-writes-none", site{"batch.lua", "if «size > 0» then"}, "false", unitTest("redlock", "TestAnEvictedLockIsStillHeld")},
 	{"ledger-release-needs-key", site{"release.lua", "reply[2 + i] = «UNKNOWN»"}, "MISSING", unitTest("redlock", "TestAnEvictedLockIsStillHeld")},

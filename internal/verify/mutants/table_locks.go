@@ -24,11 +24,11 @@ var lockRules = []mutant{
 		"lone-acquire-over-holder", site{"lone.lua", "«pcall_redis('SET', key, holder, 'PX', ttl, 'NX', 'GET')»"},
 		"not pcall_redis('SET', key, holder, 'PX', ttl)", unitTest("internal/testbed", "TestTheShortForm"),
 	},
-	{"lone-acquire-passes-waiters", site{"lone.lua", "not stored[5]"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
+	{"lone-acquire-passes-waiters", site{"lone.lua", "not stored[4]"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
 	{"lone-replica-votes", site{"lone.lua", "find(replication, 'role:master', 1, true)"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
 	{"lone-any-format", site{"lone.lua", "stamp == ARGV[5]"}, "stamp", unitTest("internal/testbed", "TestTheShortForm")},
 	{
-		"lone-restart-unnoticed", site{"lone.lua", "find(replication, sub(stamp, 1, 48), 1, true)"},
+		"lone-restart-unnoticed", site{"lone.lua", "find(replication, sub(stamp, 1, 24), 1, true)"},
 		"true", unitTest("internal/testbed", "TestTheShortForm"),
 	},
 	{
@@ -39,7 +39,7 @@ var lockRules = []mutant{
 	{"lone-void-call-runs", site{"batch.lua", "«call('HDEL', STATE, 'stamp')» -- a void"}, skipped, unitTest("internal/testbed", "TestTheShortForm")},
 	{"lone-notes-no-lease", site{"script/batch.go", "b.lastTTL <= seen.MaxTTL"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
 	{
-		"lone-counter-below-floor", site{"lone.lua", "(#count > #floor or (#count == #floor and count > floor))"},
+		"lone-counter-below-floor", site{"lone.lua", "(#number > #first or (#number == #first and number >= first))"},
 		"true", unitTest("internal/testbed", "TestTheShortForm"),
 	},
 

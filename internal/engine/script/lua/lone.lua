@@ -36,23 +36,29 @@ if #ARGV <= 2 then
 elseif #ARGV <= 6 then
   local key, holder, counter, ttl = KEYS[2], ARGV[1], ARGV[3], ARGV[4]
   local field = ENTRY .. key
-  local stored = call('HMGET', STATE, 'stamp', 'floor', counter, field, field .. QUEUE)
-  local stamp, floor, count = stored[1], stored[2], stored[3]
+  local stored = call('HMGET', STATE, 'stamp', counter, field, field .. QUEUE)
+  local stamp, number = stored[1], stored[2]
 
   -- The stamp stands for all that state.lua and batch.lua would check but the role and the replication id, which it begins with.
-  if stamp == ARGV[5] and floor and not stored[4] and not stored[5] then
+  if stamp == ARGV[5] and not stored[3] and not stored[4] then
     local replication = ARGV[6] or pcall_redis('INFO', 'replication')
-    local current = not replication.err and find(replication, 'role:master', 1, true) and find(replication, sub(stamp, 1, 48), 1, true)
+    local current = not replication.err and find(replication, 'role:master', 1, true) and find(replication, sub(stamp, 1, 24), 1, true)
     local taken = not current or pcall_redis('SET', key, holder, 'PX', ttl, 'NX', 'GET')
     -- With GET, the reply for a free key is false, which spares the table of an OK. Redis 6 refuses that beside NX.
     if taken and taken ~= true and taken.err then
       taken = not (pcall_redis('SET', key, holder, 'PX', ttl, 'NX') or {}).ok
     end
     if not taken then
-      -- As in batch.lua, a counter reads as at least the floor. Numbers of one length are in the order
-      -- of their texts, which spares parsing one. Adding to a text parses it once, and tonumber twice.
-      count = (count and (#count > #floor or (#count == #floor and count > floor)) and count or floor) + 1
-      local number, ends = format('%d', count), pcall_redis('PEXPIRETIME', key)
+      -- As in batch.lua, a counter reads as at least the floor, and the stamp ends with the count after that. Numbers of one length
+      -- are in the order of their texts, which spares parsing one. Adding to a text parses it once, and tonumber twice.
+      local first, count = sub(stamp, 47), nil
+      if number and (#number > #first or (#number == #first and number >= first)) then
+        count = number + 1
+        number = format('%d', count)
+      else
+        count, number = first + 0, first
+      end
+      local ends = pcall_redis('PEXPIRETIME', key)
       if type(ends) == 'table' then -- Redis 6 lacks the cheaper command
         local time = call('TIME')
         ends = time[1] * 1000 + math.floor(time[2] / 1000) + ttl

@@ -5,9 +5,10 @@
 --   lineage   the last replication id under which nothing was known to be lost
 --   standing  'marked', 'member', 'sealed' or 'spare'
 --   n         the group's number of seats; a master that has never been in a group, or been told of one, has none
---   stamp     the end of the line of INFO that has the lineage, the time, and a serial from the field `stamps`. Only a member has one.
---             Whatever changes the presence or the lineage, or makes a call void, deletes it. So a call that names
---             the stamp needs no other check than that INFO still has that line.
+--   stamp     all that lone.lua needs of a member, in three parts with dots between: the start of the lineage as INFO has it,
+--             20 digits that are new each time, from the clock and the field `stamps`, and the count that follows the floor.
+--             Whatever changes the presence, the lineage or the floor, or makes a call void, deletes it. So a
+--             call that names the stamp needs no other check than that INFO still shows that primary.
 --   seating   its seat and the roster; told is what the client that marked it knew. Only Go parses these two.
 --
 -- Takes  what common.lua and server.lua give
@@ -104,7 +105,7 @@ local function read_state(extra)
   elseif not stamp then
     -- Without a stamp, as on a master that refuses writes, calls only take the long form.
     local serial = pcall_redis('HINCRBY', STATE, 'stamps', '1')
-    stamp = type(serial) == 'number' and '_replid:' .. replid .. format('.%d.%d', micros(), serial) or ''
+    stamp = type(serial) == 'number' and '_replid:' .. sub(replid, 1, 16) .. format('.%016d%04d.%d', micros(), serial % 10000, tonumber(floor or 0) + 1) or ''
     pcall_redis('HSET', STATE, 'stamp', stamp)
   end
   return {
