@@ -11,10 +11,18 @@ import (
 )
 
 // ageKeys takes ARGV[1] milliseconds off every expiry, as a forward jump would.
+// That includes the entries of redfence's ledger, each of which begins with its end.
 const ageKeys = `
 for _, key in ipairs(redis.call('KEYS', '*')) do
   local left = redis.call('PTTL', key)
   if left >= 0 then redis.call('PEXPIRE', key, left - ARGV[1]) end
+  local fields = redis.call('TYPE', key).ok == 'hash' and redis.call('HGETALL', key) or {}
+  for i = 1, #fields, 2 do
+    if string.match(fields[i], '^entry:') then
+      local ends, rest = string.match(fields[i + 1], '^(%d+)(.*)')
+      redis.call('HSET', key, fields[i], string.format('%.0f', ends - ARGV[1]) .. rest)
+    end
+  end
 end
 return 1`
 

@@ -21,6 +21,9 @@ import (
 func TestTheFirstCallOnNewServersSucceedsHoweverShortItsWait(t *testing.T) {
 	for name, call := range map[string]func(*bed, *redlock.Client) error{
 		"no wait": func(b *bed, c *redlock.Client) error { return c.Do(b.ctx, "x", nothing, redlock.WithWait(0)) },
+		"less than a round trip": func(b *bed, c *redlock.Client) error {
+			return c.Do(b.ctx, "x", nothing, redlock.WithWait(time.Microsecond))
+		},
 		"a second": func(b *bed, c *redlock.Client) error {
 			return c.Do(b.ctx, "x", nothing, redlock.WithWait(time.Second))
 		},

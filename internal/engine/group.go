@@ -205,7 +205,11 @@ func (g *Group) AwaitRepair(ctx context.Context) bool {
 }
 
 // FoundingSince implements waiting.Host.
-func (g *Group) FoundingSince(start time.Time) bool { return g.repairer.FoundingSince(start) }
+func (g *Group) FoundingSince(start time.Time) bool {
+	// A very short wait can be over before the client has had a look at the masters.
+	const firstLook = 500 * time.Millisecond
+	return g.repairer.FoundingSince(start) || (time.Since(start) < firstLook && g.masters.MayBeNew())
+}
 
 // isOutdated reports whether a master was last seen in an earlier format.
 func (g *Group) isOutdated() bool {

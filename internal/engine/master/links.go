@@ -88,6 +88,13 @@ func (g *Links) Name(master int) string { return g.view.names[master] }
 // Electorate is the group as it stands now.
 func (g *Links) Electorate() Electorate { return *g.view.electorate.Load() }
 
+// MayBeNew reports whether nothing has shown yet that the group has been founded.
+func (g *Links) MayBeNew() bool {
+	g.view.mu.Lock()
+	defer g.view.mu.Unlock()
+	return g.view.isNew()
+}
+
 // Stands reports whether votes, cast since e, may be counted together: nothing
 // that any reply has shown since then takes a vote from one of them.
 func (g *Links) Stands(e Electorate, votes quorum.Set) bool { return g.view.stands(e, votes) }
