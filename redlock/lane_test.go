@@ -1,6 +1,7 @@
 package redlock_test
 
 import (
+	"crypto/rand"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -96,5 +97,6 @@ func TestAClientWorksAgainOnceAnAddressNoLongerLeadsToItsNeighbour(t *testing.T)
 	// Until the client has settled on its new connections, it would redial anyway.
 	time.Sleep(2 * time.Second)
 	paths[0].Redirect(bedtest.Real(t, 1).Addrs()[0]) // the open connections stay
-	b.await("it grants", func() bool { _, err := c.TryAcquire(b.ctx, "x"); return err == nil })
+	// The address can move between a try and its release, and then that name's key stays until its lease ends.
+	b.await("it grants", func() bool { _, err := c.TryAcquire(b.ctx, rand.Text()); return err == nil })
 }
