@@ -28,7 +28,7 @@ func imitate(t *testing.T, edit func(sent []byte) []byte) string {
 			return
 		}
 		defer upstream.Close()
-		go io.Copy(client, upstream)
+		go func() { _, _ = io.Copy(client, upstream) }() // it ends when either side hangs up
 		var pending []byte
 		for buffer := make([]byte, 1<<20); ; {
 			n, err := client.Read(buffer)
@@ -42,7 +42,9 @@ func imitate(t *testing.T, edit func(sent []byte) []byte) string {
 			if pending = edit(pending); pending == nil {
 				return
 			}
-			upstream.Write(pending)
+			if _, err := upstream.Write(pending); err != nil {
+				return
+			}
 			pending = nil
 		}
 	}
@@ -107,7 +109,7 @@ func TestAHangUpOnEverythingIsNotTakenForAProxy(t *testing.T) {
 func TestDoctorsTrialsAskDragonflyForUndeclaredKeys(t *testing.T) {
 	t.Parallel()
 	var sent output
-	on(t, imitate(t, func(request []byte) []byte { sent.Write(request); return request })).ok("doctor")
+	on(t, imitate(t, func(request []byte) []byte { _, _ = sent.Write(request); return request })).ok("doctor")
 	trials := regexp.MustCompile(`[^\r]*redis\.pcall\(unpack\(ARGV\)\)`).FindAllString(sent.String(), -1)
 	require.NotEmpty(t, trials)
 	assert.True(t, strings.HasPrefix(trials[0], "\n--!df flags=allow-undeclared-keys\n"), trials[0])

@@ -36,13 +36,13 @@ var table = map[string][]operation{
 		acquire("x", "ann", plain, "granted 7000000000000001"),
 		acquire("x", "ann", plain, "granted 7000000000000002"),
 		acquire("x", "bob", plain, "ann"),
-		endorse("x", "ann", floor+2, "Counter:7000000000000002"),
-		endorse("x", "ann", floor+9, "Endorsed:true"),
-		endorse("x", "bob", floor+10, "Endorsed:false"),
+		endorse("ann", floor+2, "Counter:7000000000000002"),
+		endorse("ann", floor+9, "Endorsed:true"),
+		endorse("bob", floor+10, "Endorsed:false"),
 		extend("ann", plain, false, "Holds:true"),
 		extend("bob", plain, false, "Holds:false"),
-		transfer("x", "ann", "cat", "true"),
-		transfer("x", "ann", "bob", "false"),
+		transfer("ann", "cat", "true"),
+		transfer("ann", "bob", "false"),
 		inspect("cat"),
 		release("x", "ann", plain, "Held:false"),
 		release("x", "cat", plain, "Held:true"),
@@ -287,9 +287,9 @@ func wait(name, who string, mode script.Mode, ticket int64, want string) operati
 	})
 }
 
-func endorse(name, who string, token int64, want string) operation {
+func endorse(who string, token int64, want string) operation {
 	return sent("endorse for "+who, want, func(r replies) script.Op {
-		return &script.Endorse{Request: request(name, valueOf(who), plain), Token: token, OnReply: func(_ int, reply script.EndorseReply, err error) { r.put(reply, err) }}
+		return &script.Endorse{Request: request("x", valueOf(who), plain), Token: token, OnReply: func(_ int, reply script.EndorseReply, err error) { r.put(reply, err) }}
 	})
 }
 
@@ -306,9 +306,9 @@ func extendWith(who string, mode script.Mode, restore bool, token int64, want st
 	})
 }
 
-func transfer(name, from, to, want string) operation {
+func transfer(from, to, want string) operation {
 	return sent("transfer to "+to, want, func(r replies) script.Op {
-		return &script.Transfer{Request: request(name, valueOf(to), plain), Previous: valueOf(from), TTL: time.Hour, OnReply: func(_ int, held bool, err error) { r.put(held, err) }}
+		return &script.Transfer{Request: request("x", valueOf(to), plain), Previous: valueOf(from), TTL: time.Hour, OnReply: func(_ int, held bool, err error) { r.put(held, err) }}
 	})
 }
 

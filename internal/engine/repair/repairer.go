@@ -102,7 +102,8 @@ func (r *Repairer) Demand(ctx context.Context) bool {
 		r.mu.Lock()
 		progress := r.progress
 		r.mu.Unlock()
-		if has := progress.hasQuorum(); has || !(progress.imminent() || progress.founding()) {
+		soon := progress.imminent() || progress.founding()
+		if has := progress.hasQuorum(); has || !soon {
 			return has
 		}
 		// Masters that are wiped again and again must not trap the caller, so it gets this time once.

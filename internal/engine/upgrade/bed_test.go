@@ -219,9 +219,10 @@ func (b *bed) step(master int, name string, args ...string) (reply []string, err
 	return reply[min(2, len(reply)):], err
 }
 
-func (b *bed) mustStep(master int, name string, args ...string) []string {
+// mustStep runs a step on the first master.
+func (b *bed) mustStep(name string, args ...string) []string {
 	b.t.Helper()
-	reply, err := b.step(master, name, args...)
+	reply, err := b.step(0, name, args...)
 	require.NoError(b.t, err)
 	return reply
 }

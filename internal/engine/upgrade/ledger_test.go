@@ -15,13 +15,13 @@ import (
 
 func TestTheFirstStepRefusesClientsOfBothFormats(t *testing.T) {
 	b := oldBed(t, 3)
-	b.mustStep(0, "begin")
+	b.mustStep("begin")
 	require.NotContains(t, []string{"1", "2"}, b.field(0, "v"))
 }
 
 func TestAnyClientFinishesAnUpgradeThatWasCut(t *testing.T) {
 	b := oldBed(t, 3)
-	b.mustStep(0, "begin")
+	b.mustStep("begin")
 	require.Empty(t, b.runUnasked(true))
 	require.Equal(t, "2", b.field(2, "v"))
 	b.requireWhole(b.client(nil))
@@ -34,9 +34,9 @@ func TestNoMasterIsFinishedBeforeItsScanOrFromAnotherState(t *testing.T) {
 		_, err := b.step(0, "finish", nonce, seating, "member", "3", seating, "", "")
 		return err
 	}
-	b.mustStep(0, "begin")
+	b.mustStep("begin")
 	require.ErrorContains(t, finish(nonce, seating), "RFMOVED")
-	b.mustStep(0, "convert", b.info(0, "run_id"), "0", "0")
+	b.mustStep("convert", b.info(0, "run_id"), "0", "0")
 	require.ErrorContains(t, finish("another", seating), "RFMOVED")
 	require.ErrorContains(t, finish(nonce, "another"), "RFMOVED")
 	require.NoError(t, finish(nonce, seating))
@@ -44,25 +44,25 @@ func TestNoMasterIsFinishedBeforeItsScanOrFromAnotherState(t *testing.T) {
 	// A page that comes late could bring back a holder that has been released.
 	_, err := b.step(0, "convert", b.info(0, "run_id"), "0", "0")
 	require.ErrorContains(t, err, "RFMOVED")
-	b.mustStep(0, "begin")
+	b.mustStep("begin")
 	require.Equal(t, "2", b.field(0, "v"))
 }
 
 func TestTheScanPassesOverNoKey(t *testing.T) {
 	b := oldBed(t, 3)
-	from := func() string { return b.mustStep(0, "scan", "lock:*")[1] }
+	from := func() string { return b.mustStep("scan", "lock:*")[1] }
 	run := b.info(0, "run_id")
-	b.mustStep(0, "begin")
-	b.mustStep(0, "convert", run, "4", "6")
+	b.mustStep("begin")
+	b.mustStep("convert", run, "4", "6")
 	require.Equal(t, "0", from(), "a page that is not the next")
-	b.mustStep(0, "convert", run, "0", "4")
+	b.mustStep("convert", run, "0", "4")
 	require.Equal(t, "4", from())
 
 	// A server that has restarted has its keys in another order.
 	b.do(0, "SAVE")
 	require.NoError(t, b.Masters[0].Restart(true))
 	require.Equal(t, "0", from(), "a cursor of the earlier run")
-	b.mustStep(0, "convert", run, "0", "4")
+	b.mustStep("convert", run, "0", "4")
 	require.Equal(t, "0", from(), "a page of the earlier run")
 }
 

@@ -115,7 +115,7 @@ func TestAMinorityIsNotUpgraded(t *testing.T) {
 	require.ErrorContains(t, b.refused(b.client([]int{0})), "majority")
 	require.NoError(t, b.Masters[1].Kill())
 	require.NoError(t, b.Masters[2].Kill())
-	b.refused(b.client(nil))
+	_ = b.refused(b.client(nil)) // any cause will do
 }
 
 // foundStranger gives a master the first of so many seats in another group of format 1.
@@ -193,7 +193,7 @@ func TestAMasterThatReturnsInFormat1IsUpgraded(t *testing.T) {
 // requirePause checks that the masters wait for the longest lease, which a Recover caps at a minute.
 func (b *bed) requirePause() {
 	b.t.Helper()
-	b.refused(b.client(nil))
+	_ = b.refused(b.client(nil))               // any cause will do
 	statuses, _ := b.client(nil).Status(b.ctx) // the error only says that there is no quorum
 	require.Greater(b.t, statuses[0].CatchUp, 30*time.Second)
 }
@@ -235,7 +235,7 @@ func TestMastersThatWereWaitingGoOnWaiting(t *testing.T) {
 	for i := range b.raw {
 		b.do(i, "HSET", stateKey, "nonce", fmt.Sprint("later", i))
 	}
-	b.mustStep(0, "begin")
+	b.mustStep("begin")
 	require.Empty(t, b.runUnasked(true))
 	require.Equal(t, "marked", b.field(0, "standing"))
 	b.requirePause()
@@ -263,7 +263,7 @@ func TestWithoutMembershipUpgradesToo(t *testing.T) {
 func TestASealedMasterStaysSealed(t *testing.T) {
 	b := oldBed(t, 3)
 	b.do(0, "HSET", stateKey, "n", "sealed")
-	b.mustStep(0, "begin")
+	b.mustStep("begin")
 	require.Empty(t, b.runUnasked(true))
 	require.Equal(t, []string{"sealed", "3"}, []string{b.field(0, "standing"), b.field(0, "n")})
 }

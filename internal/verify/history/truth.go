@@ -77,7 +77,9 @@ func (w *world) succeed() {
 }
 
 // follows reports whether r is of this group, on the servers of its latest resize.
-func (t truth) follows(r roster) bool { return r.Group == t.id && r.Since >= t.resizedAt && r.Epoch >= t.adoptedAt }
+func (t truth) follows(r roster) bool {
+	return r.Group == t.id && r.Since >= t.resizedAt && r.Epoch >= t.adoptedAt
+}
 
 // branchLocked follows a client that has begun a group because it could not know of the true one.
 // That is excused. If it lists every server, nothing else is left, and its group is the true one from now on.
@@ -193,7 +195,7 @@ func (c *checkpoint) leadsToOldPrimary(reached set) bool {
 	oneAddress := t.rivalsForASeat != 0 && c.addresses[t.rivalsForASeat.lowest()] == c.addresses[t.rivalsForASeat.last(1).lowest()]
 	return oneAddress && (reached&t.displaced).where(func(server int) bool {
 		s := c.stored[server][0]
-		return !(s.current && s.admitted) && !s.told.Replaced
+		return (!s.current || !s.admitted) && !s.told.Replaced
 	}) != 0
 }
 
