@@ -93,7 +93,9 @@ func TestACopyPagesReadersAndMissesNoneThatStay(t *testing.T) {
 	firstPages.Add(2)
 	shift := sync.OnceFunc(func() {
 		sources.everywhere("ZREMRANGEBYSCORE", readersKey, 1, end.UnixMilli()-1)
-		sources.addReaders("stays", 50, end.Add(time.Second))
+		// That includes the reader at which the page ended.
+		sources.everywhere("EVAL", "for _, reader in ipairs(redis.call('ZRANGE', KEYS[1], 0, 999)) do redis.call('ZINCRBY', KEYS[1], 1000, reader) end return 1",
+			1, readersKey)
 	})
 	var pages atomic.Int64
 	c := clientOf(t, b.connect(b.Addrs(), afterEach(func(cmd *scriptCall) {

@@ -187,7 +187,8 @@ func TestReadersWhoseSetIsMissingKeepAWriterOut(t *testing.T) {
 	b.take(c, "x", asReader, longLease)
 	b.everywhere("DEL", readersKey)
 	b.requireHeld(c, "x")
-	b.cycle(c, "x", asReader)
+	// This one outlasts the first, so its release rewrites the entry from the set.
+	b.cycle(c, "x", asReader, redlock.WithTTL(2*time.Hour))
 	b.requireHeld(c, "x")
 }
 

@@ -1,6 +1,7 @@
 package redlock_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -69,7 +70,10 @@ func TestAHolderThatSleptThroughAFoundingLearnsOfItAndFollowsTheNewGroup(t *test
 	b.everywhere("FLUSHALL")
 	b.founded()
 	paths[0].Heal()
-	require.ErrorContains(t, b.awaitEnd(lock.Context()), "its key is gone from the server")
+	// The next renewal would show it too, but is 20 s away.
+	beforeRenewal, cancel := context.WithTimeout(lock.Context(), 12*time.Second)
+	defer cancel()
+	require.ErrorContains(t, b.awaitEnd(beforeRenewal), "its key is gone from the server")
 	b.await("the flush is logged", func() bool { return log.with("lost all its data") != nil })
 	require.Greater(t, b.cycle(c, "stock"), lock.Token())
 }

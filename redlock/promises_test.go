@@ -156,6 +156,8 @@ func TestAnExtensionShortensNoLease(t *testing.T) {
 		require.NoError(t, lock.Extend(b.ctx, time.Minute))
 		require.Greater(t, b.raw[0].PTTL(b.ctx, "lock:"+name).Val(), 2*time.Minute, name)
 	}
+	soon := strconv.FormatInt(time.Now().Add(2*time.Minute).UnixMilli(), 10)
+	require.EqualValues(t, 1, b.raw[0].ZCount(b.ctx, "lock:reader__redfence__holders", soon, "+inf").Val(), "the reader's own lease")
 }
 
 func TestAReaderWhoseLeaseHasEndedOnTheMasterCannotExtend(t *testing.T) {

@@ -69,7 +69,7 @@ var conditions = map[string][]operation{
 		edit(master.Add, "ann"), edit(master.Add, "bob"),
 		extend("ann", plain, false, "Holds:true"),
 		extend("cat", plain, false, "Holds:false"),
-		transfer("ann", "cat", "blocked the key"),
+		transfer("cat", "blocked the key"),
 		acquire("x", "cat", reader, "refused"),
 		command("1", "DEL", "lock:x__redfence__holders"),
 		extend("ann", plain, false, "Holds:false"),

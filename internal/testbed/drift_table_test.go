@@ -41,8 +41,8 @@ var table = map[string][]operation{
 		endorse("bob", floor+10, "Endorsed:false"),
 		extend("ann", plain, false, "Holds:true"),
 		extend("bob", plain, false, "Holds:false"),
-		transfer("ann", "cat", "true"),
-		transfer("ann", "bob", "false"),
+		transfer("cat", "true"),
+		transfer("bob", "false"),
 		inspect("cat"),
 		release("x", "ann", plain, "Held:false"),
 		release("x", "cat", plain, "Held:true"),
@@ -306,9 +306,10 @@ func extendWith(who string, mode script.Mode, restore bool, token int64, want st
 	})
 }
 
-func transfer(from, to, want string) operation {
+// transfer passes x on from ann.
+func transfer(to, want string) operation {
 	return sent("transfer to "+to, want, func(r replies) script.Op {
-		return &script.Transfer{Request: request("x", valueOf(to), plain), Previous: valueOf(from), TTL: time.Hour, OnReply: func(_ int, held bool, err error) { r.put(held, err) }}
+		return &script.Transfer{Request: request("x", valueOf(to), plain), Previous: valueOf("ann"), TTL: time.Hour, OnReply: func(_ int, held bool, err error) { r.put(held, err) }}
 	})
 }
 

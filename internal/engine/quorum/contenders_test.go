@@ -95,6 +95,17 @@ func TestAStrangerIsTakenOnlyIfMostOfItsGroupsServersVoteInOurs(t *testing.T) {
 	}
 }
 
+func TestAForcedRecoveryStopsBothGroupsThoughOneHasBegunAResize(t *testing.T) {
+	ours, theirs := inEpoch(3, abc), another(rosterOf("x"), 2)
+	survey := surveyOf(sealed(ours, "a", 1, inEpoch(4, rosterOf("p", "q", "r"))), member(ours, "b"), member(ours, "c"), member(theirs, "x"))
+	require.True(t, survey.Tied)
+	marks := Choose(nil, survey, true, clock).Marks
+	require.Len(t, marks, 4)
+	for _, mark := range marks {
+		assert.True(t, mark.Demote, "master %d", mark.Master)
+	}
+}
+
 func TestAForcedRecoveryStopsBothGroupsAndWaitsForTheLeasesOfBoth(t *testing.T) {
 	const lease = 30 * time.Second
 	ours, theirs := inEpoch(2, abc), another(rosterOf("x"), 2)

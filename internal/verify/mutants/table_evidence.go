@@ -14,7 +14,7 @@ var evidenceRules = []mutant{
 	},
 	{
 		"memory-ignored", site{"contenders.go", "slices.Clone(«memory.Membership.Contenders»)"},
-		"nil", replayed("start with ABC and a holder; resize to A; restart ABC from an early snapshot", "the members change|a holder loses"),
+		"nil", replayed("start with ABC and a holder; resize to A; restart ABC from an early snapshot", "locked out"),
 	},
 	{"accepted-resize-ignored", site{"repair_recover.go", "case «p.Next == nil»:"}, "!p.Chosen", unitTest("internal/engine/quorum", "TestChoose")},
 	{
@@ -91,7 +91,7 @@ var evidenceRules = []mutant{
 		"restore-replaces-later-holder", site{"operations.lua", "not is_earlier(lock, mode, tonumber(number))"},
 		"false", unitTest("redlock", "TestAHolderThatWasForcedOut"),
 	},
-	{"restore-leaves-counter", site{"operations.lua", "if «marked» and tonumber(number)"}, "false", unitTest("redlock", "TestAHolderThatWasForcedOut")},
+	{"restore-leaves-counter", site{"operations.lua", "if «marked» and tonumber(number)"}, "false", luaTable},
 	{
 		"doubtful-holder-forgotten", site{"operations.lua", "holders().add(lock, 'w' .. UNNAMED .. holder, tonumber(left), tonumber(number))"},
 		skipped, unitTest("redlock", "TestAHolderThatWasForcedOut"),

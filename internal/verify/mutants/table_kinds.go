@@ -5,7 +5,7 @@ var kindRules = []mutant{
 	{"force-deletes-any-holder", site{"operations.lua", "local result = «operations.release(key, holder, mode)»"}, "call('DEL', key)", simulated("late-force", "P1")},
 	{
 		"forced-holder-comes-back", site{"operations.lua", "if «ledger.is_forced_out(key, holder)» then"},
-		"false", simulated("forced-comeback", "loss-reported"),
+		"false", luaTable,
 	},
 	{
 		"forced-holder-renews-a-copy", site{"operations.lua", "member) or «ledger.is_forced_out(key, holder)» then"},
