@@ -12,6 +12,8 @@ type mishap struct {
 	moment func(sealed, admitted, old set) bool
 	// killsNewcomers says that the new masters die, and not the operator's command.
 	killsNewcomers bool
+	// basic says that the theme fewCuts has it, up to the length shallow.
+	basic bool
 }
 
 func allSealed(sealed, _, old set) bool { return sealed == old }
@@ -20,8 +22,8 @@ var majoritySealed = mishap{name: ", cut after a majority of seals", moment: fun
 
 var mishaps = []mishap{
 	{name: "", moment: func(_, _, _ set) bool { return false }},
-	{name: ", cut after the first seal", moment: func(sealed, _, _ set) bool { return sealed != 0 }},
-	{name: ", cut after all seals", moment: allSealed},
+	{name: ", cut after the first seal", moment: func(sealed, _, _ set) bool { return sealed != 0 }, basic: true},
+	{name: ", cut after all seals", moment: allSealed, basic: true},
 	{name: ", cut after the first admission", moment: func(_, admitted, _ set) bool { return admitted != 0 }},
 	{name: ", whose new masters die after the seals", moment: allSealed, killsNewcomers: true},
 }
@@ -42,7 +44,10 @@ func (f *facts) resizes() (events []event) {
 		targets = append(targets, others)
 	}
 	add := func(target set, m mishap) {
-		themes := resizing
+		themes := allCuts
+		if m.name == "" || (m.basic && len(f.events) < shallow) {
+			themes |= fewCuts
+		}
 		if target == targets[0] && !f.upgraded {
 			themes |= upgrading
 		}

@@ -7,8 +7,11 @@ import "time"
 type theme uint8
 
 const (
-	// resizing is an operator who changes the set of masters, among restarts and outages.
-	resizing theme = 1 << iota
+	// allCuts is an operator who changes the set of masters, among restarts and outages.
+	allCuts theme = 1 << iota
+	// fewCuts is the same, with fewer of the mishaps that cut a resize short, since most states come from those.
+	// It is a theme of its own so that a state is extended by it, even if another mishap has led there first.
+	fewCuts
 	// hosting is what a hosted Redis does: it evicts, fails over, and denies INFO.
 	hosting
 	// doubting is lists and names that lead clients to different servers.
@@ -16,6 +19,7 @@ const (
 	// upgrading is the step from format 1, in the midst of restarts, evictions and a resize.
 	upgrading
 
+	resizing = allCuts | fewCuts
 	anyTheme = resizing | hosting | doubting | upgrading
 )
 
@@ -50,9 +54,9 @@ const shallow = 2
 // Starts are the beginnings of all histories.
 var Starts = []Start{
 	{masters: 1, themes: resizing | hosting | upgrading, deep: resizing | hosting | upgrading},
-	{masters: 3, themes: anyTheme, deep: resizing | doubting},
-	{masters: 1, layout: sharded, themes: resizing | hosting | upgrading, deep: resizing},
-	{masters: 1, holder: writer, themes: resizing | hosting, deep: resizing},
+	{masters: 3, themes: anyTheme, deep: fewCuts | doubting},
+	{masters: 1, layout: sharded, themes: resizing | hosting | upgrading, deep: fewCuts},
+	{masters: 1, holder: writer, themes: resizing | hosting, deep: fewCuts},
 	{masters: 3, holder: writer, themes: resizing | hosting | doubting, deep: doubting},
 
 	{masters: 1, replicas: 2, themes: hosting, deep: hosting},
