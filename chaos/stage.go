@@ -242,7 +242,7 @@ func (s *Stage) play() {
 }
 
 // newServers spares the stage the wait of its first founding. Workers have the default options.
-var newServers = engine.Option[redlock.Option](func(h *engine.Hooks) { h.NewServers = true })
+var newServers = engine.Option[redlock.Option](func(c *engine.Config) { c.NewServers = true })
 
 func (s *Stage) build() {
 	var starts errgroup.Group

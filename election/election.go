@@ -13,6 +13,7 @@ import (
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/inspect"
 	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/redlock"
 )
@@ -82,7 +83,7 @@ func Observe(ctx context.Context, c *redlock.Client, name string) <-chan Leader 
 		defer close(leaders)
 		out := outbox{leaders: leaders}
 		var highest fencing.Token
-		(*engine.Client)(c).Observe(ctx, name, func(holder script.Holder) {
+		inspect.Observe(ctx, (*engine.Client)(c), name, func(holder script.Holder) {
 			var leader Leader
 			// A master that lags can still show an earlier leader.
 			if term := fencing.Token(holder.Term()); term >= max(highest, 1) {

@@ -16,13 +16,14 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/alicebob/miniredis/v2/server"
+
 	"github.com/redfence/redfence/election"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
 )
 
 // tap counts a client's questions for a leader, and can delay their answers.
-type tap struct{ looks, inspections, delay atomic.Int64 }
+type tap struct{ looks, delay atomic.Int64 }
 
 type tappedConn struct {
 	net.Conn
@@ -31,10 +32,9 @@ type tappedConn struct {
 }
 
 func (c *tappedConn) Write(request []byte) (int, error) {
-	looks, inspections := strings.Count(string(request), "\r\nlook\r\n"), strings.Count(string(request), "\r\ninspect\r\n")
+	looks := strings.Count(string(request), "\r\ninspect\r\n")
 	c.tap.looks.Add(int64(looks))
-	c.tap.inspections.Add(int64(inspections))
-	c.asked.Store(looks+inspections > 0)
+	c.asked.Store(looks > 0)
 	return c.Conn.Write(request)
 }
 
@@ -133,7 +133,6 @@ func TestObserversOfOneNameShareAQuestionAndWaitForNoReader(t *testing.T) {
 		p.looks.Store(0)
 		time.Sleep(10 * time.Second)
 		require.InDelta(t, 10, p.looks.Load(), 1)
-		require.Zero(t, p.inspections.Load())
 		for _, leaders := range all {
 			require.Zero(t, next(t, leaders))
 		}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redfence/redfence/internal/address"
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/engine/address"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/lockopt"
@@ -37,23 +37,22 @@ func New(masters []redis.UniversalClient, opts ...Option) (*Client, error) {
 }
 
 func newClient(masters []redis.UniversalClient, dialled []string, opts []Option) (*Client, error) {
-	s := settings{prefix: "lock:", membership: true}
+	s := settings{config: engine.Config{Prefix: "lock:", Shards: master.ShardCount, Membership: true, Publish: newQuorumError}}
 	for _, apply := range opts {
 		if apply == nil {
 			return nil, errors.New("redlock: an option is nil")
 		}
 		apply(&s)
 	}
-	if s.existing && !s.membership {
+	if s.config.Existing && !s.config.Membership {
 		return nil, errors.New("redlock: WithExistingGroup needs the membership that WithoutMembership turns off")
 	}
-	if err := lockopt.CheckKeyPart("prefix", s.prefix); err != nil {
+	if err := lockopt.CheckKeyPart("prefix", s.config.Prefix); err != nil {
 		return nil, err
 	}
-	config := engine.Config{
-		Prefix: s.prefix, Shards: master.ShardCount, Membership: s.membership, Existing: s.existing, Hooks: s.hooks,
-		Events: newBus(s.observers, s.loggers), Notices: newNotices(s.loggers), Publish: newQuorumError,
-	}
+	config := s.config
+	config.Observers = append(config.Observers, newObserver(s.observers, s.loggers))
+	config.OfLocks = len(s.observers)+len(s.loggers) > 0
 	if s.recoveryWait != nil {
 		if config.RecoveryWait = *s.recoveryWait; config.RecoveryWait < quorum.VoteLifetime || config.RecoveryWait > lockopt.MaxTTL {
 			return nil, fmt.Errorf("redlock: the recovery wait %v is not from %v to ten years", config.RecoveryWait, quorum.VoteLifetime)

@@ -3,12 +3,12 @@ package redlock
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/inspect"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -45,13 +45,13 @@ type Holder struct {
 // Inspect returns who holds name, without acquiring it. Of a limited lock it
 // shows slot 0; Holders shows every slot.
 func (c *Client) Inspect(ctx context.Context, name string) (Info, error) {
-	info, err := engine.In(c.engine(), name, func(g *engine.Group) (engine.Info, error) { return g.Inspect(ctx, name) })
-	return infoOf(info), err
+	found, err := inspect.Inspect(ctx, c.engine(), name)
+	return infoOf(found), err
 }
 
 // Holders is one Info for each holder of name: every reader, every slot, another library's key.
 func (c *Client) Holders(ctx context.Context, name string) ([]Info, error) {
-	found, err := engine.In(c.engine(), name, func(g *engine.Group) ([]engine.Info, error) { return g.Holders(ctx, name) })
+	found, err := inspect.Holders(ctx, c.engine(), name)
 	return infosOf(found), err
 }
 
@@ -63,12 +63,8 @@ func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
 	if err := lockopt.CheckKeyPart("pattern", pattern); err != nil {
 		return nil, err
 	}
-	found, err := engine.Gather(c.engine(), func(g *engine.Group) ([]engine.Info, error) { return g.List(ctx, cmp.Or(pattern, "*")) })
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(found, func(a, b engine.Info) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Slot-b.Slot) })
-	return infosOf(found), nil
+	found, err := inspect.List(ctx, c.engine(), cmp.Or(pattern, "*"))
+	return infosOf(found), err
 }
 
 // ForceRelease frees name and all its slots, whoever holds them, and returns
@@ -77,23 +73,23 @@ func (c *Client) List(ctx context.Context, pattern string) ([]Info, error) {
 // token is higher. It removes only the holders that it has seen, however late it
 // reaches a master.
 func (c *Client) ForceRelease(ctx context.Context, name string) (Info, error) {
-	found, err := engine.In(c.engine(), name, func(g *engine.Group) (engine.ForcedRelease, error) { return g.ForceRelease(ctx, name, "") })
+	found, err := inspect.ForceRelease(ctx, c.engine(), name, "")
 	return infoOf(found.First), err
 }
 
-func infosOf(found []engine.Info) (infos []Info) {
+func infosOf(found []engine.Reading) (infos []Info) {
 	for _, info := range found {
 		infos = append(infos, infoOf(info))
 	}
 	return infos
 }
 
-func infoOf(found engine.Info) Info {
-	holder, _ := script.ParseHolder(found.Holder)
+func infoOf(found engine.Reading) Info {
+	holder, _ := script.ParseHolder(found.Value)
 	info := Info{
-		Name: found.Name, Held: found.Held, Holder: Holder{Host: holder.Host, PID: holder.PID, Label: holder.Label},
-		Left: found.Left, Masters: found.Masters, Waiters: found.Waiters, Slot: found.Slot, Readers: found.Readers,
-		ID: found.ID(), Term: fencing.Token(holder.Term()),
+		Name: found.Name, Held: found.Held(), Holder: Holder{Host: holder.Host, PID: holder.PID, Label: holder.Label},
+		Left: found.Left, Masters: found.Masters(), Waiters: found.Waiters, Slot: found.Slot, Readers: found.Readers,
+		ID: script.IDOf(found.Value), Term: fencing.Token(holder.Term()),
 	}
 	if began := holder.Began(); !began.IsZero() {
 		info.HeldFor = max(time.Since(began), time.Millisecond) // the holder's clock may be ahead

@@ -66,11 +66,6 @@ type notices struct {
 // complaint is one thing that is wrong with one master.
 type complaint struct{ master, check string }
 
-func newNotices(loggers []*slog.Logger) *event.Bus {
-	n := &notices{loggers: loggers, said: map[complaint]bool{}}
-	return event.NewBus(n.observe)
-}
-
 func (n *notices) observe(ctx context.Context, e event.Event) {
 	switch e.Kind {
 	case event.Master:

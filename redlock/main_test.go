@@ -16,7 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/engine/address"
+	"github.com/redfence/redfence/internal/address"
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/internal/testbed/link"

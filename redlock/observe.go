@@ -55,11 +55,16 @@ type Event struct {
 	RestartsUnseen bool
 }
 
-func newBus(observers []func(context.Context, Event), loggers []*slog.Logger) *event.Bus {
-	if len(observers)+len(loggers) == 0 {
-		return nil
-	}
-	return event.NewBus(func(ctx context.Context, e event.Event) {
+// newObserver passes the client's events on to the log, and those that are public also to the user's observers.
+func newObserver(observers []func(context.Context, Event), loggers []*slog.Logger) func(context.Context, event.Event) {
+	log := &notices{loggers: loggers, said: map[complaint]bool{}}
+	return func(ctx context.Context, e event.Event) {
+		if !e.Kind.IsOfLock() {
+			log.observe(ctx, e)
+			if e.Kind != event.Master {
+				return
+			}
+		}
 		public := Event{
 			Kind: EventKind(e.Kind), Start: e.Start, Duration: e.Duration, Err: e.Err,
 			Name: e.Name, Token: fencing.Token(e.Token), Rounds: e.Rounds, Queued: e.Queued,
@@ -76,7 +81,7 @@ func newBus(observers []func(context.Context, Event), loggers []*slog.Logger) *e
 		for _, observe := range observers {
 			observe(ctx, public)
 		}
-	})
+	}
 }
 
 func stateOf(cause error) MasterState {

@@ -13,30 +13,27 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	prefix     string
-	membership bool
-	existing   bool
-	observers  []func(context.Context, Event)
-	loggers    []*slog.Logger
+	config    engine.Config
+	observers []func(context.Context, Event)
+	loggers   []*slog.Logger
 	// recoveryWait is nil unless the option was given.
 	recoveryWait *time.Duration
-	hooks        engine.Hooks
 }
 
-// Hooks lets the module's own packages make options, with engine.Option.
-func (s *settings) Hooks() *engine.Hooks { return &s.hooks }
+// Engine lets the module's own packages make options, with engine.Option.
+func (s *settings) Engine() *engine.Config { return &s.config }
 
 // WithPrefix puts every key and channel under prefix. The default is "lock:".
 // Each prefix is a group of its own, though a key is just prefix and name, so
 // "v2:x" under "lock:" is "x" under "lock:v2:". On a Redis Cluster, names are spread
 // over 16 groups in different hash slots, unless the prefix has a hash tag as in "{lock}:".
-func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = prefix } }
+func WithPrefix(prefix string) Option { return func(s *settings) { s.config.Prefix = prefix } }
 
 // WithoutMembership lets a master vote even when it has lost its data. A
 // restart can then give a lock two holders and a token to two of them, so use
 // it only for locks that merely save work, and on every client of the prefix.
 // A master that has an allkeys eviction policy, or denies INFO, is not refused then either.
-func WithoutMembership() Option { return func(s *settings) { s.membership = false } }
+func WithoutMembership() Option { return func(s *settings) { s.config.Membership = false } }
 
 // WithRecoveryWait caps the pause in grants after a majority restarts or fails over. It is at least 3 s.
 //
@@ -59,7 +56,7 @@ func WithRecoveryWait(d time.Duration) Option { return func(s *settings) { s.rec
 // Do not set this on a new deployment, whose first acquire would wait that long.
 // Set it after one lock has been taken. On a Redis Cluster, call Repair first,
 // which founds the groups that no name has used yet.
-func WithExistingGroup() Option { return func(s *settings) { s.existing = true } }
+func WithExistingGroup() Option { return func(s *settings) { s.config.Existing = true } }
 
 // WithObserver calls observe for every Event, with the context of the call or
 // lock that it is about. It may be given more than once. observe runs

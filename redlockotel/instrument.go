@@ -59,8 +59,8 @@ func Instrument(opts ...Option) (redlock.Option, error) {
 	if err := errors.Join(locksErr, mastersErr, marginsErr, loadsErr, jobsErr); err != nil {
 		return nil, fmt.Errorf("redlockotel: %w", err)
 	}
-	hooks := engine.Option[redlock.Option](func(hooks *engine.Hooks) {
-		hooks.OnClient, hooks.OnJob = append(hooks.OnClient, loads.addClient), append(hooks.OnJob, jobs.record)
+	hooks := engine.Option[redlock.Option](func(config *engine.Config) {
+		config.OnClient, config.Observers = append(config.OnClient, loads.addClient), append(config.Observers, jobs.record)
 	})
 	return forEachClient(func() []redlock.Option {
 		view := margins.addClient()

@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/engine/event"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 	otherJobs = "(other)"
 )
 
-var jobOutcomes = [...]string{engine.JobSucceeded: "ok", engine.JobFailed: "failed", engine.JobGivenUp: "given_up"}
+var jobOutcomes = [...]string{"ok", "failed", "given_up"}
 
 // jobMetrics reports the runs of each job in this process.
 type jobMetrics struct {
@@ -31,8 +31,8 @@ type jobMetrics struct {
 }
 
 type jobCounts struct {
-	runs             [len(jobOutcomes)]int64
-	lastSuccess, due time.Time
+	succeeded, failed, givenUp int64
+	lastSuccess, due           time.Time
 }
 
 func newJobMetrics(meter metric.Meter) (*jobMetrics, error) {
@@ -50,7 +50,10 @@ func newJobMetrics(meter metric.Meter) (*jobMetrics, error) {
 	return m, err
 }
 
-func (m *jobMetrics) record(e engine.JobEvent) {
+func (m *jobMetrics) record(_ context.Context, e event.Event) {
+	if e.Kind != event.JobSuccess && e.Kind != event.JobFailure && e.Kind != event.JobGivenUp && e.Kind != event.JobDue {
+		return
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	name := exportable(e.Name)
@@ -58,13 +61,15 @@ func (m *jobMetrics) record(e engine.JobEvent) {
 		name = otherJobs
 	}
 	counts := m.jobs[name]
-	if e.Result == engine.JobDue {
-		counts.due = e.At
-	} else {
-		counts.runs[e.Result] += int64(e.Count)
-	}
-	if e.Result == engine.JobSucceeded {
-		counts.lastSuccess = e.At
+	switch e.Kind {
+	case event.JobSuccess:
+		counts.succeeded, counts.lastSuccess = counts.succeeded+1, e.Start.Add(e.Duration)
+	case event.JobFailure:
+		counts.failed++
+	case event.JobGivenUp:
+		counts.givenUp += int64(e.Count)
+	default:
+		counts.due = e.Due
 	}
 	m.jobs[name] = counts
 }
@@ -74,7 +79,7 @@ func (m *jobMetrics) observe(_ context.Context, observer metric.Observer) error 
 	defer m.mu.Unlock()
 	for name, counts := range m.jobs {
 		job := attribute.String("redlock.job", name)
-		for result, count := range counts.runs {
+		for result, count := range [...]int64{counts.succeeded, counts.failed, counts.givenUp} {
 			observer.ObserveInt64(m.runs, count, metric.WithAttributes(job, outcome(jobOutcomes[result]).attribute()))
 		}
 		if !counts.lastSuccess.IsZero() {

@@ -37,7 +37,7 @@ type Group struct {
 }
 
 // newServers spares a client the wait of a founding, which is for holders whose masters have lost their data.
-var newServers = engine.Option[redlock.Option](func(h *engine.Hooks) { h.NewServers = true })
+var newServers = engine.Option[redlock.Option](func(c *engine.Config) { c.NewServers = true })
 
 // New starts n masters and a client with opts, and closes them when t ends.
 func New(t testing.TB, n int, opts ...redlock.Option) *Group {

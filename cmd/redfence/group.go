@@ -79,7 +79,7 @@ func connect(settings config.Config, work func(doctor.Target) error, opts ...red
 	for _, m := range settings.Masters {
 		g.Addrs, g.Clients = append(g.Addrs, m.Addr), append(g.Clients, m.NewClient())
 	}
-	opts = append(opts, redlock.WithPrefix(g.Prefix), engine.Option[redlock.Option](func(hooks *engine.Hooks) { hooks.Names = g.Addrs }))
+	opts = append(opts, redlock.WithPrefix(g.Prefix), engine.Option[redlock.Option](func(config *engine.Config) { config.Names = g.Addrs }))
 	if settings.RecoveryWait != 0 {
 		opts = append(opts, redlock.WithRecoveryWait(time.Duration(settings.RecoveryWait)))
 	}

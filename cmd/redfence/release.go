@@ -10,6 +10,7 @@ import (
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
 	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/inspect"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -45,23 +46,21 @@ func newReleaseCommand() *cobra.Command {
 }
 
 func forceRelease(cmd *cobra.Command, g doctor.Target, name, id string) error {
-	found, err := engine.In((*engine.Client)(g.Locks), name, func(group *engine.Group) (engine.ForcedRelease, error) {
-		return group.ForceRelease(cmd.Context(), name, id)
-	})
-	if err == nil && !found.First.Held {
+	found, err := inspect.ForceRelease(cmd.Context(), (*engine.Client)(g.Locks), name, id)
+	if err == nil && !found.First.Held() {
 		err = confirmEmpty(cmd, g)
 	}
 	var outcome strings.Builder
 	switch {
 	case err != nil:
 		return err
-	case len(found.Released) == 0 && found.First.Held && id != "":
+	case len(found.Released) == 0 && found.First.Held() && id != "":
 		return exitError{status: exitFailure, cause: fmt.Errorf("no holder of %q has the ID %q, so nothing was released; `redfence inspect` shows them", name, id)}
 	case len(found.Released) == 0:
 		fmt.Fprintf(&outcome, "%q was not held.\n", name)
 	default:
 		for _, released := range found.Released {
-			holder, _ := script.ParseHolder(released.Holder)
+			holder, _ := script.ParseHolder(released.Value)
 			info := redlock.Info{Holder: redlock.Holder{Host: holder.Host, PID: holder.PID, Label: holder.Label}, Readers: released.Readers}
 			fmt.Fprintf(&outcome, "Released %q, held by %s.\n", name, describeHolder(info))
 		}

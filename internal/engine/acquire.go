@@ -31,7 +31,7 @@ func (g *Group) Acquire(ctx context.Context, name string, o lockopt.Options) (*l
 // Resume takes over the lock that has the value holder, and was taken under prefix.
 func (g *Group) Resume(ctx context.Context, prefix, name, holder string, token int64, o lockopt.Options) (*lease.Handle, error) {
 	// A swap cannot be repeated, so it must not be the round that learns the group's size or layout.
-	if g.masters.Memory().Seats == 0 {
+	if g.masters.View.Memory().Seats == 0 {
 		// Of anything else that is wrong, the round says more.
 		if err := g.Greet(ctx); errors.Is(err, master.ErrLayout) {
 			return nil, err
@@ -44,7 +44,7 @@ func (g *Group) Resume(ctx context.Context, prefix, name, holder string, token i
 		return nil, fmt.Errorf("redlock: the lock was taken under the prefix %q, and this client has %q", prefix, g.Prefix())
 	}
 	return g.begin(ctx, name, o, func() (round.Grant, error) {
-		layout := g.masters.Layout()
+		layout := g.masters.Layout
 		claim := layout.NewClaim(name, script.HolderValue(script.Stamped(g.NewID(""), time.Now()), g.origin, o.Label), script.Exclusive, time.Now())
 		grant, err := g.rounds.Transfer(ctx, claim, script.ExistingClaim(claim.Key, holder), o.TTL)
 		grant.Token = token

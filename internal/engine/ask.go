@@ -11,6 +11,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/repair"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/view"
 )
 
 // askGrace is the least time that slow masters get once a majority has answered.
@@ -27,21 +28,36 @@ func AllowPartial(ctx context.Context) (_ context.Context, partial func() bool) 
 
 // askAll asks every master, and fails unless a majority of members answers. A
 // master that has lost its data would pass for one that has no locks.
-// The answers of the masters that do not count are nil.
-func askAll[T any](ctx context.Context, g *Group, ask func(context.Context, int) ([]T, error)) ([][]T, error) {
-	answers, errs := askEach(ctx, g, ask)
+// The answers of the masters that do not count are nil. enough, unless it is nil, says whether those of a majority will do.
+func askAll[T any](ctx context.Context, g *Group, ask func(context.Context, int) ([]T, error), enough func([][]T) bool) (answers [][]T, err error) {
+	err = g.untilClosed(ctx, func(ctx context.Context) error {
+		var errs []error
+		answers, errs = askEach(ctx, g, ask, enough)
+		counted, err := g.countable(ctx, errs)
+		for i := range answers {
+			if !counted.Has(i) {
+				answers[i] = nil
+			}
+		}
+		return err
+	})
+	return answers, err
+}
+
+// countable returns those masters without an error whose answers count, if they are a majority.
+func (g *Group) countable(ctx context.Context, errs []error) (quorum.Set, error) {
 	counted := quorum.Where(errs, func(err error) bool { return err == nil })
-	memory := g.masters.Memory()
+	memory := g.masters.View.Memory()
 	if memory.Seats == 0 && counted != 0 {
 		// Masters that are blank in this layout may have the locks in the other.
-		if survey, _ := repair.Survey(ctx, g.masters, counted, true); survey.InOtherLayout() {
-			return nil, repair.LayoutError(survey)
+		if survey, _ := repair.Survey(ctx, g.masters.Membership, counted, true); survey.InOtherLayout() {
+			return 0, repair.LayoutError(survey)
 		}
 	}
 	var catchingUp quorum.Set
 	if memory.Seats > 0 || memory.Existing {
 		for i := range counted.Each() {
-			errs[i] = master.StandingError(memory.Membership, i, memory.Last[i])
+			errs[i] = view.StandingError(memory.Membership, i, memory.Last[i])
 			if errs[i] != nil {
 				counted &^= quorum.Only(i)
 			}
@@ -56,23 +72,20 @@ func askAll[T any](ctx context.Context, g *Group, ask func(context.Context, int)
 		partial.Store(true)
 	}
 	if config.IsMajority(counted) {
-		for i := range (config.All() &^ counted).Each() {
-			answers[i] = nil
-		}
-		return answers, nil
+		return counted, nil
 	}
 	err := g.rounds.QuorumError(func(i int) error { return errs[i] })
 	if ctx.Err() != nil {
-		return nil, round.Interrupted(ctx, err)
+		return 0, round.Interrupted(ctx, err)
 	}
-	return nil, err
+	return 0, err
 }
 
 // askEach asks all masters at once. Once a majority of members has answered, the rest get only a grace.
-func askEach[T any](ctx context.Context, g *Group, ask func(context.Context, int) ([]T, error)) ([][]T, []error) {
+func askEach[T any](ctx context.Context, g *Group, ask func(context.Context, int) ([]T, error), enough func([][]T) bool) ([][]T, []error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	listed, start := g.masters.Electorate().Listed, time.Now()
+	listed, start := g.masters.View.Electorate().Listed, time.Now()
 	answers, errs := make([][]T, listed), make([]error, listed)
 	var mu sync.Mutex
 	var answered quorum.Set
@@ -80,14 +93,19 @@ func askEach[T any](ctx context.Context, g *Group, ask func(context.Context, int
 	var calls sync.WaitGroup
 	for i := range listed {
 		calls.Go(func() {
-			answers[i], errs[i] = ask(ctx, i)
-			if errs[i] != nil {
-				return
-			}
+			answer, err := ask(ctx, i)
 			mu.Lock()
 			defer mu.Unlock()
-			answered |= quorum.Only(i)
-			if grace == nil && g.masters.Electorate().IsMajority(answered&g.masters.Memory().Membership.Voters) {
+			if errs[i] = err; err != nil {
+				return
+			}
+			answers[i], answered = answer, answered|quorum.Only(i)
+			voters := g.masters.View.Memory().Membership.Voters
+			switch {
+			case !g.masters.View.Electorate().IsMajority(answered & voters):
+			case enough != nil && answered&^voters == 0 && enough(answers):
+				cancel()
+			case grace == nil:
 				grace = time.AfterFunc(max(askGrace, time.Since(start)), cancel)
 			}
 		})

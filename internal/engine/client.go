@@ -27,17 +27,30 @@ type Config struct {
 	Existing   bool
 	// RecoveryWait, unless it is 0, replaces quorum.DefaultRecoveryWait.
 	RecoveryWait time.Duration
-	Hooks
-	// Events has the observers. Notices has the log, which is told of the masters and of outages, and not of locks.
-	Events, Notices *event.Bus
-	Publish         func(round.Outage) error // makes the API's error
+	// Names has the masters' names for people, if their go-redis clients may not show them.
+	Names []string
+	// NewServers says that the caller has just started the masters, so that a founding need not wait for earlier holders.
+	NewServers bool
+	// Observers are told of every event, and OfLocks says that any of them wants those of single locks.
+	Observers []func(context.Context, event.Event)
+	OfLocks   bool
+	// OnClient is told of the client once it is made.
+	OnClient []func(*Client)
+	Publish  func(round.Outage) error // makes the API's error
 	// OwnsMasters says that Close closes the go-redis clients.
 	OwnsMasters bool
+}
+
+// Option makes a redlock.Option for the module's own packages, which can set more than users can.
+// It is generic because the type that such an option works on is private to package redlock.
+func Option[O ~func(Settings), Settings interface{ Engine() *Config }](set func(*Config)) O {
+	return func(settings Settings) { set(settings.Engine()) }
 }
 
 // Client is the groups that names are spread over.
 type Client struct {
 	config   Config
+	events   *event.Bus
 	masters  []redis.UniversalClient
 	names    []string
 	layout   atomic.Pointer[layout]
@@ -53,9 +66,6 @@ type Client struct {
 	refusing bool
 	// final says that no more groups are opened.
 	final bool
-
-	// hubs has an *observe.Hub for each *Group in which a name has been observed.
-	hubs sync.Map
 }
 
 // New checks the list of masters. It sends nothing.
@@ -69,6 +79,11 @@ func New(masters []redis.UniversalClient, config Config) (*Client, error) {
 		return nil, fmt.Errorf("redlock: %w", err)
 	}
 	c := &Client{config: config, masters: slices.Clone(masters), names: names, activity: lease.NewActivity()}
+	c.events = event.NewBus(func(ctx context.Context, e event.Event) {
+		for _, observe := range config.Observers {
+			observe(ctx, e)
+		}
+	}, config.OfLocks)
 	c.layout.Store(newLayout(usual, other))
 	if other != nil && master.CanHoldOneGroup(masters) {
 		c.fallback = newLayout(other, usual)
@@ -86,6 +101,22 @@ func (c *Client) Greet(ctx context.Context) error {
 		return nil // each call will say so, and Status can show it
 	}
 	return err
+}
+
+// Load is what a client's callers are doing now.
+type Load struct {
+	OldestHold time.Duration
+	// Waiters counts the calls that are in line for a lock, or wait for a quorum.
+	Waiters int
+}
+
+// Load asks no master.
+func (c *Client) Load() (load Load) {
+	for _, g := range c.layout.Load().open() {
+		load.OldestHold = max(load.OldestHold, g.leases.OldestHold())
+		load.Waiters += g.queue.Waiters()
+	}
+	return load
 }
 
 // finish opens no more groups, and calls end for those that are open, all at once.
@@ -125,8 +156,7 @@ func (c *Client) Close() (err error) {
 			}
 		}
 		c.finish(func(g *Group) { g.masters.Wait() })
-		c.config.Events.Flush(time.Second)
-		c.config.Notices.Flush(time.Second)
+		c.events.Flush(time.Second)
 	})
 	return err
 }

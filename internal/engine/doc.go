@@ -17,8 +17,13 @@
 //
 // The decisions are in package quorum, which has no I/O and no clock. Package round
 // asks the masters and feeds it their answers. Package lane decides when to send what
-// to one master, package master sends it, and package script has the Lua that it runs. Package
-// upgrade turns the format of earlier releases into the present one, and no other knows that format.
+// to one master, package master sends it, and package script has the Lua that it runs. Package view keeps
+// what the replies have shown. Package step makes the calls that go round the lanes, package listen has
+// the subscriptions, and package link joins these parts. Package upgrade turns the format of earlier
+// releases into the present one, and no other knows that format.
+//
+// This is the kernel, which offers acquire, extend, release and read. Inspection, elections and
+// the like are recipes on those calls, and live outside it.
 //
 // # The ledger
 //
@@ -41,7 +46,7 @@
 // and the replication ids in INFO, and grants nothing. One that shows neither is refused. A member sets the key
 // and its entry if the name is free, and increments the counter that the name hashes to, which other names share.
 //
-// Each reply also shows who the master is. The view in package master takes that in
+// Each reply also shows who the master is. The view takes that in
 // first, and quorum.Assess says whether the master's vote counts. Then quorum.Attempt
 // counts the reply. The highest counter among the first majority is the token, and a
 // majority must endorse it: their counters reach or pass it under this attempt's id, in a second
@@ -99,7 +104,7 @@
 //
 // Nobody revokes a master's votes if it is the only one, or if a majority fails over at once. While it lacks a
 // replica (state.lua), its replies therefore count only on a connection that was dialled within
-// quorum.ConnectionLifetime (master/transport.go), so that its address says who the primary is.
+// quorum.ConnectionLifetime (link/transport.go), so that its address says who the primary is.
 // The promoted replica's Recover waits quorum.OldPrimaryLifetime longer, for the last such reply.
 //
 // # Goroutines, and what each may wait for
@@ -113,9 +118,7 @@
 //     master on a goroutine of their own.
 //   - The watchdog of package lease sends renewals and ends leases. It waits only for time.
 //   - The repairer runs one pass at a time, and waits for its steps.
-//   - Each observed election has a goroutine that waits for the rounds that ask for
-//     its leader. Each observer keeps the time of that lease on its caller's goroutine.
-//   - Each bus of package event has a goroutine that calls users' observers and loggers
+//   - The bus of package event has a goroutine that calls users' observers and loggers
 //     for all of these but the caller. Nothing that keeps time waits for it.
 //
 // # Mutexes
@@ -123,10 +126,10 @@
 // They are taken in this order, and none is held while waiting for a master or calling users' code:
 //
 //  1. Client and Group
-//  2. waiting.Queue and observe.Hub
+//  2. waiting.Queue
 //  3. a round
 //  4. a lease
-//  5. lease.Keeper, repair.Repairer, a lane, and the view and the routes of package master
+//  5. lease.Keeper, repair.Repairer, a lane, the view, the subscriptions, and the routes of package master
 //  6. outages, and the leftovers of package round
 //  7. event.Bus
 package engine

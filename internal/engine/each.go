@@ -78,7 +78,7 @@ func awaitEach(ctx context.Context, groups []*Group, tries []try, won func(int, 
 				ops = append(ops, &t.attempt.Op)
 			}
 		}
-		g.masters.Send(ops...)
+		g.masters.Lanes.Send(ops...)
 	}
 	for i := range tries {
 		if t := &tries[i]; t.attempt != nil {

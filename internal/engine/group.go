@@ -13,25 +13,30 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/event"
 	"github.com/redfence/redfence/internal/engine/lease"
+	"github.com/redfence/redfence/internal/engine/link"
+	"github.com/redfence/redfence/internal/engine/listen"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/repair"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/step"
 	"github.com/redfence/redfence/internal/engine/upgrade"
+	"github.com/redfence/redfence/internal/engine/view"
 	"github.com/redfence/redfence/internal/engine/waiting"
 )
 
 // Group is a client's side of one group.
 type Group struct {
-	id, origin      string
-	shard           string // its prefix, if the client has several groups
-	sequence        atomic.Uint64
-	events, notices *event.Bus
-	outages         outages
-	onJob           []func(JobEvent)
+	id, origin string
+	shard      string // its prefix, if the client has several groups
+	sequence   atomic.Uint64
+	events     *event.Bus
+	outages    outages
+	// shared has what recipes keep for the group, by its type.
+	shared sync.Map
 
-	masters  *master.Links
+	masters  *link.Masters
 	rounds   *round.Asker
 	queue    *waiting.Queue
 	leases   *lease.Keeper
@@ -55,19 +60,20 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	host, _ := os.Hostname()
 	g := &Group{
 		id: rand.Text()[:script.ClientIDLength], origin: script.Origin(os.Getpid(), host),
-		events: c.config.Events, notices: c.config.Notices, onJob: c.config.OnJob, repairer: repair.New(upgrade.Run),
+		events: c.events, repairer: repair.New(upgrade.Run),
 	}
 	if len(l.prefixes) > 1 {
 		g.shard = prefix
 	}
 	g.joinSiblings = func() { l.repairAll.Do(func() { c.demandAll(l) }) }
-	g.outages.notices, g.outages.shard, g.outages.cause = g.notices, g.shard, g.outage
-	config := master.Config{
-		Layout: script.NewLayout(prefix), ClientID: g.id, Membership: c.config.Membership, Existing: c.config.Existing,
-		NewServers: c.config.NewServers, RecoveryWait: c.config.RecoveryWait, Shown: c.config.Names, OtherLayout: l.otherStates,
-		OnHealth: g.reportHealth, OnDamage: g.repairer.Notice, OnChange: g.changed,
-	}
-	g.masters = master.Open(c.masters, c.names, config)
+	g.outages.events, g.outages.shard, g.outages.cause = g.events, g.shard, g.outage
+	g.masters = link.Open(c.masters, c.names, link.Config{
+		Layout: script.NewLayout(prefix), OtherLayout: l.otherStates, ClientID: g.id, OnDamage: g.repairer.Notice,
+		Config: view.Config{
+			Membership: c.config.Membership, Existing: c.config.Existing, NewServers: c.config.NewServers,
+			RecoveryWait: c.config.RecoveryWait, Shown: c.config.Names, OnHealth: g.reportHealth, OnChange: g.changed,
+		},
+	})
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.rounds = round.NewAsker(g.masters, g.ctx.Done(), c.config.Publish, g.repairer.Explain)
 	g.accepting, g.refuse = context.WithCancel(g.ctx)
@@ -76,7 +82,7 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	}
 	g.queue, g.activity = waiting.NewQueue(g.rounds, g), c.activity
 	g.leases = lease.NewKeeper(g.id, g.activity, g.rounds, g.events, g.queue.Release, quorum.SilenceLimit(c.config.RecoveryWait))
-	g.repairer.Start(g.rounds, func(cause string, wait time.Duration) {
+	g.repairer.Start(g.rounds, g.masters.Membership, g.masters.Ledgers, func(cause string, wait time.Duration) {
 		g.leases.RenewAll()
 		g.outages.recovering(cause, wait)
 	})
@@ -84,17 +90,40 @@ func (c *Client) open(l *layout, prefix string) *Group {
 }
 
 // Prefix is that of the group's keys.
-func (g *Group) Prefix() string { return g.masters.Layout().Prefix }
+func (g *Group) Prefix() string { return g.masters.Layout.Prefix }
 
-func (g *Group) reportHealth(addr string, health master.Health) {
-	e := event.Event{
-		Kind: event.Master, Start: time.Now(), Master: addr, Group: g.shard, Seats: health.Seats, Err: health.Cause, Blind: health.Blind, New: health.New,
-	}
-	g.events.Post(context.Background(), e)
-	g.notices.Post(context.Background(), e)
+// Layout names the group's keys and channels.
+func (g *Group) Layout() *script.Layout { return g.masters.Layout }
+
+// Closed is closed when Close begins.
+func (g *Group) Closed() <-chan struct{} { return g.ctx.Done() }
+
+// Shared returns the group's one T, which the first call makes.
+func Shared[T any](g *Group, create func() *T) *T {
+	kept, _ := g.shared.LoadOrStore((*T)(nil), create())
+	return kept.(*T)
 }
 
-func (g *Group) changed(change master.Change) {
+// Listen signals news for each message on channel, and whenever one may have been missed, until stop is called.
+func (g *Group) Listen(channel string, news chan<- struct{}) (stop func()) {
+	return g.masters.Subscriptions.Listen(channel, listen.Listener{
+		Heard: func(int, string) { round.Signal(news) },
+		Subscribed: func(_ int, live bool) {
+			if live {
+				round.Signal(news)
+			}
+		},
+	})
+}
+
+func (g *Group) reportHealth(addr string, health view.Health) {
+	g.events.Post(context.Background(), event.Event{
+		Kind: event.Master, Start: time.Now(), Master: addr, Group: g.shard,
+		Seats: health.Seats, Err: health.Cause, Blind: health.Blind, New: health.New,
+	})
+}
+
+func (g *Group) changed(change view.Change) {
 	if change.Restarted {
 		g.leases.RenewAll()
 	}
@@ -104,24 +133,24 @@ func (g *Group) changed(change master.Change) {
 // outage is why the group does not grant. It is nil for a client that has only
 // looked at the masters, since what that one knows may be out of date.
 func (g *Group) outage() error {
-	if !g.masters.Watched() {
+	if !g.masters.Lanes.Watched() {
 		return nil
 	}
-	return errors.Join(g.rounds.Twins(), g.rounds.QuorumError(g.masters.Cause))
+	return errors.Join(g.rounds.Twins(), g.rounds.QuorumError(g.masters.View.Cause))
 }
 
 // Greet connects to the masters, and waits for a majority and a moment more.
 func (g *Group) Greet(ctx context.Context) error {
-	reports := g.masters.Reports(ctx, func(answered, _ quorum.Set) bool { return g.masters.Electorate().IsMajority(answered) })
+	reports := g.masters.Membership.Reports(ctx, func(answered, _ quorum.Set) bool { return g.masters.View.Electorate().IsMajority(answered) })
 	g.rounds.Greeted()
-	if err := repair.LayoutError(repair.SurveyOf(reports, g.masters)); err != nil {
+	if err := repair.LayoutError(repair.SurveyOf(reports, g.masters.Membership)); err != nil {
 		return err
 	}
 	// Looking at blank masters must not found a group, and a shard costs nothing until it is used.
-	if g.shard == "" && slices.ContainsFunc(reports, func(r master.Report) bool { return r.Seats > 0 }) {
-		g.masters.Watch()
+	if g.shard == "" && slices.ContainsFunc(reports, func(r step.Report) bool { return r.Seats > 0 }) {
+		g.masters.Lanes.Watch()
 	}
-	if err := g.rounds.Twins(); err != nil || slices.ContainsFunc(reports, func(r master.Report) bool { return r.Err == nil }) {
+	if err := g.rounds.Twins(); err != nil || slices.ContainsFunc(reports, func(r step.Report) bool { return r.Err == nil }) {
 		return err
 	}
 	return ctx.Err()
@@ -193,12 +222,17 @@ func (g *Group) NewID(stem string) string {
 	return stem + "." + string(strconv.AppendUint(digits[:0], g.sequence.Add(1), 36))
 }
 
+// ListenForTurns implements waiting.Host.
+func (g *Group) ListenForTurns(listener listen.Listener) (stop func()) {
+	return g.masters.Subscriptions.Listen(g.masters.Layout.Channel(g.id), listener)
+}
+
 // Origin implements waiting.Host.
 func (g *Group) Origin() string { return g.origin }
 
 // AwaitRepair implements waiting.Host.
 func (g *Group) AwaitRepair(ctx context.Context) bool {
-	if g.shard != "" && (g.isOutdated() || g.masters.Memory().Seats == 0) {
+	if g.shard != "" && (g.isOutdated() || g.masters.View.Memory().Seats == 0) {
 		g.joinSiblings()
 	}
 	return g.repairer.Demand(ctx)
@@ -208,13 +242,13 @@ func (g *Group) AwaitRepair(ctx context.Context) bool {
 func (g *Group) FoundingSince(start time.Time) bool {
 	// A very short wait can be over before the client has had a look at the masters.
 	const firstLook = 500 * time.Millisecond
-	return g.repairer.FoundingSince(start) || (time.Since(start) < firstLook && g.masters.MayBeNew())
+	return g.repairer.FoundingSince(start) || (time.Since(start) < firstLook && g.masters.View.MayBeNew())
 }
 
 // isOutdated reports whether a master was last seen in an earlier format.
 func (g *Group) isOutdated() bool {
-	for i := range g.masters.Electorate().Listed {
-		if errors.Is(g.masters.Cause(i), master.ErrOutdated) {
+	for i := range g.masters.View.Electorate().Listed {
+		if errors.Is(g.masters.View.Cause(i), master.ErrOutdated) {
 			return true
 		}
 	}

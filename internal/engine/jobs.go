@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/step"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -39,7 +40,7 @@ type Job struct {
 func (g *Group) Jobs(ctx context.Context, pattern string) (jobs []Job, err error) {
 	err = g.untilClosed(ctx, func(ctx context.Context) error {
 		jobs, err = g.readJobs(ctx, func(ctx context.Context, i int) (records []quorum.Record, err error) {
-			err = g.masters.Jobs(ctx, master.Ref{Master: i}, pattern, collect(&records))
+			err = g.masters.Ledgers.Jobs(ctx, step.Ref{Master: i}, pattern, collect(&records))
 			return records, err
 		})
 		if err == nil {
@@ -66,10 +67,10 @@ func (g *Group) Job(ctx context.Context, name string) (job Job, err error) {
 func (g *Group) readNamedJobs(ctx context.Context, names []string) ([]Job, error) {
 	var keys []string
 	for _, name := range names {
-		keys = append(keys, g.masters.Layout().RecordKey(name))
+		keys = append(keys, g.masters.Layout.RecordKey(name))
 	}
 	return g.readJobs(ctx, func(ctx context.Context, i int) (records []quorum.Record, err error) {
-		err = g.masters.Records(ctx, master.Ref{Master: i}, keys, collect(&records))
+		err = g.masters.Ledgers.Records(ctx, step.Ref{Master: i}, keys, collect(&records))
 		return records, err
 	})
 }
@@ -84,14 +85,14 @@ func collect(all *[]quorum.Record) func([]quorum.Record) error {
 
 // readJobs makes jobs of what the masters answer. It takes a run with no end for one that never finished.
 func (g *Group) readJobs(ctx context.Context, ask func(context.Context, int) ([]quorum.Record, error)) (jobs []Job, err error) {
-	found, err := askAll(ctx, g, ask)
+	found, err := askAll(ctx, g, ask, nil)
 	byKey := map[string][]quorum.Record{}
 	for _, record := range slices.Concat(found...) {
 		byKey[record.Key] = append(byKey[record.Key], record)
 	}
 	for key, records := range byKey {
-		record, _ := quorum.Latest(records, g.masters.Electorate().Config)
-		job, err := jobOf(g.masters.Layout().ParseRecordKey(key), record)
+		record, _ := quorum.Latest(records, g.masters.View.Electorate().Config)
+		job, err := jobOf(g.masters.Layout.ParseRecordKey(key), record)
 		if err != nil {
 			return nil, err
 		}
@@ -128,21 +129,21 @@ func (g *Group) findRunning(ctx context.Context, jobs []Job) error {
 	var names, keys []string
 	for i, job := range jobs {
 		if job.State == JobUnfinished {
-			open[job.Name], names, keys = &jobs[i], append(names, job.Name), append(keys, g.masters.Layout().Key(job.Name))
+			open[job.Name], names, keys = &jobs[i], append(names, job.Name), append(keys, g.masters.Layout.Key(job.Name))
 		}
 	}
 	if len(open) == 0 {
 		return nil
 	}
-	views, err := g.view(ctx, keys)
+	locks, err := g.Read(ctx, keys)
 	if err != nil {
 		return err
 	}
 	// A run may have ended since its note was read, and another begun.
 	again, err := g.readNamedJobs(ctx, names)
 	for _, job := range again {
-		lock := g.summarize(keys, views, slices.Index(names, job.Name))
-		if job.State == JobUnfinished && (lock.ID() == job.Last.Holder || job.Last.token != open[job.Name].Last.token) {
+		lock := locks[slices.Index(names, job.Name)]
+		if job.State == JobUnfinished && (script.IDOf(lock.Value) == job.Last.Holder || job.Last.token != open[job.Name].Last.token) {
 			job.State = JobRunning
 		}
 		*open[job.Name] = job

@@ -87,7 +87,7 @@ func (c *Client) follows(l *layout, err error) bool {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	used := slices.ContainsFunc(l.open(), func(g *Group) bool { return g.masters.Memory().Seats > 0 })
+	used := slices.ContainsFunc(l.open(), func(g *Group) bool { return g.masters.View.Memory().Seats > 0 })
 	if c.fallback != nil && !c.final && !used && errors.Is(err, master.ErrLayout) {
 		c.layout.Store(c.fallback)
 		c.fallback = nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/observe"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
@@ -14,7 +13,7 @@ import (
 // takeLead takes a lock, and then writes its token into its value: no master
 // knows which token won.
 func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (round.Grant, error) {
-	layout := g.masters.Layout()
+	layout := g.masters.Layout
 	for {
 		won, err := g.queue.Take(ctx, name, o)
 		if err != nil {
@@ -34,15 +33,4 @@ func (g *Group) takeLead(ctx context.Context, name string, o lockopt.Options) (r
 			return grant, err
 		}
 	}
-}
-
-// Observe calls see with the holder of name, now and whenever it may have
-// changed, until ctx ends or the client is closed. While the masters cannot
-// say, the last holder stands until its lease would have ended.
-func (c *Client) Observe(ctx context.Context, name string, see func(script.Holder)) {
-	// The error is dropped, since an observer has no way to receive one.
-	_, _ = In(c, name, func(g *Group) (struct{}, error) {
-		hub, _ := c.hubs.LoadOrStore(g, observe.NewHub(g.ctx, g.rounds))
-		return struct{}{}, hub.(*observe.Hub).Observe(ctx, name, see)
-	})
 }

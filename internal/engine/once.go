@@ -152,7 +152,7 @@ func (j job) watch(ctx context.Context, limit time.Duration) bool {
 
 // isTaken reports whether a final record gives the slot to another call.
 func (j job) isTaken(ctx context.Context) bool {
-	rounds, key := j.group.rounds, j.group.masters.Layout().RecordKey(j.name)
+	rounds, key := j.group.rounds, j.group.masters.Layout.RecordKey(j.name)
 	latest, chosen, err := rounds.ReadRecord(ctx, key, 0)
 	history, damaged := quorum.ParseHistory(latest.Value)
 	if _, owned := history.Book(j.run); err != nil || damaged != nil || owned || j.ahead(history) != nil {
@@ -164,7 +164,7 @@ func (j job) isTaken(ctx context.Context) bool {
 }
 
 func (j job) read(ctx context.Context, ballot int64) (history quorum.History, latest quorum.Record, chosen bool, err error) {
-	if latest, chosen, err = j.group.rounds.ReadRecord(ctx, j.group.masters.Layout().RecordKey(j.name), ballot); err != nil {
+	if latest, chosen, err = j.group.rounds.ReadRecord(ctx, j.group.masters.Layout.RecordKey(j.name), ballot); err != nil {
 		return nil, latest, false, err
 	}
 	if history, err = quorum.ParseHistory(latest.Value); err != nil {
@@ -174,7 +174,7 @@ func (j job) read(ctx context.Context, ballot int64) (history quorum.History, la
 }
 
 func (j job) write(ctx context.Context, ballot int64, history quorum.History) error {
-	return j.group.rounds.WriteRecord(ctx, j.group.masters.Layout().RecordKey(j.name), ballot, history.String())
+	return j.group.rounds.WriteRecord(ctx, j.group.masters.Layout.RecordKey(j.name), ballot, history.String())
 }
 
 // book returns the history with our slot in it, or ErrSlotTaken. With the write

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/event"
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/view"
 )
 
 // outagePatience is how long a group may lack a majority before that is told.
@@ -15,8 +15,8 @@ const outagePatience = 10 * time.Second
 
 // outages tells the log when a group stops granting and when it resumes, once each.
 type outages struct {
-	notices *event.Bus
-	shard   string
+	events *event.Bus
+	shard  string
 	// cause is why the group does not grant, or nil if that is no news.
 	cause func() error
 
@@ -33,14 +33,14 @@ type outages struct {
 
 func (o *outages) post(e event.Event) {
 	e.Group = o.shard
-	o.notices.Post(context.Background(), e)
+	o.events.Post(context.Background(), e)
 }
 
 // changed follows news of a master.
-func (o *outages) changed(change master.Change) {
+func (o *outages) changed(change view.Change) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.notices == nil {
+	if o.events == nil {
 		return
 	}
 	if !change.Grants {
@@ -100,5 +100,5 @@ func (o *outages) stop() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.reset()
-	o.notices = nil
+	o.events = nil
 }

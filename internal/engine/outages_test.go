@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/redfence/redfence/internal/engine/event"
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/view"
 )
 
 func TestAnOutageIsToldOnceAndOnlyIfItIsNews(t *testing.T) {
-	granting := master.Change{Grants: true, Group: "a"}
+	granting := view.Change{Grants: true, Group: "a"}
 	for name, c := range map[string]struct {
 		play func(*outages)
 		want []event.Kind
@@ -43,9 +43,9 @@ func TestAnOutageIsToldOnceAndOnlyIfItIsNews(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var told []event.Kind
 			o := &outages{cause: func() error { return errors.New("no answer") }}
-			o.notices = event.NewBus(func(_ context.Context, e event.Event) { told = append(told, e.Kind) })
+			o.events = event.NewBus(func(_ context.Context, e event.Event) { told = append(told, e.Kind) }, false)
 			o.changed(granting)
-			o.changed(master.Change{})
+			o.changed(view.Change{})
 			c.play(o)
 			o.changed(granting)
 			time.Sleep(time.Hour)

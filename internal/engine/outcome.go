@@ -68,7 +68,7 @@ func (s JobLock) finish(ctx context.Context, o Outcome, failure error) {
 	o.End = time.Now().UTC()
 	if failure == nil {
 		s.note(script.Succeeded, o)
-		g.reportJob(JobEvent{Name: s.job.name, Result: JobSucceeded, Count: 1, At: o.End})
+		g.events.Report(ctx, event.Event{Kind: event.JobSuccess, Start: o.Start, Name: s.job.name, Due: o.Due})
 		return
 	}
 	// Work that stops for a lost lock usually says no more than "context canceled".
@@ -80,8 +80,7 @@ func (s JobLock) finish(ctx context.Context, o Outcome, failure error) {
 		o.ExitStatus = exit.ExitCode()
 	}
 	s.note(script.Failed, o)
-	g.reportJob(JobEvent{Name: s.job.name, Result: JobFailed, Count: 1, At: o.End})
-	g.notices.Post(ctx, event.Event{Kind: event.JobFailure, Start: o.Start, Name: s.job.name, Due: o.Due, Count: o.Tries, Detail: o.Error})
+	g.events.Report(ctx, event.Event{Kind: event.JobFailure, Start: o.Start, Name: s.job.name, Due: o.Due, Count: o.Tries, Detail: o.Error})
 }
 
 // exitCoder is the error of a command, such as an *exec.ExitError.
@@ -94,12 +93,6 @@ func (s JobLock) note(kind script.NoteKind, o Outcome) {
 	// Marshal fails only for a time that is out of range, and these are not.
 	text, _ := json.Marshal(o)
 	masters := s.job.group.masters
-	claim := script.ExistingClaim(masters.Layout().RecordKey(s.job.name), strconv.FormatInt(s.Token(), 10)+" "+string(text))
-	masters.Send(&script.Note{Request: script.Request{Claim: claim, Start: time.Now()}, Kind: kind})
-}
-
-func (g *Group) reportJob(e JobEvent) {
-	for _, tell := range g.onJob {
-		tell(e)
-	}
+	claim := script.ExistingClaim(masters.Layout.RecordKey(s.job.name), strconv.FormatInt(s.Token(), 10)+" "+string(text))
+	masters.Lanes.Send(&script.Note{Request: script.Request{Claim: claim, Start: time.Now()}, Kind: kind})
 }

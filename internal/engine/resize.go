@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/address"
+	"github.com/redfence/redfence/internal/address"
 	"github.com/redfence/redfence/internal/engine/quorum"
 )
 

@@ -35,7 +35,7 @@ type Timetable interface {
 func (g *Group) Owed(ctx context.Context, name string, timetable Timetable, since, now time.Time) (owed []time.Time, err error) {
 	defer func() {
 		if err != nil && ctx.Err() == nil && !errors.Is(err, round.ErrClosed) && !errors.Is(err, round.ErrNoQuorum) {
-			g.notices.Post(ctx, event.Event{Kind: event.JobBlocked, Start: now, Name: name, Err: err})
+			g.events.Report(ctx, event.Event{Kind: event.JobBlocked, Start: now, Name: name, Err: err})
 		}
 	}()
 	j, err := g.newJob(ctx, name)
@@ -69,14 +69,14 @@ func (g *Group) Owed(ctx context.Context, name string, timetable Timetable, sinc
 	if len(owed) > 0 {
 		earliest = owed[0]
 	}
-	g.reportJob(JobEvent{Name: name, Result: JobDue, At: earliest})
+	g.events.Report(ctx, event.Event{Kind: event.JobDue, Start: now, Name: name, Due: earliest})
 	return owed, nil
 }
 
 // attend merges entry into the job's record, after a repair if that is all that the group needs.
 func (j job) attend(ctx context.Context, entry script.ScheduleEntry, now time.Time) (before script.ScheduleEntry, known bool, err error) {
 	g := j.group
-	key, unused := g.masters.Layout().RecordKey(j.name), now.Add(-abandonedAfter)
+	key, unused := g.masters.Layout.RecordKey(j.name), now.Add(-abandonedAfter)
 	before, known, err = g.rounds.Attend(ctx, key, entry, unused)
 	if errors.Is(err, script.ErrOutsider) {
 		// Even if that fails, the next error says more, such as that the group has another layout.
@@ -93,7 +93,7 @@ func (j job) begin(ctx context.Context, entry script.ScheduleEntry, now time.Tim
 		return entry, err
 	}
 	if !known {
-		j.group.notices.Post(ctx, event.Event{Kind: event.JobBegun, Start: now, Name: j.name, Due: entry.Began})
+		j.group.events.Report(ctx, event.Event{Kind: event.JobBegun, Start: now, Name: j.name, Due: entry.Began})
 		return entry, nil
 	}
 	entry.GivenUp = before.GivenUp
@@ -125,8 +125,7 @@ func (j job) giveUp(ctx context.Context, timetable Timetable, entry script.Sched
 	entry.GivenUp = oldest.Add(-time.Millisecond)
 	before, _, err := j.attend(ctx, entry, now)
 	if err == nil && !before.GivenUp.After(from) {
-		j.group.reportJob(JobEvent{Name: j.name, Result: JobGivenUp, Count: count})
-		j.group.notices.Post(ctx, event.Event{Kind: event.JobGivenUp, Start: now, Name: j.name, Due: oldest, Count: count})
+		j.group.events.Report(ctx, event.Event{Kind: event.JobGivenUp, Start: now, Name: j.name, Due: oldest, Count: count})
 	}
 	return err
 }

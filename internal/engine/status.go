@@ -10,11 +10,12 @@ import (
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/repair"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/step"
 )
 
 // Status is the health of one master.
 type Status struct {
-	master.Report
+	step.Report
 	Addr    string
 	Group   string
 	Cause   error // why it does not vote
@@ -34,13 +35,13 @@ func (g *Group) Status(ctx context.Context) (statuses []Status, err error) {
 		return nil, round.Interrupted(ctx, nil)
 	}
 	err = g.untilClosed(ctx, func(ctx context.Context) error {
-		survey, reports := repair.Survey(ctx, g.masters, g.masters.Electorate().All(), true)
+		survey, reports := repair.Survey(ctx, g.masters.Membership, g.masters.View.Electorate().All(), true)
 		if g.rounds.IsClosed() {
 			return round.ErrClosed
 		}
 		plan := survey.Forecast(time.Now().UnixMicro())
 		for i, report := range reports {
-			s := Status{Report: report, Addr: g.masters.Name(i), Group: g.shard, Cause: repair.Cause(survey, i), Seat: quorum.NoSeat, Seats: survey.Config.Seats}
+			s := Status{Report: report, Addr: g.masters.View.Name(i), Group: g.shard, Cause: repair.Cause(survey, i), Seat: quorum.NoSeat, Seats: survey.Config.Seats}
 			if survey.Voters.Has(i) {
 				s.Seat, s.Began, s.Since = survey.SeatOf(i), survey.Roster.Beginning(), time.UnixMicro(report.Floor)
 			}

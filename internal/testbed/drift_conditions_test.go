@@ -8,6 +8,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/step"
 )
 
 // conditions are rows for those conditions of the Lua that whole calls of a client rarely meet.
@@ -25,7 +26,7 @@ var conditions = map[string][]operation{
 		force("rf1 unnamed 1", "Held:false"),
 		inspect("Readers:1"),
 		{"force the stand-in", func(p *probe) string {
-			found, err := p.group.Holders(p.ctx, anyWay, []string{layout.Key("x")})
+			found, err := p.group.Ledgers.Holders(p.ctx, anyWay, []string{layout.Key("x")})
 			require.NoError(p.t, err)
 			return force(found[0][0].Value, "").run(p)
 		}, "Held:true"},
@@ -45,14 +46,14 @@ var conditions = map[string][]operation{
 	},
 	"copied": {
 		mark(), admit(),
-		edit(master.Lengthen, "ann"),
+		edit(step.Lengthen, "ann"),
 		command("0", "EXISTS", "lock:x"),
 		command("OK", "SET", "lock:x", "a user's data"),
-		edit(master.Add, "ann"),
+		edit(step.Add, "ann"),
 		inspect("a user's data"),
 		accept(floor+2, "true"),
 		{"merge an older record", func(p *probe) string {
-			return fmt.Sprint(p.group.MergeRecords(p.ctx, anyWay, []quorum.Record{{Key: layout.RecordKey("job"), Value: "older", Ballot: floor + 1}}))
+			return fmt.Sprint(p.group.Ledgers.MergeRecords(p.ctx, anyWay, []quorum.Record{{Key: layout.RecordKey("job"), Value: "older", Ballot: floor + 1}}))
 		}, "<nil>"},
 		promise(0, "60=ann"),
 	},
@@ -61,12 +62,12 @@ var conditions = map[string][]operation{
 		{"a step for another stay with the same seating", func(p *probe) string {
 			s := p.status()
 			s.Nonce = "other"
-			return fmt.Sprint(p.group.Counters(p.ctx, master.RefTo(0, s)))
+			return fmt.Sprint(p.group.Ledgers.Counters(p.ctx, step.RefTo(0, s)))
 		}, master.ErrMoved.Error()},
 	},
 	"blocked": {
 		mark(), admit(),
-		edit(master.Add, "ann"), edit(master.Add, "bob"),
+		edit(step.Add, "ann"), edit(step.Add, "bob"),
 		extend("ann", plain, false, "Holds:true"),
 		extend("cat", plain, false, "Holds:false"),
 		transfer("cat", "blocked the key"),

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/step"
 )
 
 // ledgerRows are rows in which a key and its entry differ, or in which the entry's number decides.
@@ -16,7 +16,6 @@ var ledgerRows = map[string][]operation{
 		evict("x"),
 		acquire("x", "bob", plain, "ann"),
 		acquire("x", "bob", reader, "ann"),
-		look("x", "ann"),
 		inspect("ann"),
 		extend("ann", plain, false, "Holds:true"),
 		evict("x"),
@@ -37,7 +36,7 @@ var ledgerRows = map[string][]operation{
 		acquire(slot1, "ann", two, "granted"),
 		evict(slot1),
 		acquire(slot1, "bob", two, `slots "01"`),
-		{"slots", func(p *probe) string { return fmt.Sprint(p.group.TakenSlots(p.ctx, 0, "x", 2)) }, slot1},
+		{"slots", func(p *probe) string { return fmt.Sprint(p.group.Ledgers.TakenSlots(p.ctx, 0, "x", 2)) }, slot1},
 	},
 	"another library's key over an entry": {
 		mark(), admit(),
@@ -68,7 +67,7 @@ var ledgerRows = map[string][]operation{
 		command("0", "HSET", layout.State, "run", "another", "lineage", "another"),
 		mark(),
 		{"another name moves the counter", func(p *probe) string {
-			return fmt.Sprint(p.group.MergeCounters(p.ctx, anyWay, []script.Counter{{Index: int(script.CounterOf("x")), Value: floor + 100}}))
+			return fmt.Sprint(p.group.Ledgers.MergeCounters(p.ctx, anyWay, []script.Counter{{Index: int(script.CounterOf("x")), Value: floor + 100}}))
 		}, "<nil>"},
 		extendWith("bob", plain, true, floor+8, "Holds:true"),
 		inspect("bob"),
@@ -84,7 +83,7 @@ var ledgerRows = map[string][]operation{
 	},
 	"copied notes of forced releases": {
 		mark(), admit(),
-		edit(master.Add, "ann"),
+		edit(step.Add, "ann"),
 		mergeForced("ann", 2*time.Hour), mergeForced("ann", time.Hour),
 		entries(valueOf("ann") + " 2h0m0s]"),
 		extend("ann", plain, false, "Holds:false"),
@@ -97,6 +96,6 @@ func evict(name string) operation { return command("1", "DEL", layout.Key(name))
 
 func mergeForced(who string, left time.Duration) operation {
 	return operation{"merge a note", func(p *probe) string {
-		return fmt.Sprint(p.group.MergeForced(p.ctx, anyWay, []master.Forced{{Entry: "lock:x__redfence__forced:" + valueOf(who), Left: left}}))
+		return fmt.Sprint(p.group.Ledgers.MergeForced(p.ctx, anyWay, []step.Forced{{Entry: "lock:x__redfence__forced:" + valueOf(who), Left: left}}))
 	}, "<nil>"}
 }

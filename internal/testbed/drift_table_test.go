@@ -12,6 +12,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/step"
 )
 
 // floor is so high that Lua would print a token inexactly.
@@ -26,7 +27,7 @@ const (
 var (
 	layout = script.NewLayout("lock:")
 	two    = script.Limited(2)
-	anyWay = master.Ref{}
+	anyWay = step.Ref{}
 )
 
 var table = map[string][]operation{
@@ -50,10 +51,7 @@ var table = map[string][]operation{
 		extend("cat", plain, true, "Holds:true"),
 		acquire("konto ü\x00", "ann", plain, "granted"),
 		announce("x"),
-		look("x", "cat"),
-		look("free", `"" false`),
 		command("1", "HSET", "lock:hash", "field", "value"),
-		look("hash", `"" false`),
 	},
 	"readers": {
 		mark(), admit(),
@@ -78,11 +76,11 @@ var table = map[string][]operation{
 	"more readers than a step's budget": {
 		mark(), admit(),
 		{"add readers", func(p *probe) string {
-			edits := make([]master.Edit, 1100)
+			edits := make([]step.Edit, 1100)
 			for i := range edits {
-				edits[i] = master.Edit{Action: master.Add, Key: layout.Key("x"), Holder: quorum.Holder{Value: valueOf(fmt.Sprint(i)), Reader: true, Left: time.Hour}}
+				edits[i] = step.Edit{Action: step.Add, Key: layout.Key("x"), Holder: quorum.Holder{Value: valueOf(fmt.Sprint(i)), Reader: true, Left: time.Hour}}
 			}
-			return fmt.Sprint(p.group.EditHolders(p.ctx, anyWay, edits))
+			return fmt.Sprint(p.group.Ledgers.EditHolders(p.ctx, anyWay, edits))
 		}, "<nil>"},
 		inspect("Readers:1100"),
 		holders("x", "rf1 1099 "),
@@ -93,7 +91,7 @@ var table = map[string][]operation{
 		acquire(slot1, "bob", two, `slots "01"`),
 		acquire("x", "bob", two, "granted"),
 		join("x", "cat", two, 5),
-		{"slots", func(p *probe) string { return fmt.Sprint(p.group.TakenSlots(p.ctx, 0, "x", 1024)) }, slot1},
+		{"slots", func(p *probe) string { return fmt.Sprint(p.group.Ledgers.TakenSlots(p.ctx, 0, "x", 1024)) }, slot1},
 		release(slot1, "ann", two, "Held:true"),
 		acquire(slot1, "dan", two, `refused by ""`),
 		wait(slot1, "cat", two, 5, "granted"),
@@ -124,7 +122,7 @@ var table = map[string][]operation{
 		promise(floor+1, "false"),
 		promise(0, "60=ann"),
 		{"merge records", func(p *probe) string {
-			return fmt.Sprint(p.group.MergeRecords(p.ctx, anyWay, []quorum.Record{
+			return fmt.Sprint(p.group.Ledgers.MergeRecords(p.ctx, anyWay, []quorum.Record{
 				{Key: layout.RecordKey("job"), Value: "older", Ballot: floor + 1, Promised: floor + 7},
 				{Key: layout.RecordKey("other"), Value: "60=bob", Ballot: floor + 3, Promised: floor + 3},
 			}))
@@ -138,7 +136,7 @@ var table = map[string][]operation{
 		attend("a1", 50, 60, 0, "false"), attend("a1", 40, 55, 0, "50 60"), attend("b2", 45, 90, 60, "false"), attend("a1", 70, 70, 0, "40 60"),
 		attend("b2", 95, 99, 71, "45 90"), attend("a1", 80, 98, 0, "false"),
 		{"merge notes", func(p *probe) string {
-			return fmt.Sprint(p.group.MergeRecords(p.ctx, anyWay, []quorum.Record{
+			return fmt.Sprint(p.group.Ledgers.MergeRecords(p.ctx, anyWay, []quorum.Record{
 				{Key: layout.RecordKey("job"), Started: "11 next", Failed: "8 older", Schedules: "a1 75 90 77 c3 1 2 0"},
 			}))
 		}, "<nil>"},
@@ -147,23 +145,23 @@ var table = map[string][]operation{
 	"a repair": {
 		status("Floor:0"),
 		mark(), mark(),
-		{"reserve", func(p *probe) string { return fmt.Sprint(p.group.Reserve(p.ctx, 0, time.Second)) }, "<nil>"},
-		edit(master.Add, "ann"), edit(master.Lengthen, "bob"), edit(master.Add, "bob"),
+		{"reserve", func(p *probe) string { return fmt.Sprint(p.group.Membership.Reserve(p.ctx, 0, time.Second)) }, "<nil>"},
+		edit(step.Add, "ann"), edit(step.Lengthen, "bob"), edit(step.Add, "bob"),
 		holders("x", "bob"),
 		inspect(script.Blocked),
-		edit(master.Remove, "bob"),
+		edit(step.Remove, "bob"),
 		inspect("ann"),
 		{"merge counters", func(p *probe) string {
-			return fmt.Sprint(p.group.MergeCounters(p.ctx, anyWay, []script.Counter{{Index: 0, Value: floor + 3}, {Index: 0, Value: floor + 1}, {Index: 4095, Value: 1}}))
+			return fmt.Sprint(p.group.Ledgers.MergeCounters(p.ctx, anyWay, []script.Counter{{Index: 0, Value: floor + 3}, {Index: 0, Value: floor + 1}, {Index: 4095, Value: 1}}))
 		}, "<nil>"},
-		{"counters", func(p *probe) string { return fmt.Sprint(p.group.Counters(p.ctx, anyWay)) }, "{0 7000000000000003} {4095 1}"},
+		{"counters", func(p *probe) string { return fmt.Sprint(p.group.Ledgers.Counters(p.ctx, anyWay)) }, "{0 7000000000000003} {4095 1}"},
 		command("OK", "SET", "lock:foreign", "of another library"),
 		command("1", "HSET", "lock:v2:__redfence__state", "v", "1"),
 		entries("locks [lock:x], waited for [], forced []"),
 		admit(),
 		status("Floor:7000000000000000"),
 		{"a step for another stay", func(p *probe) string {
-			return fmt.Sprint(p.group.Counters(p.ctx, master.RefTo(0, quorum.Status{Presence: quorum.Presence{Standing: quorum.Member, Nonce: "other"}})))
+			return fmt.Sprint(p.group.Ledgers.Counters(p.ctx, step.RefTo(0, quorum.Status{Presence: quorum.Presence{Standing: quorum.Member, Nonce: "other"}})))
 		}, master.ErrMoved.Error()},
 		change(quorum.Sealed),
 		acquire("y", "ann", plain, "catching up"),
@@ -243,7 +241,7 @@ func (r replies) put(reply any, err error) {
 func sent(name, want string, build func(replies) script.Op) operation {
 	return operation{name, func(p *probe) string {
 		r := make(replies, 16)
-		p.group.Send(build(r))
+		p.group.Lanes.Send(build(r))
 		select {
 		case reply := <-r:
 			return reply
@@ -256,9 +254,9 @@ func sent(name, want string, build func(replies) script.Op) operation {
 // unanswered sends operations that have no reply, and waits for one that follows them.
 func unanswered(name string, build func() []script.Op) operation {
 	return operation{name, func(p *probe) string {
-		p.group.Send(build()...)
+		p.group.Lanes.Send(build()...)
 		reply := promise(0, "").run(p)
-		for p.group.Stalled(quorum.Only(0), 0) { // they may be in another call
+		for p.group.Lanes.Stalled(quorum.Only(0), 0) { // they may be in another call
 			time.Sleep(time.Millisecond)
 		}
 		return reply
@@ -308,8 +306,15 @@ func extendWith(who string, mode script.Mode, restore bool, token int64, want st
 
 // transfer passes x on from ann.
 func transfer(to, want string) operation {
-	return sent("transfer to "+to, want, func(r replies) script.Op {
-		return &script.Transfer{Request: request("x", valueOf(to), plain), Previous: valueOf("ann"), TTL: time.Hour, OnReply: func(_ int, held bool, err error) { r.put(held, err) }}
+	return asked(script.Transfer(request("x", valueOf(to), plain).Claim, request("x", valueOf("ann"), plain).Claim, time.Hour), want)
+}
+
+// asked shows the yes or no of an answer, and then its fields.
+func asked(q script.Question, want string) operation {
+	return sent(q.Name, want, func(r replies) script.Op {
+		op := q
+		op.Start, op.OnReply = time.Now(), func(_ int, answer script.Answer, err error) { r.put(fmt.Sprint(answer.Yes, answer.Fields), err) }
+		return &op
 	})
 }
 
@@ -344,24 +349,12 @@ func announce(name string) operation {
 	})
 }
 
-func look(name, want string) operation {
-	return sent("look at "+name, want, func(r replies) script.Op {
-		return &script.Look{Request: request(name, "", plain), OnReply: func(_ int, sight quorum.Sight, err error) {
-			r.put(fmt.Sprintf("%q %v", sight.Holder, sight.Left > 0), err)
-		}}
-	})
-}
-
 func recordRequest() script.Request {
 	return script.Request{Claim: script.ExistingClaim(layout.RecordKey("job"), "60=ann"), Start: time.Now()}
 }
 
 func promise(ballot int64, want string) operation {
-	return sent("promise", want, func(r replies) script.Op {
-		return &script.Promise{Request: recordRequest(), Ballot: ballot, OnReply: func(_ int, record quorum.Record, promised bool, err error) {
-			r.put(fmt.Sprint(record, promised), err)
-		}}
-	})
+	return asked(script.Promise(layout.RecordKey("job"), ballot), want)
 }
 
 func note(kind script.NoteKind, text string) operation {
@@ -383,13 +376,11 @@ func attend(id string, began, due, unused int64, want string) operation {
 }
 
 func accept(ballot int64, want string) operation {
-	return sent("accept", want, func(r replies) script.Op {
-		return &script.Accept{Request: recordRequest(), Ballot: ballot, OnReply: func(_ int, accepted bool, err error) { r.put(accepted, err) }}
-	})
+	return asked(script.Accept(layout.RecordKey("job"), ballot, "60=ann"), want)
 }
 
 func (p *probe) status() quorum.Status {
-	return p.group.Reports(p.ctx, func(_, _ quorum.Set) bool { return true })[0].Status
+	return p.group.Membership.Reports(p.ctx, func(_, _ quorum.Set) bool { return true })[0].Status
 }
 
 func describe(s quorum.Status) string {
@@ -403,7 +394,7 @@ func status(want string) operation {
 
 func mark() operation {
 	return operation{"mark", func(p *probe) string {
-		return describe(p.group.Mark(p.ctx, quorum.Survey{Statuses: make([]quorum.Status, 1)}, quorum.Plan{}, quorum.Marking{}))
+		return describe(p.group.Membership.Mark(p.ctx, quorum.Survey{Statuses: make([]quorum.Status, 1)}, quorum.Plan{}, quorum.Marking{}))
 	}, "Nonce:<id>"}
 }
 
@@ -416,20 +407,20 @@ func change(standing quorum.Standing) operation {
 		if standing == quorum.Spare {
 			seating.Seat, seating.Roster.Seats[0] = quorum.NoSeat, quorum.Occupant{Generation: 1, Nonce: "other"}
 		}
-		_, err := p.group.Change(p.ctx, master.RefTo(0, s), quorum.Change{Standing: standing, Seating: seating}, master.Admission{Floor: floor})
+		_, err := p.group.Membership.Change(p.ctx, step.RefTo(0, s), quorum.Change{Standing: standing, Seating: seating}, step.Admission{Floor: floor})
 		return fmt.Sprint(err)
 	}, "<nil>"}
 }
 
-func edit(action master.Action, who string) operation {
+func edit(action step.Action, who string) operation {
 	return operation{string(action) + " " + who, func(p *probe) string {
-		return fmt.Sprint(p.group.EditHolders(p.ctx, anyWay, []master.Edit{{Action: action, Key: layout.Key("x"), Holder: quorum.Holder{Value: valueOf(who), Left: time.Hour}}}))
+		return fmt.Sprint(p.group.Ledgers.EditHolders(p.ctx, anyWay, []step.Edit{{Action: action, Key: layout.Key("x"), Holder: quorum.Holder{Value: valueOf(who), Left: time.Hour}}}))
 	}, "<nil>"}
 }
 
 func holders(name, want string) operation {
 	return operation{"holders", func(p *probe) string {
-		found, err := p.group.Holders(p.ctx, anyWay, []string{layout.Key(name), layout.Key("free")})
+		found, err := p.group.Ledgers.Holders(p.ctx, anyWay, []string{layout.Key(name), layout.Key("free")})
 		require.NoError(p.t, err)
 		var all []string
 		for _, holder := range slices.Concat(found...) {
@@ -442,7 +433,7 @@ func holders(name, want string) operation {
 
 func inspect(want string) operation {
 	return operation{"inspect", func(p *probe) string {
-		views, err := p.group.Views(p.ctx, 0, []string{layout.Key("x")})
+		views, err := p.group.Ledgers.Views(p.ctx, 0, []string{layout.Key("x")})
 		require.NoError(p.t, err)
 		views[0].Left = views[0].Left.Round(time.Minute)
 		return fmt.Sprintf("%+v", views)
@@ -452,7 +443,7 @@ func inspect(want string) operation {
 func entries(want string) operation {
 	return operation{"entries", func(p *probe) string {
 		var locks, waited, forced []string
-		require.NoError(p.t, p.group.Entries(p.ctx, anyWay, "*", func(page master.Page) error {
+		require.NoError(p.t, p.group.Ledgers.Entries(p.ctx, anyWay, "*", func(page step.Page) error {
 			locks, waited = append(locks, page.Locks...), append(waited, page.Waited...)
 			for _, note := range page.Forced {
 				forced = append(forced, note.Entry+" "+roughly(note.Left))
@@ -469,7 +460,7 @@ func entries(want string) operation {
 func jobs(want string) operation {
 	return operation{"jobs", func(p *probe) string {
 		var found []string
-		require.NoError(p.t, p.group.Jobs(p.ctx, anyWay, "*", func(records []quorum.Record) error {
+		require.NoError(p.t, p.group.Ledgers.Jobs(p.ctx, anyWay, "*", func(records []quorum.Record) error {
 			for _, record := range records {
 				found = append(found, fmt.Sprint(record))
 			}

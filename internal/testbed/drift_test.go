@@ -16,7 +16,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/link"
+	"github.com/redfence/redfence/internal/engine/view"
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 )
@@ -39,7 +40,7 @@ type probe struct {
 	t     *testing.T
 	ctx   context.Context
 	raw   *redis.Client
-	group *master.Links
+	group *link.Masters
 }
 
 func TestTheEmbeddedServerDoesWhatRedisDoes(t *testing.T) {
@@ -57,7 +58,7 @@ func TestTheEmbeddedServerDoesWhatRedisDoes(t *testing.T) {
 			}
 		})
 	}
-	for _, file := range []string{"operations.lua", "look.lua", "pages.lua", "repair.lua"} {
+	for _, file := range []string{"operations.lua", "pages.lua", "repair.lua"} {
 		source, err := os.ReadFile("../engine/script/lua/" + file)
 		require.NoError(t, err)
 		functions := regexp.MustCompile(`function (?:operations|steps)\.(\w+)`).FindAllStringSubmatch(string(source), -1)
@@ -78,9 +79,9 @@ func outcomes(t *testing.T, addr string, operations []operation, words *sync.Map
 	raw.AddHook(wordRecorder{words})
 	run := func() (inTime bool) {
 		require.NoError(t, raw.FlushAll(t.Context()).Err())
-		p := &probe{t: t, ctx: t.Context(), raw: raw, group: master.Open([]redis.UniversalClient{raw}, []string{"master"}, master.Config{
-			Layout: layout, ClientID: "CLIENT0123456789", Membership: true, OnHealth: func(string, master.Health) {}, OnDamage: func() {},
-			OnChange: func(master.Change) {},
+		p := &probe{t: t, ctx: t.Context(), raw: raw, group: link.Open([]redis.UniversalClient{raw}, []string{"master"}, link.Config{
+			Layout: layout, ClientID: "CLIENT0123456789", OnDamage: func() {},
+			Config: view.Config{Membership: true, OnHealth: func(string, view.Health) {}, OnChange: func(view.Change) {}},
 		})}
 		defer p.group.Drain()
 		start := time.Now()

@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redfence/redfence/internal/engine/address"
+	"github.com/redfence/redfence/internal/address"
 )
 
 // PollEvery is how often a lock that has no way to wait asks again.

@@ -21,7 +21,7 @@ func redfence(masters int) Contender {
 }
 
 // newServers founds a group at once. Each trial has a prefix of its own, so no earlier holder can exist.
-var newServers = engine.Option[redlock.Option](func(h *engine.Hooks) { h.NewServers = true })
+var newServers = engine.Option[redlock.Option](func(c *engine.Config) { c.NewServers = true })
 
 type redfenceLocker struct {
 	client           *redlock.Client

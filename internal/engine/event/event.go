@@ -30,7 +30,7 @@ const (
 	Master  Kind = "master"
 )
 
-// The kinds that go only to the log.
+// The kinds that only the log and the module's own observers get.
 const (
 	// Pause says that a Recover has begun for the cause in Detail, and will take Wait.
 	Pause Kind = "pause"
@@ -40,6 +40,9 @@ const (
 	Resumption Kind = "resumption"
 	// Flush says that the group that the client knew is gone, and that a new one has been founded.
 	Flush Kind = "flush"
+	// JobSuccess says that a run has succeeded, and JobDue that Due is the earliest time that has yet to.
+	JobSuccess Kind = "job success"
+	JobDue     Kind = "job due"
 	// JobFailure says that the try numbered Count of a job's Due time has failed with the text in Detail.
 	JobFailure Kind = "job failure"
 	// JobGivenUp says that Count due times of a job, before Due, are too old to be run.
@@ -75,9 +78,13 @@ type Event struct {
 	Count  int
 }
 
-// Bus delivers events. A nil Bus has no observers.
+// IsOfLock reports whether the kind is about one lock.
+func (k Kind) IsOfLock() bool { return k == Acquire || k == Renew || k == Release || k == Loss }
+
+// Bus delivers a client's one stream of events.
 type Bus struct {
 	observe    func(context.Context, Event)
+	ofLocks    bool
 	lastHealth atomic.Pointer[Pending]
 
 	mu    sync.Mutex
@@ -85,12 +92,16 @@ type Bus struct {
 	idle  chan struct{} // nil unless the goroutine runs; closed when it ends
 }
 
-// NewBus returns a bus that calls observe.
-func NewBus(observe func(context.Context, Event)) *Bus { return &Bus{observe: observe} }
+// NewBus returns a bus that calls observe. Without ofLocks it drops the events of single locks, which then cost nothing.
+func NewBus(observe func(context.Context, Event), ofLocks bool) *Bus {
+	return &Bus{observe: observe, ofLocks: ofLocks}
+}
 
-// Now reads the clock only if someone is observing.
+func (b *Bus) drops(kind Kind) bool { return !b.ofLocks && kind.IsOfLock() }
+
+// Now reads the clock only if someone observes locks.
 func (b *Bus) Now() time.Time {
-	if b == nil {
+	if !b.ofLocks {
 		return time.Time{}
 	}
 	return time.Now()
@@ -98,7 +109,7 @@ func (b *Bus) Now() time.Time {
 
 // Report delivers an event of the caller's own call.
 func (b *Bus) Report(ctx context.Context, e Event) {
-	if b == nil {
+	if b.drops(e.Kind) {
 		return
 	}
 	e.Duration = time.Since(e.Start)
@@ -139,7 +150,7 @@ func (p *Pending) take() {
 
 // Post queues an event, and never blocks. It returns nil if no one will get it.
 func (b *Bus) Post(ctx context.Context, e Event) *Pending {
-	if b == nil {
+	if b.drops(e.Kind) {
 		return nil
 	}
 	e.Duration = time.Since(e.Start)
@@ -176,9 +187,6 @@ func (b *Bus) run() {
 
 // Flush waits up to limit for what is queued.
 func (b *Bus) Flush(limit time.Duration) {
-	if b == nil {
-		return
-	}
 	b.mu.Lock()
 	idle := b.idle
 	b.mu.Unlock()

@@ -15,7 +15,7 @@ func TestAStuckObserverLosesRenewalsButNoLoss(t *testing.T) {
 		bus := NewBus(func(_ context.Context, e Event) {
 			<-release
 			seen[e.Kind]++
-		})
+		}, true)
 		bus.Post(t.Context(), Event{Kind: Renew})
 		synctest.Wait()
 		for range maxQueued + 10 {
@@ -37,7 +37,7 @@ func TestACallersEventWaitsOnlyBrieflyForAnEarlierOne(t *testing.T) {
 			if e.Kind == Master {
 				<-release
 			}
-		})
+		}, true)
 		start := time.Now()
 		bus.Post(t.Context(), Event{Kind: Master, Start: start})
 		bus.Report(t.Context(), Event{Kind: Acquire, Start: start})

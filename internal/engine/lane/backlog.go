@@ -72,8 +72,12 @@ func (q *backlog) partFor(e entry) *[]entry {
 	case *script.Extend:
 		q.unsorted = true
 		return &q.renewals
-	case *script.Promise, *script.Accept, *script.Note:
+	case *script.Note:
 		return &q.sequels
+	case *script.Question:
+		if op.Sequel {
+			return &q.sequels
+		}
 	case *script.Release:
 		if len(op.After) == 0 {
 			return &q.sequels

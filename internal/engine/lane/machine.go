@@ -49,7 +49,7 @@ type Call struct {
 
 // Reply is a master's answer to a call.
 type Reply struct {
-	// Results has one item for each of the call's operations.
+	// Results has one item for each of the call's operations, which is an error if the master refused that one.
 	Results []any
 	// Examined says that the master showed how it stands. The rest is known only then.
 	Examined bool
@@ -313,8 +313,7 @@ func (m *Machine) Answered(now time.Time, c *Call, reply Reply) {
 			if acquire, ok := e.Op.(*script.Acquire); ok {
 				m.backlog.known[acquire.Claim.Counter] = max(m.backlog.known[acquire.Claim.Counter], result)
 			}
-		case string:
-			// The script gives the text of an error for an operation that the master refused.
+		case error:
 			if awaited && ends(e.Op) {
 				m.postpone(now, *e)
 			}

@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 	"testing"
@@ -231,7 +232,7 @@ func TestAReleaseThatKeepsFailingIsSentAgainWithGrowingPauses(t *testing.T) {
 	for name, refuse := range map[string]func(*rig, *Call){
 		"its connection breaks": func(r *rig, c *Call) { r.fail(c, broken) },
 		"its call is refused":   func(r *rig, c *Call) { r.fail(c, forbidden) },
-		"it is refused":         func(r *rig, c *Call) { r.answerWith(c, "NOREPLICAS") },
+		"it is refused":         func(r *rig, c *Call) { r.answerWith(c, errors.New("NOREPLICAS")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -353,11 +354,11 @@ func TestTheReleaseOfASentClaimWaitsAsLongAsItsKeyCanLast(t *testing.T) {
 func TestAClosedLaneSendsWhatItHasOnceMore(t *testing.T) {
 	r := newRig(t)
 	r.release(r.hold("x"))
-	r.answerWith(r.sends("release x"), "NOREPLICAS")
+	r.answerWith(r.sends("release x"), errors.New("NOREPLICAS"))
 	r.Close()
 	r.acquire("y")
 	require.Equal(t, []string{"y: " + ErrClosed.Error()}, r.givenUp())
-	r.answerWith(r.sends("release x"), "NOREPLICAS")
+	r.answerWith(r.sends("release x"), errors.New("NOREPLICAS"))
 	require.True(t, r.Drained())
 	require.True(t, r.WakeAt(r.now).IsZero())
 }

@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -90,7 +91,7 @@ func (m *model) run(p *packet) {
 			if !ends(op) {
 				m.keys[op.Base().Claim] = true
 			} else if m.random.Float64() < m.faults {
-				p.reply.Results[i] = "NOREPLICAS"
+				p.reply.Results[i] = errors.New("NOREPLICAS")
 			} else {
 				delete(m.keys, op.Base().Claim)
 			}

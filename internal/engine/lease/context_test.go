@@ -9,7 +9,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/event"
+	"github.com/redfence/redfence/internal/engine/link"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
@@ -21,11 +22,11 @@ import (
 func idleKeeper() (*Keeper, script.Layout) {
 	layout := script.NewLayout("")
 	unused := struct{ redis.UniversalClient }{}
-	masters := master.Open([]redis.UniversalClient{unused}, []string{"unused"}, master.Config{Layout: layout})
+	masters := link.Open([]redis.UniversalClient{unused}, []string{"unused"}, link.Config{Layout: layout})
 	closed := make(chan struct{})
 	close(closed)
 	rounds := round.NewAsker(masters, closed, func(o round.Outage) error { return o }, nil)
-	return NewKeeper("id", NewActivity(), rounds, nil, func(...*script.Release) {}, 2*time.Hour), layout
+	return NewKeeper("id", NewActivity(), rounds, event.NewBus(nil, false), func(...*script.Release) {}, 2*time.Hour), layout
 }
 
 // withLease gives test a lease of a minute from such a keeper.

@@ -14,7 +14,7 @@ import (
 // newExtension prepares an extension. The caller holds mu.
 func (l *lease) newExtension(ttl time.Duration, now time.Time) *round.Extension {
 	l.longest = max(l.longest, ttl)
-	l.keeper.masters.Remember(ttl, 0)
+	l.keeper.rounds.View.Remember(ttl, 0)
 	return l.keeper.rounds.NewExtension(l, script.Extend{Request: script.Request{Claim: l.claim, Start: now}, TTL: ttl, Token: l.token, Deadline: l.deadline})
 }
 
@@ -90,7 +90,7 @@ func (l *lease) extend(ctx context.Context, ttl time.Duration) error {
 	}
 	extension := l.newExtension(ttl, time.Now())
 	l.mu.Unlock()
-	l.keeper.masters.Send(&extension.Op)
+	l.keeper.rounds.Lanes.Send(&extension.Op)
 	// The lanes drop the extension of a lease that has ended, with no reply.
 	err := extension.Await(ctx, l.over)
 	if err == nil {

@@ -41,7 +41,7 @@ func (h *Handle) Mode() script.Mode { return h.lease.claim.Mode }
 
 // Slot is the slot of a limited lock.
 func (h *Handle) Slot() int {
-	_, slot := h.lease.keeper.layout.ParseKey(h.lease.claim.Key)
+	_, slot := h.lease.keeper.rounds.Layout.ParseKey(h.lease.claim.Key)
 	return slot
 }
 
@@ -208,4 +208,4 @@ func (h *Handle) detach() error {
 }
 
 // Prefix is that of the lock's group.
-func (h *Handle) Prefix() string { return h.lease.keeper.layout.Prefix }
+func (h *Handle) Prefix() string { return h.lease.keeper.rounds.Layout.Prefix }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/event"
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
@@ -22,24 +21,13 @@ const (
 	timerSlack = time.Millisecond
 )
 
-// masters is what leases need of the links to the masters, beside their rounds.
-type masters interface {
-	Send(ops ...script.Op)
-	Remember(ttl time.Duration, token int64)
-	Paused() bool
-	Confirmed(master.Electorate) time.Time
-	Cause(master int) error
-}
-
 // Keeper renews and expires all leases of a group. Its one goroutine, the
 // watchdog, only keeps time: it sends a renewal and looks later how that went.
 type Keeper struct {
-	id      string
-	rounds  *round.Asker
-	masters masters
-	layout  *script.Layout
-	events  *event.Bus
-	send    func(...*script.Release)
+	id     string
+	rounds *round.Asker
+	events *event.Bus
+	send   func(...*script.Release)
 	// silenceLimit is as quorum.SilenceLimit gives it.
 	silenceLimit time.Duration
 
@@ -63,7 +51,7 @@ type alarm struct {
 // NewKeeper starts a keeper for the client id, which queues releases with send.
 func NewKeeper(id string, activity *Activity, rounds *round.Asker, events *event.Bus, send func(...*script.Release), silenceLimit time.Duration) *Keeper {
 	k := &Keeper{
-		id: id, activity: activity, rounds: rounds, masters: rounds.Masters, layout: rounds.Masters.Layout(), events: events, send: send,
+		id: id, activity: activity, rounds: rounds, events: events, send: send,
 		silenceLimit: silenceLimit, rearm: make(chan struct{}, 1), hurry: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	go k.keepTime()
@@ -188,7 +176,7 @@ func (k *Keeper) keepTime() {
 				}
 			}
 			if len(renewals) > 0 {
-				k.masters.Send(renewals...)
+				k.rounds.Lanes.Send(renewals...)
 			}
 		}
 	}
@@ -228,9 +216,9 @@ func (l *lease) attend(renewals []script.Op) []script.Op {
 			err = last.Failure()
 		}
 	}
-	if last == nil && expired && l.keeper.masters.Paused() && !l.fixed {
+	if last == nil && expired && l.keeper.rounds.View.Paused() && !l.fixed {
 		// No renewal was sent during the resize, so none has left the reason for the loss.
-		held := l.keeper.rounds.QuorumError(l.keeper.masters.Cause)
+		held := l.keeper.rounds.QuorumError(l.keeper.rounds.View.Cause)
 		l.mu.Lock()
 		l.renewErr = held
 		l.mu.Unlock()
@@ -249,7 +237,7 @@ func (l *lease) attend(renewals []script.Op) []script.Op {
 		l.keeper.set(l, l.nextAlarm())
 	default:
 		// Sealed masters refuse a renewal, and asking them again and again would slow the copy.
-		if l.renewal == nil && !l.keeper.masters.Paused() {
+		if l.renewal == nil && !l.keeper.rounds.View.Paused() {
 			ttl := l.ttl
 			if left := l.deadline.Sub(now); l.fixed || l.atLimit() || left > ttl {
 				// This renewal only puts the key back where it is missing, and keeps the deadline.

@@ -64,7 +64,7 @@ func (k *Keeper) Begin(ctx context.Context, name string, o lockopt.Options, gran
 		ttl: o.TTL, longest: o.TTL, maxHold: o.MaxHold, fixed: o.Fixed, acquired: grant.At, stay: grant.Stay,
 	}
 	l.first = Handle{lease: l, parent: ctx}
-	k.masters.Remember(o.TTL, grant.Token)
+	k.rounds.View.Remember(o.TTL, grant.Token)
 	k.unreleased.Add(1)
 	k.activity.Begin()
 	l.mu.Lock()
@@ -102,7 +102,7 @@ func (l *lease) silentAt() time.Time {
 // what the lanes' heartbeats have confirmed, if that matters. The caller holds mu.
 func (l *lease) left(now time.Time) time.Duration {
 	if l.deadline.After(l.silentAt()) && !now.Before(l.confirmAt()) {
-		if at := l.keeper.masters.Confirmed(l.stay.Electorate); at.After(l.stay.Sent) {
+		if at := l.keeper.rounds.View.Confirmed(l.stay.Electorate); at.After(l.stay.Sent) {
 			l.stay.Sent = at
 		}
 	}

@@ -9,13 +9,13 @@ import (
 	"github.com/redfence/redfence/internal/engine/lane"
 )
 
-func TestACodeIsExplainedOnceWhereverItStands(t *testing.T) {
-	for _, text := range []string{"OOM command not allowed", "it refuses writes: OOM command not allowed", "script:OOM command not allowed"} {
+func TestACodeIsExplainedWhereverItStands(t *testing.T) {
+	for _, text := range []string{"OOM command not allowed", "it refuses writes: OOM command not allowed", "@user_script: 1: -OOM command not allowed"} {
 		cause := errors.New(text)
-		err := Explain(Explain(cause))
+		err := Explain(cause)
 		require.EqualError(t, err, "Redis is full: free some memory, or raise maxmemory ("+text+")")
 		require.ErrorIs(t, err, cause)
-		require.True(t, NeedsOperator(cause))
+		require.True(t, NeedsOperator(err))
 	}
 }
 

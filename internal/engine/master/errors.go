@@ -84,8 +84,9 @@ func translate(err error) error {
 	}
 }
 
-func sizeError(groupSize string) error {
-	return fmt.Errorf("%w: it belongs to a group of %s, and every client must list them all (`redfence config` shows the list of a host that works)", ErrSize, groupSize)
+// SizeError is ErrSize for a group with so many seats.
+func SizeError(seats int) error {
+	return fmt.Errorf("%w: it belongs to a group of %d, and every client must list them all (`redfence config` shows the list of a host that works)", ErrSize, seats)
 }
 
 // Answered reports whether err is a master's reply, and not the lack of one.

@@ -13,8 +13,8 @@ import (
 	"github.com/redfence/redfence/internal/engine/quorum"
 )
 
-// placeName is the name of a master whose client does not show an address.
-func placeName(master int) string { return fmt.Sprintf("master %d", master+1) }
+// PlaceName is the name of a master whose client does not show an address.
+func PlaceName(master int) string { return fmt.Sprintf("master %d", master+1) }
 
 // NameAll checks a list of masters, and returns their addresses without credentials.
 func NameAll(clients []redis.UniversalClient) ([]string, error) {
@@ -30,7 +30,7 @@ func NameAll(clients []redis.UniversalClient) ([]string, error) {
 		if client == nil || (value.Kind() == reflect.Pointer && value.IsNil()) {
 			return nil, fmt.Errorf("master %d is nil", i+1)
 		}
-		name := placeName(i)
+		name := PlaceName(i)
 		if err := checkKind(name, client); err != nil {
 			return nil, err
 		}

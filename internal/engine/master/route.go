@@ -275,8 +275,8 @@ func (rs *routes) tried() {
 	rs.trying, rs.triedAt = false, time.Now()
 }
 
-// close ends the detours, and the calls that wait on them.
-func (rs *routes) close() {
+// Close ends the detours, and the calls that wait on them.
+func (rs *routes) Close() {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	rs.closed = true

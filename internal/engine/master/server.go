@@ -23,41 +23,39 @@ const mostCalls = 16
 // errReidentified asks for a call to be made again.
 var errReidentified = errors.New("its identity was read anew")
 
-// errOldConnection asks the same, on a new connection.
-var errOldConnection = errors.New("it lacks a replica that may have been promoted, so only a reply on a new connection counts")
-
-// server runs scripts on one master.
-type server struct {
+// Server runs scripts on one master.
+type Server struct {
 	routes
-	// greet makes a call that changes nothing, to try a route with.
-	greet func(*route)
+	caller *script.Caller
+	crew   *Crew
 	// identity is nil while scripts read INFO themselves. If they cannot, it is what INFO shows outside a script.
 	identity atomic.Pointer[string]
-	// doubted says that the server may be an old primary, so that each call needs a connection that was just dialled.
-	doubted atomic.Bool
+	// Doubted says that the server may be an old primary, so that each call needs a connection that was just dialled.
+	Doubted atomic.Bool
 }
 
-func newServer(client redis.UniversalClient, stateKey string) *server {
+// NewServer sends nothing. Its calls run under the context of crew.
+func NewServer(client redis.UniversalClient, caller *script.Caller, crew *Crew) *Server {
 	if plain, ok := client.(*redis.Client); ok && plain.Options().ReadTimeout == 0 {
 		// Without a timeout, a dead connection would keep its goroutine for ever.
 		client = plain.WithTimeout(time.Minute)
 	}
-	s := &server{}
-	s.given, s.stateKey = newRoute(client), stateKey
+	s := &Server{caller: caller, crew: crew}
+	s.given, s.stateKey = newRoute(client), caller.Layout.State
 	return s
 }
 
-// answer is a script's reply.
-type answer struct {
+// Answer is a script's reply.
+type Answer struct {
 	script.Reply
-	// refusal is why the master refuses writes.
-	refusal error
-	// fresh says that the call went on a connection that was within quorum.ConnectionLifetime.
-	fresh bool
+	// Refused is why the master refuses writes.
+	Refused error
+	// Fresh says that the call went on a connection that was within quorum.ConnectionLifetime.
+	Fresh bool
 }
 
 // run is the identity of the server that answered, if the reply shows one.
-func (a answer) run() string {
+func (a Answer) run() string {
 	run, _, _ := strings.Cut(a.Presence, " ")
 	return run
 }
@@ -68,23 +66,24 @@ type sentOnce struct{ *redis.Cmd }
 
 func (sentOnce) NoRetry() bool { return true }
 
-// run calls a script on the route that is in use. giveUpAt, unless it is zero,
+// Run calls a script on the route that is in use. giveUpAt, unless it is zero,
 // cuts the call short if that route is our own.
-func (s *server) run(ctx context.Context, command script.Command, giveUpAt time.Time) (answer, error) {
+func (s *Server) Run(command script.Command, giveUpAt time.Time) (Answer, error) {
+	ctx := s.crew.Context()
 	for followed := false; ; followed = true {
-		if r := s.current(); s.doubted.Load() && !s.isFresh(r, quorum.ConnectionLifetime*3/4) {
+		if r := s.current(); s.Doubted.Load() && !s.isFresh(r, quorum.ConnectionLifetime*3/4) {
 			s.goRound(ctx, r, true, "")
 		}
 		r := s.enter()
 		fresh := s.isFresh(r, quorum.ConnectionLifetime)
 		a, err := s.runOn(ctx, r, command, giveUpAt)
-		a.fresh = fresh
+		a.Fresh = fresh
 		s.leave(r)
 		if r == s.given {
 			return a, err
 		}
 		if s.shouldTryGiven() {
-			s.greet(s.given)
+			s.tryGiven()
 		}
 		// A node of a Cluster says where the keys are, and has run nothing.
 		address, elsewhere := redis.IsMovedError(err)
@@ -95,7 +94,27 @@ func (s *server) run(ctx context.Context, command script.Command, giveUpAt time.
 	}
 }
 
-func (s *server) runOn(ctx context.Context, r *route, command script.Command, giveUpAt time.Time) (answer, error) {
+// tryGiven makes a call on the user's client that changes nothing.
+func (s *Server) tryGiven() {
+	s.crew.Start(func() {
+		defer s.tried()
+		// The result is not needed, since the call itself tells the routes whether this one works.
+		_, _ = s.runOn(s.crew.Context(), s.given, script.Step{Name: "status"}.Encode(s.caller), time.Time{})
+	})
+}
+
+// Reconnect has the next calls made on new connections, since those in use may be dead.
+func (s *Server) Reconnect() { s.goRound(s.crew.Context(), s.current(), false, "") }
+
+// Redial is Reconnect for an address that may lead to another server by now.
+func (s *Server) Redial() { s.goRound(s.crew.Context(), s.current(), true, "") }
+
+// Subscribe starts a subscription on the user's client.
+func (s *Server) Subscribe(ctx context.Context, channels []string) *redis.PubSub {
+	return s.given.client.Subscribe(ctx, channels...)
+}
+
+func (s *Server) runOn(ctx context.Context, r *route, command script.Command, giveUpAt time.Time) (Answer, error) {
 	if !giveUpAt.IsZero() && r != s.given {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, giveUpAt)
@@ -107,20 +126,18 @@ func (s *server) runOn(ctx context.Context, r *route, command script.Command, gi
 		return a, ErrSilent
 	case err != nil:
 		s.failed(ctx, r, err)
-	case a.refusal != nil && demoted(a.refusal):
-		s.failed(ctx, r, a.refusal)
+		err = Explain(err)
+	case a.Refused != nil && demoted(a.Refused):
+		s.failed(ctx, r, a.Refused)
 	case s.detour.Load() != nil:
 		s.answered(r, a.run())
 	}
 	return a, err
 }
 
-// demoted reports whether err comes from a server that has become a replica.
-func demoted(err error) bool { return strings.Contains(err.Error(), "READONLY") }
-
 var noIdentity string
 
-func (s *server) evaluate(ctx context.Context, r *route, command script.Command) (a answer, err error) {
+func (s *Server) evaluate(ctx context.Context, r *route, command script.Command) (a Answer, err error) {
 	identity := s.identity.Load()
 	shown := &noIdentity
 	if identity != nil {
@@ -141,12 +158,12 @@ func (s *server) evaluate(ctx context.Context, r *route, command script.Command)
 		return a, err
 	}
 	if a.Refusal != "" {
-		a.refusal = Explain(fmt.Errorf("%w: %s", ErrRefusesWrites, a.Refusal))
+		a.Refused = Explain(fmt.Errorf("%w: %s", ErrRefusesWrites, a.Refusal))
 	}
 	return a, nil
 }
 
-func (s *server) send(ctx context.Context, r *route, words []any, identity *string) (any, error) {
+func (s *Server) send(ctx context.Context, r *route, words []any, identity *string) (any, error) {
 	cmd := redis.NewCmd(ctx, words...)
 	cmd.SetFirstKeyPos(script.FirstKey)
 	var err error
@@ -162,7 +179,7 @@ func (s *server) send(ctx context.Context, r *route, words []any, identity *stri
 }
 
 // node is the one server behind r that has the group.
-func (s *server) node(ctx context.Context, r *route) (redis.UniversalClient, error) {
+func (s *Server) node(ctx context.Context, r *route) (redis.UniversalClient, error) {
 	if cluster, ok := r.kind.(*redis.ClusterClient); ok {
 		return cluster.MasterForKey(ctx, s.stateKey)
 	}
@@ -177,7 +194,7 @@ var replicaLine = regexp.MustCompile(`^slave\d+:.*state=online.*lag=(\d+)`)
 
 // identify reads INFO on the same connection as cmd, and after it. If that
 // shows another server than cmd was told of, its reply must not be used.
-func (s *server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed *string) error {
+func (s *Server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed *string) error {
 	node, err := s.node(ctx, r)
 	if err != nil {
 		return err
@@ -218,9 +235,9 @@ func (s *server) identify(ctx context.Context, r *route, cmd *redis.Cmd, assumed
 	return nil
 }
 
-// hasGroupAt reports whether any of the state keys shows a past. They may be in different hash slots of a Cluster.
-func (s *server) hasGroupAt(ctx context.Context, keys []string) (bool, error) {
-	client := s.given.client
+// HasGroupAt reports whether any of the state keys shows a past. They may be in different hash slots of a Cluster.
+func (s *Server) HasGroupAt(keys []string) (bool, error) {
+	ctx, client := s.crew.Context(), s.given.client
 	if _, clustered := s.given.kind.(*redis.ClusterClient); !clustered {
 		r := s.enter()
 		defer s.leave(r)
@@ -233,13 +250,13 @@ func (s *server) hasGroupAt(ctx context.Context, keys []string) (bool, error) {
 		return nil
 	})
 	if err != nil && !Answered(err) {
-		return false, err
+		return false, Explain(err)
 	}
 	return slices.ContainsFunc(sizes, func(size redis.Cmder) bool { return size.Err() == nil }), nil
 }
 
-// mostCalls is how many of its pool's connections a lane may use at once.
-func (s *server) mostCalls() int {
+// MostCalls is how many of its pool's connections a lane may use at once.
+func (s *Server) MostCalls() int {
 	if plain, ok := s.given.kind.(*redis.Client); ok {
 		return max(1, min(mostCalls, plain.Options().PoolSize*4/5))
 	}

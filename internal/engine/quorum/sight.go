@@ -5,36 +5,47 @@ import (
 	"time"
 )
 
-// Sight is who holds a key, and for how long. Holder is empty if no one does.
+// Sight is what the masters say of one holder of a key.
 type Sight struct {
-	Holder string
-	Left   time.Duration
+	// Holder has the time for which a majority keeps the lease, or else the least
+	// that was seen, so that a key which lingers on a few masters does not prolong it.
+	Holder
+	On Set // the masters that show it
+	// Verdict is Won if a majority shows it, Doubtful if the silent masters could give it one, and else Refused.
+	Verdict Verdict
 }
 
-// Sighted returns what the sights of different members add up to. It is Won if a
-// majority agrees, and Doubtful if a majority has answered and the rest could change it.
-//
-// A holder counts if the silent members could give it a majority. Its time is
-// that for which a majority keeps it, or the least that was seen, so that a key
-// which lingers on a few masters does not prolong a leader.
-func Sighted(sights []Sight, c Config) (Sight, Verdict) {
-	if len(sights) < c.Majority() {
-		return Sight{}, Pending
-	}
-	lefts, best := map[string][]time.Duration{}, ""
-	for _, sight := range sights {
-		lefts[sight.Holder] = append(lefts[sight.Holder], sight.Left)
-		if sight.Holder != "" && (best == "" || len(lefts[sight.Holder]) > len(lefts[best])) {
-			best = sight.Holder
+// Held reports whether a majority shows the holder, or could if every master answered.
+func (s Sight) Held() bool { return s.Verdict == Won || s.Verdict == Doubtful }
+
+// Sights tallies the holdings of the members that have answered. It returns each
+// holder that any of them shows, and first the one that most do.
+func (h Holdings) Sights(answered Set, c Config) (sights []Sight) {
+	places, lefts := map[Holder]int{}, map[Holder][]time.Duration{}
+	for i, holders := range h {
+		for _, holder := range holders {
+			id := holder.ID()
+			if _, seen := places[id]; !seen {
+				places[id], sights = len(sights), append(sights, Sight{Holder: id})
+			}
+			sights[places[id]].On |= Only(i)
+			lefts[id] = append(lefts[id], holder.Left)
 		}
 	}
-	left, silent := lefts[best], c.Seats-len(sights)
-	if best == "" || len(left)+silent < c.Majority() {
-		return Sight{}, Won
+	silent := max(0, c.Seats-answered.Len())
+	for i := range sights {
+		s := &sights[i]
+		left := slices.Sorted(slices.Values(lefts[s.ID()]))
+		s.Left = left[max(0, len(left)-c.Majority())]
+		switch {
+		case len(left)+silent < c.Majority():
+			s.Verdict = Refused
+		case len(left) < c.Majority():
+			s.Verdict = Doubtful
+		default:
+			s.Verdict = Won
+		}
 	}
-	slices.Sort(left)
-	if len(left) < c.Majority() {
-		return Sight{Holder: best, Left: left[0]}, Doubtful
-	}
-	return Sight{Holder: best, Left: left[len(left)-c.Majority()]}, Won
+	slices.SortStableFunc(sights, func(a, b Sight) int { return b.On.Len() - a.On.Len() })
+	return sights
 }

@@ -23,7 +23,7 @@ func (r *Repairer) Force(ctx context.Context) error {
 // until repeats passes. It gives each one's result to judge, before another can start.
 func (r *Repairer) until(ctx context.Context, force bool, judge func(Progress) (done bool, err error)) error {
 	r.asked.Store(true)
-	r.rounds.Masters.Watch()
+	r.rounds.Lanes.Watch()
 	var reason error
 	for {
 		var done bool

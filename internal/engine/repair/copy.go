@@ -10,16 +10,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/step"
 )
 
 // copier gives targets the state of sources. Each of its writes is right by
 // what it has just read, whatever else is written, so two copiers do no harm.
 type copier struct {
-	masters          *master.Links
-	refs             []master.Ref
+	ledgers          step.Ledgers
+	refs             []step.Ref
 	config           quorum.Config
 	sources, targets quorum.Set
 	members          quorum.Set // the sources that have lost nothing
@@ -66,7 +66,7 @@ func (c *copier) copyAll(ctx context.Context) error {
 	if err := c.each(c.sources|c.archives|c.targets, func(i int) error { return c.readLedger(ctx, i) }); err != nil {
 		return err
 	}
-	for keys := range slices.Chunk(slices.Sorted(maps.Keys(c.keys)), master.PageSize) {
+	for keys := range slices.Chunk(slices.Sorted(maps.Keys(c.keys)), step.PageSize) {
 		for len(keys) > 0 {
 			page, err := c.copyLocks(ctx, keys)
 			if err != nil {
@@ -113,19 +113,19 @@ func (c *copier) readLedger(ctx context.Context, from int) error {
 	if !(c.sources | c.archives).Has(from) {
 		targets = 0
 	}
-	err := c.masters.Entries(ctx, c.refs[from], "*", func(page master.Page) error {
+	err := c.ledgers.Entries(ctx, c.refs[from], "*", func(page step.Page) error {
 		c.mu.Lock()
 		for _, key := range page.Locks {
 			c.keys[key] = struct{}{}
 		}
 		c.mu.Unlock()
-		return c.each(targets, func(i int) error { return c.masters.MergeForced(ctx, c.refs[i], page.Forced) })
+		return c.each(targets, func(i int) error { return c.ledgers.MergeForced(ctx, c.refs[i], page.Forced) })
 	})
 	if err != nil || !(c.sources | c.archives).Has(from) {
 		return err
 	}
-	return c.masters.Jobs(ctx, c.refs[from], "*", func(records []quorum.Record) error {
-		return c.each(targets, func(i int) error { return c.masters.MergeRecords(ctx, c.refs[i], records) })
+	return c.ledgers.Jobs(ctx, c.refs[from], "*", func(records []quorum.Record) error {
+		return c.each(targets, func(i int) error { return c.ledgers.MergeRecords(ctx, c.refs[i], records) })
 	})
 }
 
@@ -135,7 +135,7 @@ func (c *copier) read(ctx context.Context, from quorum.Set, keys []string) ([]qu
 		holdings[k] = make(quorum.Holdings, len(c.refs))
 	}
 	return holdings, c.each(from, func(i int) error {
-		holders, err := c.masters.Holders(ctx, c.refs[i], keys)
+		holders, err := c.ledgers.Holders(ctx, c.refs[i], keys)
 		for k := range holders {
 			holdings[k][i] = holders[k]
 		}
@@ -155,26 +155,26 @@ func (c *copier) copyLocks(ctx context.Context, keys []string) (copied, error) {
 		candidates[k] = holdings[k].Candidates(c.sources, c.members, c.config)
 	}
 	return copied{keys: keys, began: began, ended: time.Now(), holdings: holdings, candidates: candidates}, c.each(c.targets, func(target int) error {
-		var edits []master.Edit
+		var edits []step.Edit
 		for k, key := range keys {
 			wanted := byID(candidates[k])
 			for _, holder := range holdings[k][target] {
 				if _, keep := wanted[holder.ID()]; !keep && !c.rehearsing {
-					edits = append(edits, master.Edit{Action: master.Remove, Key: key, Holder: holder})
+					edits = append(edits, step.Edit{Action: step.Remove, Key: key, Holder: holder})
 				}
 			}
 			// Readers are listed by the end of their leases. With the last one first,
 			// the others need not lengthen the key again.
 			for _, candidate := range slices.Backward(candidates[k]) {
 				// Adding one that the target had would bring it back if it has been released since.
-				action := master.Add
+				action := step.Add
 				if candidate.On.Has(target) {
-					action = master.Lengthen
+					action = step.Lengthen
 				}
-				edits = append(edits, master.Edit{Action: action, Key: key, Holder: candidate.Holder})
+				edits = append(edits, step.Edit{Action: action, Key: key, Holder: candidate.Holder})
 			}
 		}
-		return c.masters.EditHolders(ctx, c.refs[target], edits)
+		return c.ledgers.EditHolders(ctx, c.refs[target], edits)
 	})
 }
 
@@ -202,7 +202,7 @@ func (c *copier) sweep(ctx context.Context, page copied) error {
 	if err != nil {
 		return err
 	}
-	edits := make([][]master.Edit, len(c.refs))
+	edits := make([][]step.Edit, len(c.refs))
 	for k, key := range page.keys {
 		live := byID(holdings[k].Candidates(c.sources, c.members, c.config))
 		for _, before := range page.candidates[k] {
@@ -212,11 +212,11 @@ func (c *copier) sweep(ctx context.Context, page copied) error {
 				continue
 			}
 			for target := range (c.targets &^ before.On).Each() {
-				edits[target] = append(edits[target], master.Edit{Action: master.Remove, Key: key, Holder: before.Holder})
+				edits[target] = append(edits[target], step.Edit{Action: step.Remove, Key: key, Holder: before.Holder})
 			}
 		}
 	}
-	return c.each(c.targets, func(i int) error { return c.masters.EditHolders(ctx, c.refs[i], edits[i]) })
+	return c.each(c.targets, func(i int) error { return c.ledgers.EditHolders(ctx, c.refs[i], edits[i]) })
 }
 
 func byID(candidates []quorum.Candidate) map[quorum.Holder]quorum.Candidate {
@@ -230,7 +230,7 @@ func byID(candidates []quorum.Candidate) map[quorum.Holder]quorum.Candidate {
 func (c *copier) copyCounters(ctx context.Context) error {
 	highest := map[int]int64{}
 	err := c.each(c.sources|c.archives, func(i int) error {
-		counters, err := c.masters.Counters(ctx, c.refs[i])
+		counters, err := c.ledgers.Counters(ctx, c.refs[i])
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		for _, counter := range counters {
@@ -245,5 +245,5 @@ func (c *copier) copyCounters(ctx context.Context) error {
 	for _, index := range slices.Sorted(maps.Keys(highest)) {
 		counters = append(counters, script.Counter{Index: index, Value: highest[index]})
 	}
-	return c.each(c.targets, func(i int) error { return c.masters.MergeCounters(ctx, c.refs[i], counters) })
+	return c.each(c.targets, func(i int) error { return c.ledgers.MergeCounters(ctx, c.refs[i], counters) })
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/view"
 )
 
 // stops gives the cause of each stop, and what ends it.
@@ -61,7 +62,7 @@ func Cause(survey quorum.Survey, index int) error {
 	if err := survey.Statuses[index].Err; err != nil {
 		return err
 	}
-	return master.StandingError(survey.Membership, index, survey.Statuses[index].Presence)
+	return view.StandingError(survey.Membership, index, survey.Statuses[index].Presence)
 }
 
 // Explain says what a non-member is waiting for.

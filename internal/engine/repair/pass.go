@@ -15,6 +15,7 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/step"
 )
 
 // reservation is how long a repairer that has died keeps the others away.
@@ -29,15 +30,15 @@ type Progress struct {
 
 // Upgrader brings the masters of a survey that are outdated to the present format, and says why it left any.
 // asked says that someone wants a lock or a repair, without which it may only finish an upgrade that has begun.
-type Upgrader func(ctx context.Context, masters *master.Links, survey quorum.Survey, asked, force bool) map[int]error
+type Upgrader func(ctx context.Context, masters step.Membership, survey quorum.Survey, asked, force bool) map[int]error
 
 // Survey asks every master for its status. It gives those in await time to
 // answer. Unless it is patient, it waits for those that are known to be failing only
 // while too few members have answered to meet every majority.
-func Survey(ctx context.Context, masters *master.Links, await quorum.Set, patient bool) (quorum.Survey, []master.Report) {
-	config, sound := masters.Electorate().Config, await
+func Survey(ctx context.Context, masters step.Membership, await quorum.Set, patient bool) (quorum.Survey, []step.Report) {
+	config, sound := masters.View.Electorate().Config, await
 	for i := range await.Each() {
-		if cause := masters.Cause(i); cause != nil && !errors.Is(cause, master.ErrOutsider) && !errors.Is(cause, master.ErrSpare) && !patient {
+		if cause := masters.View.Cause(i); cause != nil && !errors.Is(cause, master.ErrOutsider) && !errors.Is(cause, master.ErrSpare) && !patient {
 			sound &^= quorum.Only(i)
 		}
 	}
@@ -48,35 +49,35 @@ func Survey(ctx context.Context, masters *master.Links, await quorum.Set, patien
 }
 
 // SurveyOf assesses the reports of masters.
-func SurveyOf(reports []master.Report, masters *master.Links) quorum.Survey {
+func SurveyOf(reports []step.Report, masters step.Membership) quorum.Survey {
 	statuses := make([]quorum.Status, len(reports))
 	for i, report := range reports {
 		statuses[i] = report.Status
 	}
-	return quorum.NewSurvey(statuses, masters.Memory())
+	return quorum.NewSurvey(statuses, masters.View.Memory())
 }
 
 // pass takes every step that can be taken now. earlier is what the masters showed before, if anything.
 func (r *Repairer) pass(ctx context.Context, earlier []quorum.Status, force, patient bool) (progress Progress) {
-	masters := r.rounds.Masters
-	ctx = master.ForRepair(ctx)
+	masters := r.masters
+	ctx = step.ForRepair(ctx)
 	// A step that changes something is followed by a survey that shows the result.
 	// Others may be repairing too, so a few more may be needed.
 	const maxSteps = 16
-	await := masters.Electorate().All()
+	await := masters.View.Electorate().All()
 	// A master that fails a step is left out of the rest of the pass, so that it holds nobody up.
 	failed := map[int]error{}
-	for step := range maxSteps {
+	for taken := range maxSteps {
 		survey, _ := Survey(ctx, masters, await, patient)
-		if step == 0 && slices.ContainsFunc(survey.Statuses, func(s quorum.Status) bool { return errors.Is(s.Err, master.ErrOutdated) }) {
+		if taken == 0 && slices.ContainsFunc(survey.Statuses, func(s quorum.Status) bool { return errors.Is(s.Err, master.ErrOutdated) }) {
 			failed = r.upgrade(ctx, masters, survey, r.asked.Load(), force)
 			continue
 		}
 		if len(failed) > 0 {
 			for i, err := range failed {
-				survey.Statuses[i] = master.Unusable(err)
+				survey.Statuses[i] = step.Unusable(err)
 			}
-			survey = quorum.NewSurvey(survey.Statuses, masters.Memory())
+			survey = quorum.NewSurvey(survey.Statuses, masters.View.Memory())
 		}
 		plan := quorum.Choose(earlier, survey, force, time.Now().UnixMicro())
 		progress, earlier, await = Progress{Survey: survey, Plan: plan}, survey.Statuses, survey.Answered()
@@ -84,7 +85,7 @@ func (r *Repairer) pass(ctx context.Context, earlier []quorum.Status, force, pat
 		case plan.Case == quorum.Mark:
 			earlier = mark(ctx, masters, survey, plan, failed)
 		case len(plan.Admissions) > 0:
-			progress.Err = carryOut(ctx, masters, plan, survey)
+			progress.Err = r.carryOut(ctx, plan, survey)
 		case plan.Case != quorum.Resurvey:
 			// One of two addresses may have led to its neighbour only for a moment.
 			for i := range survey.Twins().Each() {
@@ -103,7 +104,7 @@ func (r *Repairer) pass(ctx context.Context, earlier []quorum.Status, force, pat
 }
 
 // mark returns the statuses with the plan's marks in them, and adds to failed.
-func mark(ctx context.Context, masters *master.Links, survey quorum.Survey, plan quorum.Plan, failed map[int]error) []quorum.Status {
+func mark(ctx context.Context, masters step.Membership, survey quorum.Survey, plan quorum.Plan, failed map[int]error) []quorum.Status {
 	statuses := slices.Clone(survey.Statuses)
 	var calls sync.WaitGroup
 	for _, m := range plan.Marks {
@@ -124,15 +125,16 @@ func mark(ctx context.Context, masters *master.Links, survey quorum.Survey, plan
 	return statuses
 }
 
-func refsTo(survey quorum.Survey) []master.Ref {
-	refs := make([]master.Ref, len(survey.Statuses))
+func refsTo(survey quorum.Survey) []step.Ref {
+	refs := make([]step.Ref, len(survey.Statuses))
 	for i, status := range survey.Statuses {
-		refs[i] = master.RefTo(i, status)
+		refs[i] = step.RefTo(i, status)
 	}
 	return refs
 }
 
-func carryOut(ctx context.Context, masters *master.Links, plan quorum.Plan, survey quorum.Survey) error {
+func (r *Repairer) carryOut(ctx context.Context, plan quorum.Plan, survey quorum.Survey) error {
+	masters := r.masters
 	reserving, cancel := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	stopRenewing := func() {
@@ -149,7 +151,7 @@ func carryOut(ctx context.Context, masters *master.Links, plan quorum.Plan, surv
 		}
 	}
 	refs := refsTo(survey)
-	admission := master.Admission{Floor: plan.Floor, MaxTTL: survey.LongestLease()}
+	admission := step.Admission{Floor: plan.Floor, MaxTTL: survey.LongestLease()}
 	apply := func(changes []quorum.Change) error {
 		var calls errgroup.Group
 		for _, change := range changes {
@@ -167,7 +169,7 @@ func carryOut(ctx context.Context, masters *master.Links, plan quorum.Plan, surv
 		return err
 	}
 	if plan.Sources != 0 {
-		c := copier{masters: masters, refs: refs, config: survey.Config, sources: plan.Sources, archives: plan.Archives, targets: plan.Targets}
+		c := copier{ledgers: r.ledgers, refs: refs, config: survey.Config, sources: plan.Sources, archives: plan.Archives, targets: plan.Targets}
 		if plan.Case != quorum.Recover {
 			c.members = plan.Sources
 		}
@@ -196,7 +198,7 @@ func reserved(plan quorum.Plan, survey quorum.Survey) []int {
 	return slices.SortedFunc(set.Each(), func(a, b int) int { return cmp.Compare(survey.Statuses[a].Nonce, survey.Statuses[b].Nonce) })
 }
 
-func keepReserved(ctx context.Context, masters *master.Links, target int) {
+func keepReserved(ctx context.Context, masters step.Membership, target int) {
 	for sleep(ctx, reservation/4) == nil {
 		// A failure does no harm, since a second repairer only wastes work.
 		_ = masters.Reserve(ctx, target, reservation)

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/step"
 )
 
 // ErrShortLease is in the refusal of a resize whose pause a lease might not outlast.
@@ -22,10 +23,10 @@ type rehearsal struct {
 }
 
 // rehearse copies from the voters to those of next that do not vote.
-func rehearse(ctx context.Context, masters *master.Links, survey quorum.Survey, next quorum.Set) (rehearsal, error) {
+func rehearse(ctx context.Context, ledgers step.Ledgers, survey quorum.Survey, next quorum.Set) (rehearsal, error) {
 	start := time.Now()
 	c := &copier{
-		masters: masters, refs: refsTo(survey), config: survey.Config, rehearsing: true,
+		ledgers: ledgers, refs: refsTo(survey), config: survey.Config, rehearsing: true,
 		sources: survey.Voters, members: survey.Voters, targets: next &^ survey.Voters,
 	}
 	err := c.run(ctx)
@@ -37,7 +38,7 @@ func rehearse(ctx context.Context, masters *master.Links, survey quorum.Survey, 
 // A lease is renewed when two thirds of it are left, so that is all that a seal
 // can be sure to find. A short lease that nobody renews loses nothing by a pause,
 // and only waiting for its end tells the two apart.
-func (r rehearsal) checkLeases(ctx context.Context) error {
+func (r rehearsal) checkLeases(ctx context.Context, layout *script.Layout) error {
 	if r.copier == nil {
 		return nil
 	}
@@ -62,7 +63,7 @@ func (r rehearsal) checkLeases(ctx context.Context) error {
 	if sleep(ctx, time.Until(allOver)) != nil {
 		return round.Interrupted(ctx, nil)
 	}
-	for keys := range slices.Chunk(slices.Compact(keys), master.PageSize) {
+	for keys := range slices.Chunk(slices.Compact(keys), step.PageSize) {
 		holdings, err := r.copier.read(ctx, r.copier.sources, keys)
 		if err != nil {
 			return refused("a trial of its copy failed: %w", err)
@@ -70,7 +71,7 @@ func (r rehearsal) checkLeases(ctx context.Context) error {
 		for k, key := range keys {
 			for _, live := range holdings[k].Candidates(r.copier.sources, r.copier.members, r.copier.config) {
 				if slices.Contains(short[key], live.ID()) {
-					name, _ := r.copier.masters.Layout().ParseKey(key)
+					name, _ := layout.ParseKey(key)
 					return refused("%w for about %v, which the lease of %q might not outlast. "+
 						"The pause grows with the number of locks and jobs, so resize when fewer are held, or use leases of at least %v",
 						ErrShortLease, r.pause.Round(time.Millisecond), name, (needed*3/2).Round(time.Second)+time.Second)

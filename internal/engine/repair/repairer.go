@@ -9,6 +9,7 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/engine/step"
 )
 
 const (
@@ -25,6 +26,8 @@ const (
 // Repairer runs one pass at a time, and none while the group is whole.
 type Repairer struct {
 	rounds    *round.Asker
+	masters   step.Membership
+	ledgers   step.Ledgers
 	onRecover func(cause string, wait time.Duration)
 	noticed   chan struct{}
 	demanded  chan struct{}
@@ -56,8 +59,8 @@ func New(upgrade Upgrader) *Repairer {
 }
 
 // Start starts its goroutine. onRecover is called when masters begin to wait out a Recover.
-func (r *Repairer) Start(rounds *round.Asker, onRecover func(cause string, wait time.Duration)) {
-	r.rounds, r.onRecover = rounds, onRecover
+func (r *Repairer) Start(rounds *round.Asker, masters step.Membership, ledgers step.Ledgers, onRecover func(cause string, wait time.Duration)) {
+	r.rounds, r.masters, r.ledgers, r.onRecover = rounds, masters, ledgers, onRecover
 	go r.run()
 }
 

@@ -21,8 +21,8 @@ func refused(format string, args ...any) error {
 
 // CheckResize refuses a resize to next that could not be finished. It writes nothing.
 func (r *Repairer) CheckResize(ctx context.Context, next quorum.Set) error {
-	masters := r.rounds.Masters
-	survey, _ := Survey(ctx, masters, masters.Electorate().All(), true)
+	masters := r.masters
+	survey, _ := Survey(ctx, masters, masters.View.Electorate().All(), true)
 	if ctx.Err() != nil {
 		return round.Interrupted(ctx, nil)
 	}
@@ -43,11 +43,11 @@ func (r *Repairer) obstacle(p Progress, next quorum.Set) error {
 		return errors.New(reasonFor(s, quorum.TwoGroups))
 	}
 	for i := range (next &^ s.Usable()).Each() {
-		return fmt.Errorf("every new master must answer: %s: %w", r.rounds.Masters.Name(i), Cause(s, i))
+		return fmt.Errorf("every new master must answer: %s: %w", r.rounds.View.Name(i), Cause(s, i))
 	}
 	switch {
 	case !s.Used():
-		return fmt.Errorf("there is no group yet under the prefix %q: list the masters that are to vote, and run `redfence status --wait`", r.rounds.Masters.Layout().Prefix)
+		return fmt.Errorf("there is no group yet under the prefix %q: list the masters that are to vote, and run `redfence status --wait`", r.rounds.Layout.Prefix)
 	case !p.hasQuorum() && !p.underWay():
 		return fmt.Errorf("too few of the old masters vote: %w", r.notMembers(s))
 	default:
@@ -77,7 +77,7 @@ func (r *Repairer) RehearseResize(ctx context.Context, next quorum.Set) (pause t
 		if p.underWay() || arrived(p.Survey, next) {
 			return !p.underWay(), nil
 		}
-		rehearsed, err = rehearse(ctx, r.rounds.Masters, p.Survey, next)
+		rehearsed, err = rehearse(ctx, r.ledgers, p.Survey, next)
 		if err != nil && ctx.Err() == nil && !overtaken(err) {
 			return false, refused("a trial of its copy failed: %w", err)
 		}
@@ -86,13 +86,13 @@ func (r *Repairer) RehearseResize(ctx context.Context, next quorum.Set) (pause t
 	if err != nil {
 		return 0, err
 	}
-	return rehearsed.pause, rehearsed.checkLeases(ctx)
+	return rehearsed.pause, rehearsed.checkLeases(ctx, r.rounds.Layout)
 }
 
 // Resize returns once exactly the masters in next vote.
 func (r *Repairer) Resize(ctx context.Context, next quorum.Set) error {
-	masters := r.rounds.Masters
-	epoch := masters.Memory().Membership.Roster.Epoch
+	masters := r.masters
+	epoch := masters.View.Memory().Membership.Roster.Epoch
 	judge := func(p Progress) (bool, error) {
 		s := p.Survey
 		switch {
@@ -100,7 +100,7 @@ func (r *Repairer) Resize(ctx context.Context, next quorum.Set) error {
 			return false, nil
 		case arrived(s, next):
 			for i := range (next &^ s.Usable()).Each() {
-				return false, fmt.Errorf("redlock: the resize is done, but %s has no vote until it can be repaired: %w", masters.Name(i), Cause(s, i))
+				return false, fmt.Errorf("redlock: the resize is done, but %s has no vote until it can be repaired: %w", masters.View.Name(i), Cause(s, i))
 			}
 			return s.Voters == next, nil
 		case s.Next != nil && p.Plan.Case == quorum.Stuck:
@@ -122,7 +122,7 @@ func (r *Repairer) Resize(ctx context.Context, next quorum.Set) error {
 			return false, fmt.Errorf("redlock: the resize has stopped, and can be run again: %w", err)
 		}
 		// The next pass carries out whichever proposal the members agree on.
-		if err := carryOut(ctx, masters, s.Propose(next, time.Now().UnixMicro()), s); err != nil {
+		if err := r.carryOut(ctx, s.Propose(next, time.Now().UnixMicro()), s); err != nil {
 			return false, nil
 		}
 		return judge(r.record(ctx, r.pass(ctx, s.Statuses, false, true)))

@@ -6,10 +6,12 @@ import (
 	"weak"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/internal/engine/link"
 )
 
 func TestItsPoolDoesNotKeepAnAskerAlive(t *testing.T) {
-	asker := NewAsker(nil, nil, nil, nil)
+	asker := NewAsker(&link.Masters{}, nil, nil, nil)
 	asker.wakeUps.Put(&wakeUp{})
 	unused := weak.Make(asker)
 	runtime.GC()

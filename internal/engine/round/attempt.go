@@ -113,7 +113,7 @@ func (a *Attempt) count(index int, err error, tally func() (ask quorum.Set)) {
 	a.mu.Unlock()
 	if ask != 0 {
 		// It waits for whatever the acquire waits for, or it could get to a master first.
-		a.group.Masters.SendTo(ask, &script.Endorse{Request: a.Op.Request, Token: token, OnReply: a.onEndorse})
+		a.group.Lanes.SendTo(ask, &script.Endorse{Request: a.Op.Request, Token: token, OnReply: a.onEndorse})
 	}
 }
 
@@ -160,7 +160,7 @@ func (a *Attempt) Abandon(now time.Time, err error) {
 	release := &script.Release{Request: script.Request{Claim: a.Op.Claim, Start: now}, TTL: a.Op.TTL}
 	// Most failures are refusals for a holder on a majority, which leave too few keys to matter.
 	if refused, ok := errors.AsType[*Refusal](err); ok && refused.Certain() {
-		a.group.Masters.Send(release)
+		a.group.Lanes.Send(release)
 		return
 	}
 	a.group.GiveUp(release)
@@ -171,14 +171,14 @@ func (a *Attempt) Abandon(now time.Time, err error) {
 func (a *Attempt) farGrace() time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	roundTrip := a.group.Masters.RoundTrip(a.electorate.All() &^ a.answered)
+	roundTrip := a.group.Lanes.RoundTrip(a.electorate.All() &^ a.answered)
 	return a.asked.Add(roundTrip * 3 / 2).Sub(a.doubted)
 }
 
 // Shed is the error of an attempt that is not to be made because the masters are
 // overloaded, or nil. Its caller waits until deadline, unless that is zero.
 func (g *Asker) Shed(deadline time.Time) error {
-	overloaded := g.Masters.Shedding(deadline)
+	overloaded := g.Lanes.Shedding(deadline)
 	if overloaded == 0 {
 		return nil
 	}
@@ -186,7 +186,7 @@ func (g *Asker) Shed(deadline time.Time) error {
 		if overloaded.Has(i) {
 			return lane.ErrOverloaded
 		}
-		return g.Masters.Cause(i)
+		return g.View.Cause(i)
 	})
 }
 
@@ -198,7 +198,7 @@ func (g *Asker) awaitGreetings(ctx context.Context, ttl time.Duration) {
 		return
 	}
 	select {
-	case <-g.Masters.AllHeard():
+	case <-g.View.AllHeard():
 	case <-time.After(min(greetingLimit, ttl/10)):
 	case <-ctx.Done():
 	}

@@ -84,7 +84,7 @@ func (g *Asker) QuorumError(cause func(master int) error) error { return g.Publi
 
 // Outage is the content of a QuorumError.
 func (g *Asker) Outage(cause func(master int) error) Outage {
-	config := g.Masters.Electorate().Config
+	config := g.View.Electorate().Config
 	e := Outage{Needed: config.Majority(), Total: config.Seats}
 	for i := range config.Listed {
 		err := cause(i)
@@ -94,7 +94,7 @@ func (g *Asker) Outage(cause func(master int) error) Outage {
 			if tried := g.explain(i); errors.Is(tried, master.ErrOutdated) {
 				err = tried
 			}
-		case errors.Is(err, master.ErrOutsider), errors.Is(err, master.ErrSpare) && g.Masters.Memory().Membership.Named().Has(i):
+		case errors.Is(err, master.ErrOutsider), errors.Is(err, master.ErrSpare) && g.View.Memory().Membership.Named().Has(i):
 			err = g.explain(i)
 		case errors.Is(err, master.ErrSpare) && config.Listed > config.Seats:
 			err = nil
@@ -102,7 +102,7 @@ func (g *Asker) Outage(cause func(master int) error) Outage {
 			err = fmt.Errorf("%w: a resize has removed it, or has yet to give it a seat; list the masters that vote, or if those are gone for good run `redfence recover --force`", master.ErrSize)
 		}
 		if err != nil {
-			e.Failures = append(e.Failures, Failure{Master: g.Masters.Name(i), Err: master.Explain(err)})
+			e.Failures = append(e.Failures, Failure{Master: g.View.Name(i), Err: err})
 		}
 	}
 	return e
@@ -116,7 +116,7 @@ func (g *Asker) TooLate(ttl, elapsed time.Duration) error {
 
 // Twins is an error if two masters are one server.
 func (g *Asker) Twins() error {
-	if err := g.Masters.Twins(); err != nil {
+	if err := g.View.Twins(); err != nil {
 		return fmt.Errorf("redlock: %w", err)
 	}
 	return nil

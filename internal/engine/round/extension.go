@@ -42,7 +42,7 @@ func (g *Asker) NewExtension(lease Lease, op script.Extend) *Extension {
 func (e *Extension) onReply(index int, reply script.ExtendReply, err error) {
 	lacks := err == nil && !reply.Holds
 	// The note of a forced release is true on any master, whether or not that may vote.
-	if (reply.Absence == script.Forced || (lacks && !reply.Restore && !reply.Marked)) && e.lease.Lacking(index, reply.Absence, e.group.Masters.Electorate().Config) {
+	if (reply.Absence == script.Forced || (lacks && !reply.Restore && !reply.Marked)) && e.lease.Lacking(index, reply.Absence, e.group.View.Electorate().Config) {
 		return
 	}
 	e.mu.Lock()
@@ -68,7 +68,7 @@ func (e *Extension) onReply(index int, reply script.ExtendReply, err error) {
 	if ask != 0 {
 		restore := e.Op
 		restore.Restore = true
-		e.group.Masters.SendTo(ask, &restore)
+		e.group.Lanes.SendTo(ask, &restore)
 	}
 }
 

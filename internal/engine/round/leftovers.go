@@ -17,8 +17,8 @@ const maxLeftovers = 64
 // wait for it. A caller that asks only once must not overtake that release, or it would be told
 // that a free lock is held, so the claim becomes one of its name's Leftovers.
 func (g *Asker) GiveUp(release *script.Release) {
-	g.Masters.Send(release)
-	name, _ := g.Masters.Layout().ParseKey(release.Claim.Key)
+	g.Lanes.Send(release)
+	name, _ := g.Layout.ParseKey(release.Claim.Key)
 	g.leftovers.add(name, release.Start, release.Claim)
 }
 

@@ -26,24 +26,15 @@ func Repeat(run func() error) (err error) {
 // only looks. ErrGone means that a higher ballot has been there.
 func (g *Asker) ReadRecord(ctx context.Context, key string, ballot int64) (latest quorum.Record, chosen bool, err error) {
 	err = Repeat(func() error {
-		var t tallied
-		var records []quorum.Record
-		t.begin(g, time.Now())
-		g.Masters.Send(&script.Promise{
-			Request: script.Request{Claim: script.ExistingClaim(key, ""), Start: t.start}, Ballot: ballot,
-			OnReply: func(index int, record quorum.Record, promised bool, err error) {
-				t.mu.Lock()
-				defer t.mu.Unlock()
-				if t.count(index, promised, err) && promised {
-					records = append(records, record)
-				}
-			},
-		})
-		if err := t.win(ctx, 2*quorum.VoteLifetime, tallyGrace); err != nil {
+		poll, err := g.Ask(ctx, script.Promise(key, ballot), tallyGrace)
+		if err != nil {
 			return err
 		}
-		// The verdict is final, so no reply adds to the list any more, and it needs no mutex.
-		latest, chosen = quorum.Latest(records, t.electorate.Config)
+		var records []quorum.Record
+		for i := range poll.Yes.Each() {
+			records = append(records, script.RecordOf(poll.Answers[i]))
+		}
+		latest, chosen = quorum.Latest(records, poll.Electorate.Config)
 		return nil
 	})
 	return latest, chosen, err
@@ -52,10 +43,8 @@ func (g *Asker) ReadRecord(ctx context.Context, key string, ballot int64) (lates
 // WriteRecord has a majority accept value under ballot.
 func (g *Asker) WriteRecord(ctx context.Context, key string, ballot int64, value string) error {
 	return Repeat(func() error {
-		var t tallied
-		t.begin(g, time.Now())
-		g.Masters.Send(&script.Accept{Request: script.Request{Claim: script.ExistingClaim(key, value), Start: t.start}, Ballot: ballot, OnReply: t.onReply})
-		return t.win(ctx, 2*quorum.VoteLifetime, tallyGrace)
+		_, err := g.Ask(ctx, script.Accept(key, ballot, value), tallyGrace)
+		return err
 	})
 }
 
@@ -66,7 +55,7 @@ func (g *Asker) Attend(ctx context.Context, key string, entry script.ScheduleEnt
 		var t tallied
 		var entries []script.ScheduleEntry
 		t.begin(g, time.Now())
-		g.Masters.Send(&script.Attend{
+		g.Lanes.Send(&script.Attend{
 			Request: script.Request{Claim: script.ExistingClaim(key, ""), Start: t.start}, Entry: entry, Unused: unused,
 			OnReply: func(index int, had script.ScheduleEntry, known bool, err error) {
 				t.mu.Lock()
@@ -76,7 +65,7 @@ func (g *Asker) Attend(ctx context.Context, key string, entry script.ScheduleEnt
 				}
 			},
 		})
-		if err := t.win(ctx, 2*quorum.VoteLifetime, tallyGrace); err != nil {
+		if err := t.win(ctx, tallyGrace); err != nil {
 			return err
 		}
 		known = len(entries) > 0

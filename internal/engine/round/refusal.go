@@ -25,7 +25,7 @@ func (a *Attempt) refusal(verdict quorum.Verdict) *Refusal {
 	return &Refusal{
 		Name: a.name, Mode: a.Op.Claim.Mode, Config: a.electorate.Config, Obstacles: slices.Clone(a.obstacles),
 		Undecided: verdict == quorum.Doubtful || a.decision.Rounds() > 1,
-		Hasty:     verdict == quorum.Doubtful && !a.group.Masters.Stalled(a.electorate.All()&^a.answered, MaxGrace),
+		Hasty:     verdict == quorum.Doubtful && !a.group.Lanes.Stalled(a.electorate.All()&^a.answered, MaxGrace),
 	}
 }
 

@@ -9,13 +9,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/redfence/redfence/internal/engine/link"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/view"
 )
 
 // Asker holds rounds on the masters of one group.
 type Asker struct {
-	Masters *master.Links
+	Layout *script.Layout
+	View   *view.View
+	Lanes  *link.Lanes
 	// Closed ends every wait.
 	Closed <-chan struct{}
 	// Publish makes the error that callers see of an outage.
@@ -30,8 +35,11 @@ type Asker struct {
 }
 
 // NewAsker returns an Asker. explain says what a master that is catching up waits for.
-func NewAsker(masters *master.Links, closed <-chan struct{}, publish func(Outage) error, explain func(master int) error) *Asker {
-	return &Asker{Masters: masters, Closed: closed, Publish: publish, explain: explain, wakeUps: new(sync.Pool)}
+func NewAsker(masters *link.Masters, closed <-chan struct{}, publish func(Outage) error, explain func(master int) error) *Asker {
+	return &Asker{
+		Layout: masters.Layout, View: masters.View, Lanes: masters.Lanes,
+		Closed: closed, Publish: publish, explain: explain, wakeUps: new(sync.Pool),
+	}
 }
 
 // IsClosed reports whether the client is closed.
@@ -62,7 +70,7 @@ func (g *Asker) Sleep(ctx context.Context, d time.Duration, reason error) error 
 // round is what every kind of round has.
 type round struct {
 	group      *Asker
-	electorate master.Electorate
+	electorate view.Electorate
 	start      time.Time
 
 	mu       sync.Mutex
@@ -75,12 +83,12 @@ type round struct {
 }
 
 func (r *round) begin(g *Asker, start time.Time) {
-	r.group, r.electorate, r.start = g, g.Masters.Electorate(), start
+	r.group, r.electorate, r.start = g, g.View.Electorate(), start
 }
 
 // Stay says that a majority of an electorate had a lease at some time after Sent.
 type Stay struct {
-	Electorate master.Electorate
+	Electorate view.Electorate
 	Sent       time.Time
 }
 
@@ -172,7 +180,7 @@ func (r *round) await(ctx context.Context, limit time.Time, grace time.Duration,
 
 // check is an error unless votes may be counted together.
 func (r *round) check(votes quorum.Set) error {
-	if r.group.Masters.Stands(r.electorate, votes) {
+	if r.group.View.Stands(r.electorate, votes) {
 		return nil
 	}
 	return r.group.QuorumError(func(int) error { return ErrChanged })
@@ -182,7 +190,7 @@ func (r *round) check(votes quorum.Set) error {
 func (r *round) noQuorum() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	masters := r.group.Masters
+	masters := r.group.View
 	return r.group.QuorumError(func(i int) error {
 		switch {
 		case r.causes != nil && r.causes[i] != nil:
@@ -206,7 +214,7 @@ func (r *round) failure(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return Interrupted(ctx, r.noQuorum())
 	}
-	if changed := r.check(0); changed != nil && r.group.Masters.Electorate().Seats <= r.electorate.Listed {
+	if changed := r.check(0); changed != nil && r.group.View.Electorate().Seats <= r.electorate.Listed {
 		return changed
 	}
 	return r.noQuorum()

@@ -2,6 +2,7 @@ package round
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/quorum"
@@ -22,12 +23,6 @@ func (t *tallied) begin(g *Asker, start time.Time) {
 	t.tally.Config = t.electorate.Config
 }
 
-func (t *tallied) onReply(index int, yes bool, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.count(index, yes, err)
-}
-
 // count reports whether the answer is the master's first. The caller holds mu.
 func (t *tallied) count(index int, yes bool, err error) bool {
 	if t.verdict.Final() || t.tally.Heard().Has(index) {
@@ -46,13 +41,12 @@ func (t *tallied) count(index int, yes bool, err error) bool {
 	return true
 }
 
-// win waits for a majority to say yes within ttl. The error is ErrGone if too many say no,
-// or if the answers of a majority still differ after the grace.
-func (t *tallied) win(ctx context.Context, ttl, grace time.Duration) error {
+// win waits for a majority to say yes.
+func (t *tallied) win(ctx context.Context, grace time.Duration) error {
 	verdict := t.await(ctx, t.limit(), grace, nil)
 	switch elapsed := Elapsed(t.start, time.Now()); {
-	case verdict == quorum.Won && quorum.Validity(ttl, elapsed) == 0:
-		return t.group.TooLate(ttl, elapsed)
+	case verdict == quorum.Won && quorum.Validity(2*quorum.VoteLifetime, elapsed) == 0:
+		return t.group.TooLate(2*quorum.VoteLifetime, elapsed)
 	case verdict == quorum.Won:
 		// The verdict is final, so the tally no longer changes and needs no mutex.
 		return t.check(t.tally.Yes)
@@ -61,6 +55,35 @@ func (t *tallied) win(ctx context.Context, ttl, grace time.Duration) error {
 	default:
 		return t.failure(ctx)
 	}
+}
+
+// Poll is the answers that a question had when its round ended.
+type Poll struct {
+	Stay
+	Yes quorum.Set
+	// Answers is by master.
+	Answers []script.Answer
+}
+
+// Ask is the round for any question but an acquire, an extension or a release. It sends
+// the question, and with it any further operations, and waits for a majority to say yes.
+// The error is ErrGone if too many say no, or if the answers of a majority still differ after the grace.
+func (g *Asker) Ask(ctx context.Context, q script.Question, grace time.Duration, with ...script.Op) (Poll, error) {
+	var t tallied
+	t.begin(g, time.Now())
+	answers := make([]script.Answer, t.electorate.Listed)
+	q.Start, q.OnReply = t.start, func(index int, answer script.Answer, err error) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.count(index, answer.Yes, err) {
+			answers[index] = answer
+		}
+	}
+	g.Lanes.Send(append([]script.Op{&q}, with...)...)
+	err := t.win(ctx, grace)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return Poll{Stay: t.stay(), Yes: t.tally.Yes, Answers: slices.Clone(answers)}, err
 }
 
 // Release is the round that ends a lock.
@@ -81,7 +104,7 @@ func (g *Asker) NewRelease(op script.Release) *Release {
 func (r *Release) onRelease(index int, reply script.ReleaseReply, err error) {
 	// A master that never had the lock tells of a loss only if it has a seat.
 	if reply.Unsent && r.electorate.Listed > r.electorate.Seats {
-		err = r.group.Masters.Cause(index)
+		err = r.group.View.Cause(index)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -106,17 +129,17 @@ func (r *Release) Await(ctx context.Context) error {
 
 // Transfer swaps a holder's id for that of claim, which only one client can do on a majority.
 func (g *Asker) Transfer(ctx context.Context, claim, previous *script.Claim, ttl time.Duration) (Grant, error) {
-	var t tallied
-	t.begin(g, time.Now())
-	swap := &script.Transfer{Request: script.Request{Claim: claim, After: []*script.Claim{previous}, Start: t.start}, Previous: previous.Value, TTL: ttl, OnReply: t.onReply}
-	g.Masters.Send(script.WithAnnouncement([]script.Op{swap}, claim)...)
-	err := t.win(ctx, ttl, quorum.VoteLifetime/3)
+	poll, err := g.Ask(ctx, script.Transfer(claim, previous, ttl), quorum.VoteLifetime/3, script.WithAnnouncement(nil, claim)...)
 	now := time.Now()
+	validity := quorum.Validity(ttl, Elapsed(poll.Sent, now))
+	if err == nil && validity == 0 {
+		err = g.TooLate(ttl, Elapsed(poll.Sent, now))
+	}
 	if err != nil {
 		g.GiveUp(&script.Release{Request: script.Request{Claim: claim, Start: now}, TTL: ttl})
 		return Grant{}, err
 	}
 	// A master that misses the swap must not keep the old id.
-	g.Masters.Send(&script.Release{Request: script.Request{Claim: previous, After: []*script.Claim{claim}, Start: now}, TTL: ttl})
-	return Grant{Claim: claim, Rounds: 1, At: now, Validity: quorum.Validity(ttl, Elapsed(t.start, now)), Stay: t.stay()}, nil
+	g.Lanes.Send(&script.Release{Request: script.Request{Claim: previous, After: []*script.Claim{claim}, Start: now}, TTL: ttl})
+	return Grant{Claim: claim, Rounds: 1, At: now, Validity: validity, Stay: poll.Stay}, nil
 }

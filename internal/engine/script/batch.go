@@ -202,10 +202,15 @@ func (b *Batch) operation(name string, args ...any) {
 	b.words = append(append(b.words, name, len(args)), args...)
 }
 
-// millis rounds up, so that a key never expires before its lease.
+// millisOf rounds up, so that a key never expires before its lease.
+func millisOf(ttl time.Duration) string {
+	return strconv.FormatInt(int64((ttl+time.Millisecond-1)/time.Millisecond), 10)
+}
+
+// millis is millisOf, which allocates only when ttl differs from the last.
 func (b *Batch) millis(ttl time.Duration) *string {
 	if ttl != b.lastTTL || b.lastText == nil {
-		b.lastTTL, b.lastText = ttl, new(strconv.FormatInt(int64((ttl+time.Millisecond-1)/time.Millisecond), 10))
+		b.lastTTL, b.lastText = ttl, new(millisOf(ttl))
 	}
 	return b.lastText
 }

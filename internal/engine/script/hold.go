@@ -43,23 +43,6 @@ func (e *Extend) Deliver(master int, r Result) {
 	e.OnReply(master, ExtendReply{Holds: holds, Marked: r.Caretaker, Restore: e.Restore, Absence: r.absence()}, err)
 }
 
-// Transfer replaces the holder Previous with the claim.
-type Transfer struct {
-	Request
-	Previous string
-	TTL      time.Duration
-	OnReply  func(master int, held bool, err error)
-}
-
-func (t *Transfer) encode(b *Batch) {
-	b.operation("transfer", &t.Claim.Value, &t.Previous, b.millis(t.TTL))
-}
-
-func (t *Transfer) Deliver(master int, r Result) {
-	held, err := r.yes()
-	t.OnReply(master, held, err)
-}
-
 // Release ends the claim, and raises the name's counter to Token.
 type Release struct {
 	Request
@@ -100,16 +83,16 @@ func (r *Release) Deliver(master int, res Result) {
 	}
 }
 
-// announce wakes the observers of a claim.
-type announce struct{ Request }
-
 // WithAnnouncement adds to ops, which begin or end claim, what tells its observers.
 func WithAnnouncement(ops []Op, claim *Claim) []Op {
 	if claim.Channel == "" {
 		return ops
 	}
-	return append(ops, &announce{Request{Claim: ExistingClaim(claim.Key, claim.Channel), After: []*Claim{claim}, Start: time.Now()}})
+	request := Request{Claim: ExistingClaim(claim.Key, claim.Channel), After: []*Claim{claim}, Start: time.Now()}
+	return append(ops, &Question{Request: request, Name: "announce", Args: []string{claim.Channel}})
 }
 
-func (a *announce) encode(b *Batch)   { b.operation("announce", &a.Claim.Value) }
-func (*announce) Deliver(int, Result) {}
+// Transfer replaces the holder previous with claim.
+func Transfer(claim, previous *Claim, ttl time.Duration) Question {
+	return Question{Request: Request{Claim: claim, After: []*Claim{previous}}, Name: "transfer", Args: []string{claim.Value, previous.Value, millisOf(ttl)}}
+}

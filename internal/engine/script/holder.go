@@ -86,3 +86,16 @@ func ParseHolder(value string) (Holder, bool) {
 	}
 	return Holder{ID: fields[1], PID: pid, Host: fields[3], Label: fields[4]}, true
 }
+
+// IDOf names to a person the holder that has this value. It is empty for a placeholder, and for a key that has no text.
+func IDOf(value string) string {
+	// This bounds what is shown of a value that another library has written.
+	const longestForeign = 64
+	if holder, ours := ParseHolder(value); ours {
+		return holder.ShortID()
+	}
+	if value == Shared || value == Blocked || value == NoText {
+		return ""
+	}
+	return value[:min(len(value), longestForeign)]
+}

@@ -1,33 +1,23 @@
 package script
 
-import "github.com/redfence/redfence/internal/engine/quorum"
+import (
+	"strconv"
 
-// Promise reads the record under the claim's key, and has lower ballots refused. Ballot 0 only reads.
-type Promise struct {
-	Request
-	Ballot  int64
-	OnReply func(master int, record quorum.Record, promised bool, err error)
+	"github.com/redfence/redfence/internal/engine/quorum"
+)
+
+// Promise reads the record under key, and has lower ballots refused. Ballot 0 only reads.
+func Promise(key string, ballot int64) Question {
+	return Question{Request: Request{Claim: ExistingClaim(key, "")}, Name: "promise", Args: []string{strconv.FormatInt(ballot, 10)}, Sequel: true}
 }
 
-func (p *Promise) encode(b *Batch) { b.operation("promise", &p.Ballot) }
-
-func (p *Promise) Deliver(master int, r Result) {
-	value, err := r.vote()
-	_, promised := value.([]any)
-	record := quorum.Record{Ballot: field[int64](value, 0), Value: field[string](value, 1), Started: field[string](value, 2), Failed: field[string](value, 3)}
-	p.OnReply(master, record, promised, err)
+// RecordOf reads a yes to a Promise.
+func RecordOf(answer Answer) quorum.Record {
+	ballot, _ := strconv.ParseInt(answer.Fields[0], 10, 64)
+	return quorum.Record{Ballot: ballot, Value: answer.Fields[1], Started: answer.Fields[2], Failed: answer.Fields[3]}
 }
 
-// Accept writes the claim's value to the record under its key.
-type Accept struct {
-	Request
-	Ballot  int64
-	OnReply func(master int, accepted bool, err error)
-}
-
-func (a *Accept) encode(b *Batch) { b.operation("accept", &a.Ballot, &a.Claim.Value) }
-
-func (a *Accept) Deliver(master int, r Result) {
-	accepted, err := r.yes()
-	a.OnReply(master, accepted, err)
+// Accept writes value to the record under key.
+func Accept(key string, ballot int64, value string) Question {
+	return Question{Request: Request{Claim: ExistingClaim(key, value)}, Name: "accept", Args: []string{strconv.FormatInt(ballot, 10), value}, Sequel: true}
 }

@@ -52,7 +52,7 @@ var (
 
 // Result is what one master made of one operation.
 type Result struct {
-	// Value is as go-redis reads it. There is none if Err is set.
+	// Value is as go-redis reads it, or an error if the master refused the operation. There is none if Err is set.
 	Value any
 	Err   error
 	// Barred is why the master may not vote, and Caretaker says that it is among quorum.Membership.Caretakers.
@@ -69,8 +69,8 @@ func (r Result) vote() (any, error) {
 	if r.Err == nil && r.Barred != nil {
 		return nil, r.Barred
 	}
-	if text, failed := r.Value.(string); failed {
-		return nil, errors.New(text)
+	if refusal, failed := r.Value.(error); failed {
+		return nil, refusal
 	}
 	return r.Value, r.Err
 }

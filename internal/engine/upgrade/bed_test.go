@@ -13,10 +13,11 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/link"
 	"github.com/redfence/redfence/internal/engine/repair"
 	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/engine/upgrade"
+	"github.com/redfence/redfence/internal/engine/view"
 	"github.com/redfence/redfence/internal/testbed"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
@@ -236,12 +237,12 @@ func (b *bed) spare() string {
 
 // runUnasked runs the upgrade as a repair in the background does, and returns why it left each master.
 func (b *bed) runUnasked(checksMembership bool) map[int]error {
-	masters := master.Open(b.raw, b.Addrs(), master.Config{
-		Layout: script.NewLayout("lock:"), ClientID: "unasked", Membership: checksMembership, Shown: b.Addrs(),
-		OnHealth: func(string, master.Health) {}, OnDamage: func() {}, OnChange: func(master.Change) {},
+	masters := link.Open(b.raw, b.Addrs(), link.Config{
+		Layout: script.NewLayout("lock:"), ClientID: "unasked", OnDamage: func() {},
+		Config: view.Config{Membership: checksMembership, Shown: b.Addrs(), OnHealth: func(string, view.Health) {}, OnChange: func(view.Change) {}},
 	})
 	defer masters.Wait()
 	defer masters.Drain()
-	survey, _ := repair.Survey(b.ctx, masters, masters.Electorate().All(), true)
-	return upgrade.Run(b.ctx, masters, survey, false, false)
+	survey, _ := repair.Survey(b.ctx, masters.Membership, masters.View.Electorate().All(), true)
+	return upgrade.Run(b.ctx, masters.Membership, survey, false, false)
 }

@@ -5,9 +5,10 @@ import (
 	"encoding/json"
 	"strconv"
 
-	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/step"
+	"github.com/redfence/redfence/internal/engine/view"
 )
 
 // state is what format 1 stores of a master's membership.
@@ -22,8 +23,8 @@ type state struct {
 }
 
 // read makes the step look or begin.
-func read(ctx context.Context, masters *master.Links, index int, step string) (state, error) {
-	reply, err := masters.Run(ctx, index, script.Step{Of: steps(), Name: step})
+func read(ctx context.Context, masters step.Membership, index int, name string) (state, error) {
+	reply, err := masters.Run(ctx, index, script.Step{Of: steps(), Name: name})
 	if err != nil {
 		return state{}, err
 	}
@@ -36,12 +37,12 @@ func (s state) isBegun() bool { return s.version != "" && s.version != "1" }
 
 func (s state) parse() quorum.Status {
 	seats, _ := strconv.Atoi(s.size) // a word gives 0, and the roster has the size then
-	return master.StatusOf(script.Presence{Standing: s.standing(), Seats: seats, Nonce: s.nonce, Seating: s.seating, Told: s.told})
+	return view.StatusOf(script.Presence{Standing: s.standing(), Seats: seats, Nonce: s.nonce, Seating: s.seating, Told: s.told})
 }
 
 // isUnseated reports whether the first release admitted the master. That gave no seats, and left the seating of a later one as it was.
 func (s state) isUnseated() bool {
-	status := master.StatusOf(script.Presence{Nonce: s.nonce, Seating: s.seating})
+	status := view.StatusOf(script.Presence{Nonce: s.nonce, Seating: s.seating})
 	return s.admitted && (!status.SeatingIsCurrent() || status.Seating.Seat == quorum.NoSeat)
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/step"
 )
 
 //go:embed upgrade.lua
@@ -29,7 +30,7 @@ var lua string
 var steps = sync.OnceValue(func() script.Steps { return script.NewSteps(lua) })
 
 // Run implements repair.Upgrader.
-func Run(ctx context.Context, masters *master.Links, survey quorum.Survey, asked, force bool) map[int]error {
+func Run(ctx context.Context, masters step.Membership, survey quorum.Survey, asked, force bool) map[int]error {
 	outdated := quorum.Where(survey.Statuses, func(s quorum.Status) bool { return errors.Is(s.Err, master.ErrOutdated) })
 	states := make([]state, len(survey.Statuses))
 	// The masters that are not outdated show whether the upgrade has begun, and may complete a roster.
@@ -56,7 +57,7 @@ func Run(ctx context.Context, masters *master.Links, survey quorum.Survey, asked
 	// A blank master that a new client has only marked shows nothing of the group.
 	inGroup := outdated | quorum.Where(survey.Statuses, func(s quorum.Status) bool { return s.Seats > 0 })
 	found.begun = inGroup & quorum.Where(states, state.isBegun)
-	group := quorum.NewSurvey(statuses, masters.Memory())
+	group := quorum.NewSurvey(statuses, masters.View.Memory())
 	chosen, refusal := choose(group, found, asked, force)
 	maps.Copy(errs, each(outdated&chosen, func(i int) error { return convert(ctx, masters, i, states) }))
 	left := map[int]error{}
@@ -71,7 +72,7 @@ func Run(ctx context.Context, masters *master.Links, survey quorum.Survey, asked
 		case errors.Is(errs[i], master.ErrMoved):
 			// Another client has finished it, which the next survey shows.
 		case errs[i] != nil:
-			left[i] = fmt.Errorf("%w, and is not upgraded: %w", master.ErrOutdated, master.Explain(errs[i]))
+			left[i] = fmt.Errorf("%w, and is not upgraded: %w", master.ErrOutdated, errs[i])
 		}
 	}
 	return left
@@ -128,7 +129,7 @@ func each(masters quorum.Set, call func(master int) error) map[int]error {
 }
 
 // convert upgrades one master. peers has the states of all, which complete its rosters.
-func convert(ctx context.Context, masters *master.Links, index int, peers []state) error {
+func convert(ctx context.Context, masters step.Membership, index int, peers []state) error {
 	s, err := read(ctx, masters, index, "begin")
 	if err != nil {
 		return err
@@ -145,13 +146,13 @@ func convert(ctx context.Context, masters *master.Links, index int, peers []stat
 		if len(page) == 0 {
 			break
 		}
-		step := script.Step{Of: steps(), Name: "convert", Args: slices.Clone(page[:3])}
+		converting := script.Step{Of: steps(), Name: "convert", Args: slices.Clone(page[:3])}
 		for _, key := range page[3:] {
 			if name := strings.TrimPrefix(key, layout.Prefix); isStored(name) {
-				step.Keys, step.Args = append(step.Keys, key), append(step.Args, script.CounterField(int(script.CounterOf(name))))
+				converting.Keys, converting.Args = append(converting.Keys, key), append(converting.Args, script.CounterField(int(script.CounterOf(name))))
 			}
 		}
-		if _, err := masters.Run(ctx, index, step); err != nil {
+		if _, err := masters.Run(ctx, index, converting); err != nil {
 			return err
 		}
 	}

@@ -76,7 +76,7 @@ func (p *place) learn(reason error) {
 func (p *place) hasQuorum() bool { return !errors.Is(p.reason, round.ErrNoQuorum) }
 
 func (q *Queue) keyOf(w *want) placeKey {
-	return placeKey{key: q.rounds.Masters.Layout().Key(w.name), mode: ModeOf(w.Options)}
+	return placeKey{key: q.rounds.Layout.Key(w.name), mode: ModeOf(w.Options)}
 }
 
 // joinExisting returns nil unless someone in this client already waits for the same.
@@ -120,7 +120,7 @@ func (q *Queue) join(w *want, reason error) *waiter {
 }
 
 func (q *Queue) newPlace(w *want, clock *tickets) *place {
-	return &place{claim: q.rounds.Masters.Layout().NewClaim(w.name, q.group.NewID(""), ModeOf(w.Options), time.Now()), tickets: clock}
+	return &place{claim: q.rounds.Layout.NewClaim(w.name, q.group.NewID(""), ModeOf(w.Options), time.Now()), tickets: clock}
 }
 
 // open lets the masters' wake-ups reach p. The caller holds mu.
@@ -132,7 +132,7 @@ func (q *Queue) open(p *place) {
 
 // close takes p off the masters. The caller holds mu.
 func (q *Queue) close(p *place) {
-	q.rounds.Masters.Send(&script.Leave{Request: script.Request{Claim: p.claim, Start: time.Now()}})
+	q.rounds.Lanes.Send(&script.Leave{Request: script.Request{Claim: p.claim, Start: time.Now()}})
 	delete(q.byID, p.claim.Value)
 	q.count.Add(-1)
 	q.unsubscribeSoon()
@@ -178,7 +178,7 @@ func (q *Queue) leave(w *waiter, won *script.Claim) {
 func (q *Queue) enlist(w *waiter) {
 	p := w.place
 	p.joined = true
-	q.rounds.Masters.Send(&script.Join{Request: script.Request{Claim: p.claim, Start: time.Now()}, Ticket: w.ticket, OnReply: p.tickets.advance})
+	q.rounds.Lanes.Send(&script.Join{Request: script.Request{Claim: p.claim, Start: time.Now()}, Ticket: w.ticket, OnReply: p.tickets.advance})
 }
 
 // Release sends releases. Where a caller of this client is next in line, its
@@ -189,12 +189,12 @@ func (q *Queue) Release(releases ...*script.Release) {
 		ops = script.WithAnnouncement(append(ops, release), release.Claim)
 	}
 	if q.count.Load() == 0 {
-		q.rounds.Masters.Send(ops...)
+		q.rounds.Lanes.Send(ops...)
 		return
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	layout := q.rounds.Masters.Layout()
+	layout := q.rounds.Layout
 	for _, release := range releases {
 		name, slot := layout.ParseKey(release.Claim.Key)
 		w := q.successor(placeKey{key: layout.Key(name), mode: release.Claim.Mode})
@@ -202,14 +202,14 @@ func (q *Queue) Release(releases ...*script.Release) {
 			continue
 		}
 		w.place.latest = release.Claim
-		w.wakeFrom(q.rounds.Masters.Electorate().All(), slot)
+		w.wakeFrom(q.rounds.View.Electorate().All(), slot)
 		if !w.attempting && w.prepared == nil {
 			w.want.slot = slot
 			w.prepared = w.newAttempt()
 			ops = append(ops, &w.prepared.Op)
 		}
 	}
-	q.rounds.Masters.Send(ops...)
+	q.rounds.Lanes.Send(ops...)
 }
 
 // successor is the caller of this client that a release passes the lock to, or nil. The caller holds mu.

@@ -1,9 +1,11 @@
 package waiting
 
 import (
-	"context"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/redfence/redfence/internal/engine/listen"
 	"github.com/redfence/redfence/internal/engine/quorum"
 )
 
@@ -14,7 +16,7 @@ const linger = 500 * time.Millisecond
 // them while anyone waits. Its fields are guarded by Queue.mu.
 type subscriptions struct {
 	queue *Queue
-	stop  context.CancelFunc
+	stop  func()
 	idle  *time.Timer
 	live  quorum.Set
 }
@@ -24,9 +26,9 @@ func (q *Queue) subscribe() {
 	if q.subscriptions != nil {
 		return
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	q.subscriptions = &subscriptions{queue: q, stop: stop}
-	q.rounds.Masters.Listen(ctx, q.rounds.Masters.WakeChannel(), q.subscriptions)
+	s := &subscriptions{queue: q}
+	s.stop = q.group.ListenForTurns(listen.Listener{Subscribed: s.Subscribed, Heard: s.Woken})
+	q.subscriptions = s
 }
 
 // unsubscribeSoon is called when a place ends. The caller holds mu.
@@ -56,7 +58,7 @@ func (q *Queue) Unsubscribe() {
 func (q *Queue) hearing() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.rounds.Masters.Electorate().Blocks(q.subscriptions.live)
+	return q.rounds.View.Electorate().Blocks(q.subscriptions.live)
 }
 
 // Subscribed wakes every waiter, since a wake-up may have been missed.
@@ -73,7 +75,10 @@ func (s *subscriptions) Subscribed(master int, live bool) {
 }
 
 // Woken wakes the waiter that a master names.
-func (s *subscriptions) Woken(master int, id string, slot int) {
+func (s *subscriptions) Woken(master int, message string) {
+	id, number, _ := strings.Cut(message, " ")
+	// The slot is 0 if the message names none.
+	slot, _ := strconv.Atoi(number)
 	s.queue.mu.Lock()
 	defer s.queue.mu.Unlock()
 	if p := s.queue.byID[id]; p != nil {

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/redfence/redfence/internal/engine/listen"
 	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
@@ -28,6 +29,8 @@ type Host interface {
 	NewID(stem string) string
 	// Origin says which process holds a lock.
 	Origin() string
+	// ListenForTurns tells listener whenever a master says that it is the turn of one of this client's waiters.
+	ListenForTurns(listener listen.Listener) (stop func())
 	// Ending is closed once the client takes no more locks under ctx.
 	Ending(ctx context.Context) <-chan struct{}
 	// AwaitRepair repairs a group that lacks members, and reports whether it has a quorum now.
@@ -111,7 +114,7 @@ func (q *Queue) NewAttempt(name string, o lockopt.Options) *round.Attempt {
 }
 
 func (q *Queue) newAttempt(w *want, idStem string, op script.Acquire) *round.Attempt {
-	layout := q.rounds.Masters.Layout()
+	layout := q.rounds.Layout
 	op.Start, op.TTL = time.Now(), w.TTL
 	op.Deadline, _ = w.attemptDeadline(op.Start)
 	id := script.Stamped(q.group.NewID(idStem), op.Start)
@@ -140,7 +143,7 @@ func (q *Queue) attempt(ctx context.Context, w *want, waiter *waiter, grace time
 			a = waiter.nextAttempt()
 		} else {
 			a = q.newAttempt(w, "", script.Acquire{})
-			q.rounds.Masters.Send(&a.Op)
+			q.rounds.Lanes.Send(&a.Op)
 		}
 		grant, err := a.Await(ctx, grace)
 		if err == nil || ctx.Err() != nil {

@@ -144,7 +144,7 @@ func (w *waiter) nextAttempt() *round.Attempt {
 	w.prepared = nil
 	if a == nil {
 		a = w.newAttempt()
-		w.queue.rounds.Masters.Send(&a.Op)
+		w.queue.rounds.Lanes.Send(&a.Op)
 	}
 	return a
 }
@@ -207,7 +207,7 @@ func (w *waiter) sleep(ctx context.Context, nap time.Duration) (woken bool) {
 			q.mu.Unlock()
 			// Trying before a majority is free would only split the vote, and so
 			// would trying a slot that most masters have offered to another.
-			if prepared || q.rounds.Masters.Electorate().IsMajority(agreed) {
+			if prepared || q.rounds.View.Electorate().IsMajority(agreed) {
 				return true
 			}
 			if wakers != 0 && !woken {

@@ -8,7 +8,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/link"
+	"github.com/redfence/redfence/internal/engine/listen"
 	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/lockopt"
@@ -18,6 +19,7 @@ type plainHost struct{}
 
 func (plainHost) NewID(stem string) string                   { return stem + ".1" }
 func (plainHost) FoundingSince(time.Time) bool               { return false }
+func (plainHost) ListenForTurns(listen.Listener) func()      { return func() {} }
 func (plainHost) Origin() string                             { return "" }
 func (plainHost) Ending(ctx context.Context) <-chan struct{} { return ctx.Done() }
 func (plainHost) AwaitRepair(context.Context) bool           { return false }
@@ -25,7 +27,7 @@ func (plainHost) AwaitRepair(context.Context) bool           { return false }
 // newWaiter is first in its place. Its attempts are only prepared, so the master is never called.
 func newWaiter() *waiter {
 	unused := struct{ redis.UniversalClient }{}
-	masters := master.Open([]redis.UniversalClient{unused}, []string{"unused"}, master.Config{Layout: script.NewLayout("")})
+	masters := link.Open([]redis.UniversalClient{unused}, []string{"unused"}, link.Config{Layout: script.NewLayout("")})
 	q := NewQueue(round.NewAsker(masters, nil, nil, nil), plainHost{})
 	want := q.newWant("x", lockopt.Options{TTL: time.Minute})
 	return q.append(q.newPlace(&want, &tickets{}), &want)

@@ -17,7 +17,7 @@ var defaultRules = []mutant{
 	{"founding-fails-a-try", site{"repairer.go", "progress.imminent() || «progress.founding()»"}, "false", unitTest("redlock", "TestTheFirstCallOnNewServers")},
 
 	// An old primary.
-	{"old-primary-not-doubted", site{"master/transport.go", "g.view.isExposed(t.master)"}, "false", replayed(oldPrimary, "two holders")},
+	{"old-primary-not-doubted", site{"link/transport.go", "t.view.IsExposed(t.index)"}, "false", replayed(oldPrimary, "two holders")},
 	{"old-connection-counts", site{"master/server.go", "fresh := «s.isFresh(r, quorum.ConnectionLifetime)»"}, "true", unitTest("redlock", "TestNoGrantOfAnOldPrimary")},
 	{"silent-replica-is-live", site{"state.lua", "tonumber(lag) <= LONGEST_LAG"}, "true", unitTest("redlock", "TestAHolderLeavesAnOldPrimary")},
 	{"second-loss-forgotten-early", site{"state.lua", "ends = «live < before» and"}, "not ends", unitTest("redlock", "TestAMissingReplicaIsRemembered")},
@@ -29,7 +29,7 @@ var defaultRules = []mutant{
 		"long-lease-outlives-pause", site{"lease/lease.go", "l.stay.Sent.Add(«limit - quorum.Drift(limit)»)"}, "10 * limit",
 		replayed("start with A and a holder with a long lease; restart A from an early snapshot while the holder reaches nothing", "two holders"),
 	},
-	{"new-stay-confirms", site{"master/view.go", "v.revokedAt[i] <= e.serial"}, "true", unitTest("internal/engine/master", "TestOnlyTheStayThatGranted")},
+	{"new-stay-confirms", site{"view/reading.go", "v.revokedAt[i] <= e.serial"}, "true", unitTest("internal/engine/view", "TestOnlyTheStayThatGranted")},
 	{"suspension-not-counted", site{"round/clock.go", "now.Round(0).Sub(start)"}, "now.Sub(start)", unitTest("internal/engine/lease", "TestALeaseEndsThough")},
 
 	// A server's identity.
@@ -65,7 +65,7 @@ var defaultRules = []mutant{
 	},
 	{"pinned-stand-in-recovers", site{"placement.go", "|| «onlyPinned» ||"}, "false", quorumTest("TestAServerThatMayBeAStandIn")},
 	{"former-occupant-recovers", site{"placement.go", "replacedSince(p.Seating)"}, "false", quorumTest("TestAServerThatMayBeAStandIn")},
-	{"twin-votes-again", site{"master/view.go", "v.twinBefore(master) >= 0"}, "false", unitTest("internal/engine/master", "TestAServerVotesOnce")},
-	{"twin-counts-in-its-first-round", site{"master/view.go", "quorum.Repeats(voters) == 0"}, "true", unitTest("internal/engine/master", "TestAServerVotesOnce")},
+	{"twin-votes-again", site{"view/view.go", "v.twinBefore(index) >= 0"}, "false", unitTest("internal/engine/view", "TestAServerVotesOnce")},
+	{"twin-counts-in-its-first-round", site{"view/reading.go", "quorum.Repeats(voters) == 0"}, "true", unitTest("internal/engine/view", "TestAServerVotesOnce")},
 	{"forced-holder-needs-a-majority", site{"lease/extend.go", "why == script.Forced"}, "false", unitTest("redlock", "TestOneMastersWord")},
 }

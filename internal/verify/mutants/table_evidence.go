@@ -115,7 +115,7 @@ var evidenceRules = []mutant{
 	// A resize is rehearsed.
 	{"short-lease-resized", site{"rehearsal.go", "candidate.Left >= needed"}, "true", unitTest("redlock", "TestAResizeIsRefusedIfARenewedLease")},
 	{
-		"renewals-compete-with-copy", site{"keeper.go", "l.renewal == nil && «!l.keeper.masters.Paused()»"},
+		"renewals-compete-with-copy", site{"keeper.go", "l.renewal == nil && «!l.keeper.rounds.View.Paused()»"},
 		"true", unitTest("redlock", "TestRenewalsWaitForASeal"),
 	},
 }

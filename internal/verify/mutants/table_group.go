@@ -40,7 +40,7 @@ var groupRules = []mutant{
 		"readers-of-one-score-skipped", site{"holders.lua", "«'(' .. »digits(math.max(score, millis))"},
 		skipped, unitTest("redlock", "TestACopyPagesReaders"),
 	},
-	{"edits-beyond-budget-dropped", site{"pages.go", "edits[«reply.number(0)»:]"}, "int64(len(s.keys))", unitTest("redlock", "TestACopyPagesReaders")},
+	{"edits-beyond-budget-dropped", site{"ledgers.go", "edits[«reply.number(0)»:]"}, "int64(len(s.keys))", unitTest("redlock", "TestACopyPagesReaders")},
 	{
 		"large-set-taken-for-readers", site{"holders.lua", "writer_in[key])) then\n      return «BLOCKED»"},
 		"SHARED", unitTest("redlock", "TestAKeyWithTooManyHolders"),
@@ -104,7 +104,7 @@ var groupRules = []mutant{
 		"existing-waits-briefly", site{"quorum/survey.go", "longest == 0 && s.memory.Existing && s.Voters == 0"},
 		"false", simulated("existing-group", "G3"),
 	},
-	{"memory-not-written", site{"master/survey.go", "if «mark.Tell» {"}, "false", simulated("existing-group", "G3")},
+	{"memory-not-written", site{"step/membership.go", "if «mark.Tell» {"}, "false", simulated("existing-group", "G3")},
 	{"lease-forgotten", site{"quorum/survey.go", "longest := «s.memory.MaxTTL»"}, "0", unitTest("internal/engine/quorum", "TestARecoverWaitsFor")},
 	{"short-recover", site{"quorum/survey.go", "max(longest, «status.MaxTTL»)"}, "0", unitTest("internal/engine/quorum", "TestARecoverWaitsFor")},
 	{
@@ -124,8 +124,8 @@ var groupRules = []mutant{
 		"true", unitTest("internal/engine/quorum", "TestChoose"),
 	},
 	{
-		"newcomer-taken-for-removed", site{"master/view.go", "!m.Named().Has(master)"},
-		"true", unitTest("internal/engine/master", "TestANewMemberThatDoesNotKnow"),
+		"newcomer-taken-for-removed", site{"view/view.go", "!m.Named().Has(index)"},
+		"true", unitTest("internal/engine/view", "TestANewMemberThatDoesNotKnow"),
 	},
 	{
 		"resize-on-minority", site{"repair_resize.go", "!p.Config.IsMajority(p.Voters|p.Sealed)"},

@@ -9,7 +9,7 @@ var ledgerRules = []mutant{
 	{"ledger-batch-writes-none", site{"batch.lua", "if «size > 0» then"}, "false", unitTest("redlock", "TestAnEvictedLockIsStillHeld")},
 	{"ledger-release-needs-key", site{"release.lua", "reply[2 + i] = «UNKNOWN»"}, "MISSING", unitTest("redlock", "TestAnEvictedLockIsStillHeld")},
 	{"ledger-slot-unlisted", site{"pages.lua", "entries[slot] and ledger.end_of(keys[slot])"}, "false", unitTest("redlock", "TestEvictedSlots")},
-	{"ledger-leader-needs-key", site{"look.lua", "lock.foreign or «not lock.holder»"}, "not lock.text", unitTest("redlock", "TestAnEvictedLeader")},
+	{"ledger-leader-needs-key", site{"pages.lua", "and «lock.value» or '', left"}, "lock.text", unitTest("redlock", "TestAnEvictedLeader")},
 
 	// Another value beats it.
 	{"ledger-renews-under-rival", site{"operations.lua", "«lock.foreign» or not holders().has"}, "false", unitTest("redlock", "TestAnotherValue")},

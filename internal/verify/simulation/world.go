@@ -129,7 +129,7 @@ func (w *world) startOrFound(n int) {
 const foundingWait = 3 * second
 
 // newServers skips that wait. It is only for the first founding of a schedule.
-var newServers = engine.Option[redlock.Option](func(h *engine.Hooks) { h.NewServers = true })
+var newServers = engine.Option[redlock.Option](func(c *engine.Config) { c.NewServers = true })
 
 // repair has an operator's client make every master a member.
 func (w *world) repair() { w.expectRepaired(w.tryRepair()) }

@@ -9,7 +9,7 @@ import (
 	"github.com/redis/rueidis/rueidislock"
 
 	"github.com/redfence/redfence/benchmarks/internal/contender"
-	"github.com/redfence/redfence/internal/engine/address"
+	"github.com/redfence/redfence/internal/address"
 )
 
 type rueidisLocker struct{ locker rueidislock.Locker }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/address"
+	"github.com/redfence/redfence/internal/address"
 	"github.com/redfence/redfence/internal/engine/quorum"
 )
 

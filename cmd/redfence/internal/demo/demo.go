@@ -43,7 +43,7 @@ func Run(ctx context.Context, backend testbed.Backend, out io.Writer) (err error
 	}
 	defer func() { err = errors.Join(err, d.group.Close()) }()
 	// These servers have only just started, so the founding need not wait for holders of an earlier group.
-	newServers := engine.Option[redlock.Option](func(h *engine.Hooks) { h.NewServers = true })
+	newServers := engine.Option[redlock.Option](func(c *engine.Config) { c.NewServers = true })
 	if d.alice, err = redlock.Dial(ctx, d.group.Addrs(), newServers); err != nil {
 		return err
 	}

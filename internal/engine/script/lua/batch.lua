@@ -1,7 +1,7 @@
 -- The rest of a lane's call, whose keys, arguments and reply release.lua describes.
 --
 -- Takes  what common.lua, release.lua, server.lua and state.lua give, open_ledger,
---        open_queues, open_operations and add_look
+--        open_queues and open_operations
 -- Gives  the reply
 
 local raises, acquires, key_at, arg_at = ARGV[8] + 0, ARGV[9] + 0, 2 + releases, 11 + releases
@@ -108,7 +108,6 @@ local function operate(name, key, ...)
   if not operations then
     open()
     operations, allowed = open_operations(state, ledger, queues, note_ttl, grant)
-    add_look(operations, ledger)
   end
   if not member and not allowed(name) then
     return OUTSIDER

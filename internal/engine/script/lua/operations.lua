@@ -219,7 +219,7 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
     return HELD
   end
 
-  -- Returns {ballot, value, the notes of the last start and failure}, and from now on refuses lower ballots. Ballot 0 only reads.
+  -- Returns {HELD, ballot, value, the notes of the last start and failure}, and from now on refuses lower ballots. Ballot 0 only reads.
   function operations.promise(key, ballot)
     local record = call('HMGET', key, 'promised', 'ballot', 'value', 'started', 'failed')
     if ballot ~= '0' then
@@ -229,7 +229,7 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
       call('HSET', key, 'promised', ballot)
       list_job(key)
     end
-    return { tonumber(record[2] or 0), record[3] or '', record[4] or '', record[5] or '' }
+    return { HELD, record[2] or '0', record[3] or '', record[4] or '', record[5] or '' }
   end
 
   function operations.accept(key, ballot, value)

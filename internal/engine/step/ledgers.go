@@ -1,4 +1,4 @@
-package master
+package step
 
 import (
 	"context"
@@ -20,6 +20,12 @@ const (
 	recordsAsked = 64
 )
 
+// Ledgers reads and copies what the masters have of locks and jobs, a page at a time.
+type Ledgers struct{ runner *Runner }
+
+// NewLedgers returns the ledgers of the masters of runner.
+func NewLedgers(runner *Runner) Ledgers { return Ledgers{runner} }
+
 // Page is a part of a master's ledger.
 type Page struct {
 	// Locks has the keys that are held, and Waited those that callers wait for, whoever holds them.
@@ -35,10 +41,10 @@ type Forced struct {
 }
 
 // walk makes a step that goes through the ledger, until that is done. It gives visit each reply without its cursor.
-func (g *Links) walk(ctx context.Context, source Ref, name, pattern string, visit func(fields) error) error {
+func (l Ledgers) walk(ctx context.Context, source Ref, name, pattern string, visit func(fields) error) error {
 	const edge = "0" // the cursor at which a walk starts and ends
 	for cursor := edge; ; {
-		reply, err := g.ask(ctx, step{Ref: source, name: name, args: []string{cursor, g.Layout().Match(pattern)}, paged: true})
+		reply, err := l.runner.ask(ctx, step{Ref: source, name: name, args: []string{cursor, l.runner.Caller.Layout.Match(pattern)}, paged: true})
 		if err != nil {
 			return err
 		}
@@ -51,8 +57,8 @@ func (g *Links) walk(ctx context.Context, source Ref, name, pattern string, visi
 
 // Entries visits the live entries whose names match pattern, a page at a time. It visits
 // each one that is there from its call to its return, and may visit one twice.
-func (g *Links) Entries(ctx context.Context, source Ref, pattern string, visit func(Page) error) error {
-	return g.walk(ctx, source, "entries", pattern, func(reply fields) error {
+func (l Ledgers) Entries(ctx context.Context, source Ref, pattern string, visit func(Page) error) error {
+	return l.walk(ctx, source, "entries", pattern, func(reply fields) error {
 		var page Page
 		for item := range slices.Chunk(reply, 3) {
 			switch kind, key := item[0], item[1]; kind {
@@ -69,14 +75,14 @@ func (g *Links) Entries(ctx context.Context, source Ref, pattern string, visit f
 }
 
 // Jobs is Entries for the records of the jobs whose names match pattern.
-func (g *Links) Jobs(ctx context.Context, source Ref, pattern string, visit func([]quorum.Record) error) error {
-	return g.walk(ctx, source, "jobs", script.RecordPattern(pattern), func(keys fields) error { return g.Records(ctx, source, keys, visit) })
+func (l Ledgers) Jobs(ctx context.Context, source Ref, pattern string, visit func([]quorum.Record) error) error {
+	return l.walk(ctx, source, "jobs", script.RecordPattern(pattern), func(keys fields) error { return l.Records(ctx, source, keys, visit) })
 }
 
 // Records visits the jobs' records under keys, a page at a time. A key that has none gives an empty record.
-func (g *Links) Records(ctx context.Context, source Ref, keys []string, visit func([]quorum.Record) error) error {
+func (l Ledgers) Records(ctx context.Context, source Ref, keys []string, visit func([]quorum.Record) error) error {
 	for len(keys) > 0 {
-		reply, err := g.ask(ctx, step{Ref: source, name: "records", keys: keyPage(keys[:min(len(keys), recordsAsked)]), paged: true})
+		reply, err := l.runner.ask(ctx, step{Ref: source, name: "records", keys: keyPage(keys[:min(len(keys), recordsAsked)]), paged: true})
 		if err != nil {
 			return err
 		}
@@ -97,7 +103,7 @@ func (g *Links) Records(ctx context.Context, source Ref, keys []string, visit fu
 // Holders reads the holders of keys. It may take several calls, and then finds
 // at least those who held a key throughout. Their times all count from the
 // first call, so that the caller can tell when each one ends.
-func (g *Links) Holders(ctx context.Context, source Ref, keys []string) ([][]quorum.Holder, error) {
+func (l Ledgers) Holders(ctx context.Context, source Ref, keys []string) ([][]quorum.Holder, error) {
 	holders := make([][]quorum.Holder, len(keys))
 	// These two say where to go on among the holders of the next key.
 	score, member := "0", ""
@@ -107,7 +113,7 @@ func (g *Links) Holders(ctx context.Context, source Ref, keys []string) ([][]quo
 		if member != "" {
 			asked = asked[:1] // its holders are likely to fill the page
 		}
-		reply, err := g.ask(ctx, step{Ref: source, name: "holders", keys: asked, args: []string{score, member}, paged: true})
+		reply, err := l.runner.ask(ctx, step{Ref: source, name: "holders", keys: asked, args: []string{score, member}, paged: true})
 		if err != nil {
 			return nil, err
 		}
@@ -180,7 +186,7 @@ type Edit struct {
 }
 
 // EditHolders applies edits in order.
-func (g *Links) EditHolders(ctx context.Context, target Ref, edits []Edit) error {
+func (l Ledgers) EditHolders(ctx context.Context, target Ref, edits []Edit) error {
 	for len(edits) > 0 {
 		s := step{Ref: target, name: "edit_holders"}
 		fill(&s, edits, func(s *step, edit Edit) {
@@ -191,7 +197,7 @@ func (g *Links) EditHolders(ctx context.Context, target Ref, edits []Edit) error
 			s.keys = append(s.keys, edit.Key)
 			s.args = append(s.args, string(edit.Action), member, itoa(edit.Holder.Left.Milliseconds()), itoa(edit.Holder.Number))
 		})
-		reply, err := g.ask(ctx, s)
+		reply, err := l.runner.ask(ctx, s)
 		if err != nil {
 			return err
 		}
@@ -201,32 +207,32 @@ func (g *Links) EditHolders(ctx context.Context, target Ref, edits []Edit) error
 }
 
 // MergeRecords lowers no ballot and no promise.
-func (g *Links) MergeRecords(ctx context.Context, target Ref, records []quorum.Record) error {
-	return writePages(ctx, g, step{Ref: target, name: "merge_records"}, records, func(s *step, record quorum.Record) {
+func (l Ledgers) MergeRecords(ctx context.Context, target Ref, records []quorum.Record) error {
+	return writePages(ctx, l, step{Ref: target, name: "merge_records"}, records, func(s *step, record quorum.Record) {
 		s.keys, s.args = append(s.keys, record.Key), append(s.args, record.Value, itoa(record.Ballot), itoa(record.Promised))
 		s.args = append(s.args, record.Started, record.Succeeded, record.Failed, record.Schedules)
 	})
 }
 
 // MergeForced shortens no note.
-func (g *Links) MergeForced(ctx context.Context, target Ref, notes []Forced) error {
-	return writePages(ctx, g, step{Ref: target, name: "merge_forced"}, notes, func(s *step, note Forced) {
+func (l Ledgers) MergeForced(ctx context.Context, target Ref, notes []Forced) error {
+	return writePages(ctx, l, step{Ref: target, name: "merge_forced"}, notes, func(s *step, note Forced) {
 		s.args = append(s.args, note.Entry, itoa(note.Left.Milliseconds()))
 	})
 }
 
 // MergeCounters lowers no counter.
-func (g *Links) MergeCounters(ctx context.Context, target Ref, counters []script.Counter) error {
-	return writePages(ctx, g, step{Ref: target, name: "merge_counters"}, counters, func(s *step, counter script.Counter) {
+func (l Ledgers) MergeCounters(ctx context.Context, target Ref, counters []script.Counter) error {
+	return writePages(ctx, l, step{Ref: target, name: "merge_counters"}, counters, func(s *step, counter script.Counter) {
 		s.args = append(s.args, script.CounterField(counter.Index), itoa(counter.Value))
 	})
 }
 
-func writePages[T any](ctx context.Context, g *Links, empty step, items []T, encode func(*step, T)) error {
+func writePages[T any](ctx context.Context, l Ledgers, empty step, items []T, encode func(*step, T)) error {
 	for len(items) > 0 {
 		s := empty
 		items = items[fill(&s, items, encode):]
-		if _, err := g.ask(ctx, s); err != nil {
+		if _, err := l.runner.ask(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -234,7 +240,7 @@ func writePages[T any](ctx context.Context, g *Links, empty step, items []T, enc
 }
 
 // Counters reads every counter that a master has stored.
-func (g *Links) Counters(ctx context.Context, source Ref) ([]script.Counter, error) {
+func (l Ledgers) Counters(ctx context.Context, source Ref) ([]script.Counter, error) {
 	const pageSize = script.CounterCount / 4
 	var counters []script.Counter
 	for first := 0; first < script.CounterCount; first += pageSize {
@@ -242,7 +248,7 @@ func (g *Links) Counters(ctx context.Context, source Ref) ([]script.Counter, err
 		for i := range names {
 			names[i] = script.CounterField(first + i)
 		}
-		reply, err := g.ask(ctx, step{Ref: source, name: "counters", args: names, paged: true})
+		reply, err := l.runner.ask(ctx, step{Ref: source, name: "counters", args: names, paged: true})
 		if err != nil {
 			return nil, err
 		}
@@ -262,10 +268,10 @@ type KeyView struct {
 }
 
 // Views reads keys on one master, in pages.
-func (g *Links) Views(ctx context.Context, master int, keys []string) ([]KeyView, error) {
+func (l Ledgers) Views(ctx context.Context, index int, keys []string) ([]KeyView, error) {
 	views := make([]KeyView, 0, len(keys))
 	for len(views) < len(keys) {
-		reply, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "inspect", keys: keyPage(keys[len(views):]), args: []string{g.Layout().Waiters}, paged: true})
+		reply, err := l.runner.ask(ctx, step{Ref: Ref{Master: index}, name: "inspect", keys: keyPage(keys[len(views):]), args: []string{l.runner.Caller.Layout.Waiters}, paged: true})
 		if err != nil {
 			return nil, err
 		}
@@ -277,11 +283,11 @@ func (g *Links) Views(ctx context.Context, master int, keys []string) ([]KeyView
 }
 
 // TakenSlots returns the keys of the slots from 1 to below limit that one master has for name.
-func (g *Links) TakenSlots(ctx context.Context, master int, name string, limit int) ([]string, error) {
-	slots, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "slots", keys: []string{g.Layout().Key(name)}, args: []string{strconv.Itoa(limit)}})
+func (l Ledgers) TakenSlots(ctx context.Context, index int, name string, limit int) ([]string, error) {
+	slots, err := l.runner.ask(ctx, step{Ref: Ref{Master: index}, name: "slots", keys: []string{l.runner.Caller.Layout.Key(name)}, args: []string{strconv.Itoa(limit)}})
 	keys := make([]string, len(slots))
 	for i := range slots {
-		keys[i] = g.Layout().Key(script.SlotName(name, int(slots.number(i))))
+		keys[i] = l.runner.Caller.Layout.Key(script.SlotName(name, int(slots.number(i))))
 	}
 	return keys, err
 }

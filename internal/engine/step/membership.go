@@ -1,4 +1,4 @@
-package master
+package step
 
 import (
 	"context"
@@ -10,11 +10,33 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/lane"
+	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/view"
 )
 
 // surveyGrace is how much longer the others get once enough masters have answered.
 const surveyGrace = 50 * time.Millisecond
+
+// Membership reads and changes how the masters stand in their group.
+type Membership struct {
+	// View has taken in each answer by the time that its step returns.
+	View *view.View
+
+	runner   *Runner
+	clientID string
+	// otherLayout has the state keys that the same prefix would have in the other key layout.
+	otherLayout []string
+}
+
+// NewMembership returns the membership of the masters of runner.
+func NewMembership(runner *Runner, clientID string, otherLayout []string) Membership {
+	return Membership{View: runner.View, runner: runner, clientID: clientID, otherLayout: otherLayout}
+}
+
+// Layout names the group's keys.
+func (m Membership) Layout() *script.Layout { return &m.runner.Caller.Layout }
 
 // Report is a master's status, and how it was read.
 type Report struct {
@@ -25,18 +47,18 @@ type Report struct {
 
 // Reports asks every master for its status. It waits about a second, or until
 // soon after there is enough.
-func (g *Links) Reports(ctx context.Context, enough func(answered, members quorum.Set) bool) []Report {
+func (m Membership) Reports(ctx context.Context, enough func(answered, members quorum.Set) bool) []Report {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	reports := make([]Report, len(g.lanes))
+	reports := make([]Report, len(m.runner.Servers))
 	finished := make(chan int, len(reports))
 	var calls sync.WaitGroup
-	for i := range g.lanes {
+	for i := range m.runner.Servers {
 		calls.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, lane.MinStall+g.stall(i))
+			ctx, cancel := context.WithTimeout(ctx, lane.MinStall+m.runner.Stall(i))
 			defer cancel()
 			// With a second key, as every lock has, a Cluster behind a plain address refuses this as it would a lock.
-			reports[i] = g.report(ctx, step{Ref: Ref{Master: i}, name: "status", keys: []string{g.Layout().Waiters}})
+			reports[i] = m.report(ctx, step{Ref: Ref{Master: i}, name: "status", keys: []string{m.Layout().Waiters}})
 			finished <- i
 		})
 	}
@@ -57,23 +79,23 @@ func (g *Links) Reports(ctx context.Context, enough func(answered, members quoru
 	return reports
 }
 
-func (g *Links) report(ctx context.Context, s step) Report {
+func (m Membership) report(ctx context.Context, s step) Report {
 	start := time.Now()
-	a, err := g.run(ctx, s)
+	a, err := m.runner.run(ctx, s)
 	latency := time.Since(start)
 	if err == nil {
-		err = a.refusal
+		err = a.Refused
 	}
 	var status quorum.Status
 	if err == nil {
-		status = g.view.parseStatus(a.Presence)
+		status = m.View.ParseStatus(a.Presence)
 		if status.Seats == 0 && s.name == "status" {
-			status.OtherLayout, err = g.hasOtherLayout(ctx, s.Master)
+			status.OtherLayout, err = m.hasOtherLayout(ctx, s.Master)
 		}
 	}
 	if err != nil {
-		if !errors.Is(err, ErrSilent) && !errors.Is(err, lane.ErrClosed) && !errors.Is(err, ErrMoved) {
-			g.view.failed(s.Master, err)
+		if !errors.Is(err, master.ErrSilent) && !errors.Is(err, lane.ErrClosed) && !errors.Is(err, master.ErrMoved) {
+			m.View.Failed(s.Master, err)
 		}
 		return Report{Status: Unusable(err)}
 	}
@@ -85,22 +107,22 @@ func (g *Links) report(ctx context.Context, s step) Report {
 
 // Unusable is the status of a master that has failed with err.
 func Unusable(err error) quorum.Status {
-	return quorum.Status{Err: Explain(err), Refused: Answered(err), Foreign: errors.Is(err, ErrFormat) || errors.Is(err, ErrOutdated)}
+	return quorum.Status{Err: err, Refused: master.Answered(err), Foreign: errors.Is(err, master.ErrFormat) || errors.Is(err, master.ErrOutdated)}
 }
 
 // hasOtherLayout looks for the prefix in the other key layout.
-func (g *Links) hasOtherLayout(ctx context.Context, master int) (bool, error) {
-	if len(g.config.OtherLayout) == 0 {
+func (m Membership) hasOtherLayout(ctx context.Context, index int) (bool, error) {
+	if len(m.otherLayout) == 0 {
 		return false, nil
 	}
-	s := g.servers[master]
-	return aside(ctx, g, s.current().steps[step{name: "status"}.purpose(ctx)], quorum.VoteLifetime, func(context.Context) (bool, error) {
-		return s.hasGroupAt(g.ctx, g.config.OtherLayout)
+	server, patience := m.runner.Servers[index], master.Patience{Limit: quorum.VoteLifetime, Stall: m.runner.Stall(index)}
+	return master.Aside(ctx, server, step{name: "status"}.purpose(ctx), patience, func(context.Context) (bool, error) {
+		return server.HasGroupAt(m.otherLayout)
 	})
 }
 
 // Mark carries out one marking of a plan, and returns the master's status.
-func (g *Links) Mark(ctx context.Context, survey quorum.Survey, plan quorum.Plan, mark quorum.Marking) quorum.Status {
+func (m Membership) Mark(ctx context.Context, survey quorum.Survey, plan quorum.Plan, mark quorum.Marking) quorum.Status {
 	const nonceLength = 10
 	before := survey.Statuses[mark.Master]
 	s := step{Ref: Ref{Master: mark.Master}, name: "mark", args: []string{rand.Text()[:nonceLength], flag(mark.Contested), flag(mark.Forget), "0"}}
@@ -115,7 +137,7 @@ func (g *Links) Mark(ctx context.Context, survey quorum.Survey, plan quorum.Plan
 		}
 		s.args = append(s.args[:3], strconv.Itoa(plan.Seats), itoa(survey.LongestLease().Milliseconds()), itoa(survey.Peak()), string(told), before.StoredTold)
 	}
-	return g.report(ctx, s).Status
+	return m.report(ctx, s).Status
 }
 
 func flag(set bool) string {
@@ -126,9 +148,11 @@ func flag(set bool) string {
 }
 
 // Redial has the next calls to master made on new connections, which follow its address to where it leads now.
-func (g *Links) Redial(master int) {
-	s := g.servers[master]
-	s.goRound(g.ctx, s.current(), true, "")
+func (m Membership) Redial(index int) { m.runner.Servers[index].Redial() }
+
+// Run makes a step of another script than repair.lua, and returns the strings of its reply.
+func (m Membership) Run(ctx context.Context, index int, s script.Step) ([]string, error) {
+	return m.runner.ask(ctx, step{Ref: Ref{Master: index}, of: s.Of, name: s.Name, keys: s.Keys, args: s.Args, paged: true})
 }
 
 // Admission is what a master stores beside its seating.
@@ -138,22 +162,22 @@ type Admission struct {
 }
 
 // Change gives a master a new standing and seating, and returns how to name it from now on.
-func (g *Links) Change(ctx context.Context, ref Ref, change quorum.Change, admission Admission) (Ref, error) {
+func (m Membership) Change(ctx context.Context, ref Ref, change quorum.Change, admission Admission) (Ref, error) {
 	// Marshal cannot fail, since the value has only numbers and strings.
 	seating, _ := json.Marshal(change.Seating)
-	_, err := g.ask(ctx, step{Ref: ref, name: "change", args: []string{
-		standingNames[change.Standing], string(seating), strconv.Itoa(len(change.Seating.Roster.Seats)),
+	_, err := m.runner.ask(ctx, step{Ref: ref, name: "change", args: []string{
+		view.StandingNames[change.Standing], string(seating), strconv.Itoa(len(change.Seating.Roster.Seats)),
 		itoa(admission.Floor), itoa(admission.MaxTTL.Milliseconds()),
 	}})
-	ref.expects[0], ref.expects[2] = standingNames[change.Standing], string(seating)
+	ref.expects[0], ref.expects[2] = view.StandingNames[change.Standing], string(seating)
 	return ref, err
 }
 
 // Reserve keeps other clients from repairing a master for d, or fails with
 // ErrBusy. It saves work; safety does not depend on it.
-func (g *Links) Reserve(ctx context.Context, master int, d time.Duration) error {
-	if _, err := g.ask(ctx, step{Ref: Ref{Master: master}, name: "reserve", args: []string{g.config.ClientID, itoa(d.Milliseconds())}}); err != nil {
-		return &StepError{Master: master, Name: g.Name(master), Err: err}
+func (m Membership) Reserve(ctx context.Context, index int, d time.Duration) error {
+	if _, err := m.runner.ask(ctx, step{Ref: Ref{Master: index}, name: "reserve", args: []string{m.clientID, itoa(d.Milliseconds())}}); err != nil {
+		return &master.StepError{Master: index, Name: m.View.Name(index), Err: err}
 	}
 	return nil
 }

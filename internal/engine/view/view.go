@@ -1,4 +1,6 @@
-package master
+// Package view is what a client has seen of its masters: who each is, whose votes
+// count, and since when. It does no I/O, and package quorum has its rules.
+package view
 
 import (
 	"cmp"
@@ -6,16 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/script"
 )
 
-var standingNames = [...]string{
+// StandingNames are the standings as a master stores them.
+var StandingNames = [...]string{
 	quorum.Unmarked: "unmarked", quorum.Marked: "marked", quorum.Member: "member", quorum.Sealed: "sealed", quorum.Spare: "spare",
 }
 
@@ -42,14 +45,30 @@ type Electorate struct {
 	serial uint64
 }
 
-// view is what the client has seen of its masters.
-type view struct {
-	config *Config
+// Config describes a group. The callbacks must not block.
+type Config struct {
+	Membership bool
+	Existing   bool // the group is never new
+	NewServers bool // it is known to be new, if its masters are blank
+	// RecoveryWait, unless it is 0, replaces quorum.DefaultRecoveryWait.
+	RecoveryWait time.Duration
+	// Shown has the masters' names for people, where those differ from the names that master.NameAll gave.
+	Shown []string
+	// OnHealth is told of a master's first health, and when it starts to vote, catch up or fail.
+	OnHealth func(master string, health Health)
+	// OnChange is told whenever a master's answer or failure differs from its last.
+	OnChange func(Change)
+}
+
+// View is what the client has seen of its masters. This file takes in their answers, and reading.go has the questions.
+type View struct {
+	config Config
 	names  []string
 
-	electorate atomic.Pointer[Electorate]
-	paused     atomic.Bool
-	twins      atomic.Pointer[error]
+	electorate                 atomic.Pointer[Electorate]
+	paused                     atomic.Bool
+	twins                      atomic.Pointer[error]
+	longestLease, highestToken atomic.Int64
 	// anyRepeats is like twins, but also counts masters that have failed since they answered.
 	anyRepeats atomic.Bool
 	allHeard   chan struct{} // closed once every master has answered or failed
@@ -64,19 +83,20 @@ type view struct {
 	seen        quorum.Set
 }
 
-func newView(config *Config, names []string) *view {
+// New takes the names that master.NameAll gave.
+func New(config Config, names []string) *View {
 	n := len(names)
 	// A name that only tells a master's place in the list says nothing of the server.
 	addresses := slices.Clone(names)
 	for i := range addresses {
-		if names[i] == placeName(i) {
+		if names[i] == master.PlaceName(i) {
 			addresses[i] = ""
 		}
 	}
 	if config.Shown != nil {
 		names = config.Shown
 	}
-	v := &view{
+	v := &View{
 		config: config, names: names, allHeard: make(chan struct{}), memory: quorum.NewMemory(addresses, config.Existing),
 		texts: make([]string, n), revokedAt: make([]uint64, n), confirmedAt: make([]time.Time, n),
 		failures: make([]error, n), told: make([]Health, n),
@@ -90,8 +110,8 @@ func newView(config *Config, names []string) *view {
 	return v
 }
 
-// parseStatus reads the first item of a script's reply.
-func (v *view) parseStatus(text string) (s quorum.Status) {
+// ParseStatus reads the first item of a script's reply.
+func (v *View) ParseStatus(text string) (s quorum.Status) {
 	p := script.ParsePresence(text)
 	if !v.config.Membership {
 		return quorum.Status{Presence: quorum.Presence{Standing: quorum.Member, Run: p.Run, Seats: len(v.names)}}
@@ -102,7 +122,7 @@ func (v *view) parseStatus(text string) (s quorum.Status) {
 // StatusOf is what a presence says. It leaves out a seating or a telling that is damaged.
 func StatusOf(p script.Presence) (s quorum.Status) {
 	s.Run, s.Nonce, s.Stored, s.StoredTold = p.Run, p.Nonce, p.Seating, p.Told
-	s.Standing = max(quorum.Unmarked, quorum.Standing(max(0, slices.Index(standingNames[:], p.Standing))))
+	s.Standing = max(quorum.Unmarked, quorum.Standing(max(0, slices.Index(StandingNames[:], p.Standing))))
 	s.Seats, s.MaxTTL, s.LacksReplica = min(p.Seats, quorum.MaxMasters), p.MaxTTL, p.LacksReplica
 	if json.Unmarshal([]byte(s.Stored), &s.Seating) != nil || !fits(s.Seating.Roster, s.Seating.Next) {
 		s.Seating = quorum.Seating{}
@@ -118,17 +138,17 @@ func fits(roster quorum.Roster, next *quorum.Proposal) bool {
 	return len(roster.Seats) >= 1 && len(roster.Seats) <= quorum.MaxMasters && (next == nil || fits(next.Roster, nil))
 }
 
-// observe takes in an answer before any of its results is counted. It returns
+// Observe takes in an answer before any of its results is counted. It returns
 // whether the master is a caretaker, whether it may need a repair, and why it may not vote.
-func (v *view) observe(master int, a answer) (caretaker, damaged bool, barred error) {
+func (v *View) Observe(index int, a master.Answer) (caretaker, damaged bool, barred error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	changed := a.refusal != nil || v.failures[master] != nil
-	v.failures[master] = a.refusal
-	before := v.memory.Last[master]
-	if a.Presence != v.texts[master] || v.memory.Outdated.Has(master) {
-		v.texts[master], changed = a.Presence, true
-		revoked := v.memory.Observe(master, v.parseStatus(a.Presence).Presence)
+	changed := a.Refused != nil || v.failures[index] != nil
+	v.failures[index] = a.Refused
+	before := v.memory.Last[index]
+	if a.Presence != v.texts[index] || v.memory.Outdated.Has(index) {
+		v.texts[index], changed = a.Presence, true
+		revoked := v.memory.Observe(index, v.ParseStatus(a.Presence).Presence)
 		v.paused.Store(v.memory.Membership.Paused())
 		if old := v.electorate.Load(); revoked != 0 || old.Config != v.memory.Membership.Config {
 			for i := range revoked.Each() {
@@ -138,97 +158,67 @@ func (v *view) observe(master int, a answer) (caretaker, damaged bool, barred er
 		}
 	}
 	if changed {
-		v.update(master, before.Standing == quorum.Member && before.Nonce != v.memory.Last[master].Nonce)
+		v.update(index, before.Standing == quorum.Member && before.Nonce != v.memory.Last[index].Nonce)
 	}
-	damaged = v.twins.Load() != nil || (v.config.Membership && v.needsRepair(master))
-	if twins := v.twins.Load(); twins != nil && v.twinBefore(master) >= 0 {
+	damaged = v.twins.Load() != nil || (v.config.Membership && v.needsRepair(index))
+	if twins := v.twins.Load(); twins != nil && v.twinBefore(index) >= 0 {
 		// The server votes under the first of its names, in every kind of round (P1).
 		return false, damaged, *twins
 	}
-	return v.memory.Membership.Caretakers.Has(master), damaged, v.standing(master)
+	return v.memory.Membership.Caretakers.Has(index), damaged, v.standing(index)
 }
 
-// isExposed reports whether master lacks a replica that may have taken its place.
-func (v *view) isExposed(master int) bool {
+// Confirm says that a master has answered, as a voter, a call that was sent at this time.
+func (v *View) Confirm(index int, sent time.Time) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.memory.Last[master].LacksReplica
-}
-
-func (v *view) confirm(master int, sent time.Time) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if sent.After(v.confirmedAt[master]) {
-		v.confirmedAt[master] = sent
+	if sent.After(v.confirmedAt[index]) {
+		v.confirmedAt[index] = sent
 	}
-}
-
-// confirmed leaves out a master whose votes have been revoked since e. A Recover revokes
-// those of a majority, so none can have ended without the caller's knowledge (P1).
-func (v *view) confirmed(e Electorate) time.Time {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	var times []time.Time
-	for i := range v.memory.Membership.Voters.Each() {
-		if v.revokedAt[i] <= e.serial {
-			times = append(times, v.confirmedAt[i])
-		}
-	}
-	if v.electorate.Load().Config != e.Config || len(times) < e.Majority() || v.anyRepeats.Load() {
-		return time.Time{}
-	}
-	slices.SortFunc(times, time.Time.Compare)
-	return times[len(times)-e.Majority()]
-}
-
-// lastPresence is the text of the presence that master last showed, to its lane or to a step.
-func (v *view) lastPresence(master int) string {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.texts[master]
 }
 
 // needsRepair reports whether a survey might find something to do about master.
-func (v *view) needsRepair(master int) bool {
+func (v *View) needsRepair(index int) bool {
 	m := &v.memory.Membership
-	if v.memory.Last[master].Standing == quorum.Spare {
+	if v.memory.Last[index].Standing == quorum.Spare {
 		return m.Voters.Len() < m.Config.Seats
 	}
-	return !m.Voters.Has(master)
+	return !m.Voters.Has(index)
 }
 
-func (v *view) failed(master int, cause error) {
+// Failed takes in why a master cannot be used.
+func (v *View) Failed(index int, cause error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.failures[master] = Explain(cause)
-	v.update(master, false)
+	v.failures[index] = cause
+	v.update(index, false)
 }
 
-func (v *view) standing(master int) error {
-	return StandingError(v.memory.Membership, master, v.memory.Last[master])
+func (v *View) standing(index int) error {
+	return StandingError(v.memory.Membership, index, v.memory.Last[index])
 }
 
 // StandingError is why a master that has answered may not vote, or nil.
-func StandingError(m quorum.Membership, master int, p quorum.Presence) error {
+func StandingError(m quorum.Membership, index int, p quorum.Presence) error {
 	switch {
 	case m.Outgrown:
-		return sizeError(strconv.Itoa(m.Config.Seats))
-	case m.Voters.Has(master):
+		return master.SizeError(m.Config.Seats)
+	case m.Voters.Has(index):
 		return nil
-	case m.Strangers.Has(master) && !m.Tied:
-		return ErrStranger
-	case p.Standing == quorum.Spare && !m.Named().Has(master):
-		return ErrSpare
+	case m.Strangers.Has(index) && !m.Tied:
+		return master.ErrStranger
+	case p.Standing == quorum.Spare && !m.Named().Has(index):
+		return master.ErrSpare
 	default:
-		return ErrOutsider
+		return master.ErrOutsider
 	}
 }
 
 // update follows news of master, which may also change how the others stand. The caller holds mu.
-func (v *view) update(master int, restarted bool) {
+func (v *View) update(index int, restarted bool) {
 	v.findTwins()
-	first := !v.seen.Has(master)
-	v.seen |= quorum.Only(master)
+	first := !v.seen.Has(index)
+	v.seen |= quorum.Only(index)
 	for i := range v.seen.Each() {
 		before := v.told[i]
 		now := Health{Cause: v.failures[i], Blind: before.Blind}
@@ -237,7 +227,7 @@ func (v *view) update(master int, restarted bool) {
 		}
 		now.Seats, now.New = v.memory.Membership.Config.Seats, v.isNew()
 		v.told[i] = now
-		if (first && i == master) || now.Blind != before.Blind || now.Seats != before.Seats || kindOf(now.Cause) != kindOf(before.Cause) {
+		if (first && i == index) || now.Blind != before.Blind || now.Seats != before.Seats || kindOf(now.Cause) != kindOf(before.Cause) {
 			v.config.OnHealth(v.names[i], now)
 		}
 	}
@@ -250,7 +240,7 @@ func (v *view) update(master int, restarted bool) {
 }
 
 // isNew reports whether the group is yet to be founded, or is being founded now.
-func (v *view) isNew() bool {
+func (v *View) isNew() bool {
 	m := &v.memory
 	// The client knows the group's size from the first admission on, while the other founders are still marked.
 	founding := quorum.Where(m.Last, func(p quorum.Presence) bool { return p.Standing == quorum.Marked && p.Seats == 0 })
@@ -259,46 +249,41 @@ func (v *view) isNew() bool {
 
 // kindOf tells voting, catching up, being a spare and failing apart.
 func kindOf(cause error) int {
-	return slices.IndexFunc([]error{nil, ErrOutsider, ErrSpare}, func(kind error) bool { return errors.Is(cause, kind) })
+	return slices.IndexFunc([]error{nil, master.ErrOutsider, master.ErrSpare}, func(kind error) bool { return errors.Is(cause, kind) })
 }
 
 // twinBefore returns an earlier master in the list that is the same server as master, or -1.
 // It leaves out those that have failed, whose addresses may lead elsewhere by now.
-func (v *view) twinBefore(master int) int {
-	for i, other := range v.memory.Last[:master] {
-		if v.memory.Last[master].SameServer(other) && v.failures[master] == nil && v.failures[i] == nil {
+func (v *View) twinBefore(index int) int {
+	for i, other := range v.memory.Last[:index] {
+		if v.memory.Last[index].SameServer(other) && v.failures[index] == nil && v.failures[i] == nil {
 			return i
 		}
 	}
 	return -1
 }
 
-func (v *view) findTwins() {
+func (v *View) findTwins() {
 	repeats := quorum.Repeats(v.memory.Last)
 	v.anyRepeats.Store(repeats != 0)
 	for i := range repeats.Each() {
 		if first := v.twinBefore(i); first >= 0 {
-			v.twins.Store(new(fmt.Errorf("masters %s and %s are the same server: list each master once", v.names[first], v.names[i])))
+			v.twins.Store(new(fmt.Errorf("masters %s and %s are the same server: list each index once", v.names[first], v.names[i])))
 			return
 		}
 	}
 	v.twins.Store(nil)
 }
 
-// stands reports whether votes, cast since e, may be counted together. It keeps G1: a vote is
-// revoked once any reply has shown that its master was replaced, or its epoch ended. Nor may two
-// of them be of one server, as they can be in the round in which a name first leads to a neighbour.
-func (v *view) stands(e Electorate, votes quorum.Set) bool {
-	now := v.electorate.Load()
-	if now.serial == e.serial && !v.anyRepeats.Load() {
-		return true
+// Remember makes a lease and its token part of the client's memory.
+func (v *View) Remember(ttl time.Duration, token int64) {
+	// The masters keep it in whole milliseconds, and must be able to know as much as the client.
+	raise(&v.longestLease, int64((ttl + time.Millisecond - 1).Truncate(time.Millisecond)))
+	raise(&v.highestToken, token)
+}
+
+func raise(number *atomic.Int64, to int64) {
+	for old := number.Load(); old < to && !number.CompareAndSwap(old, to); {
+		old = number.Load()
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	var voters []quorum.Presence
-	for i := range votes.Each() {
-		voters = append(voters, v.memory.Last[i])
-	}
-	revoked := quorum.Where(v.revokedAt, func(serial uint64) bool { return serial > e.serial })
-	return now.Config == e.Config && votes&revoked == 0 && quorum.Repeats(voters) == 0
 }

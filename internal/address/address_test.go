@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redfence/redfence/internal/engine/address"
+	"github.com/redfence/redfence/internal/address"
 )
 
 var good = map[string]string{

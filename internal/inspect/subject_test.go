@@ -1,4 +1,4 @@
-package observe
+package inspect
 
 import (
 	"context"
@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/redfence/redfence/internal/engine/round"
 )
 
 func TestALeaderStandsThroughFailedQuestionsAndNoLongerThanItsLease(t *testing.T) {
@@ -18,11 +16,11 @@ func TestALeaderStandsThroughFailedQuestionsAndNoLongerThanItsLease(t *testing.T
 		defer stop()
 		start, s := time.Now(), &subject{stale: make(chan struct{}, 1)}
 		s.latest.Store(&answer{replaced: make(chan struct{})})
-		go s.follow(ctx, func(context.Context, string) (round.Sighting, error) {
+		go s.follow(ctx, func(context.Context, string) (sighting, error) {
 			if time.Since(start) > 0 {
-				return round.Sighting{}, errors.New("no answer")
+				return sighting{}, errors.New("no answer")
 			}
-			return round.Sighting{Value: "rf1 id=7~1 1 host pod-a", Until: start.Add(5 * time.Second)}, nil
+			return sighting{Value: "rf1 id=7~1 1 host pod-a", Until: start.Add(5 * time.Second)}, nil
 		})
 		time.Sleep(time.Minute)
 		synctest.Wait()
@@ -39,7 +37,7 @@ func TestAnAnnouncementAsksAtOnce(t *testing.T) {
 		defer stop()
 		s := &subject{stale: make(chan struct{}, 1)}
 		s.latest.Store(&answer{replaced: make(chan struct{})})
-		go s.follow(ctx, func(context.Context, string) (round.Sighting, error) { return round.Sighting{}, nil })
+		go s.follow(ctx, func(context.Context, string) (sighting, error) { return sighting{}, nil })
 		synctest.Wait()
 		s.stale <- struct{}{}
 		synctest.Wait()
@@ -66,12 +64,12 @@ func TestAKeyThatLingersOnOneMasterDoesNotBringALeaderBack(t *testing.T) {
 		start, s := time.Now(), &subject{stale: make(chan struct{}, 1)}
 		end := start.Add(3 * time.Second)
 		s.latest.Store(&answer{replaced: make(chan struct{})})
-		go s.follow(ctx, func(context.Context, string) (round.Sighting, error) {
+		go s.follow(ctx, func(context.Context, string) (sighting, error) {
 			const leader = "rf1 id=7~1 1 host pod-a"
 			if left := time.Until(end); left > 0 {
-				return round.Sighting{Value: leader, Until: end.Add(-left / 100)}, nil // each answer allows for less drift than the last
+				return sighting{Value: leader, Until: end.Add(-left / 100)}, nil // each answer allows for less drift than the last
 			}
-			return round.Sighting{Value: leader, Until: end.Add(100 * time.Millisecond)}, nil
+			return sighting{Value: leader, Until: end.Add(100 * time.Millisecond)}, nil
 		})
 		time.Sleep(4 * time.Second)
 		synctest.Wait()
@@ -107,7 +105,7 @@ func TestADoubtfulSightingShowsOnlyALaterLeaderOrThePresentOne(t *testing.T) {
 				start := time.Now()
 				for _, s := range c.steps {
 					time.Sleep(time.Until(start.Add(time.Duration(s.second) * time.Second)))
-					known.learn(round.Sighting{Value: s.value, Until: time.Now().Add(3 * time.Second), Doubtful: s.doubtful}, time.Now())
+					known.learn(sighting{Value: s.value, Until: time.Now().Add(3 * time.Second), Doubtful: s.doubtful}, time.Now())
 				}
 				require.Equal(t, c.label, known.holder.Label)
 				require.Equal(t, time.Duration(c.until)*time.Second, known.until.Sub(start))

@@ -1,4 +1,4 @@
-package master
+package view
 
 import (
 	"encoding/json"
@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/redfence/redfence/internal/engine/master"
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/script"
 )
@@ -20,28 +21,28 @@ func TestANewMemberThatDoesNotKnowOfItsSeatIsCatchingUp(t *testing.T) {
 	newcomer := quorum.Presence{Standing: quorum.Spare, Nonce: "b", Seats: 1, Seating: quorum.Seating{Spare: true, Nonce: "b", Seat: quorum.NoSeat, Roster: before}}
 	memory := quorum.NewMemory([]string{"a", "b"}, false)
 	memory.Observe(1, newcomer)
-	assert.ErrorIs(t, StandingError(memory.Membership, 1, newcomer), ErrSpare)
+	assert.ErrorIs(t, StandingError(memory.Membership, 1, newcomer), master.ErrSpare)
 
 	memory.Observe(0, quorum.Presence{Standing: quorum.Member, Nonce: "a", Seats: 2, Seating: quorum.Seating{Nonce: "a", Roster: after}})
-	assert.ErrorIs(t, StandingError(memory.Membership, 1, newcomer), ErrOutsider)
+	assert.ErrorIs(t, StandingError(memory.Membership, 1, newcomer), master.ErrOutsider)
 }
 
 // member is the answer of the master whose stay is nonce, in a group of an epoch whose seats have the stays of nonces.
-func member(t *testing.T, nonce string, epoch int64, nonces ...string) answer {
+func member(t *testing.T, nonce string, epoch int64, nonces ...string) master.Answer {
 	seating := quorum.Seating{Nonce: nonce, Seat: slices.Index(nonces, nonce), Roster: quorum.Roster{Group: "g", Epoch: epoch}}
 	for _, n := range nonces {
 		seating.Roster.Seats = append(seating.Roster.Seats, quorum.Occupant{Nonce: n})
 	}
 	text, err := json.Marshal(seating)
 	require.NoError(t, err)
-	return answer{Reply: script.Reply{Presence: fmt.Sprintf("run-%s member %d 0 %s  0 %s ", nonce, len(nonces), nonce, text)}}
+	return master.Answer{Reply: script.Reply{Presence: fmt.Sprintf("run-%s member %d 0 %s  0 %s ", nonce, len(nonces), nonce, text)}}
 }
 
 // viewOfThree has heard from the three members a, b and c.
-func viewOfThree(t *testing.T) *view {
-	v := newView(&Config{Membership: true, OnHealth: func(string, Health) {}, OnChange: func(Change) {}}, []string{"A", "B", "C"})
+func viewOfThree(t *testing.T) *View {
+	v := New(Config{Membership: true, OnHealth: func(string, Health) {}, OnChange: func(Change) {}}, []string{"A", "B", "C"})
 	for i, nonce := range []string{"a", "b", "c"} {
-		_, _, barred := v.observe(i, member(t, nonce, 1, "a", "b", "c"))
+		_, _, barred := v.Observe(i, member(t, nonce, 1, "a", "b", "c"))
 		require.NoError(t, barred)
 	}
 	return v
@@ -49,25 +50,25 @@ func viewOfThree(t *testing.T) *view {
 
 func TestAServerVotesOnceUnderTwoNames(t *testing.T) {
 	v := viewOfThree(t)
-	_, _, barred := v.observe(0, member(t, "b", 1, "a", "b", "c"))
+	_, _, barred := v.Observe(0, member(t, "b", 1, "a", "b", "c"))
 	require.NoError(t, barred)
 	e := *v.electorate.Load()
-	require.False(t, v.stands(e, quorum.Only(0)|quorum.Only(1)), "B may have answered under its own name before")
-	require.True(t, v.stands(e, quorum.Only(0)|quorum.Only(2)))
-	_, _, barred = v.observe(1, member(t, "b", 1, "a", "b", "c"))
+	require.False(t, v.Stands(e, quorum.Only(0)|quorum.Only(1)), "B may have answered under its own name before")
+	require.True(t, v.Stands(e, quorum.Only(0)|quorum.Only(2)))
+	_, _, barred = v.Observe(1, member(t, "b", 1, "a", "b", "c"))
 	require.ErrorContains(t, barred, "same server")
 }
 
 func TestOnlyTheStayThatGrantedALeaseConfirmsIt(t *testing.T) {
 	v, now := viewOfThree(t), time.Now()
 	e := *v.electorate.Load()
-	v.confirm(0, now.Add(time.Second))
-	v.confirm(1, now)
-	require.Equal(t, now, v.confirmed(e), "a majority has confirmed only the earlier time")
+	v.Confirm(0, now.Add(time.Second))
+	v.Confirm(1, now)
+	require.Equal(t, now, v.Confirmed(e), "a majority has confirmed only the earlier time")
 	for i, nonce := range []string{"d", "e", "f"} {
-		_, _, _ = v.observe(i, member(t, nonce, 2, "d", "e", "f"))
-		v.confirm(i, now.Add(time.Minute))
+		_, _, _ = v.Observe(i, member(t, nonce, 2, "d", "e", "f"))
+		v.Confirm(i, now.Add(time.Minute))
 	}
-	require.Zero(t, v.confirmed(e), "a Recover has ended meanwhile")
-	require.Equal(t, now.Add(time.Minute), v.confirmed(*v.electorate.Load()))
+	require.Zero(t, v.Confirmed(e), "a Recover has ended meanwhile")
+	require.Equal(t, now.Add(time.Minute), v.Confirmed(*v.electorate.Load()))
 }

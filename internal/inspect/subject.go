@@ -1,4 +1,4 @@
-package observe
+package inspect
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/master"
-	"github.com/redfence/redfence/internal/engine/round"
 	"github.com/redfence/redfence/internal/engine/script"
 )
 
@@ -21,9 +20,9 @@ const (
 
 // subject is a name that is observed.
 type subject struct {
-	key, channel string
-	observers    int // Hub.mu guards it
-	stop         context.CancelFunc
+	key       string
+	observers int // hub.mu guards it
+	stop      context.CancelFunc
 	// stale asks for another question.
 	stale chan struct{}
 	// asked counts the questions that have begun.
@@ -45,8 +44,17 @@ type answer struct {
 	replaced chan struct{}
 }
 
+// sighting is what the masters say of a key.
+type sighting struct {
+	// Value is empty if the key is free. Otherwise the masters keep it at least until Until.
+	Value string
+	Until time.Time
+	// Doubtful says that only a minority shows Value, which silent masters may or may not have.
+	Doubtful bool
+}
+
 // lookFunc asks who holds key.
-type lookFunc func(ctx context.Context, key string) (round.Sighting, error)
+type lookFunc func(ctx context.Context, key string) (sighting, error)
 
 // follow asks one question after another until ctx ends.
 func (s *subject) follow(ctx context.Context, look lookFunc) {
@@ -80,7 +88,7 @@ func (s *subject) follow(ctx context.Context, look lookFunc) {
 // A key can linger on a minority after its leader has gone, and a candidate that
 // loses has one there for a moment. So a doubtful sighting counts only if it shows
 // a later leader than any before, or the present one while its lease lasts.
-func (a *answer) learn(seen round.Sighting, asked time.Time) {
+func (a *answer) learn(seen sighting, asked time.Time) {
 	holder, _ := script.ParseHolder(seen.Value)
 	same, atMost := holder == a.holder, latestEnd(asked, seen.Until)
 	isLater, isPresent := holder.Term() > a.highestTerm, same && time.Until(a.until) > 0
