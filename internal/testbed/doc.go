@@ -3,7 +3,8 @@
 //
 // There are three back ends: [Processes] runs real servers, [Embedded] imitates
 // them in this process, and the container sub-package runs them in Docker.
-// [Local] picks the better of the first two.
+// [Local] picks the better of the first two. Under testing/synctest, a [Network]
+// runs embedded masters without sockets.
 //
 //	group, err := testbed.Start(ctx, testbed.Local(), 5, testbed.Config{})
 //	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -26,9 +27,12 @@ func (embeddedBackend) Start(ctx context.Context, cfg Config) (Master, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.port, err = launch.ReservePort(); err != nil {
+	port, err := launch.ReservePort()
+	if err != nil {
 		return nil, err
 	}
+	m.addr, m.release = port.Addr(), port.Release
+	m.listen = func(addr string) (net.Listener, error) { return net.Listen("tcp4", addr) }
 	if err := m.Restart(false); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
@@ -36,7 +40,9 @@ func (embeddedBackend) Start(ctx context.Context, cfg Config) (Master, error) {
 }
 
 type embeddedMaster struct {
-	port       *launch.Port
+	addr       string
+	listen     func(addr string) (net.Listener, error)
+	release    func() // gives up the address
 	password   string
 	appendOnly bool
 	fakeClock  bool
@@ -76,7 +82,7 @@ func (m *embeddedMaster) kill() (err error) {
 	return err
 }
 
-func (m *embeddedMaster) Addr() string { return m.port.Addr() }
+func (m *embeddedMaster) Addr() string { return m.addr }
 
 func (m *embeddedMaster) Kill() error {
 	m.mu.Lock()
@@ -97,7 +103,7 @@ func (m *embeddedMaster) Restart(keepData bool) error {
 		m.disk = nil
 	}
 	return whilePortLingers(func() (err error) {
-		m.server, err = startServer(m.Addr(), m.password, m.disk, m.now)
+		m.server, err = startServer(m.listen, m.addr, m.password, m.disk, m.now)
 		return err
 	})
 }
@@ -133,6 +139,6 @@ func (m *embeddedMaster) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.closed = true
-	defer m.port.Release()
+	defer m.release()
 	return m.kill()
 }

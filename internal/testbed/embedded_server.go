@@ -80,13 +80,13 @@ func randomID() string {
 	return fmt.Sprintf("%x", id)
 }
 
-func startServer(addr, password string, disk Snapshot, now func() time.Time) (*Server, error) {
+func startServer(listen func(addr string) (net.Listener, error), addr, password string, disk Snapshot, now func() time.Time) (*Server, error) {
 	s, err := NewServer(disk, now)
 	if err != nil {
 		return nil, err
 	}
 	s.redis.RequireAuth(password)
-	if s.listener, err = net.Listen("tcp4", addr); err != nil {
+	if s.listener, err = listen(addr); err != nil {
 		s.Close()
 		return nil, err
 	}

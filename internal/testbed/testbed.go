@@ -84,6 +84,8 @@ func Local() Backend {
 type Group struct {
 	Backend string // the name of the back end that started them
 	Masters []Master
+	// Network is where the masters listen, or nil if that is the loopback interface.
+	Network *Network
 }
 
 // Start starts n masters in parallel. If one fails, none is left running.

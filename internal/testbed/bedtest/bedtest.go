@@ -1,7 +1,7 @@
 // Package bedtest gives tests masters and clients that are closed when the test
 // ends. A test that needs something this machine lacks is skipped with the
 // reason, or fails if REDFENCE_REQUIRE_SERVERS=1. Under -short, every test that
-// starts masters here is skipped.
+// starts masters here is skipped, unless it runs in virtual time.
 package bedtest
 
 import (
@@ -68,12 +68,11 @@ func Missing(t testing.TB, reason string) {
 	t.Skip(reason)
 }
 
-// Clients returns a go-redis client with default options for each master.
+// Clients returns a go-redis client for each master, as [Connect] makes it.
 func Clients(t testing.TB, g *testbed.Group) []redis.UniversalClient {
 	clients := make([]redis.UniversalClient, len(g.Masters))
 	for i, addr := range g.Addrs() {
-		clients[i] = redis.NewClient(&redis.Options{Addr: addr})
-		t.Cleanup(func() { _ = clients[i].Close() }) // the test may have closed it
+		clients[i] = Connect(t, g, addr)
 	}
 	return clients
 }

@@ -18,6 +18,7 @@ const (
 // What it holds back is bounded by a chunk and the kernel's socket buffers.
 type Link struct {
 	listener net.Listener
+	dialer   Dialer
 	ctx      context.Context // ends at Close
 	cancel   context.CancelFunc
 	workers  sync.WaitGroup
@@ -42,12 +43,22 @@ func New(target string) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{listener: listener, target: target}
+	return Between(listener, &net.Dialer{Timeout: dialTimeout}, target), nil
+}
+
+// Dialer makes the connections to a link's target.
+type Dialer interface {
+	DialContext(ctx context.Context, network, addr string) (net.Conn, error)
+}
+
+// Between starts a link to target on a network of the caller's choice. The link closes listener.
+func Between(listener net.Listener, dialer Dialer, target string) *Link {
+	l := &Link{listener: listener, dialer: dialer, target: target}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.era, l.endEra = context.WithCancel(l.ctx)
 	l.changed = sync.NewCond(&l.mu)
 	l.workers.Go(l.accept)
-	return l, nil
+	return l
 }
 
 // Addr is the address for the client.
@@ -161,8 +172,7 @@ func (l *Link) serve(client net.Conn) {
 			l.open--
 		}
 	})
-	dialer := net.Dialer{Timeout: dialTimeout}
-	master, err := dialer.DialContext(era, "tcp", target)
+	master, err := l.dialer.DialContext(era, "tcp", target)
 	if err != nil {
 		return
 	}
@@ -173,7 +183,12 @@ func (l *Link) serve(client net.Conn) {
 	requests.Go(func() {
 		pump(master, client, forgotten, func(size int) bool { return l.admitRequest(size) && era.Err() == nil })
 		// A half-close lets the master finish the requests it has been sent.
-		_ = master.(*net.TCPConn).CloseWrite()
+		// A pipe has none, and needs none, since the master has read all that was written.
+		if socket, ok := master.(*net.TCPConn); ok {
+			_ = socket.CloseWrite()
+		} else {
+			master.Close()
+		}
 	})
 	pump(client, master, forgotten, l.admitReply)
 	if forgotten(0) {
