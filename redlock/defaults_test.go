@@ -13,10 +13,11 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
 )
 
-// These tests play on real Redis what the history search plays on the embedded server, and what that lacks.
+// The tests of replicas play on real Redis what the history search can only imitate.
 
 func TestTheFirstCallOnNewServersSucceedsHoweverShortItsWait(t *testing.T) {
 	for name, call := range map[string]func(*bed, *redlock.Client) error{
@@ -33,30 +34,34 @@ func TestTheFirstCallOnNewServersSucceedsHoweverShortItsWait(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := blankBed(t, 1)
-			var log logText
-			c := b.client(log.option())
-			require.NoError(t, call(b, c))
-			require.NoError(t, c.Close())
-			require.Empty(t, log.with("WARN"))
+			bedtest.InVirtualTime(t, func(t *testing.T) {
+				b := virtualBed(t, 1)
+				var log logText
+				c := b.client(log.option())
+				require.NoError(t, call(b, c))
+				require.NoError(t, c.Close())
+				require.Empty(t, log.with("WARN"))
+			})
 		})
 	}
 }
 
 func TestANewProcessWaitsForTheHolderOfAFlushedServer(t *testing.T) {
-	b := realBed(t, 1)
-	holder, paths := b.breakable(redlock.WithRecoveryWait(3 * time.Second))
-	lock := b.acquire(holder, "x")
-	paths[0].Cut()
-	b.everywhere("FLUSHDB")
-	rival := b.client()
-	tried := b.goAcquire(rival, "x", redlock.WithWait(0))
-	b.await("the rival has marked the server", func() bool { return b.raw[0].HExists(b.ctx, stateKey, "nonce").Val() })
-	paths[0].Heal()
-	require.Error(t, (<-tried).err)
-	b.awaitStates(rival, redlock.Member)
-	b.requireHeld(rival, "x")
-	require.NoError(t, lock.Context().Err())
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 1).founded()
+		holder, paths := b.breakable(redlock.WithRecoveryWait(3 * time.Second))
+		lock := b.acquire(holder, "x")
+		paths[0].Cut()
+		b.everywhere("FLUSHDB")
+		rival := b.client()
+		tried := b.goAcquire(rival, "x", redlock.WithWait(0))
+		b.await("the rival has marked the server", func() bool { return b.raw[0].HExists(b.ctx, stateKey, "nonce").Val() })
+		paths[0].Heal()
+		require.Error(t, (<-tried).err)
+		b.awaitStates(rival, redlock.Member)
+		b.requireHeld(rival, "x")
+		require.NoError(t, lock.Context().Err())
+	})
 }
 
 // replicated is a primary, and a replica that follows it through a link. The primary's group has seen that replica.
@@ -119,20 +124,22 @@ func TestAReplicaThatIsDownStopsNoLock(t *testing.T) {
 }
 
 func TestAListThatShowsTwoGroupsStopsUntilTheStrayServersAreEmptied(t *testing.T) {
-	b := blankBed(t, 3)
-	old, stray := b.part(0).founded(), b.part(1, 2).founded()
-	lock := old.acquire(old.client(), "x", longLease)
-	both := dial(t, b.Addrs())
-	_, tried := both.TryAcquire(b.ctx, "x")
-	for _, err := range []error{tried, both.Resize(b.ctx, stray.Addrs())} {
-		require.ErrorContains(t, err, "one on "+old.Addrs()[0])
-		require.ErrorContains(t, err, "one on "+strings.Join(stray.Addrs(), ", "))
-		require.ErrorContains(t, err, "empty the stray servers")
-	}
-	stray.everywhere("FLUSHALL")
-	require.NoError(t, dial(t, b.Addrs()).Repair(b.ctx))
-	require.NoError(t, both.Resize(b.ctx, stray.Addrs()))
-	require.Equal(t, 2, stray.copies(lock.Name()))
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3)
+		old, stray := b.part(0).founded(), b.part(1, 2).founded()
+		lock := old.acquire(old.client(), "x", longLease)
+		both := b.clientAt(b.Addrs())
+		_, tried := both.TryAcquire(b.ctx, "x")
+		for _, err := range []error{tried, both.Resize(b.ctx, stray.Addrs())} {
+			require.ErrorContains(t, err, "one on "+old.Addrs()[0])
+			require.ErrorContains(t, err, "one on "+strings.Join(stray.Addrs(), ", "))
+			require.ErrorContains(t, err, "empty the stray servers")
+		}
+		stray.everywhere("FLUSHALL")
+		require.NoError(t, b.clientAt(b.Addrs()).Repair(b.ctx))
+		require.NoError(t, both.Resize(b.ctx, stray.Addrs()))
+		require.Equal(t, 2, stray.copies(lock.Name()))
+	})
 }
 
 // wrapper is how an application adds metrics to its client.

@@ -23,49 +23,30 @@ func (b *bed) restart(keepData bool) {
 	}
 }
 
-func TestTheLaterHolderKeepsItsLockWhenASnapshotHasTheOneBefore(t *testing.T) {
-	t.Parallel()
-	for name, size := range map[string]struct{ voters, listed int }{"one master": {1, 1}, "three": {3, 3}, "one, after a shrink": {1, 3}} {
-		t.Run(name, func(t *testing.T) {
-			b, lease := realBed(t, size.listed), redlock.WithTTL(2*briefTTL)
-			c := b.client()
-			previous := b.acquire(c, "x", lease)
-			b.awaitCopies("x", size.listed)
-			b.everywhere("SAVE")
-			b.free(previous)
-			require.NoError(t, c.Resize(b.ctx, b.Addrs()[:size.voters]))
-			lock := b.acquire(c, "x", lease)
-			b.restart(true)
-			require.NoError(t, c.Repair(b.ctx))
-			require.NoError(t, lock.Extend(b.ctx, time.Hour))
-			b.free(lock)
-			b.take(b.client(), "x")
-		})
-	}
-}
-
 func TestAHolderThatWasForcedOutDoesNotReplaceItsSuccessor(t *testing.T) {
 	for name, fromSnapshot := range map[string]bool{"which the snapshot has": true, "which has put its key back": false} {
 		t.Run(name, func(t *testing.T) {
-			b, lease := realBed(t, 1), redlock.WithTTL(3*briefTTL)
-			forced, paths := b.breakable()
-			old := b.acquire(forced, "x", lease)
-			paths.each((*link.Link).Sever)
-			c := b.client()
-			b.erase("x") // as a forced release whose note has been lost
-			successor := b.acquire(c, "x", lease)
-			b.everywhere("SAVE")
-			b.restart(fromSnapshot)
-			b.await("the successor renews", func() bool { return successor.Extend(b.ctx, 3*briefTTL) == nil })
+			bedtest.InVirtualTime(t, func(t *testing.T) {
+				b, lease := virtualBed(t, 1).founded(), redlock.WithTTL(3*briefTTL)
+				forced, paths := b.breakable()
+				old := b.acquire(forced, "x", lease)
+				paths.each((*link.Link).Sever)
+				c := b.client()
+				b.erase("x") // as a forced release whose note has been lost
+				successor := b.acquire(c, "x", lease)
+				b.everywhere("SAVE")
+				b.restart(fromSnapshot)
+				b.await("the successor renews", func() bool { return successor.Extend(b.ctx, 3*briefTTL) == nil })
 
-			paths.each((*link.Link).Heal)
-			b.await("the forced holder has tried", func() bool {
-				require.Error(t, old.Extend(b.ctx, time.Hour))
-				return b.raw[0].Get(b.ctx, "lock:x").Val() == "rf1 blocked"
+				paths.each((*link.Link).Heal)
+				b.await("the forced holder has tried", func() bool {
+					require.Error(t, old.Extend(b.ctx, time.Hour))
+					return b.raw[0].Get(b.ctx, "lock:x").Val() == "rf1 blocked"
+				})
+				require.NoError(t, successor.Extend(b.ctx, 3*briefTTL))
+				b.free(successor)
+				require.Equal(t, 1, b.copies("x"), "nothing proves that the forced holder is over")
 			})
-			require.NoError(t, successor.Extend(b.ctx, 3*briefTTL))
-			b.free(successor)
-			require.Equal(t, 1, b.copies("x"), "nothing proves that the forced holder is over")
 		})
 	}
 }
@@ -84,24 +65,26 @@ func TestAResizeIsRefusedIfItsTrialFails(t *testing.T) {
 }
 
 func TestAResizeIsRefusedIfARenewedLeaseWouldNotOutlastItsPause(t *testing.T) {
-	b := blankBed(t, 3)
-	b.part(0).founded()
-	operator := clientOf(t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
-		if isStep(cmd, "entries") {
-			time.Sleep(2 * time.Second) // as if the ledger were huge, or the link narrow
-		}
-		return nil
-	})))
-	c := b.client()
-	lock := b.acquire(c, "x", redlock.WithTTL(3*time.Second))
-	err := operator.Resize(b.ctx, b.Addrs())
-	require.ErrorContains(t, err, `the lease of "x"`)
-	require.ErrorContains(t, err, "use leases of at least")
-	require.Equal(t, []int{0}, b.members(c))
-	b.free(lock)
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3)
+		b.part(0).founded()
+		operator := clientOf(t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
+			if isStep(cmd, "entries") {
+				time.Sleep(2 * time.Second) // as if the ledger were huge, or the link narrow
+			}
+			return nil
+		})))
+		c := b.client()
+		lock := b.acquire(c, "x", redlock.WithTTL(3*time.Second))
+		err := operator.Resize(b.ctx, b.Addrs())
+		require.ErrorContains(t, err, `the lease of "x"`)
+		require.ErrorContains(t, err, "use leases of at least")
+		require.Equal(t, []int{0}, b.members(c))
+		b.free(lock)
 
-	b.acquire(c, "x", fixed, redlock.WithTTL(4*time.Second))
-	require.NoError(t, operator.Resize(b.ctx, b.Addrs()), "a lease that nobody renews loses nothing")
+		b.acquire(c, "x", fixed, redlock.WithTTL(4*time.Second))
+		require.NoError(t, operator.Resize(b.ctx, b.Addrs()), "a lease that nobody renews loses nothing")
+	})
 }
 
 func TestANewMasterThatFailsAfterTheSealHoldsNobodyUp(t *testing.T) {
@@ -121,30 +104,32 @@ func TestANewMasterThatFailsAfterTheSealHoldsNobodyUp(t *testing.T) {
 }
 
 func TestRenewalsWaitForASealToEnd(t *testing.T) {
-	b := blankBed(t, 2)
-	b.part(0).founded()
-	var renewals, duringTheCopy atomic.Int64
-	var copyHeld atomic.Bool
-	sealed := func() bool { return b.raw[0].HGet(b.ctx, stateKey, "standing").Val() == "sealed" }
-	c := clientOf(t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
-		if isStep(cmd, "extend") {
-			renewals.Add(1)
-		}
-		if isStep(cmd, "entries") && sealed() && !copyHeld.Swap(true) {
-			// A renewal may cross the seal, or follow the copy while the old master is
-			// still sealed. Between those, one comes due within two seconds.
-			time.Sleep(time.Second)
-			before := renewals.Load()
-			time.Sleep(1500 * time.Millisecond)
-			duringTheCopy.Store(renewals.Load() - before)
-		}
-		return nil
-	})))
-	lock := b.acquire(c, "x", redlock.WithTTL(6*time.Second))
-	require.NoError(t, c.Resize(b.ctx, b.Addrs()[1:]))
-	require.True(t, copyHeld.Load())
-	require.Zero(t, duringTheCopy.Load())
-	b.await("it is renewed", func() bool { return lock.Validity() > 4*time.Second })
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 2)
+		b.part(0).founded()
+		var renewals, duringTheCopy atomic.Int64
+		var copyHeld atomic.Bool
+		sealed := func() bool { return b.raw[0].HGet(b.ctx, stateKey, "standing").Val() == "sealed" }
+		c := clientOf(t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
+			if isStep(cmd, "extend") {
+				renewals.Add(1)
+			}
+			if isStep(cmd, "entries") && sealed() && !copyHeld.Swap(true) {
+				// A renewal may cross the seal, or follow the copy while the old master is
+				// still sealed. Between those, one comes due within two seconds.
+				time.Sleep(time.Second)
+				before := renewals.Load()
+				time.Sleep(1500 * time.Millisecond)
+				duringTheCopy.Store(renewals.Load() - before)
+			}
+			return nil
+		})))
+		lock := b.acquire(c, "x", redlock.WithTTL(6*time.Second))
+		require.NoError(t, c.Resize(b.ctx, b.Addrs()[1:]))
+		require.True(t, copyHeld.Load())
+		require.Zero(t, duringTheCopy.Load())
+		b.await("it is renewed", func() bool { return lock.Validity() > 4*time.Second })
+	})
 }
 
 func TestARefusedResizeTouchesNoGroupOfACluster(t *testing.T) {
@@ -210,43 +195,49 @@ func TestAClusterBesideOneGroupIsRefusedWithTheStepsThatWork(t *testing.T) {
 }
 
 func TestASnapshotFromBeforeAShrinkNamesTheWayOut(t *testing.T) {
-	b := realBed(t, 3)
-	b.everywhere("SAVE")
-	operator := b.client()
-	require.NoError(t, operator.Resize(b.ctx, b.Addrs()[:1]))
-	require.NoError(t, operator.Close())
-	b.part(0).restart(true)
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3).founded()
+		b.everywhere("SAVE")
+		operator := b.client()
+		require.NoError(t, operator.Resize(b.ctx, b.Addrs()[:1]))
+		require.NoError(t, operator.Close())
+		b.part(0).restart(true)
 
-	c := b.part(0).client()
-	ctx, cancel := context.WithTimeout(b.ctx, time.Second)
-	defer cancel()
-	_, err := c.Acquire(ctx, "x")
-	require.ErrorContains(t, err, "redfence recover --force")
-	status := b.statuses(c)[0]
-	require.True(t, status.Stuck)
-	require.Contains(t, status.Detail, "redfence recover --force")
-	require.NoError(t, c.ForceRecover(b.ctx))
-	b.cycle(c, "x")
+		c := b.part(0).client()
+		ctx, cancel := context.WithTimeout(b.ctx, time.Second)
+		defer cancel()
+		_, err := c.Acquire(ctx, "x")
+		require.ErrorContains(t, err, "redfence recover --force")
+		status := b.statuses(c)[0]
+		require.True(t, status.Stuck)
+		require.Contains(t, status.Detail, "redfence recover --force")
+		require.NoError(t, c.ForceRecover(b.ctx))
+		b.cycle(c, "x")
+	})
 }
 
 func TestAMarkHandsOnTheRosterToClientsWithNoMemory(t *testing.T) {
-	b := realBed(t, 3)
-	veteran, paths := b.breakable()
-	require.NoError(t, veteran.Resize(b.ctx, paths.addrs()[:1]))
-	b.restart(false)
-	b.await("the veteran has marked the master", func() bool { return b.raw[0].HExists(b.ctx, stateKey, "n").Val() })
-	require.NoError(t, veteran.Close())
-	paths[1:].each((*link.Link).Sever)
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3).founded()
+		veteran, paths := b.breakable()
+		require.NoError(t, veteran.Resize(b.ctx, paths.addrs()[:1]))
+		b.restart(false)
+		b.await("the veteran has marked the master", func() bool { return b.raw[0].HExists(b.ctx, stateKey, "n").Val() })
+		require.NoError(t, veteran.Close())
+		paths[1:].each((*link.Link).Sever)
 
-	newcomer := dial(t, paths.addrs())
-	b.cycle(newcomer, "x")
-	require.Equal(t, []int{0}, b.members(newcomer))
+		newcomer := b.clientAt(paths.addrs())
+		b.cycle(newcomer, "x")
+		require.Equal(t, []int{0}, b.members(newcomer))
+	})
 }
 
 func TestALeaseWithAFractionOfAMillisecondDoesNotHoldARecoverUp(t *testing.T) {
-	b := realBed(t, 1)
-	c := b.client()
-	b.cycle(c, "x", redlock.WithTTL(time.Second+time.Microsecond))
-	b.restart(false)
-	b.cycle(c, "x")
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 1).founded()
+		c := b.client()
+		b.cycle(c, "x", redlock.WithTTL(time.Second+time.Microsecond))
+		b.restart(false)
+		b.cycle(c, "x")
+	})
 }

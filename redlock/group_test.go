@@ -3,14 +3,12 @@ package redlock_test
 import (
 	"context"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/internal/testbed/link"
@@ -31,116 +29,34 @@ func (b *bed) keepKeysOff(master int, name string) (undo func()) {
 	return func() { require.NoError(b.t, b.raw[master].Del(b.ctx, "lock:"+name).Err()) }
 }
 
-func TestAListThatGrowsFromOneMasterToThreeIsStillThatGroup(t *testing.T) {
-	b := blankBed(t, 3)
-	lock := b.acquire(b.part(0).client(), "x", longLease)
-	longer := b.client()
-	b.await("the longer list finds the lock", func() bool {
-		_, err := longer.TryAcquire(b.ctx, "x")
-		require.Error(t, err)
-		return strings.Contains(err.Error(), redlock.ErrHeld.Error())
-	})
-	b.awaitStates(longer, redlock.Member, redlock.Spare, redlock.Spare)
-
-	require.NoError(t, b.Masters[0].Freeze())
-	require.ErrorIs(t, b.requireNoGrant(b.client()), redlock.ErrNoQuorum, "two spares are no majority")
-	require.NoError(t, b.Masters[0].Resume())
-	b.free(lock)
-	require.Greater(t, b.cycle(longer, "x"), lock.Token())
-}
-
-func TestAnIdleClientRepairsEachMasterThatRestarts(t *testing.T) {
-	b := realBed(t, 3)
-	lock := b.acquire(b.client(), "x", fixed, longLease)
-	b.awaitCopies("x", 3)
-	for i, m := range b.Masters {
-		require.NoError(t, m.Restart(false))
-		b.await("it is a member", func() bool { return b.raw[i].HGet(b.ctx, stateKey, "member").Val() == "1" })
-	}
-	rival := b.client()
-	b.requireHeld(rival, "x")
-	b.free(lock)
-	require.Greater(t, b.cycle(rival, "x"), lock.Token())
-}
-
 func TestAnIdleClientMakesAboutOneCallASecond(t *testing.T) {
-	b := realBed(t, 3)
-	b.flush(b.client())
-	before, start := b.scriptCalls(), time.Now()
-	b.await("it has made four calls", func() bool { return b.scriptCalls()-before >= 4 })
-	require.Greater(t, time.Since(start), 2*time.Second)
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 1).founded()
+		var calls atomic.Int64
+		b.flush(clientOf(t, b.connect(b.Addrs(), beforeEach(func(redis.Cmder) error {
+			calls.Add(1)
+			return nil
+		}))))
+		before := calls.Load()
+		time.Sleep(time.Minute)
+		require.InDelta(t, 60, calls.Load()-before, 15)
+	})
 }
 
 func TestAHolderKeepsItsLocksThroughARecover(t *testing.T) {
-	t.Parallel()
-	restart := func(b *bed, pause time.Duration, masters ...int) {
-		for _, i := range masters {
-			require.NoError(b.t, b.Masters[i].Restart(false))
-			time.Sleep(pause)
-		}
-	}
-	for name, fault := range map[string]struct {
-		masters int
-		strike  func(*bed, links)
-	}{
-		"the only master restarts":      {1, func(b *bed, _ links) { restart(b, 0, 0) }},
-		"two of three restart":          {3, func(b *bed, _ links) { restart(b, 0, 0, 1) }},
-		"all restart at once":           {3, func(b *bed, _ links) { restart(b, 0, 0, 1, 2) }},
-		"all restart, a second between": {3, func(b *bed, _ links) { restart(b, time.Second, 0, 1, 2) }},
-		"the only master fails over": {1, func(b *bed, paths links) {
-			paths[0].Move(b.laggingReplica())
-			require.NoError(b.t, b.Masters[0].Kill())
-		}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			b, lease := realBed(t, fault.masters), redlock.WithTTL(2*briefTTL)
-			c, paths := b.breakable()
-			locks := append(b.fill(c, "limited", 2, lease), b.take(c, "plain", lease), b.take(c, "shared", asReader, lease))
-			fault.strike(b, paths)
-			// Until then a new process cannot tell masters that are all blank from a new group.
-			first := b.connect(paths.addrs())[0]
-			b.await("the holder has noticed", func() bool { return first.HExists(b.ctx, stateKey, "n").Val() })
-			rival := dial(t, paths.addrs())
-			require.NoError(t, rival.Repair(b.ctx))
-			b.requireHeld(rival, "plain")
-			b.requireHeld(rival, "shared")
-			b.requireRefused(rival, "limited", redlock.WithLimit(2))
-			b.free(locks...)
-			require.Greater(t, b.cycle(rival, "plain"), locks[2].Token())
-		})
-	}
-}
-
-func TestTwoEmptyMastersAreNoNewGroupWhileTheThirdIsOutOfReach(t *testing.T) {
-	t.Parallel()
-	for _, knows := range []string{"it has seen the group", "it is told", "another client has marked them"} {
-		t.Run(knows, func(t *testing.T) {
-			b, lease := realBed(t, 3), redlock.WithTTL(30*time.Second)
-			holder, holderPaths := b.breakable()
-			lock := b.acquire(holder, "x", lease)
-			var options []redlock.Option
-			if knows == "it is told" {
-				options = append(options, redlock.WithExistingGroup())
-			}
-			rival, paths := b.breakable(options...)
-			if knows == "it has seen the group" {
-				b.requireHeld(rival, "x")
-			}
-			holderPaths.each((*link.Link).Sever)
-			paths[2].Sever()
-			require.NoError(t, b.Masters[0].Restart(false))
-			require.NoError(t, b.Masters[1].Restart(false))
-			if knows == "another client has marked them" {
-				holderPaths[:2].each((*link.Link).Heal)
-				b.await("both are marked", func() bool {
-					return b.raw[0].HExists(b.ctx, stateKey, "n").Val() && b.raw[1].HExists(b.ctx, stateKey, "n").Val()
-				})
-				holderPaths.each((*link.Link).Sever)
-			}
-			require.ErrorContains(t, b.requireNoGrant(rival), "grants resume in")
-			require.Positive(t, lock.Validity())
-		})
-	}
+	b, lease := realBed(t, 3), redlock.WithTTL(2*briefTTL)
+	c := b.client()
+	locks := append(b.fill(c, "limited", 2, lease), b.take(c, "plain", lease), b.take(c, "shared", asReader, lease))
+	b.restart(false)
+	// Until then a new process cannot tell masters that are all blank from a new group.
+	b.await("the holder has noticed", func() bool { return b.raw[0].HExists(b.ctx, stateKey, "n").Val() })
+	rival := dial(t, b.Addrs())
+	require.NoError(t, rival.Repair(b.ctx))
+	b.requireHeld(rival, "plain")
+	b.requireHeld(rival, "shared")
+	b.requireRefused(rival, "limited", redlock.WithLimit(2))
+	b.free(locks...)
+	require.Greater(t, b.cycle(rival, "plain"), locks[2].Token())
 }
 
 func TestNoGroupIsFoundedBesideAServerThatRefusesToAnswer(t *testing.T) {
@@ -183,48 +99,41 @@ func TestAFirstReplicaIsNotTakenForAFailover(t *testing.T) {
 }
 
 // Two clients disagree on one of three servers, and each loses another of the two that they share.
-func TestTwoServersInOneSeatNeverBothVote(t *testing.T) {
-	t.Parallel()
-	for cause, otherServer := range map[string]func(*bed) string{
-		"a failover whose old master lives on": func(b *bed) string { return b.laggingReplica() },
-		"a wrong address":                      func(b *bed) string { return bedtest.Real(b.t, 1).Addrs()[0] },
-	} {
-		t.Run(cause, func(t *testing.T) {
-			b := realBed(t, 3)
-			old, oldPaths := b.breakable()
-			before := b.cycle(old, "x")
-			b.await("the release has reached every master", idle(old))
-			b.awaitCopies("x", 0)
-			oldPaths.each((*link.Link).Sever)
-			paths := b.linksTo(otherServer(b), b.Addrs()[1], b.Addrs()[2])
-			moved := dial(t, paths.addrs())
-			require.NoError(t, moved.Repair(b.ctx))
-			paths[1].Sever()
-			lock := b.acquire(moved, "x", fixed, longLease)
-			require.Greater(t, lock.Token(), before)
+func TestAClientWhoseMasterHasLostItsSeatIsToldToCheckTheLists(t *testing.T) {
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 4)
+		old, oldPaths := b.part(0, 1, 2).founded().breakable()
+		before := b.cycle(old, "x")
+		b.awaitCopies("x", 0)
+		oldPaths.each((*link.Link).Sever)
+		moved, paths := b.part(3, 1, 2).breakable()
+		require.NoError(t, moved.Repair(b.ctx))
+		paths[1].Sever()
+		require.Greater(t, b.acquire(moved, "x", fixed, longLease).Token(), before)
 
-			oldPaths[:2].each((*link.Link).Heal)
-			require.ErrorContains(t, b.requireNoGrant(old), "check that all clients list the same masters")
-			_, err := dial(t, oldPaths.addrs()).TryAcquire(b.ctx, "x")
-			require.ErrorIs(t, err, redlock.ErrNoQuorum, "a client with no memory")
-		})
-	}
+		oldPaths[:2].each((*link.Link).Heal)
+		require.ErrorContains(t, b.requireNoGrant(old), "check that all clients list the same masters")
+		_, err := b.clientAt(oldPaths.addrs()).TryAcquire(b.ctx, "x")
+		require.ErrorIs(t, err, redlock.ErrNoQuorum, "a client with no memory")
+	})
 }
 
 func TestAMasterOfAnotherGroupIsReportedAndLeftAlone(t *testing.T) {
-	b := blankBed(t, 6)
-	ours, theirs := b.part(0, 1, 2).founded(), b.part(3, 4, 5).founded()
-	holder, paths := ours.breakable()
-	paths[0].Sever()
-	b.acquire(holder, "x", longLease)
-	before := b.raw[5].HGet(b.ctx, stateKey, "seating").Val()
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 6)
+		ours, theirs := b.part(0, 1, 2).founded(), b.part(3, 4, 5).founded()
+		holder, paths := ours.breakable()
+		paths[0].Sever()
+		b.acquire(holder, "x", longLease)
+		before := b.raw[5].HGet(b.ctx, stateKey, "seating").Val()
 
-	mistaken := b.part(0, 1, 5).client()
-	b.awaitStates(mistaken, redlock.Member, redlock.Member, redlock.Failing)
-	require.ErrorContains(t, b.statuses(mistaken)[2].Err, "another group")
-	_ = b.requireNoGrant(mistaken)
-	require.Equal(t, before, b.raw[5].HGet(b.ctx, stateKey, "seating").Val())
-	b.awaitStates(theirs.client(), redlock.Member, redlock.Member, redlock.Member)
+		mistaken := b.part(0, 1, 5).client()
+		b.awaitStates(mistaken, redlock.Member, redlock.Member, redlock.Failing)
+		require.ErrorContains(t, b.statuses(mistaken)[2].Err, "another group")
+		_ = b.requireNoGrant(mistaken)
+		require.Equal(t, before, b.raw[5].HGet(b.ctx, stateKey, "seating").Val())
+		b.awaitStates(theirs.client(), redlock.Member, redlock.Member, redlock.Member)
+	})
 }
 
 func TestWithExistingGroupBlankMastersWaitAMinuteForEveryClient(t *testing.T) {
@@ -238,59 +147,7 @@ func TestWithExistingGroupBlankMastersWaitAMinuteForEveryClient(t *testing.T) {
 	}
 }
 
-func TestRepairLeavesNoKeyOfASnapshotBehind(t *testing.T) {
-	b := realBed(t, 3)
-	c := b.client()
-	locks := append(b.fill(c, "limited", 2), b.take(c, "plain", longLease), b.take(c, "shared", asReader, longLease))
-	b.flush(c)
-	require.NoError(t, b.raw[0].Save(b.ctx).Err())
-	b.free(locks...)
-	require.NoError(t, c.Close())
-	require.NoError(t, b.Masters[0].Restart(true))
-	require.NoError(t, b.client().Repair(b.ctx))
-	require.Equal(t, []string{stateKey}, b.raw[0].Keys(b.ctx, "*").Val())
-}
-
-func TestRepairLeavesNoKeyOfAReleaseThatCrossedItsCopy(t *testing.T) {
-	b := realBed(t, 3)
-	c, paths := b.breakable()
-	locks := append(b.fill(c, "limited", 2), b.take(c, "plain", longLease), b.take(c, "shared", asReader, longLease))
-	b.flush(c)
-	paths[0].Sever() // so that it neither repairs the master nor releases there
-	require.NoError(t, b.Masters[0].Restart(false))
-	release := sync.OnceFunc(func() { assert.NoError(t, redlock.ReleaseAll(b.ctx, locks...)) })
-	repairer := clientOf(t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
-		if isStep(cmd, "edit_holders") {
-			release()
-		}
-		return nil
-	})))
-	require.NoError(t, repairer.Repair(b.ctx))
-	require.Zero(t, locks[0].Validity(), "nothing was copied")
-	require.Equal(t, []string{stateKey}, b.raw[0].Keys(b.ctx, "*").Val())
-}
-
-func TestManyDistantClientsFinishARepairBetweenThem(t *testing.T) {
-	b := realBed(t, 3)
-	paths := b.linksTo(b.Addrs()...)
-	var clients []*redlock.Client
-	for range 8 {
-		clients = append(clients, dial(t, paths.addrs()))
-	}
-	lock := b.acquire(clients[0], "x")
-	paths.each(func(l *link.Link) { l.Delay(110 * time.Millisecond) })
-	require.NoError(t, b.Masters[0].Restart(false))
-	var repairs errgroup.Group
-	for _, c := range clients {
-		repairs.Go(func() error { return c.Repair(b.ctx) })
-	}
-	require.NoError(t, repairs.Wait())
-	require.Equal(t, 3, b.copies("x"))
-	b.free(lock)
-}
-
-// The servers know INFO by another name, which only the client's own commands are given.
-// infoOutside lets a client call the INFO that scripts cannot find.
+// infoOutside lets a client call INFO on servers that know it by another name, under which scripts cannot find it.
 var infoOutside = beforeEach(func(cmd redis.Cmder) error {
 	if cmd.Name() == "info" {
 		cmd.Args()[0] = "outside-info"
@@ -386,34 +243,36 @@ func TestARingIsRefused(t *testing.T) {
 }
 
 func TestAPrefixInsideAnotherIsAGroupOfItsOwn(t *testing.T) {
-	b := realBed(t, 3)
-	inner, paths := b.breakable(redlock.WithPrefix("lock:v2:"))
-	require.NoError(t, inner.Repair(b.ctx))
-	outer := b.client()
-	b.take(outer, "ours", longLease)
-	locks := append(b.fill(inner, "limited", 2), b.take(inner, "plain", longLease), b.take(inner, "shared", asReader, longLease))
-	require.True(t, b.once(inner, slot(1)))
-	require.True(t, b.once(outer, slot(1)))
-	for c, want := range map[*redlock.Client]int{outer: 1, inner: 4} {
-		held, err := c.List(b.ctx, "")
-		require.NoError(t, err)
-		require.Len(t, held, want)
-	}
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3).founded()
+		inner, paths := b.breakable(redlock.WithPrefix("lock:v2:"))
+		require.NoError(t, inner.Repair(b.ctx))
+		outer := b.client()
+		b.take(outer, "ours", longLease)
+		locks := append(b.fill(inner, "limited", 2), b.take(inner, "plain", longLease), b.take(inner, "shared", asReader, longLease))
+		require.True(t, b.once(inner, slot(1)))
+		require.True(t, b.once(outer, slot(1)))
+		for c, want := range map[*redlock.Client]int{outer: 1, inner: 4} {
+			held, err := c.List(b.ctx, "")
+			require.NoError(t, err)
+			require.Len(t, held, want)
+		}
 
-	// The outer group's repair neither copies the inner one's locks nor removes them.
-	b.await("every reply has arrived", idle(inner))
-	paths.each((*link.Link).Sever)
-	innerKeys := b.raw[0].Keys(b.ctx, "lock:v2:*").Val()
-	b.part(0).everywhere("DEL", stateKey, "lock:v2:limited")
-	b.part(1, 2).everywhere("DEL", "lock:v2:plain")
-	require.NoError(t, outer.Repair(b.ctx))
-	require.ElementsMatch(t, innerKeys, append(b.raw[0].Keys(b.ctx, "lock:v2:*").Val(), "lock:v2:limited"))
+		// The outer group's repair neither copies the inner one's locks nor removes them.
+		b.await("every reply has arrived", idle(inner))
+		paths.each((*link.Link).Sever)
+		innerKeys := b.raw[0].Keys(b.ctx, "lock:v2:*").Val()
+		b.part(0).everywhere("DEL", stateKey, "lock:v2:limited")
+		b.part(1, 2).everywhere("DEL", "lock:v2:plain")
+		require.NoError(t, outer.Repair(b.ctx))
+		require.ElementsMatch(t, innerKeys, append(b.raw[0].Keys(b.ctx, "lock:v2:*").Val(), "lock:v2:limited"))
 
-	require.NoError(t, b.Masters[0].Restart(false))
-	require.NoError(t, outer.Repair(b.ctx))
-	require.Zero(t, b.part(0).copies("v2:shared")+b.part(0).copies("v2:limited__redfence__slot1"))
-	paths.each((*link.Link).Heal)
-	require.NoError(t, inner.Repair(b.ctx))
-	require.Equal(t, 3, b.copies("v2:shared"))
-	b.free(locks[3])
+		require.NoError(t, b.Masters[0].Restart(false))
+		require.NoError(t, outer.Repair(b.ctx))
+		require.Zero(t, b.part(0).copies("v2:shared")+b.part(0).copies("v2:limited__redfence__slot1"))
+		paths.each((*link.Link).Heal)
+		require.NoError(t, inner.Repair(b.ctx))
+		require.Equal(t, 3, b.copies("v2:shared"))
+		b.free(locks[3])
+	})
 }

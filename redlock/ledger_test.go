@@ -136,19 +136,21 @@ func TestAnEvictedLeaderStillLeads(t *testing.T) {
 }
 
 func TestEvictedLocksAreCopied(t *testing.T) {
-	b := realBed(t, 3)
-	holder, paths := b.breakable()
-	b.take(holder, "plain", longLease)
-	b.take(holder, "read", longLease, asReader)
-	b.fill(holder, "slots", 2)
-	b.flush(holder)
-	paths.each((*link.Link).Sever) // The holder must not put its keys back itself.
-	b.evict()
-	b.roll()
-	rival := b.client()
-	b.requireHeld(rival, "plain")
-	b.requireHeld(rival, "read")
-	b.requireRefused(rival, "slots", redlock.WithLimit(2))
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3).founded()
+		holder, paths := b.breakable()
+		b.take(holder, "plain", longLease)
+		b.take(holder, "read", longLease, asReader)
+		b.fill(holder, "slots", 2)
+		b.flush(holder)
+		paths.each((*link.Link).Sever) // The holder must not put its keys back itself.
+		b.evict()
+		b.roll()
+		rival := b.client()
+		b.requireHeld(rival, "plain")
+		b.requireHeld(rival, "read")
+		b.requireRefused(rival, "slots", redlock.WithLimit(2))
+	})
 }
 
 func TestALockOutlastsARealEviction(t *testing.T) {
@@ -193,14 +195,16 @@ func TestReadersWhoseSetIsMissingKeepAWriterOut(t *testing.T) {
 }
 
 func TestReadersWhoseSetIsMissingAreCopied(t *testing.T) {
-	b := realBed(t, 3)
-	holder, paths := b.breakable()
-	b.take(holder, "x", asReader, longLease)
-	b.flush(holder)
-	paths.each((*link.Link).Sever)
-	b.everywhere("DEL", readersKey)
-	b.roll()
-	b.requireHeld(b.client(), "x")
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3).founded()
+		holder, paths := b.breakable()
+		b.take(holder, "x", asReader, longLease)
+		b.flush(holder)
+		paths.each((*link.Link).Sever)
+		b.everywhere("DEL", readersKey)
+		b.roll()
+		b.requireHeld(b.client(), "x")
+	})
 }
 
 func TestAServerThatMayEvictAnyKeyIsRefused(t *testing.T) {
@@ -282,30 +286,32 @@ func TestAWriterClearsAwayTheSetOfReadersThatCrashed(t *testing.T) {
 }
 
 func TestNotesOfForcedReleasesAndJobsAreCopied(t *testing.T) {
-	b := realBed(t, 3)
-	holder, paths := b.breakable()
-	b.take(holder, "x", longLease)
-	b.flush(holder)
-	paths.each((*link.Link).Sever)
-	operator := b.client()
-	_, err := operator.ForceRelease(b.ctx, "x")
-	require.NoError(t, err)
-	require.True(t, b.once(operator, slot(1)))
-	b.flush(operator)
-	require.NoError(t, operator.Close())
-	b.evict()
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3).founded()
+		holder, paths := b.breakable()
+		b.take(holder, "x", longLease)
+		b.flush(holder)
+		paths.each((*link.Link).Sever)
+		operator := b.client()
+		_, err := operator.ForceRelease(b.ctx, "x")
+		require.NoError(t, err)
+		require.True(t, b.once(operator, slot(1)))
+		b.flush(operator)
+		require.NoError(t, operator.Close())
+		b.evict()
 
-	// Twice, since a copy must list what it writes for the next copy.
-	b.roll()
-	b.roll()
-	for _, raw := range b.raw {
-		require.Len(t, b.entries(raw, forcedNotes), 1)
-	}
-	c := b.client()
-	require.False(t, b.once(c, slot(1)))
-	jobs, err := c.Jobs(b.ctx, "*")
-	require.NoError(t, err)
-	require.Len(t, jobs, 1)
+		// Twice, since a copy must list what it writes for the next copy.
+		b.roll()
+		b.roll()
+		for _, raw := range b.raw {
+			require.Len(t, b.entries(raw, forcedNotes), 1)
+		}
+		c := b.client()
+		require.False(t, b.once(c, slot(1)))
+		jobs, err := c.Jobs(b.ctx, "*")
+		require.NoError(t, err)
+		require.Len(t, jobs, 1)
+	})
 }
 
 func TestALeaseThatWasCopiedBesideTheNoteOfItsForcedReleaseIsOver(t *testing.T) {
@@ -327,29 +333,30 @@ func TestALeaseThatWasCopiedBesideTheNoteOfItsForcedReleaseIsOver(t *testing.T) 
 }
 
 func TestARestoreGoesByTheNumberOfTheEntryInItsWay(t *testing.T) {
-	t.Parallel()
 	for kind, option := range map[string]redlock.LockOption{"writer": redlock.WithLabel("later"), "reader": asReader} {
 		t.Run(kind, func(t *testing.T) {
-			b, lease := realBed(t, 1), redlock.WithTTL(3*briefTTL)
-			c, paths := b.breakable()
-			previous := b.acquire(c, "x", lease)
-			b.everywhere("SAVE")
-			b.free(previous)
-			lock := b.acquire(c, "x", lease, option)
-			paths.each((*link.Link).Sever)
-			b.restart(true)
-			// This is what the holder of another name on the same counter does, if it is back first with a higher token.
-			counter := script.CounterField(int(script.CounterOf("x")))
-			b.everywhere("HINCRBY", stateKey, counter, 1000)
-			paths.each((*link.Link).Heal)
-			b.await("the later holder renews", func() bool {
-				err := lock.Extend(b.ctx, 3*briefTTL)
-				require.NotErrorIs(t, err, redlock.ErrLost)
-				require.NotEqual(t, script.Blocked, b.raw[0].Get(b.ctx, "lock:x").Val())
-				return err == nil
+			bedtest.InVirtualTime(t, func(t *testing.T) {
+				b, lease := virtualBed(t, 1).founded(), redlock.WithTTL(3*briefTTL)
+				c, paths := b.breakable()
+				previous := b.acquire(c, "x", lease)
+				b.everywhere("SAVE")
+				b.free(previous)
+				lock := b.acquire(c, "x", lease, option)
+				paths.each((*link.Link).Sever)
+				b.restart(true)
+				// This is what the holder of another name on the same counter does, if it is back first with a higher token.
+				counter := script.CounterField(int(script.CounterOf("x")))
+				b.everywhere("HINCRBY", stateKey, counter, 1000)
+				paths.each((*link.Link).Heal)
+				b.await("the later holder renews", func() bool {
+					err := lock.Extend(b.ctx, 3*briefTTL)
+					require.NotErrorIs(t, err, redlock.ErrLost)
+					require.NotEqual(t, script.Blocked, b.raw[0].Get(b.ctx, "lock:x").Val())
+					return err == nil
+				})
+				b.free(lock)
+				b.awaitEntries(0)
 			})
-			b.free(lock)
-			b.awaitEntries(0)
 		})
 	}
 }

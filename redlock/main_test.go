@@ -74,6 +74,9 @@ func anyBed(t *testing.T, n int) *bed {
 	return bedOf(t, bedtest.Any(t, n)).founded()
 }
 
+// virtualBed is n embedded masters that no client has used, for a test under bedtest.InVirtualTime.
+func virtualBed(t *testing.T, n int) *bed { return bedOf(t, bedtest.Virtual(t, n)) }
+
 // busyTest is held by the one test at a time that may keep the CPU busy. Several such tests at
 // once leave hundreds of goroutines waiting for their turn. On a machine that has other work,
 // each round trip of every test then takes a good part of the time that a round may take.
@@ -161,16 +164,9 @@ func (ls links) sent() (total int64) {
 
 // linked is a connected client whose paths to the masters the test can break.
 func (b *bed) linked() (*redlock.Client, links) {
-	var ls links
-	var addrs []string
-	for _, addr := range b.Addrs() {
-		l, err := link.New(addr)
-		require.NoError(b.t, err)
-		b.t.Cleanup(func() { require.NoError(b.t, l.Close()) })
-		ls, addrs = append(ls, l), append(addrs, l.Addr())
-	}
+	ls := b.linksTo(b.Addrs()...)
 	var masters []redis.UniversalClient
-	for _, addr := range addrs {
+	for _, addr := range ls.addrs() {
 		_, master, err := address.Open(addr)
 		require.NoError(b.t, err)
 		masters = append(masters, closing(b.t, master))
@@ -260,7 +256,11 @@ func (b *bed) copies(name string) (count int) {
 
 func (b *bed) await(what string, condition func() bool) {
 	b.t.Helper()
-	for limit := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
+	pause := 2 * time.Millisecond
+	if b.network().Network != nil {
+		pause = 50 * time.Millisecond // In virtual time only the looks cost anything.
+	}
+	for limit := time.Now().Add(patience); !condition(); time.Sleep(pause) {
 		require.True(b.t, time.Now().Before(limit), "gave up waiting until %s", what)
 	}
 }

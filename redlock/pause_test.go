@@ -7,34 +7,37 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
 )
 
 var shortPause = redlock.WithRecoveryWait(3 * time.Second)
 
 func TestAShortRecoveryWaitKeepsLiveHoldersAndNoOthers(t *testing.T) {
-	b := realBed(t, 1)
-	var log logText
-	rival := b.client(shortPause, log.option())
-	cutOff, paths := b.breakable(shortPause)
-	// Neither lease is due for renewal while the test runs, and by default the pause would last a minute.
-	live, forgotten := b.acquire(b.client(shortPause), "live", longLease), b.acquire(cutOff, "forgotten", longLease)
-	b.cycle(rival, "other")
-	paths[0].Cut()
-	require.NoError(t, b.Masters[0].Restart(false))
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 1).founded()
+		var log logText
+		rival := b.client(shortPause, log.option())
+		cutOff, paths := b.breakable(shortPause)
+		// Neither lease is due for renewal while the test runs, and by default the pause would last a minute.
+		live, forgotten := b.acquire(b.client(shortPause), "live", longLease), b.acquire(cutOff, "forgotten", longLease)
+		b.cycle(rival, "other")
+		paths[0].Cut()
+		require.NoError(t, b.Masters[0].Restart(false))
 
-	_, err := rival.Acquire(b.ctx, "other", redlock.WithWait(time.Second))
-	require.ErrorContains(t, err, "Redis restarted empty or was flushed, and grants resume in")
-	require.Greater(t, b.acquire(rival, "forgotten").Token(), forgotten.Token())
-	b.requireHeld(rival, "live")
-	require.NoError(t, live.Release(b.ctx))
-	require.Equal(t, "recovered", b.statuses(rival)[0].Began)
+		_, err := rival.Acquire(b.ctx, "other", redlock.WithWait(time.Second))
+		require.ErrorContains(t, err, "Redis restarted empty or was flushed, and grants resume in")
+		require.Greater(t, b.acquire(rival, "forgotten").Token(), forgotten.Token())
+		b.requireHeld(rival, "live")
+		require.NoError(t, live.Release(b.ctx))
+		require.Equal(t, "recovered", b.statuses(rival)[0].Began)
 
-	paths[0].Heal()
-	require.ErrorContains(t, b.awaitEnd(forgotten.Context()), "another holder has the name now")
-	require.NoError(t, rival.Close())
-	require.Len(t, log.with(`cause="Redis restarted empty or was flushed" length=`), 1)
-	require.Len(t, log.with("granted again"), 1)
+		paths[0].Heal()
+		require.ErrorContains(t, b.awaitEnd(forgotten.Context()), "another holder has the name now")
+		require.NoError(t, rival.Close())
+		require.Len(t, log.with(`cause="Redis restarted empty or was flushed" length=`), 1)
+		require.Len(t, log.with("granted again"), 1)
+	})
 }
 
 func TestTheRecoveryWaitIsAtLeastThreeSeconds(t *testing.T) {
@@ -62,18 +65,21 @@ func TestAHolderPutsItsKeyBackAfterAFlushLongBeforeItsRenewal(t *testing.T) {
 }
 
 func TestAHolderThatSleptThroughAFoundingLearnsOfItAndFollowsTheNewGroup(t *testing.T) {
-	b := realBed(t, 1)
-	var log logText
-	c, paths := b.breakable(log.option())
-	lock := b.acquire(c, "stock", longLease)
-	paths[0].Sever()
-	b.everywhere("FLUSHALL")
-	b.founded()
-	paths[0].Heal()
-	// The next renewal would show it too, but is 20 s away.
-	beforeRenewal, cancel := context.WithTimeout(lock.Context(), 12*time.Second)
-	defer cancel()
-	require.ErrorContains(t, b.awaitEnd(beforeRenewal), "its key is gone from the server")
-	b.await("the flush is logged", func() bool { return log.with("lost all its data") != nil })
-	require.Greater(t, b.cycle(c, "stock"), lock.Token())
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 1).founded()
+		var log logText
+		c, paths := b.breakable(log.option())
+		lock := b.acquire(c, "stock", longLease)
+		paths[0].Sever()
+		b.everywhere("FLUSHALL")
+		time.Sleep(time.Second) // The new group takes its tokens from the clock, which must have moved on.
+		b.founded()
+		paths[0].Heal()
+		// The next renewal would show it too, but is 20 s away.
+		beforeRenewal, cancel := context.WithTimeout(lock.Context(), 12*time.Second)
+		defer cancel()
+		require.ErrorContains(t, b.awaitEnd(beforeRenewal), "its key is gone from the server")
+		b.await("the flush is logged", func() bool { return log.with("lost all its data") != nil })
+		require.Greater(t, b.cycle(c, "stock"), lock.Token())
+	})
 }

@@ -112,25 +112,6 @@ func TestForgettingSlotsBringsBackNoOlderOne(t *testing.T) {
 	require.True(t, b.once(c, slot(3)))
 }
 
-func TestACopyLowersNoCounter(t *testing.T) {
-	b := realBed(t, 3)
-	c := b.client()
-	b.cycle(c, "x")
-	b.flush(c)
-	var counter string
-	for field := range b.raw[0].HGetAll(b.ctx, "lock:__redfence__state").Val() {
-		if _, err := strconv.Atoi(field); err == nil && field != "0" {
-			counter = field
-		}
-	}
-	high, err := b.raw[0].HIncrBy(b.ctx, "lock:__redfence__state", counter, 1000).Result()
-	require.NoError(t, err)
-	require.NoError(t, b.raw[0].Save(b.ctx).Err())
-	require.NoError(t, b.Masters[0].Restart(true))
-	require.NoError(t, c.Repair(b.ctx))
-	require.Equal(t, strconv.FormatInt(high, 10), b.raw[0].HGet(b.ctx, "lock:__redfence__state", counter).Val())
-}
-
 func TestACopyCarriesAJobsPromise(t *testing.T) {
 	b := realBed(t, 3)
 	c := b.client()

@@ -1,7 +1,6 @@
 package redlock_test
 
 import (
-	"context"
 	"errors"
 	"net"
 	"strconv"
@@ -18,7 +17,7 @@ import (
 )
 
 func (b *bed) isMember(master int) bool {
-	c := dial(b.t, b.Addrs())
+	c := b.client()
 	defer c.Close()
 	statuses, err := c.Status(b.ctx)
 	require.NoError(b.t, err)
@@ -35,19 +34,18 @@ func (b *bed) laggingReplica() string {
 	return replica.Addrs()[0]
 }
 
+// The history search plays every loss on the embedded server. These two depend on what the INFO of a real one shows.
 func TestALockOnThreeSurvivesOneOfThemLosingIt(t *testing.T) {
 	t.Parallel()
-	for _, loss := range []string{"restart", "snapshot", "flush", "replica"} {
+	for _, loss := range []string{"snapshot", "replica"} {
 		t.Run(loss, func(t *testing.T) {
 			b := realBed(t, 5)
 			require.NoError(t, b.raw[0].Save(b.ctx).Err())
 			addrs, promoted := b.Addrs(), b.laggingReplica()
 			lock := b.acquireOnThree(b.client(), "x", fixed, longLease)
 			switch loss {
-			case "restart", "snapshot":
-				require.NoError(t, b.Masters[0].Restart(loss == "snapshot"))
-			case "flush":
-				require.NoError(t, b.raw[0].FlushAll(b.ctx).Err())
+			case "snapshot":
+				require.NoError(t, b.Masters[0].Restart(true))
 			case "replica":
 				require.NoError(t, b.Masters[0].Kill())
 				addrs[0] = promoted
@@ -69,17 +67,6 @@ func TestALockOnThreeSurvivesOneOfThemLosingIt(t *testing.T) {
 	}
 }
 
-func TestAnotherLibrarysFailedTryDoesNotKeepOutACopy(t *testing.T) {
-	b := realBed(t, 5)
-	b.acquireOnThree(b.client(), "x", fixed, longLease)
-	require.NoError(t, b.Masters[0].Restart(false))
-	require.NoError(t, b.raw[0].Set(b.ctx, "lock:x", "theirs", time.Minute).Err())
-	rival := b.client()
-	require.NoError(t, rival.Repair(b.ctx))
-	b.everywhere("EVAL", "return redis.call('GET', KEYS[1]) == 'theirs' and redis.call('DEL', KEYS[1]) or 0", 1, "lock:x")
-	b.requireHeld(rival, "x")
-}
-
 func TestWithoutMembershipARestartGivesTwoHolders(t *testing.T) {
 	t.Parallel()
 	b := bedOf(t, bedtest.Any(t, 5))
@@ -89,95 +76,48 @@ func TestWithoutMembershipARestartGivesTwoHolders(t *testing.T) {
 	require.Positive(t, lock.Validity())
 }
 
-func TestASingleMastersPromotedReplicaWaitsOutTheLease(t *testing.T) {
-	b := realBed(t, 1)
-	c, lease := b.client(), redlock.WithTTL(4*time.Second)
-	b.cycle(c, "x", lease)
-	promoted := b.laggingReplica()
-	lock := b.acquire(c, "x", lease)
-	require.NoError(t, b.Masters[0].Kill())
+func TestASingleMasterThatIsRolledBackWaitsOutTheLeaseAndSaysSo(t *testing.T) {
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 1).founded()
+		c, paths := b.breakable()
+		lease := redlock.WithTTL(4 * time.Second)
+		b.cycle(c, "x", lease)
+		b.everywhere("SAVE")
+		lock := b.acquire(c, "x", lease)
+		paths[0].Sever()
+		b.restart(true)
 
-	rival := dial(t, []string{promoted})
-	_, err := rival.TryAcquire(b.ctx, "x")
-	require.ErrorIs(t, err, redlock.ErrNoQuorum)
-	require.Regexp(t, promoted+`: catching up: Redis restarted or failed over, and grants resume in \d`, err.Error())
-	require.Greater(t, b.acquire(rival, "x").Token(), lock.Token())
-	require.Zero(t, lock.Validity())
-}
-
-func TestShortLivedClientsRepairAMasterBetweenThem(t *testing.T) {
-	b := realBed(t, 5)
-	b.acquire(b.client(), "long", fixed, longLease)
-	b.awaitCopies("long", 5)
-	require.NoError(t, b.Masters[4].Restart(false))
-	b.await("it is a member", func() bool {
-		c := dial(t, b.Addrs())
-		require.NoError(t, c.Do(b.ctx, "x", func(context.Context, fencing.Token) error {
-			time.Sleep(100 * time.Millisecond)
-			return nil
-		}))
-		require.NoError(t, c.Close())
-		return b.raw[4].HGet(b.ctx, stateKey, "member").Val() == "1"
+		rival := b.client()
+		_, err := rival.TryAcquire(b.ctx, "x")
+		require.ErrorIs(t, err, redlock.ErrNoQuorum)
+		require.Regexp(t, b.Addrs()[0]+`: catching up: Redis restarted or failed over, and grants resume in \d`, err.Error())
+		require.Greater(t, b.acquire(rival, "x").Token(), lock.Token())
+		require.Zero(t, lock.Validity())
 	})
-	require.Greater(t, b.raw[4].PTTL(b.ctx, "lock:long").Val(), 55*time.Minute)
-}
-
-func TestARollingRestartUnderTrafficStrandsNoKey(t *testing.T) {
-	b := realBed(t, 3)
-	ctx, stop := context.WithCancel(b.ctx)
-	defer stop()
-	var workers errgroup.Group
-	var last fencing.Token
-	for range 3 {
-		c := b.client()
-		workers.Go(func() error {
-			for ctx.Err() == nil {
-				lock, err := c.Acquire(b.ctx, "hot", longLease)
-				if err != nil {
-					return err
-				}
-				if lock.Token() <= last {
-					return errors.New("a token did not rise")
-				}
-				last = lock.Token()
-				time.Sleep(2 * time.Millisecond)
-				_ = lock.Release(b.ctx) // a restart may keep it from being confirmed
-			}
-			return nil
-		})
-	}
-	gate := dial(t, b.Addrs())
-	for _, m := range b.Masters {
-		require.NoError(t, m.Restart(false))
-		require.NoError(t, gate.Repair(b.ctx))
-	}
-	stop()
-	require.NoError(t, workers.Wait())
-	require.Positive(t, last)
-	b.awaitOnlyState()
 }
 
 func TestANewGroupWorksAtOnceForADozenClients(t *testing.T) {
-	keepsBusy(t)
 	for _, fault := range []string{"none", "dead", "frozen"} {
 		t.Run(fault, func(t *testing.T) {
-			b := bedOf(t, bedtest.Any(t, 5))
-			switch fault {
-			case "dead":
+			bedtest.InVirtualTime(t, func(t *testing.T) {
+				b := virtualBed(t, 5)
+				switch fault {
+				case "dead":
+					require.NoError(t, b.Masters[0].Kill())
+				case "frozen":
+					require.NoError(t, b.Masters[0].Freeze())
+				}
+				var tries errgroup.Group
+				for i := range 12 {
+					c := b.client()
+					tries.Go(func() error {
+						_, err := c.TryAcquire(b.ctx, strconv.Itoa(i))
+						return err
+					})
+				}
+				require.NoError(t, tries.Wait())
 				require.NoError(t, b.Masters[0].Kill())
-			case "frozen":
-				require.NoError(t, b.Masters[0].Freeze())
-			}
-			var tries errgroup.Group
-			for i := range 12 {
-				c := b.client()
-				tries.Go(func() error {
-					_, err := c.TryAcquire(b.ctx, strconv.Itoa(i))
-					return err
-				})
-			}
-			require.NoError(t, tries.Wait())
-			require.NoError(t, b.Masters[0].Kill())
+			})
 		})
 	}
 }
@@ -198,39 +138,43 @@ func TestTokensRiseAfterEveryMasterLosesEverything(t *testing.T) {
 }
 
 func TestAMajorityThatLostItsDataRecoversWithTheLocksThatAreLeft(t *testing.T) {
-	b := realBed(t, 5)
-	c, lease := b.client(), redlock.WithTTL(4*time.Second)
-	b.flushLease = lease
-	forgotten := b.acquireOnThree(c, "forgotten", fixed, lease)
-	b.plant("remembered", "rf1 id 1 host ", time.Hour)
-	for _, m := range b.Masters[:3] {
-		require.NoError(t, m.Restart(false))
-	}
-	rival := dial(t, b.Addrs())
-	_, err := rival.TryAcquire(b.ctx, "forgotten", lease)
-	failure, ok := errors.AsType[*redlock.QuorumError](err)
-	require.True(t, ok, "%v", err)
-	require.Len(t, failure.Failures, 3)
-	require.ErrorContains(t, failure.Failures[2].Err, "grants resume in")
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 5).founded()
+		c, lease := b.client(), redlock.WithTTL(4*time.Second)
+		b.flushLease = lease
+		forgotten := b.acquireOnThree(c, "forgotten", fixed, lease)
+		b.plant("remembered", "rf1 id 1 host ", time.Hour)
+		for _, m := range b.Masters[:3] {
+			require.NoError(t, m.Restart(false))
+		}
+		rival := b.clientAt(b.Addrs())
+		_, err := rival.TryAcquire(b.ctx, "forgotten", lease)
+		failure, ok := errors.AsType[*redlock.QuorumError](err)
+		require.True(t, ok, "%v", err)
+		require.Len(t, failure.Failures, 3)
+		require.ErrorContains(t, failure.Failures[2].Err, "grants resume in")
 
-	require.Greater(t, b.acquire(rival, "forgotten", lease).Token(), forgotten.Token())
-	require.Zero(t, forgotten.Validity())
-	require.NoError(t, rival.Repair(b.ctx))
-	require.Equal(t, 5, b.copies("remembered"))
+		require.Greater(t, b.acquire(rival, "forgotten", lease).Token(), forgotten.Token())
+		require.Zero(t, forgotten.Validity())
+		require.NoError(t, rival.Repair(b.ctx))
+		require.Equal(t, 5, b.copies("remembered"))
+	})
 }
 
 func TestAGroupThatCannotRepairItselfSaysSoAndCanBeForced(t *testing.T) {
-	b := realBed(t, 3)
-	last := b.cycle(b.client(), "x", redlock.WithTTL(3*time.Second))
-	require.NoError(t, b.Masters[0].Kill())
-	require.NoError(t, b.Masters[1].Restart(false))
-	c := dial(t, b.Addrs())
-	_, err := c.Acquire(b.ctx, "x", redlock.WithWait(4*time.Second), redlock.WithTTL(3*time.Second))
-	require.ErrorIs(t, err, redlock.ErrNoQuorum)
-	require.ErrorContains(t, err, "force a recovery")
-	require.False(t, b.isMember(1))
-	require.NoError(t, c.ForceRecover(b.ctx))
-	require.Greater(t, b.cycle(c, "x"), last)
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3).founded()
+		last := b.cycle(b.client(), "x", redlock.WithTTL(3*time.Second))
+		require.NoError(t, b.Masters[0].Kill())
+		require.NoError(t, b.Masters[1].Restart(false))
+		c := b.clientAt(b.Addrs())
+		_, err := c.Acquire(b.ctx, "x", redlock.WithWait(4*time.Second), redlock.WithTTL(3*time.Second))
+		require.ErrorIs(t, err, redlock.ErrNoQuorum)
+		require.ErrorContains(t, err, "force a recovery")
+		require.False(t, b.isMember(1))
+		require.NoError(t, c.ForceRecover(b.ctx))
+		require.Greater(t, b.cycle(c, "x"), last)
+	})
 }
 
 func TestANewerFormatIsRefusedAndLeftUntouched(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -64,58 +63,51 @@ func (b *bed) contend(clients ...*redlock.Client) (stop func() error) {
 	}
 }
 
+// The history search and the simulation play the other shapes of a resize.
 func TestAResizeUnderLoadKeepsLocksTokensAndJobSlots(t *testing.T) {
 	keepsBusy(t)
-	for name, change := range map[string]struct{ from, to []int }{
-		"1 to 3":           {[]int{0}, []int{0, 1, 2}},
-		"3 to 1":           {[]int{0, 1, 2}, []int{2}},
-		"3 to 5":           {[]int{0, 1, 2}, []int{0, 1, 2, 3, 4}},
-		"5 to 3":           {[]int{0, 1, 2, 3, 4}, []int{0, 2, 4}},
-		"onto new servers": {[]int{0, 1, 2}, []int{3, 4, 5}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			b := bedOf(t, bedtest.Real(t, 1+slices.Max(slices.Concat(change.from, change.to))))
-			b.part(change.from...).founded()
-			holder, operator := b.client(), b.client()
-			require.NoError(t, operator.Repair(b.ctx))
-			require.Equal(t, change.from, b.members(operator))
-			held := append(b.fill(holder, "limited", 2), b.take(holder, "plain", fixed, longLease),
-				b.take(holder, "renewed", redlock.WithTTL(2*briefTTL)), b.take(holder, "shared", asReader, longLease))
-			require.True(t, b.once(holder, slot(1)))
-			quiet := b.cycle(holder, "quiet")
-			stop := b.contend(holder, b.client(), b.client())
+	b := bedOf(t, bedtest.Real(t, 5))
+	from, to := []int{0, 1, 2}, []int{2, 3, 4}
+	b.part(from...).founded()
+	holder, operator := b.client(), b.client()
+	require.NoError(t, operator.Repair(b.ctx))
+	require.Equal(t, from, b.members(operator))
+	held := append(b.fill(holder, "limited", 2), b.take(holder, "plain", fixed, longLease),
+		b.take(holder, "renewed", redlock.WithTTL(2*briefTTL)), b.take(holder, "shared", asReader, longLease))
+	require.True(t, b.once(holder, slot(1)))
+	quiet := b.cycle(holder, "quiet")
+	stop := b.contend(holder, b.client(), b.client())
 
-			next := b.part(change.to...)
-			require.NoError(t, operator.Resize(b.ctx, next.Addrs()))
-			require.NoError(t, stop())
-			var seats []int
-			for i, status := range b.statuses(operator) {
-				require.Equal(t, len(change.to), status.Seats)
-				if slices.Contains(change.to, i) {
-					seats = append(seats, status.Seat)
-				} else {
-					require.Equal(t, redlock.Spare, status.State)
-					require.NoError(t, b.Masters[i].Kill())
-				}
-			}
-			require.ElementsMatch(t, []int{1, 2, 3, 4, 5}[:len(change.to)], seats)
-
-			rival := next.client()
-			for _, lock := range held {
-				require.NoError(t, context.Cause(lock.Context()), lock.Name())
-				b.requireRefused(rival, lock.Name())
-				require.NoError(t, lock.Extend(b.ctx, time.Hour))
-			}
-			require.False(t, b.once(rival, slot(1)))
-			require.Greater(t, b.cycle(rival, "quiet"), quiet)
-			b.free(held...)
-			require.Greater(t, b.cycle(rival, "plain"), held[2].Token())
-			b.take(rival, "hot")
-		})
+	next := b.part(to...)
+	require.NoError(t, operator.Resize(b.ctx, next.Addrs()))
+	require.NoError(t, stop())
+	var seats []int
+	for i, status := range b.statuses(operator) {
+		require.Equal(t, len(to), status.Seats)
+		if slices.Contains(to, i) {
+			seats = append(seats, status.Seat)
+		} else {
+			require.Equal(t, redlock.Spare, status.State)
+			require.NoError(t, b.Masters[i].Kill())
+		}
 	}
+	require.ElementsMatch(t, []int{1, 2, 3}, seats)
+
+	rival := next.client()
+	for _, lock := range held {
+		require.NoError(t, context.Cause(lock.Context()), lock.Name())
+		b.requireRefused(rival, lock.Name())
+		require.NoError(t, lock.Extend(b.ctx, time.Hour))
+	}
+	require.False(t, b.once(rival, slot(1)))
+	require.Greater(t, b.cycle(rival, "quiet"), quiet)
+	b.free(held...)
+	require.Greater(t, b.cycle(rival, "plain"), held[2].Token())
+	b.take(rival, "hot")
 }
 
 func TestAResizeCarriesTenThousandLocks(t *testing.T) {
+	bedtest.Long(t)
 	keepsBusy(t)
 	b := bedOf(t, bedtest.Real(t, 3))
 	b.part(0).founded()
@@ -137,55 +129,40 @@ func TestAResizeCarriesTenThousandLocks(t *testing.T) {
 }
 
 func TestAResizeThatCannotSucceedChangesNothing(t *testing.T) {
-	b := blankBed(t, 5)
-	b.part(0, 1, 2).founded()
-	c := b.client()
-	require.NoError(t, c.Repair(b.ctx))
-	lock := b.take(c, "x", longLease)
-	before := b.raw[0].HGet(b.ctx, stateKey, "seating").Val()
-	require.NoError(t, b.Masters[2].Kill())
-	require.NoError(t, b.Masters[4].Kill())
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 5)
+		b.part(0, 1, 2).founded()
+		c := b.client()
+		require.NoError(t, c.Repair(b.ctx))
+		lock := b.take(c, "x", longLease)
+		before := b.raw[0].HGet(b.ctx, stateKey, "seating").Val()
+		require.NoError(t, b.Masters[2].Kill())
+		require.NoError(t, b.Masters[4].Kill())
 
-	addrs := b.Addrs()
-	for cause, next := range map[string][]string{
-		"every new master must answer: " + addrs[4]: {addrs[0], addrs[1], addrs[4]},
-		"not one of the client's masters":           {addrs[0], "127.0.0.1:1"},
-		"listed twice":                              {addrs[0], addrs[1], addrs[0]},
-		"no masters":                                nil,
-	} {
-		require.ErrorContains(t, c.Resize(b.ctx, next), cause)
-	}
-	b.cycle(c, "y")
-	require.NoError(t, b.Masters[1].Freeze())
-	require.ErrorIs(t, c.Resize(b.ctx, []string{addrs[0], addrs[3]}), redlock.ErrNoQuorum)
-	require.NoError(t, b.Masters[1].Resume())
-	require.Equal(t, before, b.raw[0].HGet(b.ctx, stateKey, "seating").Val())
+		addrs := b.Addrs()
+		for cause, next := range map[string][]string{
+			"every new master must answer: " + addrs[4]: {addrs[0], addrs[1], addrs[4]},
+			"not one of the client's masters":           {addrs[0], "127.0.0.1:1"},
+			"listed twice":                              {addrs[0], addrs[1], addrs[0]},
+			"no masters":                                nil,
+		} {
+			require.ErrorContains(t, c.Resize(b.ctx, next), cause)
+		}
+		b.cycle(c, "y")
+		require.NoError(t, b.Masters[1].Freeze())
+		require.ErrorIs(t, c.Resize(b.ctx, []string{addrs[0], addrs[3]}), redlock.ErrNoQuorum)
+		require.NoError(t, b.Masters[1].Resume())
+		require.Equal(t, before, b.raw[0].HGet(b.ctx, stateKey, "seating").Val())
 
-	require.NoError(t, c.Resize(b.ctx, []string{addrs[0], addrs[1], addrs[3]}), "a dead member can be replaced")
-	require.NoError(t, b.Masters[0].Kill())
-	b.free(lock)
-}
-
-func TestAListFromBeforeAResizeGrantsNothing(t *testing.T) {
-	for name, to := range map[string][]int{"it grew": {0, 1, 2, 3, 4}, "it moved": {3, 4, 5}} {
-		t.Run(name, func(t *testing.T) {
-			b := blankBed(t, 6)
-			old := b.part(0, 1, 2).founded()
-			running := old.client()
-			b.cycle(running, "x", redlock.WithTTL(time.Second)) // a mistaken Recover would not wait long
-			require.NoError(t, b.client().Resize(b.ctx, b.part(to...).Addrs()))
-			_, err := old.client().TryAcquire(b.ctx, "x")
-			require.ErrorIs(t, err, redlock.ErrNoQuorum)
-			_, err = running.Acquire(b.ctx, "x", redlock.WithWait(5*time.Second))
-			require.ErrorIs(t, err, redlock.ErrNoQuorum)
-			require.Equal(t, to, b.members(b.client()))
-		})
-	}
+		require.NoError(t, c.Resize(b.ctx, []string{addrs[0], addrs[1], addrs[3]}), "a dead member can be replaced")
+		require.NoError(t, b.Masters[0].Kill())
+		b.free(lock)
+	})
 }
 
 // dyingAfter is a client whose calls all fail once it has made so many of a
 // repair's writes. It calls died then.
-func (b *bed) dyingAfter(writes int64, died func(), opts ...redlock.Option) *redlock.Client {
+func (b *bed) dyingAfter(writes int64, died func()) *redlock.Client {
 	var made atomic.Int64
 	return clientOf(b.t, b.connect(b.Addrs(), beforeEach(func(cmd redis.Cmder) error {
 		if isStep(cmd, "change", "merge_counters") && cmd.Name() == "evalsha" {
@@ -196,22 +173,18 @@ func (b *bed) dyingAfter(writes int64, died func(), opts ...redlock.Option) *red
 			return errors.New("the process has died")
 		}
 		return nil
-	})), opts...)
+	})))
 }
 
 func TestAResizeThatIsKilledAtAnyWriteIsFinishedOrForgotten(t *testing.T) {
-	keepsBusy(t)
-	b := bedOf(t, bedtest.Real(t, 6))
-	old, next := b.part(0, 1, 2), b.part(3, 4, 5)
 	const writes = 21 // three spares, trial copies, promises, seals, floors, copies and admissions
-	var finished atomic.Int32
-	var cases sync.WaitGroup
+	finished := 0
 	for killedAfter := range int64(writes) {
-		cases.Go(func() {
-			t.Run(fmt.Sprint("after ", killedAfter), func(t *testing.T) {
-				b := bedOf(t, b.Group)
-				prefix := redlock.WithPrefix(fmt.Sprint(killedAfter, ":"))
-				holder, paths := bedOf(t, old.Group).breakable(prefix)
+		t.Run(fmt.Sprint("after ", killedAfter), func(t *testing.T) {
+			bedtest.InVirtualTime(t, func(t *testing.T) {
+				b := virtualBed(t, 6)
+				old, next := b.part(0, 1, 2), b.part(3, 4, 5)
+				holder, paths := old.breakable(newServers)
 				require.NoError(t, holder.Repair(b.ctx))
 				lock := b.take(holder, "x", fixed, longLease)
 				last := b.cycle(holder, "y")
@@ -220,11 +193,11 @@ func TestAResizeThatIsKilledAtAnyWriteIsFinishedOrForgotten(t *testing.T) {
 
 				ctx, died := context.WithCancel(b.ctx)
 				defer died()
-				require.Error(t, b.dyingAfter(killedAfter, died, prefix).Resize(ctx, next.Addrs()))
+				require.Error(t, b.dyingAfter(killedAfter, died).Resize(ctx, next.Addrs()))
 				var grants int
 				for _, set := range []*bed{old, next} {
 					// Told that the group exists, since servers that nothing has marked yet are blank.
-					c := dial(t, set.Addrs(), prefix, redlock.WithExistingGroup())
+					c := set.client(redlock.WithExistingGroup())
 					if _, err := c.TryAcquire(b.ctx, "z", longLease); err == nil {
 						grants++
 					}
@@ -232,106 +205,76 @@ func TestAResizeThatIsKilledAtAnyWriteIsFinishedOrForgotten(t *testing.T) {
 				}
 				require.LessOrEqual(t, grants, 1, "both sets grant")
 
-				survivor := b.client(prefix)
+				survivor := b.client()
 				require.Greater(t, b.cycle(survivor, "y"), last)
 				b.requireHeld(survivor, lock.Name())
 				require.NoError(t, survivor.Repair(b.ctx))
 				members := b.members(survivor)
 				require.Contains(t, [][]int{{0, 1, 2}, {3, 4, 5}}, members)
 				if members[0] == 3 {
-					finished.Add(1)
+					finished++
 				}
 				require.NoError(t, survivor.Resize(b.ctx, next.Addrs()))
 				b.requireHeld(survivor, lock.Name())
 			})
 		})
 	}
-	cases.Wait()
-	require.Positive(t, finished.Load())
-}
-
-func TestNewMastersThatAreLostAfterTheSealAreRecoveredFromTheOld(t *testing.T) {
-	b := blankBed(t, 6)
-	old, next := b.part(0, 1, 2).founded(), b.part(3, 4, 5)
-	holder, paths := old.breakable()
-	last := b.cycle(holder, "x", briefLease)
-	ran, err := holder.Once(b.ctx, "job", slot(1), nothing, briefLease)
-	require.True(t, ran, err)
-	paths.each((*link.Link).Sever)
-	ctx, died := context.WithCancel(b.ctx)
-	defer died()
-	require.Error(t, b.dyingAfter(12, died).Resize(ctx, next.Addrs()))
-	b.await("the old members are sealed", func() bool { return b.raw[0].HGet(b.ctx, stateKey, "standing").Val() == "sealed" })
-	for _, m := range next.Masters {
-		require.NoError(t, m.Restart(false))
-	}
-	survivor := b.client()
-	require.Greater(t, b.cycle(survivor, "x"), last)
-	require.False(t, b.once(survivor, slot(1)))
+	require.Positive(t, finished)
 }
 
 func TestTwoResizesAtOnceEndInOneGroup(t *testing.T) {
-	keepsBusy(t)
 	for name, goals := range map[string][][]int{
 		"to the same masters":  {{0, 1, 2, 3, 4}, {0, 1, 2, 3, 4}},
 		"to different masters": {{0, 1, 3}, {2, 3, 4}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := bedOf(t, bedtest.Real(t, 5))
-			b.part(0, 1, 2).founded()
-			c := b.client()
-			lock := b.acquire(c, "x", fixed, longLease)
-			stop := b.contend(c, b.client())
-			var resizes errgroup.Group
-			for _, goal := range goals {
-				operator, addrs := b.client(), b.part(goal...).Addrs()
-				resizes.Go(func() error { return operator.Resize(b.ctx, addrs) })
-			}
-			require.NoError(t, resizes.Wait())
-			require.NoError(t, stop())
-			require.NoError(t, c.Repair(b.ctx))
-			require.Contains(t, goals, b.members(c))
-			b.requireHeld(b.client(), "x")
-			b.free(lock)
+			bedtest.InVirtualTime(t, func(t *testing.T) {
+				b := virtualBed(t, 5)
+				b.part(0, 1, 2).founded()
+				c := b.client()
+				lock := b.acquire(c, "x", fixed, longLease)
+				stop := b.contend(c, b.client())
+				var resizes errgroup.Group
+				for _, goal := range goals {
+					operator, addrs := b.client(), b.part(goal...).Addrs()
+					resizes.Go(func() error { return operator.Resize(b.ctx, addrs) })
+				}
+				require.NoError(t, resizes.Wait())
+				require.NoError(t, stop())
+				require.NoError(t, c.Repair(b.ctx))
+				require.Contains(t, goals, b.members(c))
+				b.requireHeld(b.client(), "x")
+				b.free(lock)
+			})
 		})
 	}
 }
 
 func TestAMasterThatWasRemovedComesBackWithoutItsOldLocks(t *testing.T) {
-	b := realBed(t, 3)
-	c := b.client()
-	released, kept := b.take(c, "released", longLease), b.take(c, "kept", longLease)
-	require.NoError(t, c.Resize(b.ctx, b.Addrs()[:1]))
-	_, err := b.part(0).client().ForceRelease(b.ctx, released.Name())
-	require.NoError(t, err)
-	require.NoError(t, c.Resize(b.ctx, b.Addrs()))
-	require.Zero(t, b.copies(released.Name()))
-	require.Equal(t, 3, b.copies(kept.Name()))
-}
-
-func TestAMemberAndASpareThatRestartKeepTheirParts(t *testing.T) {
-	b := blankBed(t, 5)
-	b.part(0, 1, 2).founded()
-	c := b.client()
-	require.NoError(t, c.Repair(b.ctx))
-	b.take(c, "x", fixed, longLease)
-	require.NoError(t, b.Masters[3].Restart(false))
-	require.NoError(t, b.Masters[1].Restart(false))
-	repairer := b.client()
-	require.NoError(t, repairer.Repair(b.ctx))
-	require.Equal(t, []int{0, 1, 2}, b.members(repairer))
-	require.Equal(t, 3, b.copies("x"))
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3).founded()
+		c := b.client()
+		released, kept := b.take(c, "released", longLease), b.take(c, "kept", longLease)
+		require.NoError(t, c.Resize(b.ctx, b.Addrs()[:1]))
+		_, err := b.part(0).client().ForceRelease(b.ctx, released.Name())
+		require.NoError(t, err)
+		require.NoError(t, c.Resize(b.ctx, b.Addrs()))
+		require.Zero(t, b.copies(released.Name()))
+		require.Equal(t, 3, b.copies(kept.Name()))
+	})
 }
 
 func TestAMasterRejoinsFromASnapshotOfALargerGroup(t *testing.T) {
-	b := realBed(t, 5)
-	smaller, operator := b.part(0, 1, 2), b.client()
-	require.NoError(t, b.raw[0].Save(b.ctx).Err())
-	require.NoError(t, operator.Resize(b.ctx, smaller.Addrs()))
-	require.NoError(t, operator.Close())
-	c := smaller.client()
-	b.take(c, "x", fixed, longLease)
-	require.NoError(t, b.Masters[0].Restart(true))
-	require.NoError(t, c.Repair(b.ctx))
-	require.Equal(t, 3, b.copies("x"))
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 5).founded()
+		smaller, operator := b.part(0, 1, 2), b.client()
+		require.NoError(t, b.raw[0].Save(b.ctx).Err())
+		require.NoError(t, operator.Resize(b.ctx, smaller.Addrs()))
+		require.NoError(t, operator.Close())
+		c := smaller.client()
+		b.take(c, "x", fixed, longLease)
+		require.NoError(t, b.Masters[0].Restart(true))
+		require.NoError(t, c.Repair(b.ctx))
+		require.Equal(t, 3, b.copies("x"))
+	})
 }

@@ -1,6 +1,7 @@
 package redlock_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -33,19 +34,17 @@ func blankBed(t *testing.T, n int, args ...string) *bed {
 
 // part is a bed of some of the masters.
 func (b *bed) part(masters ...int) *bed {
-	group := &testbed.Group{Backend: b.Backend}
+	group := &testbed.Group{Backend: b.Backend, Network: b.Network}
 	for _, i := range masters {
 		group.Masters = append(group.Masters, b.Masters[i])
 	}
 	return bedOf(b.t, group)
 }
 
-func (b *bed) linkTo(addr string) *link.Link {
-	l, err := link.New(addr)
-	require.NoError(b.t, err)
-	b.t.Cleanup(func() { require.NoError(b.t, l.Close()) })
-	return l
-}
+// network is the group whose network the bed uses. A bed of Clusters or Sentinels has no masters of its own.
+func (b *bed) network() *testbed.Group { return cmp.Or(b.Group, &testbed.Group{}) }
+
+func (b *bed) linkTo(addr string) *link.Link { return bedtest.Link(b.t, b.network(), addr) }
 
 func (b *bed) linksTo(addrs ...string) (ls links) {
 	for _, addr := range addrs {
@@ -64,7 +63,7 @@ func (ls links) addrs() (addrs []string) {
 // connect returns go-redis clients with default options.
 func (b *bed) connect(addrs []string, hooks ...redis.Hook) (masters []redis.UniversalClient) {
 	for _, addr := range addrs {
-		master := closing(b.t, redis.NewClient(&redis.Options{Addr: addr}))
+		master := bedtest.Connect(b.t, b.network(), addr)
 		for _, hook := range hooks {
 			master.AddHook(hook)
 		}
@@ -73,10 +72,15 @@ func (b *bed) connect(addrs []string, hooks ...redis.Hook) (masters []redis.Univ
 	return masters
 }
 
+// clientAt is like client, for a list of other addresses.
+func (b *bed) clientAt(addrs []string, opts ...redlock.Option) *redlock.Client {
+	return clientOf(b.t, b.connect(addrs), opts...)
+}
+
 // breakable is like linked, but has sent nothing and leaves no lease for a Recover to wait out.
 func (b *bed) breakable(opts ...redlock.Option) (*redlock.Client, links) {
 	paths := b.linksTo(b.Addrs()...)
-	return clientOf(b.t, b.connect(paths.addrs()), opts...), paths
+	return b.clientAt(paths.addrs(), opts...), paths
 }
 
 // beforeEach is a go-redis hook that sees every command, and fails it by returning an error.

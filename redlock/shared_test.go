@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/internal/testbed/link"
 	"github.com/redfence/redfence/multilock"
 	"github.com/redfence/redfence/redlock"
@@ -235,37 +236,41 @@ func TestAHolderNeverWaitsForItself(t *testing.T) {
 }
 
 func TestEachReaderSurvivesARepairOfEveryMaster(t *testing.T) {
-	b := realBed(t, 3)
-	c, paths := b.breakable()
-	first, second := b.take(c, "x", asReader, longLease), b.take(c, "x", asReader, longLease)
-	paths.each((*link.Link).Sever)
-	b.roll()
-	rival := b.client()
-	require.Equal(t, 2, b.readersOf(rival, "x"))
-	b.cycle(rival, "x", asReader)
-	paths.each((*link.Link).Heal)
-	for _, reader := range []*redlock.Lock{first, second} {
-		b.requireHeld(rival, "x")
-		b.await("the reader is back", func() bool { return reader.Extend(b.ctx, time.Hour) == nil })
-		b.free(reader)
-	}
-	b.awaitOnlyState()
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3).founded()
+		c, paths := b.breakable()
+		first, second := b.take(c, "x", asReader, longLease), b.take(c, "x", asReader, longLease)
+		paths.each((*link.Link).Sever)
+		b.roll()
+		rival := b.client()
+		require.Equal(t, 2, b.readersOf(rival, "x"))
+		b.cycle(rival, "x", asReader)
+		paths.each((*link.Link).Heal)
+		for _, reader := range []*redlock.Lock{first, second} {
+			b.requireHeld(rival, "x")
+			b.await("the reader is back", func() bool { return reader.Extend(b.ctx, time.Hour) == nil })
+			b.free(reader)
+		}
+		b.awaitOnlyState()
+	})
 }
 
 func TestARecoverWaitsOutAReaderThatIsCutOff(t *testing.T) {
-	b := realBed(t, 3)
-	c, paths := b.breakable()
-	b.everywhere("SET", "lock:x", "squatter")
-	b.part(0, 1).everywhere("DEL", "lock:x")
-	b.cycle(c, "y", asReader, redlock.WithTTL(2*briefTTL))
-	reader := b.take(c, "x", asReader, fixed, redlock.WithTTL(2*briefTTL))
-	b.await("every reply has arrived", idle(c))
-	paths.each((*link.Link).Sever)
-	b.part(2).erase("x")
-	require.NoError(t, b.Masters[0].Restart(false))
-	require.NoError(t, b.Masters[1].Restart(false))
-	b.acquire(b.client(), "x", briefLease)
-	require.Zero(t, reader.Validity())
+	bedtest.InVirtualTime(t, func(t *testing.T) {
+		b := virtualBed(t, 3).founded()
+		c, paths := b.breakable()
+		b.everywhere("SET", "lock:x", "squatter")
+		b.part(0, 1).everywhere("DEL", "lock:x")
+		b.cycle(c, "y", asReader, redlock.WithTTL(2*briefTTL))
+		reader := b.take(c, "x", asReader, fixed, redlock.WithTTL(2*briefTTL))
+		b.await("every reply has arrived", idle(c))
+		paths.each((*link.Link).Sever)
+		b.part(2).erase("x")
+		require.NoError(t, b.Masters[0].Restart(false))
+		require.NoError(t, b.Masters[1].Restart(false))
+		b.acquire(b.client(), "x", briefLease)
+		require.Zero(t, reader.Validity())
+	})
 }
 
 func TestReadersOfOneOffNamesThatAreNeverReleasedLeaveNoKey(t *testing.T) {
