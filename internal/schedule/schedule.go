@@ -23,6 +23,8 @@ const (
 
 // Schedule is a series of due times.
 type Schedule struct {
+	// text is the schedule as it was typed, without its zone and with single spaces.
+	text string
 	// every is the period of an @every, which has neither fields nor a zone.
 	every time.Duration
 	// fields are matched against the zone's wall clock, read as if it were UTC.
@@ -51,6 +53,7 @@ func parse(words []string, zone *time.Location) (s Schedule, err error) {
 		words = words[1:]
 	}
 	text := strings.Join(words, " ")
+	s.text = text
 	if strings.Contains(text, "=") {
 		return s, errors.New("only one CRON_TZ= may come before its fields")
 	}
@@ -72,6 +75,16 @@ func parse(words []string, zone *time.Location) (s Schedule, err error) {
 		return s, errors.New("it is never due")
 	}
 	return s, nil
+}
+
+// String is the schedule as it was typed, after the name of its zone if that is known. Parse reads it alike on any host.
+func (s Schedule) String() string {
+	if s.zone != nil {
+		if name := nameOf(s.zone); name != "" {
+			return "CRON_TZ=" + name + " " + s.text
+		}
+	}
+	return s.text
 }
 
 // ID is the same for two spellings of one schedule.
