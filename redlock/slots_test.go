@@ -3,6 +3,7 @@ package redlock_test
 import (
 	"context"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 	"github.com/redfence/redfence/redlock"
 )
 
-// manySlots is enough for a master to keep notes of the taken ones.
+// manySlots is more than a master reads with one command.
 const manySlots = 64
 
 func slotKey(slot int) string {
@@ -28,32 +29,53 @@ func (b *bed) standInLine(k int, id string) {
 	b.everywhere("ZADD", "lock:x__redfence__limits", 0, mode)
 }
 
-// noteTaken has the masters search a full lock, and keeps their notes from ending with time.
-func (b *bed) noteTaken(c *redlock.Client, name string, k int) {
-	b.await("the masters have notes", func() bool {
-		b.requireRefused(c, name, redlock.WithLimit(k))
-		b.await("every reply has arrived", idle(c))
-		return b.raw[0].Persist(b.ctx, "lock:"+name+"__redfence__taken").Val()
-	})
+// wakeUps returns what the first master tells the waiters of the silent client during work.
+func (b *bed) wakeUps(work func()) (told []string) {
+	const channel, end = "lock:__redfence__wake:silent-client-id", "end"
+	subscription := b.raw[0].Subscribe(b.ctx, channel)
+	defer subscription.Close()
+	_, err := subscription.Receive(b.ctx)
+	require.NoError(b.t, err)
+	work()
+	require.NoError(b.t, b.raw[0].Publish(b.ctx, channel, end).Err())
+	for {
+		message, err := subscription.ReceiveMessage(b.ctx)
+		require.NoError(b.t, err)
+		if message.Payload == end {
+			return told
+		}
+		told = append(told, strings.TrimPrefix(message.Payload, "silent-client-id."))
+	}
 }
 
-func TestEveryFreeSlotIsOfferedBeforeAnyWaiterAnswers(t *testing.T) {
+func TestEveryFreeSlotIsToldToAWaiterBeforeAnyAnswers(t *testing.T) {
 	const k = 40
 	b := anyBed(t, 1)
 	locks := b.fill(b.client(), "x", k)
 	for i := range k + 5 {
 		b.standInLine(k, "silent-client-id."+strconv.Itoa(100+i))
 	}
-	b.free(locks...)
-	offers, slots := b.raw[0].HGetAll(b.ctx, "lock:x__redfence__offers").Val(), map[string]bool{}
-	for i := range k {
-		require.Contains(t, offers, "silent-client-id."+strconv.Itoa(100+i))
-	}
-	for _, slot := range offers {
+	told, slots := b.wakeUps(func() { b.free(locks...) }), map[string]bool{}
+	require.Len(t, told, k)
+	for i, message := range told {
+		waiter, slot, _ := strings.Cut(message, " ")
+		require.Equal(t, strconv.Itoa(100+i), waiter)
 		slots[slot] = true
 	}
-	require.Len(t, offers, k)
 	require.Len(t, slots, k, "no two are sent to one slot")
+}
+
+func TestALaterReleaseLeavesAWaiterTheSlotThatItWasToldOf(t *testing.T) {
+	b := anyBed(t, 1)
+	locks := b.fill(b.client(), "x", 8)
+	for i := range 4 {
+		b.standInLine(8, "silent-client-id."+strconv.Itoa(i))
+	}
+	require.Equal(t, []string{"0 7", "1 3", "2 5"}, b.wakeUps(func() {
+		for _, slot := range []int{7, 3, 5} {
+			b.free(locks[slot])
+		}
+	}))
 }
 
 func TestAWaiterNeedsOneFreeSlotMoreThanThereAreWaitersAhead(t *testing.T) {
@@ -67,7 +89,7 @@ func TestAWaiterNeedsOneFreeSlotMoreThanThereAreWaitersAhead(t *testing.T) {
 	b.requireRefused(c, "x", limit)
 	require.Empty(t, waiter)
 	b.free(locks[2])
-	require.Contains(t, []int{1, 2}, b.won(waiter).Slot(), "an offer binds no waiter to its slot")
+	require.Contains(t, []int{1, 2}, b.won(waiter).Slot(), "a wake-up binds no waiter to its slot")
 	for range 4 { // a client begins with each slot in turn, so one of these asks for the free one
 		b.requireRefused(c, "x", limit)
 	}
@@ -103,21 +125,14 @@ func TestALaterCallerLeavesTheSlotsOfASmallerLimitToItsWaiter(t *testing.T) {
 	require.Equal(t, 3, b.take(c, "x", limit).Slot())
 }
 
-func TestARefusalAndAReleaseDoNotReadEverySlot(t *testing.T) {
+func TestARefusalAndAReleaseReadManySlotsWithEachCommand(t *testing.T) {
 	const k = 1024
 	b := busyBed(t, 1)
 	c := b.client()
 	locks := b.fill(c, "x", k)
-	b.noteTaken(c, "x", k)
-	// A command counts once however many keys it reads, so this counts the keys.
-	reads := func(work func()) int {
-		before := b.info(0, "stats", "keyspace_hits:")
-		work()
-		return b.info(0, "stats", "keyspace_hits:") - before
-	}
-	require.Less(t, reads(func() { b.requireRefused(c, "x", redlock.WithLimit(k)) }), 50)
+	require.Less(t, b.commandsOf(c, func() { b.requireRefused(c, "x", redlock.WithLimit(k)) }), k/8)
 	b.standInLine(k, "silent-client-id.1")
-	require.Less(t, reads(func() { b.free(locks[700]) }), 50)
+	require.Less(t, b.commandsOf(c, func() { b.free(locks[700]) }), k/8)
 }
 
 func TestATryFindsASlotThatWasFreedAfterItWasFoundTaken(t *testing.T) {
@@ -126,13 +141,13 @@ func TestATryFindsASlotThatWasFreedAfterItWasFoundTaken(t *testing.T) {
 		b := anyBed(t, 1)
 		c := b.client()
 		locks := b.fill(c, "x", manySlots)
-		b.noteTaken(c, "x", manySlots)
+		b.requireRefused(c, "x", limit)
 		for _, slot := range []int{0, 7, manySlots - 1} {
 			b.free(locks[slot])
 			require.Equal(t, slot, b.take(c, "x", limit).Slot())
 		}
 	})
-	t.Run("by another library, which keeps no notes", func(t *testing.T) {
+	t.Run("by another library", func(t *testing.T) {
 		b := anyBed(t, 1)
 		c := b.client()
 		b.fill(c, "x", manySlots)
@@ -140,8 +155,7 @@ func TestATryFindsASlotThatWasFreedAfterItWasFoundTaken(t *testing.T) {
 			b.everywhere("SET", slotKey(slot), "theirs", "PX", 3_600_000)
 			b.everywhere("HDEL", stateKey, "entry:"+slotKey(slot))
 		}
-		b.everywhere("DEL", "lock:x__redfence__taken")
-		b.noteTaken(c, "x", manySlots)
+		b.requireRefused(c, "x", limit)
 		for _, slot := range []int{40, 7} {
 			b.everywhere("DEL", slotKey(slot))
 			require.Equal(t, slot, b.take(c, "x", limit).Slot())
@@ -149,22 +163,18 @@ func TestATryFindsASlotThatWasFreedAfterItWasFoundTaken(t *testing.T) {
 	})
 }
 
-func TestNotesOfTakenSlotsEndWithinASecondAndWithTheFirstLease(t *testing.T) {
-	const notes = "lock:x__redfence__taken"
-	b := realBed(t, 1)
-	c := b.client()
-	b.fill(c, "x", manySlots)
-	for lease, most := range map[time.Duration]time.Duration{time.Hour: time.Second, 500 * time.Millisecond: 500 * time.Millisecond} {
-		var left time.Duration
-		b.await("the master has notes", func() bool {
-			b.everywhere("DEL", notes)
-			b.plant("x__redfence__slot7", "rf1 other.1~22 1 host ", lease)
-			_, err := c.TryAcquire(b.ctx, "x", redlock.WithLimit(manySlots))
-			left = b.raw[0].PTTL(b.ctx, notes).Val()
-			return err != nil && left > 0
-		})
-		require.LessOrEqual(t, left, most)
+func TestNoOneElseGetsTheFreeSlotThatAHolderWaitsFor(t *testing.T) {
+	b := anyBed(t, 1)
+	c, limit := b.client(), redlock.WithLimit(3)
+	locks := b.fill(c, "x", 3)
+	b.standInLine(3, "holder")
+	b.everywhere("ZADD", "lock:x__redfence__queue:3", -1, "holder")
+	b.free(locks[1])
+	for range 3 { // one of them begins at slot 1
+		b.requireRefused(c, "x", limit)
 	}
+	b.free(locks[2])
+	require.Equal(t, 2, b.take(c, "x", limit).Slot())
 }
 
 func TestASlotIsKeptForTheHolderThatWaitsToPutItsKeyBack(t *testing.T) {
@@ -177,7 +187,7 @@ func TestASlotIsKeptForTheHolderThatWaitsToPutItsKeyBack(t *testing.T) {
 		require.NoError(t, locks[1].Extend(b.ctx, time.Hour))
 		return b.raw[0].ZCard(b.ctx, "lock:x__redfence__queue:3").Val() == 1
 	})
-	require.Equal(t, []string{"1"}, b.raw[0].HVals(b.ctx, "lock:x__redfence__offers").Val())
+	require.EqualValues(t, 1, b.raw[0].ZCount(b.ctx, "lock:x__redfence__queue:3", "-1", "-1").Val(), "it names slot 1")
 	b.free(locks[2])
 	// Release waits only for a majority, and a slow master may run the next acquire first.
 	b.await("the slot is free there", func() bool { return b.raw[0].Exists(b.ctx, slotKey(2)).Val() == 0 })

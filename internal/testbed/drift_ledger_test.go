@@ -35,7 +35,7 @@ var ledgerRows = map[string][]operation{
 		release("x", "cat", reader, "Held:true"),
 		acquire(slot1, "ann", two, "granted"),
 		evict(slot1),
-		acquire(slot1, "bob", two, `slots "01"`),
+		acquire(slot1, "bob", two, "free [0]"),
 		{"slots", func(p *probe) string { return fmt.Sprint(p.group.Ledgers.TakenSlots(p.ctx, 0, "x", 2)) }, slot1},
 	},
 	"another library's key over an entry": {

@@ -88,7 +88,7 @@ var table = map[string][]operation{
 	"slots": {
 		mark(), admit(),
 		acquire(slot1, "ann", two, "granted"),
-		acquire(slot1, "bob", two, `slots "01"`),
+		acquire(slot1, "bob", two, "free [0]"),
 		acquire("x", "bob", two, "granted"),
 		join("x", "cat", two, 5),
 		{"slots", func(p *probe) string { return fmt.Sprint(p.group.Ledgers.TakenSlots(p.ctx, 0, "x", 1024)) }, slot1},
@@ -278,7 +278,7 @@ func wait(name, who string, mode script.Mode, ticket int64, want string) operati
 			if reply.Granted {
 				r.put(fmt.Sprint("granted ", reply.Counter), err)
 			} else {
-				r.put(fmt.Sprintf("refused by %q, ticket %d, for %s, slots %q", reply.Holder, reply.Ticket, roughly(reply.Left), reply.Slots), err)
+				r.put(fmt.Sprintf("refused by %q, ticket %d, for %s, free %v", reply.Holder, reply.Ticket, roughly(reply.Left), reply.Free), err)
 			}
 		}
 		return op

@@ -21,14 +21,8 @@ type AcquireReply struct {
 	Holder string        // empty if a waiter is ahead
 	Left   time.Duration // negative if it has no end
 	Ticket int64         // behind all who wait
-	Slots  string        // of a limited lock: a character for each slot; empty if a waiter is ahead
+	Free   []int         // of a limited lock: some slots that the caller may try instead, if it is its turn
 }
-
-// These are the characters in AcquireReply.Slots. A slot with any other is not worth a try.
-const (
-	SlotFree    = '0'
-	SlotOffered = '-' // is free, but another waiter has been told of it
-)
 
 func (a *Acquire) encode(b *Batch) {
 	waiter, ticket := &nothing, any(&nothing)
@@ -58,8 +52,21 @@ func (a *Acquire) Deliver(master int, r Result) {
 	}
 	a.OnReply(master, AcquireReply{
 		Holder: field[string](value, 0), Left: time.Duration(field[int64](value, 1)) * time.Millisecond,
-		Ticket: field[int64](value, 2), Slots: field[string](value, 3),
+		Ticket: field[int64](value, 2), Free: freeSlots(value),
 	}, nil)
+}
+
+// freeSlots returns the list of slots that the refusal of a limited lock ends with.
+func freeSlots(refusal any) (free []int) {
+	items, _ := refusal.([]any)
+	if len(items) < 4 {
+		return nil
+	}
+	slots, _ := items[3].([]any)
+	for i := range slots {
+		free = append(free, int(field[int64](items[3], i)))
+	}
+	return free
 }
 
 // Endorse moves the name's counter up to Token, if the master holds the claim.

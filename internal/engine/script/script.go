@@ -15,7 +15,7 @@ import (
 var luaFiles embed.FS
 
 var (
-	batchScript  = newProgram("common", "lone", "release", "server", "state", "ledger", "holders", "slots", "offers", "queue", "notes", "operations", "batch")
+	batchScript  = newProgram("common", "lone", "release", "server", "state", "ledger", "holders", "slots", "queue", "notes", "operations", "batch")
 	repairScript = newProgram("common", "server", "state", "ledger", "holders", "notes", "pages", "repair")
 )
 

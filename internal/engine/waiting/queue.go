@@ -217,7 +217,7 @@ func (q *Queue) successor(key placeKey) *waiter {
 	if p := q.byKey[key]; p != nil {
 		return p.first()
 	}
-	// Where clients take turns, such attempts mostly fail, and keep their callers from answering an offer.
+	// Where clients take turns, such attempts mostly fail, and keep their callers from answering a wake-up.
 	if line := q.lines[key]; line != nil && time.Since(line.passedAt) > heartbeat {
 		return line.firstIdle()
 	}

@@ -6,41 +6,32 @@ import (
 
 	"github.com/redfence/redfence/internal/engine/quorum"
 	"github.com/redfence/redfence/internal/engine/round"
-	"github.com/redfence/redfence/internal/engine/script"
 )
 
 // noSlot stands for the slot in a wake-up that names none.
 const noSlot = -1
 
-// offers is what the wake-ups since a waiter's last attempt have said of slots.
-type offers struct {
-	namedBy map[int]quorum.Set
-	best    int // the slot that most masters named, which other waiters are the least likely to try
-}
+// namedSlots has, by slot, the masters that have named it as free.
+type namedSlots map[int]quorum.Set
 
-func (o *offers) add(masters quorum.Set, slot int) {
-	if o.namedBy == nil {
-		o.namedBy = map[int]quorum.Set{}
+// best returns the slot that most masters named, and those masters. There are none if no slot was named.
+func (n namedSlots) best() (slot int, masters quorum.Set) {
+	for candidate, namedBy := range n {
+		if namedBy.Len() > masters.Len() {
+			slot, masters = candidate, namedBy
+		}
 	}
-	o.namedBy[slot] |= masters
-	if o.namedBy[slot].Len() >= o.namedBy[o.best].Len() {
-		o.best = slot
-	}
-}
-
-// agreed is those of wakers that named the best slot, or all of them if no slot was named.
-func (o *offers) agreed(wakers quorum.Set) quorum.Set {
-	if len(o.namedBy) == 0 {
-		return wakers
-	}
-	return o.namedBy[o.best]
+	return slot, masters
 }
 
 // slotSearch looks for a free slot of a limited lock. The client picks it: if
 // each master did, they would split their votes.
 type slotSearch struct {
-	tried  map[int]bool
-	giveUp time.Time
+	tried map[int]bool
+	// mentions counts, by slot, the masters that named it in all the refusals so far. A slot that
+	// another waiter was told of is soon gone, so the one with the most is the likeliest to be nobody's.
+	mentions map[int]int
+	giveUp   time.Time
 }
 
 // next moves w to a slot that the refusal shows may be free, and reports whether there is one.
@@ -49,29 +40,25 @@ func (s *slotSearch) next(w *want, r *round.Refusal) bool {
 		return false
 	}
 	if s.tried == nil {
-		s.tried, s.giveUp = map[int]bool{}, time.Now().Add(splitLimit)
+		s.tried, s.mentions, s.giveUp = map[int]bool{}, map[int]int{}, time.Now().Add(splitLimit)
 	}
 	s.tried[w.slot] = true
-	// A master that shows no slots has a waiter ahead, which stands for all being taken.
-	var best []int
-	var bestCost int
-	for slot := range w.Slots() {
-		taken, offered := 0, 0
-		for i := range r.Obstacles {
-			switch marks := r.Obstacles[i].Slots; {
-			case slot < len(marks) && marks[slot] == script.SlotFree:
-			case slot < len(marks) && marks[slot] == script.SlotOffered:
-				offered++
-			default:
-				taken++
-			}
+	named := map[int]int{}
+	for _, obstacle := range r.Obstacles {
+		for _, slot := range obstacle.Free {
+			named[slot]++
+			s.mentions[slot]++
 		}
-		// A slot that is taken on a master is worse than one that is offered on all.
-		switch cost := taken*(len(r.Obstacles)+1) + offered; {
-		case taken >= min(len(r.Obstacles), r.Config.Blocking()) || (taken > 0 && s.tried[slot]):
-		case len(best) == 0 || cost < bestCost:
-			best, bestCost = append(best[:0], slot), cost
-		case cost == bestCost:
+	}
+	var best []int
+	for slot, masters := range named {
+		// A master that does not name a slot has it taken, or has a waiter ahead.
+		against := len(r.Obstacles) - masters
+		switch {
+		case against >= r.Config.Blocking() || (against > 0 && s.tried[slot]):
+		case len(best) == 0 || s.mentions[slot] > s.mentions[best[0]]:
+			best = append(best[:0], slot)
+		case s.mentions[slot] == s.mentions[best[0]]:
 			best = append(best, slot)
 		}
 	}

@@ -15,32 +15,44 @@ import (
 
 func TestTheNextSlotIsOneThatAMajorityMayGrant(t *testing.T) {
 	for _, c := range []struct {
-		marks []string
-		want  int
+		free [][]int
+		want int
 	}{
-		{[]string{"1010", "1110", "1100"}, 3},
-		{[]string{"1-0-", "1-1-", "110-"}, 3}, // offered to another, which is better than taken
-		{[]string{"1101", "1111", "1111"}, noSlot},
-		{[]string{"1000", "", ""}, noSlot}, // others are ahead on a majority
+		{[][]int{{1, 3}, {3}, {2, 3}}, 3},
+		{[][]int{{2}, nil, nil}, noSlot}, // it is taken on a majority, or others are ahead there
+		{[][]int{{1}, {2}, {3}}, noSlot},
 	} {
-		refusal, w := &round.Refusal{Config: quorum.Of(3)}, &want{Options: lockopt.Options{Limit: 4}}
-		for _, marks := range c.marks {
-			refusal.Obstacles = append(refusal.Obstacles, script.AcquireReply{Slots: marks})
-		}
-		if !new(slotSearch).next(w, refusal) {
+		w := &want{Options: lockopt.Options{Limit: 4}}
+		if !new(slotSearch).next(w, refusalNaming(c.free...)) {
 			w.slot = noSlot
 		}
-		assert.Equal(t, c.want, w.slot, c.marks)
+		assert.Equal(t, c.want, w.slot, c.free)
 	}
 }
 
-func TestAWaiterTriesTheSlotThatMostMastersOffered(t *testing.T) {
-	var o offers
-	o.add(quorum.Only(0), 5)
-	o.add(quorum.Only(1), 5)
-	o.add(quorum.Only(2), 7)
-	assert.Equal(t, 5, o.best)
-	assert.Equal(t, quorum.All(2), o.agreed(quorum.All(3)))
+// refusalNaming is a refusal by three masters, each of which names some slots as free.
+func refusalNaming(free ...[]int) *round.Refusal {
+	refusal := &round.Refusal{Config: quorum.Of(3)}
+	for _, slots := range free {
+		refusal.Obstacles = append(refusal.Obstacles, script.AcquireReply{Free: slots})
+	}
+	return refusal
+}
+
+func TestASearchPrefersTheSlotThatStaysFree(t *testing.T) {
+	for range 20 { // a tie is broken at random
+		search, w := new(slotSearch), &want{Options: lockopt.Options{Limit: 8}}
+		assert.True(t, search.next(w, refusalNaming([]int{1, 5}, []int{1, 5})))
+		w.slot = 1
+		assert.True(t, search.next(w, refusalNaming([]int{2, 5, 7}, []int{2, 5, 7})))
+		assert.Equal(t, 5, w.slot)
+	}
+}
+
+func TestAWaiterTriesTheSlotThatMostMastersNamed(t *testing.T) {
+	slot, masters := namedSlots{5: quorum.All(2), 7: quorum.Only(2)}.best()
+	assert.Equal(t, 5, slot)
+	assert.Equal(t, quorum.All(2), masters)
 }
 
 func TestTicketsFollowTheMastersClockAndOnlyRise(t *testing.T) {

@@ -21,7 +21,7 @@ const (
 	// settle is how long a waiter that one master woke waits for a majority to do so.
 	settle = 5 * time.Millisecond
 	// slotSettle is the same for a slot. It is longer, since an attempt on a slot
-	// that most masters have offered to another waiter spoils that offer too.
+	// that most masters have named to another waiter spoils that one's attempt too.
 	slotSettle = 30 * time.Millisecond
 	// maxQuorumPause is the longest pause between attempts while the quorum is missing.
 	maxQuorumPause = 250 * time.Millisecond
@@ -46,7 +46,7 @@ type waiter struct {
 	// keptPlace says that its latest attempt also put its place in the masters' queues, or kept it there.
 	keptPlace bool
 	wakers    quorum.Set
-	offers    offers
+	named     namedSlots // by the wake-ups since its last attempt
 }
 
 // wait takes a lock, in line if need be. A free name costs one attempt and no queueing.
@@ -103,8 +103,8 @@ func (w *waiter) beginAttempt() error {
 	w.queue.mu.Lock()
 	defer w.queue.mu.Unlock()
 	w.attempting, w.wasPrepared = true, w.prepared != nil
-	if len(w.offers.namedBy) > 0 && w.prepared == nil {
-		w.want.slot = w.offers.best
+	if slot, masters := w.named.best(); masters != 0 && w.prepared == nil {
+		w.want.slot = slot
 	}
 	if line := w.place.line; line != nil && w.place.inBacklog != nil {
 		return line.reason
@@ -168,7 +168,7 @@ func (w *waiter) newAttempt() *round.Attempt {
 	}
 	a := w.queue.newAttempt(&w.want, p.claim.Value, op)
 	p.latest, w.wakers = a.Op.Claim, 0
-	clear(w.offers.namedBy)
+	clear(w.named)
 	return a
 }
 
@@ -203,10 +203,13 @@ func (w *waiter) sleep(ctx context.Context, nap time.Duration) (woken bool) {
 		case <-w.woken:
 			q.mu.Lock()
 			wakers, prepared := w.wakers, w.prepared != nil
-			agreed := w.offers.agreed(wakers)
+			agreed := wakers
+			if len(w.named) > 0 {
+				_, agreed = w.named.best()
+			}
 			q.mu.Unlock()
 			// Trying before a majority is free would only split the vote, and so
-			// would trying a slot that most masters have offered to another.
+			// would trying a slot that most masters have named to another.
 			if prepared || q.rounds.View.Electorate().IsMajority(agreed) {
 				return true
 			}
@@ -228,7 +231,10 @@ func (w *waiter) sleep(ctx context.Context, nap time.Duration) (woken bool) {
 func (w *waiter) wakeFrom(masters quorum.Set, slot int) {
 	w.wakers |= masters
 	if slot != noSlot && w.want.Slots() > 1 {
-		w.offers.add(masters, slot)
+		if w.named == nil {
+			w.named = namedSlots{}
+		}
+		w.named[slot] |= masters
 	}
 	round.Signal(w.woken)
 }

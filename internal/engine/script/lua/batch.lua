@@ -124,7 +124,7 @@ for i = 3, 2 + releases do
 end
 
 -- An acquire returns the incremented counter, or {who is in the way, for how many milliseconds,
--- a ticket, ''}. This loop is its uncontended case: no key, no waiter, and no entry, not even one that has ended.
+-- a ticket}. This loop is its uncontended case: no key, no waiter, and no entry, not even one that has ended.
 if acquires > 0 then
   local ttl, fields, written, size = ARGV[10], {}, {}, 0
   for i = 1, acquires do

@@ -49,20 +49,22 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
 
   -- A key of another type costs a limited lock only that slot, whether it expires or not.
   local function acquire_slot(key, holder, counter, ttl, mode, waiter, ticket)
-    local offers, base, slot = queues.offers(), queues.slots().parse(key)
-    local lock, patience, no_choice = ledger.read(key), offers.ahead(base, slot, mode, waiter, ticket)
-    if lock.value == holder or not (lock.value or patience) then
-      local count = take(lock, holder, counter, ttl)
-      offers.granted(base, slot, mode, waiter)
-      return count
+    local slots, lock = queues.slots(), ledger.read(key)
+    local base, slot = slots.parse(key)
+    if lock.value ~= holder then
+      local patience, choices = slots.refuse(base, slot, not lock.value, mode, waiter, ticket)
+      if patience then
+        return { lock.value or '', lock.value and ledger.left(lock) or patience, queues.next_ticket(key, mode), choices }
+      end
     end
-    local left = lock.value and ledger.left(lock) or patience
-    return { lock.value or '', left, queues.next_ticket(key, mode), no_choice and '' or offers.choices(base, slot, mode, waiter, ticket) }
+    local count = take(lock, holder, counter, ttl)
+    slots.granted(base, slot, mode, waiter)
+    return count
   end
 
   -- An acquire that is shared, limited or made by a waiter, who also keeps its place by it.
   -- Returns what a plain one does. A reader gets the counter as it is, and the refusal
-  -- of a limited lock shows the slots unless others are ahead.
+  -- of a limited lock ends with a list of the slots that the caller may try instead.
   function operations.acquire(key, holder, counter, ttl, mode, waiter, ticket)
     if ticket ~= '' then
       queues.join(key, mode, waiter, ticket)
@@ -81,7 +83,7 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
     elseif lock.value == holder or not (lock.value or patience) then
       return take(lock, holder, counter, ttl)
     end
-    return { lock.value or '', lock.value and ledger.left(lock) or patience, queues.next_ticket(key, mode), '' }
+    return { lock.value or '', lock.value and ledger.left(lock) or patience, queues.next_ticket(key, mode) }
   end
 
   -- Moves the counter up to token, and returns HELD. It returns MISSING if the key is
@@ -138,10 +140,8 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
     local fits = not lock.value or (not lock.foreign and lock.value == (mode == READERS and SHARED or holder))
     if not fits then
       if not marked then
-        queues.join(key, queue, holder, '0')
-        if is_limited(mode) then
-          queues.offers().keep(holder, queues.slots().parse(key))
-        end
+        local slot = is_limited(mode) and select(2, queues.slots().parse(key)) or 0
+        queues.join(key, queue, holder, digits(0 - slot))
         return MISSING
       elseif lock.foreign or not is_earlier(lock, mode, tonumber(number)) then
         holders().add(lock, 'w' .. UNNAMED .. holder, tonumber(left), tonumber(number))
@@ -202,12 +202,15 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
   -- Returns a ticket behind the queue.
   function operations.join(key, waiter, mode, ticket)
     queues.join(key, mode, waiter, ticket)
-    queues.wake(key, mode, is_limited(mode) and '' or waiter .. '.')
+    -- A waiter for a slot has a place of its own, so its coming brings nobody else's turn.
+    if not is_limited(mode) then
+      queues.wake(key, mode, waiter .. '.')
+    end
     return queues.next_ticket(key, mode)
   end
 
   function operations.leave(key, waiter, mode)
-    local in_the_way = not (is_limited(mode) and queues.offers().served(key, waiter))
+    local in_the_way = not (is_limited(mode) and queues.slots().is_served(key, mode, waiter))
     if queues.remove(key, mode, waiter) and in_the_way then
       queues.wake(key, mode, '')
     end

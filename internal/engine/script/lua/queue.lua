@@ -9,7 +9,7 @@
 -- The ledger lists each name that has waiters, so that the others need not look at any queue.
 -- A mode is '' for an exclusive lock, ':shared', or ':' and the limit.
 --
--- Takes  what common.lua, release.lua and server.lua give, open_slots and open_offers
+-- Takes  what common.lua, release.lua and server.lua give, and open_slots
 -- Gives  open_queues
 
 local function open_queues(ledger)
@@ -30,10 +30,12 @@ local function open_queues(ledger)
     return tonumber(call('ZSCORE', WAITERS, waiter) or 0) - millis
   end
 
-  -- The first live waiter, the milliseconds until it counts as dead, and its ticket.
-  local function first(key, mode)
+  -- The first live waiter, the milliseconds until it counts as dead, and its ticket. With
+  -- an offset, so many members at the front of the queue are passed over.
+  local function first(key, mode, offset)
+    local rank = offset and digits(offset) or '0'
     while anyone_waits do
-      local front = call('ZRANGE', key .. QUEUE .. mode, '0', '0', 'WITHSCORES')
+      local front = call('ZRANGE', key .. QUEUE .. mode, rank, rank, 'WITHSCORES')
       if not front[1] then
         return nil
       end
@@ -76,57 +78,27 @@ local function open_queues(ledger)
     end
   end
 
-  -- What offers.lua needs of the queues.
-  local function open_line()
-    local line = { PATIENCE = PATIENCE, first = first, left = left_of }
+  local slots
 
-    function line.limits(base)
-      return call('ZRANGE', base .. LIMITS, '0', '-1')
-    end
-
-    -- The ids and the tickets of size waiters, from a rank on.
-    function line.page(base, mode, from, size)
-      local page, ids, tickets = call('ZRANGE', base .. QUEUE .. mode, digits(from), digits(from + size - 1), 'WITHSCORES'), {}, {}
-      for i = 1, #page / 2 do
-        ids[i], tickets[i] = page[2 * i - 1], tonumber(page[2 * i])
-      end
-      return ids, tickets
-    end
-
-    -- The last waiter whose ticket is below this one, which '' is behind all. Holders, who have ticket 0, do not count.
-    function line.before(base, mode, ticket)
-      return call('ZREVRANGEBYSCORE', base .. QUEUE .. mode, ticket == '' and '+inf' or '(' .. ticket, '1', 'LIMIT', '0', '1')[1]
-    end
-
-    function line.drop(base, mode, waiter)
-      call('ZREM', base .. QUEUE .. mode, waiter)
-    end
-
-    function line.tell(waiter, slot)
-      publish(waiter, '', ' ' .. slot)
-    end
-
-    return line
-  end
-
-  -- These are opened on first use, so that other kinds of lock do not pay for them.
-  local slots, offers
-
+  -- Opens slots.lua on first use, so that other kinds of lock do not pay for it.
   function queues.slots()
-    slots = slots or open_slots(ledger)
+    slots = slots or open_slots(ledger, {
+      PATIENCE = PATIENCE,
+      first = first,
+      left = left_of,
+      publish = publish,
+      limits = function(base)
+        return call('ZRANGE', base .. LIMITS, '0', '-1')
+      end,
+    })
     return slots
-  end
-
-  function queues.offers()
-    offers = offers or open_offers(queues.slots(), open_line())
-    return offers
   end
 
   -- Wakes the waiters for slots, once for all that the call has freed. They also
   -- look by themselves, so a failure here must not cost the call its reply.
   function queues.flush()
-    if offers then
-      pcall(offers.flush)
+    if slots then
+      pcall(slots.flush)
     end
   end
 
@@ -136,7 +108,7 @@ local function open_queues(ledger)
     local base = base_of(key)
     if call('EXISTS', base .. LIMITS) == 1 then
       local _, slot = queues.slots().parse(key)
-      queues.offers().changed(base, slot, released)
+      queues.slots().changed(base, slot, mode, released)
     end
     local value = key == base and ledger.read(key).value
     if key ~= base or value and (value ~= SHARED or mode == READERS) then
@@ -159,8 +131,7 @@ local function open_queues(ledger)
   function queues.join(key, mode, waiter, ticket)
     local queue = base_of(key) .. QUEUE .. mode
     local before = call('ZSCORE', queue, waiter)
-    local new = not before
-    if new or tonumber(before) < tonumber(ticket) then
+    if not before or tonumber(before) < tonumber(ticket) then
       call('ZADD', queue, ticket, waiter)
     end
     call('HSET', STATE, ENTRY .. base_of(key) .. QUEUE, digits(millis + PATIENCE))
@@ -168,7 +139,6 @@ local function open_queues(ledger)
     if mode ~= '' and mode ~= READERS then
       call('ZADD', base_of(key) .. LIMITS, '0', mode)
       call('PEXPIRE', base_of(key) .. LIMITS, PATIENCE)
-      queues.offers().joined(base_of(key), mode, waiter, ticket, new)
     end
     call('ZADD', WAITERS, digits(millis + PATIENCE), waiter)
     call('ZREMRANGEBYSCORE', WAITERS, '-inf', digits(millis))
@@ -181,8 +151,6 @@ local function open_queues(ledger)
     local base = base_of(key)
     if not anyone_waits then
       return false
-    elseif mode ~= '' and mode ~= READERS then
-      queues.offers().withdraw(base, waiter)
     end
     local was = call('ZREM', WAITERS, waiter) + call('ZREM', base .. QUEUE .. mode, waiter) > 0
     if was and call('EXISTS', base .. QUEUE, base .. QUEUE .. READERS, base .. LIMITS) == 0 then
