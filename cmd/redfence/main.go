@@ -42,7 +42,8 @@ their masters. Name the masters with --masters, --config or REDFENCE_MASTERS.`,
 	}
 	root.SetFlagErrorFunc(usageError)
 	addGroupFlags(root)
-	root.AddCommand(newDemoCommand(), newRunCommand(), newListCommand(), newInspectCommand(), newReleaseCommand(), newJobsCommand(), newSlotsCommand(),
+	root.AddCommand(newDemoCommand(), newRunCommand(), newListCommand(), newInspectCommand(), newReleaseCommand(),
+		newJobsCommand(), newJobCommand(), newSlotsCommand(),
 		newStatusCommand(), newResizeCommand(), newRecoverCommand(), newDoctorCommand(), newConfigCommand())
 	return root
 }

@@ -105,11 +105,11 @@ func (r *run) readArgs(cmd *cobra.Command, args []string) error {
 	}
 	r.limitWait, r.began = cmd.Flags().Changed("wait"), time.Now()
 	if scheduled {
-		timetable, err := readSchedule(r.schedule)
+		_, due, err := scheduledDue(r.schedule, r.began)
 		if err != nil {
 			return err
 		}
-		r.slot = dueOf(r.began, timetable)
+		r.slot = due
 	} else if isJob {
 		r.slot = slotOf(r.began, r.oncePer)
 	}
