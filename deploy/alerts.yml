@@ -17,11 +17,14 @@ groups:
           runbook: docs/runbook.md#no-locks-are-granted
 
       # A series that begins with the first failure has no increase, hence the second half.
+      # That compares with the last sample of ten minutes, because a failed scrape leaves a
+      # hole, after which an old series would look new.
       - alert: RedfenceCallersGaveUp
         expr: |
           increase(redlock_acquire_duration_seconds_count{redlock_outcome="no_quorum"}[5m]) > 0
           or redlock_acquire_duration_seconds_count{redlock_outcome="no_quorum"}
-          unless redlock_acquire_duration_seconds_count{redlock_outcome="no_quorum"} offset 5m
+          unless redlock_acquire_duration_seconds_count{redlock_outcome="no_quorum"}
+            == last_over_time(redlock_acquire_duration_seconds_count{redlock_outcome="no_quorum"}[10m] offset 5m)
         labels:
           severity: warning
         annotations:
@@ -68,11 +71,13 @@ groups:
           summary: "One acquire of a free lock in a hundred of {{ $labels.job }} takes over a second."
           runbook: docs/runbook.md#acquires-are-slow
 
+      # The second half is there for the same reason as in RedfenceCallersGaveUp.
       - alert: RedfenceJobFailing
         expr: |
           sum by (job, redlock_job) (
             increase(redlock_job_runs_total{redlock_outcome!="ok"}[15m]) > 0
-            or (redlock_job_runs_total{redlock_outcome!="ok"} > 0 unless redlock_job_runs_total offset 15m)
+            or redlock_job_runs_total{redlock_outcome!="ok"} > 0
+            unless redlock_job_runs_total == last_over_time(redlock_job_runs_total[10m] offset 15m)
           )
         labels:
           severity: warning
@@ -80,10 +85,17 @@ groups:
           summary: "The job {{ $labels.redlock_job }} has failed, or has had a due time given up."
           runbook: docs/runbook.md#a-job-failed-or-did-not-run
 
-      # Looking back a day keeps the alert alive when every instance is down. Raise
-      # the 15 minutes for a job whose runs take longer.
+      # While no instance reports a job, this repeats its own last value, however long that lasts.
+      # The day lets it outlive an outage of Prometheus. A retired job looks like one whose
+      # instances are all down, so put its name between the quotes, as in "digest|report".
+      - record: job_redlock_job:redlock_job_due_seconds:last
+        expr: |
+          max by (job, redlock_job) (redlock_job_due_seconds)
+          or on (job, redlock_job) last_over_time(job_redlock_job:redlock_job_due_seconds:last{redlock_job!~""}[1d])
+
+      # Raise the 15 minutes for a job whose runs take longer.
       - alert: RedfenceJobOverdue
-        expr: time() - max by (job, redlock_job) (max_over_time(redlock_job_due_seconds[1d])) > 15 * 60
+        expr: time() - job_redlock_job:redlock_job_due_seconds:last > 15 * 60
         labels:
           severity: warning
         annotations:

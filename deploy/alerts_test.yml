@@ -148,8 +148,46 @@ tests:
       - {eval_time: 24m, alertname: RedfenceJobOverdue}
       - eval_time: 26m
         alertname: RedfenceJobOverdue
-        exp_alerts:
+        exp_alerts: &overdue
           - exp_labels: {job: shop, redlock_job: digest, severity: warning}
             exp_annotations:
               summary: The job digest was due over 15 minutes ago, and has not succeeded.
               runbook: docs/runbook.md#a-job-failed-or-did-not-run
+
+  - name: a job stays overdue for as long as no instance reports it, and until one has caught up
+    interval: 1m
+    input_series:
+      - {series: 'redlock_job_due_seconds{job="shop", instance="a", redlock_job="digest"}', values: 90000x5 stale}
+      - {series: 'redlock_job_due_seconds{job="shop", instance="b", redlock_job="digest"}', values: _x1620 180000x5}
+    alert_rule_test:
+      - {eval_time: 25h10m, alertname: RedfenceJobOverdue}
+      - {eval_time: 26h50m, alertname: RedfenceJobOverdue, exp_alerts: *overdue}
+      - {eval_time: 27h2m, alertname: RedfenceJobOverdue}
+
+  - name: a due time of a former schedule does not hide one that is overdue
+    interval: 1m
+    input_series:
+      - {series: 'redlock_job_due_seconds{job="shop", instance="a", redlock_job="digest"}', values: 2000000x3 600x30}
+    alert_rule_test:
+      - {eval_time: 26m, alertname: RedfenceJobOverdue, exp_alerts: *overdue}
+
+  - name: failed scrapes do not bring an old failure back
+    interval: 1m
+    input_series:
+      - series: 'redlock_acquire_duration_seconds_count{instance="a", redlock_outcome="no_quorum"}'
+        values: &hole 3x19 stale _ _ 3x20
+      - series: 'redlock_job_runs_total{job="shop", instance="a", redlock_job="digest", redlock_outcome="failed"}'
+        values: *hole
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS[24m])', eval_time: 42m, exp_samples: []}
+
+  - name: a failure during a long run of failed scrapes fires afterwards
+    interval: 1m
+    input_series:
+      - series: 'redlock_acquire_duration_seconds_count{instance="a", redlock_outcome="no_quorum"}'
+        values: &grown 3x19 stale _x6 4x5
+      - series: 'redlock_job_runs_total{job="shop", instance="a", redlock_job="digest", redlock_outcome="failed"}'
+        values: *grown
+    alert_rule_test:
+      - {eval_time: 28m, alertname: RedfenceCallersGaveUp, exp_alerts: *gave-up}
+      - {eval_time: 28m, alertname: RedfenceJobFailing, exp_alerts: *failing}
