@@ -1,8 +1,8 @@
 package redlock
 
 import (
-	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/jobs"
 )
 
 var (
@@ -16,7 +16,7 @@ var (
 	ErrClosed = round.ErrClosed
 	// ErrSlotsAhead means that a slot cannot run because the job's record is full
 	// of later ones, some from the future. ForgetSlots puts that right.
-	ErrSlotsAhead = engine.ErrSlotsAhead
+	ErrSlotsAhead = jobs.ErrSlotsAhead
 )
 
 // QuorumError says why each master did not take part. It matches ErrNoQuorum,

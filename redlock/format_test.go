@@ -16,6 +16,8 @@ import (
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/jobs"
+	"github.com/redfence/redfence/internal/jobs/record"
 	"github.com/redfence/redfence/internal/schedule"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/redlock"
@@ -208,15 +210,13 @@ func TestFormat1WithAJobsNotesOpensWhole(t *testing.T) {
 	b.neverRestarted()
 	c := b.client()
 	require.NoError(t, c.Repair(b.ctx))
-	jobs, err := c.Jobs(b.ctx, "*")
+	all, err := c.Jobs(b.ctx, "*")
 	require.NoError(t, err)
-	require.Len(t, jobs, 2)
-	g, err := (*engine.Client)(c).Group("held")
-	require.NoError(t, err)
+	require.Len(t, all, 2)
 
-	job, err := g.Job(b.ctx, "held")
+	job, err := jobs.Show(b.ctx, (*engine.Client)(c), "held")
 	require.NoError(t, err)
-	require.Equal(t, engine.JobRunning, job.State)
+	require.Equal(t, jobs.Running, job.State)
 	require.Equal(t, []int{1, 2, 3}, []int{job.Success.Due.Day(), job.Failure.Tries, job.Failure.ExitStatus})
 	holder := b.holders(c, "held")[0]
 	require.Equal(t, "XQ4ZK2M7PLD5TB3A.1f", holder.ID)
@@ -225,9 +225,11 @@ func TestFormat1WithAJobsNotesOpensWhole(t *testing.T) {
 	daily, err := schedule.Parse("@daily", time.UTC)
 	require.NoError(t, err)
 	noon := time.Date(2026, 1, 3, 12, 0, 0, 0, time.UTC)
-	owed, err := g.Owed(b.ctx, "held", daily, noon, noon)
+	stored, err := record.Parse(b.raw[0].HGet(b.ctx, "lock:held__redfence__once", "value").Val())
 	require.NoError(t, err)
-	require.Equal(t, []time.Time{job.Failure.Due, job.Last.Due}, owed)
+	stored.Decide(record.Policy{Timetable: daily}, record.Instance{Starting: true}, stored.Clock(record.At(noon), record.At(noon)))
+	require.Len(t, stored.Owed, 2)
+	require.Equal(t, []time.Time{job.Failure.Due, job.Last.Due}, []time.Time{stored.Owed[0].Due.Time().UTC(), stored.Owed[1].Due.Time().UTC()})
 }
 
 // The fixture is of three members, with every kind of entry in their ledgers.

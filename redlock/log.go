@@ -91,9 +91,21 @@ func (n *notices) observeJob(ctx context.Context, e event.Event) {
 	job := slog.String("job", e.Name)
 	switch e.Kind {
 	case event.JobFailure:
-		n.log(ctx, slog.LevelWarn, e, "job", "redlock: a job failed", job, slog.Time("due", e.Due), slog.Int("try", e.Count), slog.String("error", e.Detail))
+		attrs := []slog.Attr{job, slog.Time("due", e.Due), slog.Int("try", e.Count), slog.String("error", e.Detail)}
+		if e.Stack != "" {
+			attrs = append(attrs, slog.String("stack", e.Stack))
+		}
+		n.log(ctx, slog.LevelWarn, e, "job", "redlock: a job failed", attrs...)
 	case event.JobGivenUp:
-		n.log(ctx, slog.LevelError, e, "job", "redlock: due times of a job never succeeded, and are given up", job, slog.Int("count", e.Count), slog.Time("before", e.Due))
+		n.log(ctx, slog.LevelError, e, "job", "redlock: due times of a job never succeeded, and are given up", job, slog.Int("count", e.Count))
+	case event.JobSuperseded:
+		n.log(ctx, slog.LevelInfo, e, "job", "redlock: due times of a job are dropped for a later one", job, slog.Int("count", e.Count))
+	case event.JobSkipped:
+		n.log(ctx, slog.LevelWarn, e, "job", "redlock: a job was not run", job, slog.Time("due", e.Due), slog.String("reason", e.Detail))
+	case event.JobClock:
+		n.log(ctx, slog.LevelWarn, e, "clock", "redlock: a clock is wrong, so a job may run late", job, slog.String("clocks", e.Detail))
+	case event.JobUnheard:
+		n.log(ctx, slog.LevelWarn, e, "job", "redlock: no instance waits for the job, so nothing runs until one starts", job)
 	case event.JobBegun:
 		n.log(ctx, slog.LevelInfo, e, "job", "redlock: a job's schedule is new, changed, or has lost its record, so no earlier times are replayed", job, slog.Time("began", e.Due))
 	case event.JobBlocked:

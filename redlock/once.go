@@ -2,12 +2,10 @@ package redlock
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/jobs"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -20,67 +18,40 @@ import (
 // Once waits for an earlier slot's run, and waits out a missing quorum, until
 // ctx ends. It does not wait for another call's run of its own slot.
 //
-// The slot is recorded before fn starts. If fn fails, or its process dies, or
-// Once gives up with an error while the record is being written, the slot is not
-// run again. A job remembers its latest 64 slots, and treats anything older as
-// taken; but if some of those are ahead of the clock, the error is ErrSlotsAhead.
+// The slot is recorded before fn starts. On a single master Once also waits until the connected
+// replicas have that record, which takes up to a second, and takes it back if it gives up.
+// If fn fails, or its process dies, or Once gives up with an error while the record is being written,
+// the slot is not run again. A job remembers its latest 64 slots. Anything older counts as taken,
+// with a warning in the log; but if some of those are ahead of the clock, the error is ErrSlotsAhead.
 //
-// The job keeps a note of its last success and its last failure, with the start of
-// the error's text, which `redfence jobs` shows. A failure is also a warning in the log.
+// It fails while an operator has paused the job, and for a slot that only this machine's clock takes for the present.
+// The job keeps its recent runs, with the start of each error's text, which `redfence jobs`
+// shows. URLs in that are cut to their scheme and host. A failure is also a warning in the log.
 func (c *Client) Once(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts ...LockOption) (ran bool, err error) {
-	taken, err := c.takeSlot(ctx, name, slot, fn, opts, true)
-	if taken.Handle == nil {
-		return false, err
-	}
-	return true, (&Lock{taken.Handle}).run(ctx, func(work context.Context, token fencing.Token) error {
-		return taken.Run(ctx, func() error {
-			if err := fn(work, token); err != nil {
-				return err
-			}
-			_, lost := taken.Check()
-			return lost
-		})
-	})
+	return c.call(ctx, jobs.Call{Name: name, Due: slot, AtMostOnce: true}, fn, opts)
 }
 
 // Ensure is Once with the slot recorded after fn succeeds: if fn fails or its
 // process dies, another caller runs it. Callers of a slot that is being run
-// therefore wait for the outcome.
+// therefore wait for the outcome. A slot that is too old to be known is an error.
 //
 // A slot runs twice if fn succeeds and the record is not written: the process
 // dies just then, the lock is lost first, or ctx ends while there is no quorum.
 // So fn should be safe to repeat.
 func (c *Client) Ensure(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts ...LockOption) (ran bool, err error) {
-	taken, err := c.takeSlot(ctx, name, slot, fn, opts, false)
-	if taken.Handle == nil {
-		return false, err
-	}
-	return true, (&Lock{taken.Handle}).run(ctx, func(work context.Context, token fencing.Token) error {
-		return taken.Run(ctx, func() error {
-			if err := fn(work, token); err != nil {
-				return err
-			}
-			return taken.Record(ctx)
-		})
-	})
+	return c.call(ctx, jobs.Call{Name: name, Due: slot}, fn, opts)
 }
 
-// takeSlot returns no lock and no error if another call has the slot.
-func (c *Client) takeSlot(ctx context.Context, name string, slot time.Time, fn func(context.Context, fencing.Token) error, opts []LockOption, record bool) (taken engine.JobLock, err error) {
-	o, err := lockopt.Resolve(opts)
-	switch {
-	case err != nil:
-		return taken, err
-	case fn == nil:
-		return taken, errNoFunction
-	case !time.Unix(0, slot.UnixNano()).Equal(slot):
-		return taken, fmt.Errorf("redlock: the slot %v is not between the years 1678 and 2262", slot)
-	case !o.Exclusive():
-		return taken, errNotExclusive("a job")
+func (c *Client) call(ctx context.Context, call jobs.Call, fn func(context.Context, fencing.Token) error, opts []LockOption) (ran bool, err error) {
+	if call.Lock, err = lockopt.Resolve(opts); err != nil {
+		return false, err
 	}
-	taken, err = engine.In(c.engine(), name, func(g *engine.Group) (engine.JobLock, error) { return g.TakeSlot(ctx, name, slot, o, record) })
-	if errors.Is(err, engine.ErrSlotTaken) {
-		err = nil
+	if fn == nil {
+		return false, errNoFunction
 	}
-	return taken, err
+	call.Func = func(ctx context.Context, token int64) error { return fn(ctx, fencing.Token(token)) }
+	if ran, err = call.Do(ctx, c.engine()); ran {
+		return true, err
+	}
+	return false, call.Unremarkable(err)
 }

@@ -8,7 +8,8 @@ import (
 
 	"github.com/go-co-op/gocron/v2"
 
-	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/jobs"
 	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/redlock"
 )
@@ -21,7 +22,7 @@ var ErrTaken = errors.New("redlockcron: the job has been started in this period 
 type locker struct {
 	client *redlock.Client
 	period Period
-	opts   []redlock.LockOption
+	lock   lockopt.Options
 	now    func() time.Time
 }
 
@@ -31,7 +32,7 @@ type locker struct {
 // The lock is taken with opts, and renewed until the task returns. A tick waits
 // for an earlier run to end, or for a missing quorum, for half a period, and is
 // then skipped. [redlock.WithWait] sets another limit. A run that fails, or whose
-// process dies, is not repeated.
+// process dies, is not repeated. A tick that is skipped for a run that began long before is a warning in the log.
 func NewLocker(client *redlock.Client, period Period, opts ...redlock.LockOption) (gocron.Locker, error) {
 	switch {
 	case client == nil:
@@ -42,10 +43,11 @@ func NewLocker(client *redlock.Client, period Period, opts ...redlock.LockOption
 	// gocron schedules nothing more while Lock waits, so a whole period would cost the next tick too.
 	opts = append([]redlock.LockOption{redlock.WithWait(period.length / 2)}, opts...)
 	// Checked here because gocron skips a job silently when Lock fails.
-	if _, err := lockopt.Resolve(opts); err != nil {
+	o, err := lockopt.Resolve(opts)
+	if err != nil {
 		return nil, err
 	}
-	return &locker{client: client, period: period, opts: opts, now: time.Now}, nil
+	return &locker{client: client, period: period, lock: o, now: time.Now}, nil
 }
 
 // Lock splits a call of Once in two: its function starts now and ends at Unlock.
@@ -55,13 +57,14 @@ func (l *locker) Lock(ctx context.Context, job string) (gocron.Lock, error) {
 	r := &run{finish: sync.OnceFunc(func() { close(finished) }), ended: make(chan struct{})}
 	go func() {
 		defer close(r.ended)
-		ran, err := l.client.Once(ctx, job, slot, func(context.Context, fencing.Token) error {
+		call := jobs.Call{Name: job, Due: slot, AtMostOnce: true, Period: l.period.length, Lock: l.lock}
+		call.Func = func(context.Context, int64) error {
 			close(started)
 			<-finished // and not ctx: a task may outlive its scheduler's shutdown
 			return nil
-		}, l.opts...)
-		r.err = err
-		if !ran && err == nil {
+		}
+		var ran bool
+		if ran, r.err = call.Do(ctx, (*engine.Client)(l.client)); !ran && call.Unremarkable(r.err) == nil {
 			r.err = ErrTaken
 		}
 	}()

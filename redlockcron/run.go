@@ -8,142 +8,84 @@ import (
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/engine/master"
-	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/jobs"
+	"github.com/redfence/redfence/internal/jobs/record"
 	"github.com/redfence/redfence/internal/lockopt"
-	cron "github.com/redfence/redfence/internal/schedule"
+	"github.com/redfence/redfence/internal/schedule"
 	"github.com/redfence/redfence/redlock"
 )
 
-const (
-	// clockPause is the longest that Run sleeps without reading the wall clock, which may be set, or run on through a suspend.
-	clockPause = time.Minute
-	// mostOutagePause is the longest pause before the masters are asked again, after they could not say what is owed.
-	mostOutagePause = 8 * time.Second
-)
+// Job is a scheduled job. Give every instance the same one.
+type Job struct {
+	// Name is also that of the lock under which Func runs.
+	Name string
+	// Schedule is as [Next] reads it.
+	Schedule string
+	// Func is called for each due time until it succeeds, and should be safe to repeat.
+	// Its context ends when that of Run does, or when the lock is lost.
+	Func func(ctx context.Context, due time.Time, token fencing.Token) error
+	// Tries gives a due time up after so many, on all instances together. A crash counts as one. 0 is no limit.
+	Tries int
+	// InOrder runs no time while an earlier one is owed, and gives none up for its age.
+	InOrder bool
+	// LatestOnly runs only the latest of several owed times.
+	LatestOnly bool
+	// Jitter starts each time up to this much late, by the same amount on every instance.
+	Jitter time.Duration
+	// Lock has the options of the lock, such as [redlock.WithMaxHold].
+	Lock []redlock.LockOption
+}
 
-// Run calls fn for each time of the schedule, on one of the instances that call Run, until it succeeds. It returns when ctx ends.
-//
-// A schedule has five fields, or is a word such as @daily or "@every 20s". Its zone
-// is this machine's unless it starts as in "CRON_TZ=Europe/London 0 6 * * *".
-// A time that daylight saving skips is due when the gap ends, and a time of day
-// that comes twice is due once.
-//
-// The first Run of a schedule records when it began, and only later times are due.
-// After downtime the missed times run oldest first, so fn should look at due if a
-// stale run is of no use. A time that fails is tried again by each instance after a
-// pause, which doubles from a second to five minutes, and later times go before it.
-// It is given up, with an error in the log, once it is 64 due times old.
-//
-// fn runs under the lock name, as with [redlock.Client.Ensure], and should be safe
-// to repeat. The error is ctx's, or matches redlock.ErrClosed, or is about the arguments.
+// Run is [Job.Run] for a job with no policy.
 func Run(ctx context.Context, c *redlock.Client, name, schedule string,
 	fn func(ctx context.Context, due time.Time, token fencing.Token) error, opts ...redlock.LockOption,
 ) error {
-	timetable, err := cron.Parse(schedule, time.Local)
+	return Job{Name: name, Schedule: schedule, Func: fn, Lock: opts}.Run(ctx, c)
+}
+
+// Run calls Func for each due time, on one of the instances that call Run, until it succeeds.
+//
+// The first Run of a schedule records when it began, and only later times are due.
+// After downtime the missed times run oldest first, so Func should look at due if a
+// stale run is of no use. A time that fails, panics or crashes its process is tried again after a
+// pause, which doubles from a second to five minutes and holds for all instances. Later times go before it.
+// It is given up, with an error in the log, once it is 64 due times old. A run that
+// fails after ctx has ended, or the client has closed, was interrupted, and does not count as a try.
+//
+// The error is ctx's, or matches redlock.ErrClosed, or says why the job can never run.
+func (j Job) Run(ctx context.Context, c *redlock.Client) error {
+	timetable, err := schedule.Parse(j.Schedule, time.Local)
 	if err != nil {
 		return fmt.Errorf("redlockcron: %w", err)
 	}
-	switch o, err := lockopt.Resolve(opts); {
+	o, err := lockopt.Resolve(j.Lock)
+	switch {
 	case err != nil:
 		return err
-	case c == nil || fn == nil:
+	case c == nil || j.Func == nil:
 		return errors.New("redlockcron: the client or the function is nil")
 	case !o.Exclusive():
 		return errors.New("redlockcron: a job runs on one instance, so its lock cannot be shared or limited")
+	case j.Tries < 0:
+		return fmt.Errorf("redlockcron: the limit of %d tries is negative", j.Tries)
+	case j.Jitter < 0 || j.Jitter > lockopt.MaxTTL:
+		return fmt.Errorf("redlockcron: the jitter %v is not from 0 to ten years", j.Jitter)
+	case j.InOrder && j.LatestOnly:
+		return errors.New("redlockcron: a job cannot be both InOrder, which runs every time, and LatestOnly, which drops some")
 	}
-	if _, held := redlock.SlotOf(ctx, name); held {
-		return fmt.Errorf("redlockcron: the job %q cannot run under the lock of that name, which it takes itself", name)
-	}
-	j := &job{client: c, name: name, timetable: timetable, fn: fn, opts: opts, looked: wallClock(), retries: retries{}}
-	for {
-		if err := j.sleep(ctx, j.step(ctx)); err != nil {
-			return err
-		}
-	}
+	return jobs.Service{
+		Policy: record.Policy{Name: j.Name, Timetable: timetable, Tries: j.Tries, InOrder: j.InOrder, LatestOnly: j.LatestOnly, Jitter: j.Jitter},
+		Lock:   o,
+		Func: func(ctx context.Context, due time.Time, token int64) error {
+			return j.Func(ctx, due, fencing.Token(token))
+		},
+	}.Serve(ctx, (*engine.Client)(c))
 }
 
-// job is one call of Run.
-type job struct {
-	client    *redlock.Client
-	name      string
-	timetable cron.Schedule
-	fn        func(context.Context, time.Time, fencing.Token) error
-	opts      []redlock.LockOption
-
-	// looked is when the masters last said what is owed, or when Run was called.
-	looked time.Time
-	// outagePause is 0 unless they have failed to since.
-	outagePause time.Duration
-	// pausedAt is when they began to answer that they are catching up, unless they have done anything else since.
-	pausedAt time.Time
-	retries  retries
-}
-
-// wallClock has no monotonic reading, since due times are times of the wall clock.
-func wallClock() time.Time { return time.Now().Round(0) }
-
-// step runs one due time, if one is ready. It returns when to take the next step.
-func (j *job) step(ctx context.Context) time.Time {
-	now := wallClock()
-	owed, err := engine.In((*engine.Client)(j.client), j.name, func(g *engine.Group) ([]time.Time, error) {
-		return g.Owed(ctx, j.name, j.timetable, j.since(now), now)
-	})
-	if !errors.Is(err, master.ErrOutsider) {
-		j.pausedAt = time.Time{}
-	} else if j.pausedAt.IsZero() {
-		j.pausedAt = now
+// Permanent marks an error after which its due time is given up at once. It returns nil for nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
 	}
-	switch {
-	case errors.Is(err, redlock.ErrSlotsAhead):
-		return j.timetable.Next(now)
-	case err != nil:
-		j.outagePause = min(max(firstPause/4, 2*j.outagePause), mostOutagePause)
-		return wallClock().Add(j.outagePause)
-	}
-	j.looked, j.outagePause = now, 0
-	due, readyAt := j.retries.choose(owed, j.timetable.Next(now))
-	if readyAt.After(now) {
-		return readyAt
-	}
-	// The client logs a failure, and the next step sees a success.
-	_, _ = j.client.Ensure(ctx, j.name, due, func(ctx context.Context, token fencing.Token) error { return j.fn(ctx, due, token) }, j.opts...)
-	j.retries.tried(due, wallClock())
-	return now
-}
-
-// since is when the schedule begins if the masters have no record of it. If they
-// have lost one, nothing shows which times have run. The time that this instance
-// has been waiting for is then still owed, and none before it. So are those of the pause
-// that followed the loss, in which no instance can have run any.
-func (j *job) since(now time.Time) time.Time {
-	if !j.pausedAt.IsZero() {
-		now = j.pausedAt
-	}
-	if waitedFor := j.timetable.Recent(j.looked, now, 1); len(waitedFor) > 0 {
-		return waitedFor[0].Add(-time.Millisecond)
-	}
-	return now
-}
-
-// sleep returns an error when Run is to end.
-func (j *job) sleep(ctx context.Context, until time.Time) error {
-	for {
-		g, err := (*engine.Client)(j.client).Group(j.name)
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case err != nil:
-			return err
-		case round.IsDone(g.Ending(ctx)):
-			return redlock.ErrClosed
-		case !wallClock().Before(until):
-			return nil
-		}
-		select {
-		case <-time.After(min(until.Sub(wallClock()), clockPause)):
-		case <-ctx.Done():
-		case <-g.Ending(ctx):
-		}
-	}
+	return jobs.NewPermanent(err)
 }

@@ -19,8 +19,11 @@ import (
 	"github.com/redfence/redfence/cmd/redfence/internal/child"
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
-	"github.com/redfence/redfence/fencing"
+	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/round"
+	"github.com/redfence/redfence/internal/jobs"
+	"github.com/redfence/redfence/internal/jobs/record"
+	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/multilock"
 	"github.com/redfence/redfence/redlock"
 )
@@ -53,7 +56,7 @@ func (r *run) execute(cmd *cobra.Command, args []string, g doctor.Target) (err e
 	if names, err = r.notEnclosed(ctx, names); err != nil {
 		err = waitError(ctx, err)
 	} else if r.isJob() {
-		err = r.once(ctx, g, names)
+		err = r.once(ctx, names)
 	} else {
 		err = r.underLock(ctx, names)
 	}
@@ -90,35 +93,52 @@ func (r *run) throughRepair(ctx context.Context, try func() error) error {
 	}
 }
 
-func (r *run) once(ctx context.Context, g doctor.Target, names []string) error {
-	job, take := jobName(r.names), r.client.Once
-	if r.untilDone {
-		take = r.client.Ensure
-	}
+func (r *run) once(ctx context.Context, names []string) error {
+	call := jobs.Call{Name: jobName(r.names), Due: r.slot, AtMostOnce: !r.untilDone, Crontab: r.timetable, Period: r.oncePer}
 	var outcome error
+	call.Func = func(ctx context.Context, _ int64) error {
+		// This re-enters the job's lock, whose validity the call does not show.
+		outcome = r.underLock(ctx, names)
+		return outcome
+	}
 	var ran bool
 	err := r.throughRepair(ctx, func() (err error) {
-		ran, err = take(ctx, job, r.slot, func(ctx context.Context, _ fencing.Token) error {
-			// This re-enters the job's lock, whose validity Once does not show.
-			outcome = r.underLock(ctx, names)
-			return outcome
-		}, r.options()...)
+		if call.Lock, err = lockopt.Resolve(r.options()); err == nil {
+			ran, err = call.Do(ctx, (*engine.Client)(r.client))
+		}
 		return err
 	})
+	refusal, isRefusal := errors.AsType[*jobs.Refusal](err)
 	switch exit, _ := errors.AsType[exitError](outcome); {
 	case ran && err != nil && outcome == nil, ran && errors.Is(err, redlock.ErrLost) && exit.status != exitLost:
 		return lostError(err)
 	case ran:
 		return outcome
-	case errors.Is(err, redlock.ErrSlotsAhead):
-		return exitError{status: exitSlotsAhead, cause: fmt.Errorf("%w with `%s`", err, doctor.ResetCommand(job))}
-	case err != nil:
-		return waitError(ctx, err)
-	default:
+	case isRefusal:
 		r.stopWatch()
-		explainSkip(ctx, g, job, r.slot, r.stderr)
-		return nil
+		return r.explain(refusal, call.Name)
+	default:
+		return waitError(ctx, err)
 	}
+}
+
+// explain says why a due time is not run. Under cron it is silent only if another host has run this very time, and has not failed.
+func (r *run) explain(refusal *jobs.Refusal, job string) error {
+	switch {
+	case refusal.Obstacle == record.Crowded:
+		return exitError{status: exitSlotsAhead, cause: fmt.Errorf("%w with `%s`", refusal, doctor.ResetCommand(job))}
+	case refusal.Obstacle == record.WrongClock:
+		return exitError{status: exitSlotsAhead, cause: refusal}
+	case refusal.OtherSchedule, refusal.Obstacle == record.TooOld && r.untilDone:
+		return exitError{status: exitFailure, cause: refusal}
+	case refusal.Run != nil && refusal.Run.IsFailure():
+		r.warn(fmt.Sprintf("skipped %q, because of %s. %s", job, describeRun(jobs.OutcomeOf(*refusal.Run)), rerunAdvice(job, r.slot)))
+	case refusal.IsQuiet():
+		notify(r.stderr, "%q has already run in the slot from %s", job, formatTime(r.slot))
+	default:
+		r.warn(strings.TrimPrefix(refusal.Error(), "redlock: "))
+	}
+	return nil
 }
 
 func (r *run) options() []redlock.LockOption {
@@ -127,6 +147,9 @@ func (r *run) options() []redlock.LockOption {
 		opts = append(opts, redlock.WithWait(max(0, r.wait-time.Since(r.began))))
 	} else if r.skipIfHeld {
 		opts = append(opts, redlock.WithWait(0))
+	}
+	if r.maxHold > 0 {
+		opts = append(opts, redlock.WithMaxHold(r.maxHold))
 	}
 	if r.shared {
 		opts = append(opts, redlock.Shared())
@@ -186,6 +209,9 @@ func (r *run) environment(lock *multilock.Lock) []string {
 	env := slices.DeleteFunc(r.command.Environ(), tokenVariable.MatchString)
 	if !r.shared {
 		env = append(env, "REDFENCE_TOKEN="+tokens[0], "REDFENCE_TOKENS="+strings.Join(tokens, " "))
+	}
+	if r.isJob() {
+		env = append(env, "REDFENCE_DUE="+formatTime(r.slot))
 	}
 	return append(env, "REDFENCE_SLOT="+slots[0], "REDFENCE_SLOTS="+strings.Join(slots, " "))
 }

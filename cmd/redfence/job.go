@@ -18,6 +18,7 @@ func newJobCommand() *cobra.Command {
 			return cmd.Help()
 		},
 	}
-	cmd.AddCommand(newJobNextCommand())
+	cmd.AddCommand(newJobShowCommand(), newJobNextCommand())
+	cmd.AddCommand(newJobVerbCommands()...)
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +16,8 @@ import (
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
 	"github.com/redfence/redfence/internal/engine"
-	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/jobs"
+	"github.com/redfence/redfence/internal/jobs/record"
 	"github.com/redfence/redfence/internal/lockopt"
 )
 
@@ -23,11 +25,14 @@ import (
 const maxDetail = 100
 
 type jobJSON struct {
-	nameJSON
-	State   engine.JobState `json:"state"`
-	Last    *engine.Outcome `json:"last_run"`
-	Success *engine.Outcome `json:"last_success"`
-	Failure *engine.Outcome `json:"last_failure"`
+	// Name and NameBytes are as in nameJSON.
+	Name      string `json:"name"`
+	NameBytes []byte `json:"name_base64,omitempty"`
+	jobs.Status
+}
+
+func jsonOf(job jobs.Status) jobJSON {
+	return jobJSON{Name: job.Name, NameBytes: nameOf(job.Name).NameBytes, Status: job}
 }
 
 func newJobsCommand() *cobra.Command {
@@ -37,7 +42,8 @@ func newJobsCommand() *cobra.Command {
 		Use:   "jobs [PATTERN | --check --max-age D NAME]",
 		Short: "Show how each job's last run went",
 		Long: `Show one row for each job whose name matches a Redis glob pattern: whether its
-last run is running, succeeded, failed or never finished, where, and when.
+last run is running, succeeded, failed or never finished, where and when, its
+schedule, and its next due time. ` + "`redfence job`" + ` shows or steers one job.
 
 With --check, exit 1 unless the job NAME has succeeded within --max-age.`,
 		Example: `  redfence jobs
@@ -67,103 +73,116 @@ With --check, exit 1 unless the job NAME has succeeded within --max-age.`,
 	return cmd
 }
 
-func readJob(ctx context.Context, g doctor.Target, name string) (engine.Job, error) {
-	return engine.In((*engine.Client)(g.Locks), name, func(group *engine.Group) (engine.Job, error) { return group.Job(ctx, name) })
+// readJob returns nothing if there is no such job.
+func readJob(cmd *cobra.Command, g doctor.Target, name string) ([]jobs.Status, error) {
+	return read(cmd, g, func(ctx context.Context) ([]jobs.Status, error) {
+		job, err := jobs.Show(ctx, (*engine.Client)(g.Locks), name)
+		if errors.Is(err, jobs.ErrUnknownJob) {
+			return nil, nil
+		}
+		return []jobs.Status{job}, err
+	})
 }
 
 func checkJob(cmd *cobra.Command, g doctor.Target, name string, maxAge time.Duration) error {
 	if err := lockopt.CheckName(name); err != nil {
 		return err
 	}
-	found, err := read(cmd, g, func(ctx context.Context) ([]engine.Job, error) {
-		job, err := readJob(ctx, g, name)
-		return []engine.Job{job}, err
-	})
+	found, err := readJob(cmd, g, name)
 	if err != nil {
 		return exitError{status: exitFailure, cause: fmt.Errorf("nothing shows that %q has succeeded: %w", name, err)}
 	}
-	job := found[0]
+	job := append(found, jobs.Status{})[0]
 	text := fmt.Sprintf("%q has no success on record", name)
 	if job.Success != nil {
-		text = fmt.Sprintf("%q last succeeded %s", name, ago(job.Success.End))
+		text = fmt.Sprintf("%q last succeeded %s", name, ago(job, job.Success.End))
+		switch age := job.Now.Sub(job.Success.End); {
+		case age < -record.Tolerance:
+			text = fmt.Sprintf("%q last succeeded at %s by a clock that was wrong, which shows nothing", name, formatTime(job.Success.End))
+		case age <= maxAge:
+			notify(cmd.ErrOrStderr(), "%s", text)
+			return nil
+		}
 	}
-	if job.Success != nil && time.Since(job.Success.End) <= maxAge {
-		notify(cmd.ErrOrStderr(), "%s", text)
-		return nil
+	if job.Paused {
+		text += "; it is paused"
 	}
-	if job.Last != nil && job.State != engine.JobDone {
-		text += "; " + describeRun(job)
+	if job.Last != nil && job.Last != job.Success {
+		text += "; " + describeRun(*job.Last)
 	}
 	return exitError{status: exitFailure, cause: errors.New(text)}
 }
 
-// describeRun tells of a job's last run, which it must have.
-func describeRun(job engine.Job) string {
-	text := fmt.Sprintf("its run for %s on %s: %s", job.Last.Due.Format(time.RFC3339), display.Text(job.Last.Host), job.State)
-	if job.Last.Error != "" {
-		text += " (" + display.Text(job.Last.Error) + ")"
+func describeRun(run jobs.Outcome) string {
+	text := fmt.Sprintf("its run for %s on %s: %s", formatTime(run.Due), display.Text(run.Host), run.State)
+	if run.Error != "" {
+		text += " (" + display.Text(run.Error) + ")"
 	}
 	return text
 }
 
-func ago(t time.Time) string { return max(0, time.Since(t)).Round(time.Second).String() + " ago" }
+// formatTime is empty for the zero time. It keeps a fraction of a second, since --due needs the time exactly.
+func formatTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339Nano)
+}
+
+// ago counts from the time at which job was read, so that this machine's clock does not matter.
+func ago(job jobs.Status, t time.Time) string {
+	return max(0, job.Now.Sub(t)).Round(time.Second).String() + " ago"
+}
 
 func showJobs(cmd *cobra.Command, g doctor.Target, pattern string, asJSON bool) error {
-	if err := lockopt.CheckKeyPart("pattern", pattern); err != nil {
-		return err
-	}
-	found, err := read(cmd, g, func(ctx context.Context) ([]engine.Job, error) {
-		return engine.Gather((*engine.Client)(g.Locks), func(group *engine.Group) ([]engine.Job, error) { return group.Jobs(ctx, pattern) })
+	found, err := read(cmd, g, func(ctx context.Context) ([]jobs.Status, error) {
+		return jobs.List(ctx, (*engine.Client)(g.Locks), pattern)
 	})
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(found, func(a, b engine.Job) int { return cmp.Compare(a.Name, b.Name) })
 	if !asJSON {
 		return printJobs(cmd.OutOrStdout(), found)
 	}
-	jobs := []jobJSON{}
+	all := []jobJSON{}
 	for _, job := range found {
-		jobs = append(jobs, jobJSON{nameJSON: nameOf(job.Name), State: job.State, Last: job.Last, Success: job.Success, Failure: job.Failure})
+		all = append(all, jsonOf(job))
 	}
-	return display.JSON(cmd.OutOrStdout(), jobs)
+	return display.JSON(cmd.OutOrStdout(), all)
 }
 
-func printJobs(out io.Writer, jobs []engine.Job) error {
-	if len(jobs) == 0 {
+func printJobs(out io.Writer, all []jobs.Status) error {
+	if len(all) == 0 {
 		_, err := fmt.Fprintln(out, "No jobs found.")
 		return err
 	}
-	rows := [][]string{{"JOB", "STATE", "DUE", "STARTED", "HOST", "TRIES", "LAST SUCCESS", "DETAIL"}}
-	for _, job := range jobs {
+	rows := [][]string{{"JOB", "STATE", "DUE", "STARTED", "HOST", "TRIES", "LAST SUCCESS", "SCHEDULE", "NEXT", "DETAIL"}}
+	for _, job := range all {
 		var due, started, host, tries, success, detail string
 		if run := job.Last; run != nil {
-			due, started, host, tries = run.Due.Format(time.RFC3339), ago(run.Start), run.Host, strconv.Itoa(run.Tries)
+			due, started, host, tries = formatTime(run.Due), ago(job, run.Start), run.Host, strconv.Itoa(run.Tries)
 			detail = lockopt.Cut(run.Error, maxDetail)
 		}
 		// Later successes must not hide a due time that is still owed.
-		if failure := job.Failure; detail == "" && failure != nil && !failure.Due.Equal(job.Last.Due) && isOwed(job, failure.Due) {
-			detail = failure.Due.Format(time.RFC3339) + " has not succeeded: " + lockopt.Cut(failure.Error, maxDetail)
+		if failure := job.Failure; detail == "" && failure != nil && !failure.Due.Equal(job.Last.Due) && !isDone(job, failure.Due) {
+			detail = formatTime(failure.Due) + " has not succeeded: " + lockopt.Cut(failure.Error, maxDetail)
 		}
 		if job.Success != nil {
-			success = ago(job.Success.End)
+			success = ago(job, job.Success.End)
 		}
-		rows = append(rows, []string{job.Name, string(job.State), due, started, host, tries, success, detail})
+		rows = append(rows, []string{job.Name, job.State, due, started, host, tries, success, strings.Join(job.Schedules, "; "), nextOf(job), detail})
 	}
 	return display.Table(out, rows)
 }
 
-// isOwed reports whether a due time is neither recorded nor older than the record.
-func isOwed(job engine.Job, due time.Time) bool {
-	return !slices.ContainsFunc(job.Slots, due.Equal) && (len(job.Slots) < quorum.HistoryLength || due.After(job.Slots[0]))
+func nextOf(job jobs.Status) string {
+	if job.Paused {
+		return "paused"
+	}
+	return formatTime(job.Next)
 }
 
-// explainSkip says why a slot is not run. It is silent under cron, unless the slot was spent on a run that did not succeed.
-func explainSkip(ctx context.Context, g doctor.Target, name string, slot time.Time, stderr io.Writer) {
-	job, _ := readJob(ctx, g, name) // the run is skipped whatever this shows
-	if (job.State == engine.JobInError || job.State == engine.JobUnfinished) && job.Last.Due.Equal(slot) {
-		fmt.Fprintln(stderr, "redfence:", display.Message(fmt.Sprintf("skipped %q, because of %s. %s", name, describeRun(job), rerunAdvice(name, slot))))
-	} else {
-		notify(stderr, "%q has already run in the slot from %s", name, slot.Format(time.RFC3339))
-	}
+// isDone reports whether a due time is recorded, or older than the record.
+func isDone(job jobs.Status, due time.Time) bool {
+	return slices.ContainsFunc(job.Done, due.Equal) || (len(job.Done) >= record.Remembered && due.Before(job.Done[0]))
 }

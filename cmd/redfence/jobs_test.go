@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/jobs/record"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 )
 
@@ -41,16 +41,16 @@ func TestSlotsAheadOfTheClockAreFoundAndReset(t *testing.T) {
 	c, client := on(t, group.Addrs()...), dial(t, group)
 	const name = "it's *; $HOME"
 	nextYear := time.Now().AddDate(1, 0, 0).Truncate(time.Minute).UTC()
-	record := func(from, to int) {
+	book := func(from, to int) {
 		for i := from; i < to; i++ {
 			_, err := client.Once(t.Context(), name, nextYear.Add(time.Duration(i)*time.Minute), func(context.Context, fencing.Token) error { return nil })
 			require.NoError(t, err)
 		}
 	}
 	assert.Equal(t, "[]\n", c.ok("slots", "--json"))
-	record(0, 1)
+	book(0, 1)
 	assert.Contains(t, c.findings(0)["warning slots"], "will be skipped")
-	record(1, quorum.HistoryLength)
+	book(1, record.Remembered)
 	run := job("--once-per", century, name)
 	assert.Contains(t, c.fails(exitSlotsAhead, run...), "redfence slots --reset")
 	assert.Regexp(t, " 64 +"+nextYear.Format(time.RFC3339)+" .* 64\n$", c.ok("slots", "it*"))

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/fencing"
-	"github.com/redfence/redfence/internal/engine"
 	"github.com/redfence/redfence/internal/engine/lease"
 	"github.com/redfence/redfence/internal/schedule"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
@@ -33,22 +32,22 @@ func TestJobsTellsTheWaysThatARunCanGo(t *testing.T) {
 
 	c.fails(3, run("retried", "exit 3", "--until-done")...)
 	c.fails(4, run("retried", "exit 4", "--until-done")...)
-	require.Regexp(t, `retried +failed +\d{4}-02-29T00:00:00Z .* 2 +- +exit status 4`, c.ok("jobs"))
+	require.Regexp(t, `retried +failed +\d{4}-02-29T00:00:00Z .* 2 +- +CRON_TZ=Asia/Tokyo 0 9 29 2 \* +\d{4}-02-29T00:00:00Z +exit status 4`, c.ok("jobs"))
 	require.Contains(t, c.fails(exitFailure, "jobs", "--check", "--max-age", "1h", "retried"), "no success on record")
 	c.ok(run("retried", "true", "--until-done")...)
 	retried := job("retried")
-	require.Equal(t, engine.JobDone, retried.State)
+	require.Equal(t, "succeeded", retried.State)
 	require.Equal(t, []int{3, 4}, []int{retried.Success.Tries, retried.Failure.ExitStatus})
 	c.ok("jobs", "--check", "--max-age", "1h", "retried")
 	c.fails(exitFailure, "jobs", "--check", "--max-age", "1ns", "retried")
 	c.fails(exitFailure, "jobs", "--check", "--max-age", "1h", "r*")
 
 	crashing := c.holding("--schedule", leapDay, "--ttl", "3s", "crashed")
-	require.Eventually(t, func() bool { return job("crashed").State == engine.JobRunning }, patience, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return job("crashed").State == "running" }, patience, 10*time.Millisecond)
 	require.Equal(t, crashing.Process.Pid, job("crashed").Last.PID)
 	require.NoError(t, crashing.Process.Kill())
 	crashing.exits(-1)
-	require.Eventually(t, func() bool { return job("crashed").State == engine.JobUnfinished }, patience, 100*time.Millisecond)
+	require.Eventually(t, func() bool { return job("crashed").State == "never finished" }, patience, 100*time.Millisecond)
 
 	// The message of a skipped run has a command that lets it run again.
 	skipped := c.start(run("crashed", "echo ran")...).exits(0)

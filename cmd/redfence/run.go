@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/redfence/redfence/internal/jobs/record"
 	"github.com/redfence/redfence/internal/lockopt"
 	"github.com/redfence/redfence/redlock"
 )
@@ -28,12 +29,14 @@ type run struct {
 	label, schedule               string
 	shared, untilDone, skipIfHeld bool
 	limit                         int
+	maxHold                       time.Duration
 
 	limitWait bool
 	names     []string
 	command   *exec.Cmd
 	began     time.Time
-	slot      time.Time // of a job; zero for a plain run
+	slot      time.Time        // of a job; zero for a plain run
+	timetable record.Timetable // of --schedule
 	client    *redlock.Client
 	stderr    io.Writer
 	stopWatch func()
@@ -47,7 +50,7 @@ func newRunCommand() *cobra.Command {
 		Short: "Run a command while holding a lock",
 		Long: `Take every NAME, run COMMAND with REDFENCE_TOKEN set, and release them once it
 and all that it started have ended. If the lock is lost or cannot be renewed,
-they get TERM and then KILL.
+they get TERM and then KILL. A job also gets its due time in REDFENCE_DUE.
 
 The exit status is the command's own, or 75 if the lock stayed held, 69 with no
 quorum, 70 if the lock was lost, and 0 if the run is skipped.`,
@@ -67,6 +70,7 @@ quorum, 70 if the lock was lost, and 0 if the run is skipped.`,
 	flags.Var((*duration)(&r.oncePer), "once-per", "run on only one host in each slot of this length, counted in UTC")
 	flags.BoolVar(&r.untilDone, "until-done", false, "count the due time or slot only when the command exits 0")
 	flags.Var((*duration)(&r.grace), "grace", "time from TERM to KILL, if the lease lasts that long")
+	flags.Var((*duration)(&r.maxHold), "max-hold", "stop the command, and give the lock up as lost, after this long")
 	flags.BoolVar(&r.shared, "shared", false, "share the lock with other --shared runs; there is no token")
 	flags.IntVar(&r.limit, "limit", 0, "let up to `K` runs hold the lock, each with its own REDFENCE_SLOT from 0")
 	flags.StringVar(&r.label, "label", "", "`text` that list and inspect show beside the holder (default: the command's name)")
@@ -87,6 +91,8 @@ func (r *run) readArgs(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--ttl %v is too short to stop a command in; the least is %v", r.ttl, minTTL)
 	case cmd.Flags().Changed("once-per") && r.oncePer == 0:
 		return errors.New("--once-per must be more than 0")
+	case cmd.Flags().Changed("max-hold") && r.maxHold < minTTL:
+		return fmt.Errorf("--max-hold %v is too short to stop a command in; the least is %v", r.maxHold, minTTL)
 	case cmd.Flags().Changed("limit") && (r.limit < 1 || r.limit > lockopt.MaxLimit):
 		return fmt.Errorf("--limit must be from 1 to %d", lockopt.MaxLimit)
 	case scheduled && r.oncePer > 0:
@@ -105,11 +111,11 @@ func (r *run) readArgs(cmd *cobra.Command, args []string) error {
 	}
 	r.limitWait, r.began = cmd.Flags().Changed("wait"), time.Now()
 	if scheduled {
-		_, due, err := scheduledDue(r.schedule, r.began)
+		timetable, due, err := scheduledDue(r.schedule, r.began)
 		if err != nil {
 			return err
 		}
-		r.slot = due
+		r.timetable, r.slot = timetable, due
 	} else if isJob {
 		r.slot = slotOf(r.began, r.oncePer)
 	}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/redfence/redfence/cmd/redfence/internal/display"
 	"github.com/redfence/redfence/cmd/redfence/internal/doctor"
+	"github.com/redfence/redfence/internal/engine"
+	"github.com/redfence/redfence/internal/jobs"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -65,12 +67,11 @@ after --from. They can then run again. It waits for a run that is under way.`,
 	return cmd
 }
 
-// parseFrom takes no time without a zone, which could be this host's or the slots' own.
 func parseFrom(text string) (time.Time, error) {
-	if text = strings.ToUpper(strings.TrimSpace(text)); text == "ALL" {
+	if strings.EqualFold(strings.TrimSpace(text), "all") {
 		return time.Time{}, nil
 	}
-	from, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
+	from, err := parseTime(text)
 	if err != nil {
 		return from, errors.New("--from takes a time with its zone, such as 2026-03-01T12:00:00Z, or the word all")
 	}
@@ -88,18 +89,17 @@ func forgetSlots(cmd *cobra.Command, g doctor.Target, job string, from time.Time
 		return err
 	}
 	advice := "It has no slots; check its name with `redfence jobs`."
-	if found, err := readJob(cmd.Context(), g, job); err != nil {
+	if found, err := jobs.Show(cmd.Context(), (*engine.Client)(g.Locks), job); err != nil && !errors.Is(err, jobs.ErrUnknownJob) {
 		return err
-	} else if len(found.Slots) > 0 {
-		advice = "Its latest slot is earlier than those that were asked for. " + rerunAdvice(job, found.Slots[len(found.Slots)-1])
+	} else if len(found.Done) > 0 {
+		advice = "Its latest slot is earlier than those that were asked for. " + rerunAdvice(job, found.Done[len(found.Done)-1])
 	}
 	_, err = fmt.Fprintln(cmd.ErrOrStderr(), "redfence:", display.Message(advice))
 	return err
 }
 
 func rerunAdvice(job string, slot time.Time) string {
-	command := strings.Replace(doctor.ResetCommand(job), "--reset", "--reset --from "+slot.UTC().Format(time.RFC3339Nano), 1)
-	return "To run that slot again, first run: " + command
+	return "To run that time again, first run: redfence job rerun --due " + formatTime(slot) + " " + doctor.Argument(job)
 }
 
 func showSlots(cmd *cobra.Command, g doctor.Target, asJSON bool) error {
@@ -107,28 +107,28 @@ func showSlots(cmd *cobra.Command, g doctor.Target, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	jobs := []slotsJSON{}
+	all := []slotsJSON{}
 	for _, job := range found {
 		for i, slot := range job.Slots {
 			job.Slots[i] = slot.UTC()
 		}
 		if len(job.Slots) > 0 {
-			jobs = append(jobs, slotsJSON{nameJSON: nameOf(job.Name), Slots: job.Slots, Ahead: doctor.Ahead(job, time.Now())})
+			all = append(all, slotsJSON{nameJSON: nameOf(job.Name), Slots: job.Slots, Ahead: doctor.Ahead(job, time.Now())})
 		}
 	}
 	if asJSON {
-		return display.JSON(cmd.OutOrStdout(), jobs)
+		return display.JSON(cmd.OutOrStdout(), all)
 	}
-	return printSlots(cmd.OutOrStdout(), jobs)
+	return printSlots(cmd.OutOrStdout(), all)
 }
 
-func printSlots(out io.Writer, jobs []slotsJSON) error {
-	if len(jobs) == 0 {
+func printSlots(out io.Writer, all []slotsJSON) error {
+	if len(all) == 0 {
 		_, err := fmt.Fprintln(out, "No jobs found.")
 		return err
 	}
 	rows := [][]string{{"JOB", "SLOTS", "OLDEST", "LATEST", "AHEAD"}}
-	for _, job := range jobs {
+	for _, job := range all {
 		rows = append(rows, []string{
 			job.Name, strconv.Itoa(len(job.Slots)),
 			job.Slots[0].Format(time.RFC3339Nano), job.Slots[len(job.Slots)-1].Format(time.RFC3339Nano), strconv.Itoa(job.Ahead),

@@ -22,7 +22,7 @@
 // the subscriptions, and package link joins these parts. Package upgrade turns the format of earlier
 // releases into the present one, and no other knows that format.
 //
-// This is the kernel, which offers acquire, extend, release and read. Inspection, elections and
+// This is the kernel, which offers acquire, extend, release, read and a register (register.go). Inspection, jobs and
 // the like are recipes on those calls, and live outside it.
 //
 // # The ledger

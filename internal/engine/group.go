@@ -44,6 +44,13 @@ type Group struct {
 	// joinSiblings has the other groups of a Cluster go through what this one has to, and not each at its first use.
 	joinSiblings func()
 
+	// ballot is the highest of any register that the client has used or seen, and registerCalls has an item for each call on one.
+	ballot        atomic.Int64
+	registerCalls chan struct{}
+	// granting is as the last news of a master had it. The view's mutex guards it.
+	granting               bool
+	resumptions, farewells callbacks
+
 	gate     sync.RWMutex   // orders a call's start against Close
 	calls    sync.WaitGroup // those that may win a lock
 	activity *lease.Activity
@@ -60,7 +67,7 @@ func (c *Client) open(l *layout, prefix string) *Group {
 	host, _ := os.Hostname()
 	g := &Group{
 		id: rand.Text()[:script.ClientIDLength], origin: script.Origin(os.Getpid(), host),
-		events: c.events, repairer: repair.New(upgrade.Run),
+		events: c.events, repairer: repair.New(upgrade.Run), registerCalls: make(chan struct{}, mostRegisterCalls),
 	}
 	if len(l.prefixes) > 1 {
 		g.shard = prefix
@@ -95,6 +102,12 @@ func (g *Group) Prefix() string { return g.masters.Layout.Prefix }
 // Layout names the group's keys and channels.
 func (g *Group) Layout() *script.Layout { return g.masters.Layout }
 
+// Holds reports whether ctx carries the group's live lock on name.
+func (g *Group) Holds(ctx context.Context, name string) bool { return g.leases.Held(ctx, name) != nil }
+
+// Report gives the client's observers an event, on the caller's goroutine.
+func (g *Group) Report(ctx context.Context, e event.Event) { g.events.Report(ctx, e) }
+
 // Closed is closed when Close begins.
 func (g *Group) Closed() <-chan struct{} { return g.ctx.Done() }
 
@@ -127,6 +140,12 @@ func (g *Group) changed(change view.Change) {
 	if change.Restarted {
 		g.leases.RenewAll()
 	}
+	if change.Grants && !g.granting {
+		for resumed := range g.resumptions.each {
+			resumed()
+		}
+	}
+	g.granting = change.Grants
 	g.outages.changed(change)
 }
 
@@ -158,6 +177,11 @@ func (g *Group) Greet(ctx context.Context) error {
 
 // close ends all waits, releases every lock and sends what is queued.
 func (g *Group) close() {
+	var farewells sync.WaitGroup
+	for last := range g.farewells.each {
+		farewells.Go(last)
+	}
+	farewells.Wait()
 	g.gate.Lock()
 	g.cancel()
 	g.gate.Unlock()

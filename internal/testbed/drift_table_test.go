@@ -116,7 +116,11 @@ var table = map[string][]operation{
 	"a job's record": {
 		mark(), admit(),
 		promise(0, "true"),
+		promise(floor, "false"),
+		accept(floor, "false"),
 		promise(floor+2, "true"),
+		promise(floor+2, "false"),
+		asked(script.Replication(layout.Waiters), "true"),
 		accept(floor+1, "false"),
 		accept(floor+2, "true"),
 		promise(floor+1, "false"),
@@ -128,19 +132,6 @@ var table = map[string][]operation{
 			}))
 		}, "<nil>"},
 		jobs("60=bob"),
-	},
-	"a job's notes": {
-		mark(), admit(),
-		note(script.Failed, "7 first"), note(script.Failed, "10 later"), note(script.Failed, "9 delayed"),
-		promise(0, "10 later"),
-		attend("a1", 50, 60, 0, "false"), attend("a1", 40, 55, 0, "50 60"), attend("b2", 45, 90, 60, "false"), attend("a1", 70, 70, 0, "40 60"),
-		attend("b2", 95, 99, 71, "45 90"), attend("a1", 80, 98, 0, "false"),
-		{"merge notes", func(p *probe) string {
-			return fmt.Sprint(p.group.Ledgers.MergeRecords(p.ctx, anyWay, []quorum.Record{
-				{Key: layout.RecordKey("job"), Started: "11 next", Failed: "8 older", Schedules: "a1 75 90 77 c3 1 2 0"},
-			}))
-		}, "<nil>"},
-		jobs("11 next  10 later a1 75 98 77 c3 1 2 0 b2 45 99 0"),
 	},
 	"a repair": {
 		status("Floor:0"),
@@ -313,7 +304,9 @@ func transfer(to, want string) operation {
 func asked(q script.Question, want string) operation {
 	return sent(q.Name, want, func(r replies) script.Op {
 		op := q
-		op.Start, op.OnReply = time.Now(), func(_ int, answer script.Answer, err error) { r.put(fmt.Sprint(answer.Yes, answer.Fields), err) }
+		op.Start, op.OnReply = time.Now(), func(_ int, answer script.Answer, err error) {
+			r.put(steady(fmt.Sprint(answer.Yes, answer.Fields)), err)
+		}
 		return &op
 	})
 }
@@ -349,34 +342,12 @@ func announce(name string) operation {
 	})
 }
 
-func recordRequest() script.Request {
-	return script.Request{Claim: script.ExistingClaim(layout.RecordKey("job"), "60=ann"), Start: time.Now()}
-}
-
 func promise(ballot int64, want string) operation {
 	return asked(script.Promise(layout.RecordKey("job"), ballot), want)
 }
 
-func note(kind script.NoteKind, text string) operation {
-	return unanswered("note", func() []script.Op {
-		return []script.Op{&script.Note{Request: script.Request{Claim: script.ExistingClaim(layout.RecordKey("job"), text), Start: time.Now()}, Kind: kind}}
-	})
-}
-
-// attend takes Unix milliseconds, and shows the beginning and the due time that the schedule had.
-func attend(id string, began, due, unused int64, want string) operation {
-	return sent("attend", want, func(r replies) script.Op {
-		return &script.Attend{
-			Request: recordRequest(), Entry: script.ScheduleEntry{ID: id, Began: time.UnixMilli(began), Due: time.UnixMilli(due)}, Unused: time.UnixMilli(unused),
-			OnReply: func(_ int, before script.ScheduleEntry, known bool, err error) {
-				r.put(fmt.Sprint(known, before.Began.UnixMilli(), before.Due.UnixMilli()), err)
-			},
-		}
-	})
-}
-
 func accept(ballot int64, want string) operation {
-	return asked(script.Accept(layout.RecordKey("job"), ballot, "60=ann"), want)
+	return asked(script.Accept(layout.RecordKey("job"), ballot, "60=ann", layout.RegisterChannel("job")), want)
 }
 
 func (p *probe) status() quorum.Status {
@@ -462,6 +433,7 @@ func jobs(want string) operation {
 		var found []string
 		require.NoError(p.t, p.group.Ledgers.Jobs(p.ctx, anyWay, "*", func(records []quorum.Record) error {
 			for _, record := range records {
+				record.Skew = 0
 				found = append(found, fmt.Sprint(record))
 			}
 			return nil

@@ -43,10 +43,17 @@ const (
 	// JobSuccess says that a run has succeeded, and JobDue that Due is the earliest time that has yet to.
 	JobSuccess Kind = "job success"
 	JobDue     Kind = "job due"
-	// JobFailure says that the try numbered Count of a job's Due time has failed with the text in Detail.
+	// JobFailure says that the try numbered Count of a job's Due time has failed with the text in Detail, and perhaps a Stack.
 	JobFailure Kind = "job failure"
-	// JobGivenUp says that Count due times of a job, before Due, are too old to be run.
-	JobGivenUp Kind = "job given up"
+	// JobGivenUp says that Count due times of a job will never succeed, and JobSuperseded that a later one runs in their place.
+	JobGivenUp    Kind = "job given up"
+	JobSuperseded Kind = "job superseded"
+	// JobSkipped says that a caller's Due time was not run, for the reason in Detail.
+	JobSkipped Kind = "job skipped"
+	// JobClock says, in Detail, that this machine and the masters disagree on the time.
+	JobClock Kind = "job clock"
+	// JobUnheard says that a job was changed while no instance was waiting for it.
+	JobUnheard Kind = "job unheard"
 	// JobBegun says that a job's schedule had no record, so that only the times after Due will run.
 	JobBegun Kind = "job begun"
 	// JobBlocked says that Err keeps a scheduled job from running.
@@ -73,6 +80,7 @@ type Event struct {
 	New bool
 
 	Detail string
+	Stack  string
 	Wait   time.Duration
 	Due    time.Time
 	Count  int

@@ -72,8 +72,6 @@ func (q *backlog) partFor(e entry) *[]entry {
 	case *script.Extend:
 		q.unsorted = true
 		return &q.renewals
-	case *script.Note:
-		return &q.sequels
 	case *script.Question:
 		if op.Sequel {
 			return &q.sequels

@@ -73,5 +73,9 @@ func placeKeptBy(op script.Op) *script.Claim {
 func size(op script.Op) int {
 	const framing = 48
 	claim := op.Base().Claim
-	return len(claim.Key) + len(claim.Value) + framing
+	bytes := len(claim.Key) + len(claim.Value) + framing
+	if question, is := op.(*script.Question); is {
+		bytes += question.ReplyBytes
+	}
+	return bytes
 }

@@ -5,6 +5,7 @@ package round
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -218,4 +219,15 @@ func (r *round) failure(ctx context.Context) error {
 		return changed
 	}
 	return r.noQuorum()
+}
+
+// Repeat runs a round, and again if the membership changed while it ran.
+func Repeat(run func() error) (err error) {
+	const tries = 3
+	for range tries {
+		if err = run(); !errors.Is(err, ErrChanged) {
+			break
+		}
+	}
+	return err
 }

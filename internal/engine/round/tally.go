@@ -9,9 +9,6 @@ import (
 	"github.com/redfence/redfence/internal/engine/script"
 )
 
-// tallyGrace is how long the slower masters get to decide a doubtful round.
-const tallyGrace = 25 * time.Millisecond
-
 // tallied is a round in which each master says yes or no.
 type tallied struct {
 	round

@@ -60,7 +60,7 @@ func (l Layout) ParseKey(key string) (name string, slot int) {
 	return name, slot
 }
 
-// RecordKey is the key of a job's history.
+// RecordKey is the key of a job's register.
 func (l Layout) RecordKey(name string) string { return l.Prefix + name + recordSuffix }
 
 // ParseRecordKey returns the job that a record is of.
@@ -73,6 +73,9 @@ func RecordPattern(pattern string) string { return pattern + recordSuffix }
 
 // LeaderChannel is where the observers of an election are woken.
 func (l Layout) LeaderChannel(name string) string { return l.Channel("@" + name) }
+
+// RegisterChannel is where the changes of a register are announced.
+func (l Layout) RegisterChannel(name string) string { return l.Channel("#" + name) }
 
 // Channel is where a client's waiters are woken.
 func (l Layout) Channel(clientID string) string { return l.Prefix + Reserved + "wake:" + clientID }

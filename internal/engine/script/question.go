@@ -1,5 +1,7 @@
 package script
 
+import "strconv"
+
 // Question is any operation of operations.lua to which a master says yes or no. Acquires,
 // extensions and releases have types of their own, since a lane treats each in its own way.
 type Question struct {
@@ -7,8 +9,10 @@ type Question struct {
 	Name string
 	Args []string
 	// Sequel says that it finishes work that has begun, so that it goes before new acquires.
-	Sequel  bool
-	OnReply func(master int, answer Answer, err error) // may be nil
+	Sequel bool
+	// ReplyBytes is about the size of a reply, if that is more than a few words.
+	ReplyBytes int
+	OnReply    func(master int, answer Answer, err error) // may be nil
 }
 
 // Answer is what one master says to a Question.
@@ -16,6 +20,14 @@ type Answer struct {
 	Yes bool
 	// Fields has what else the operation returns.
 	Fields []string
+}
+
+// Number is one of the Fields, or 0 if there is no such number.
+func (a Answer) Number(i int) (number int64) {
+	if i < len(a.Fields) {
+		number, _ = strconv.ParseInt(a.Fields[i], 10, 64)
+	}
+	return number
 }
 
 func (q *Question) encode(b *Batch) {

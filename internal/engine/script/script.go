@@ -15,8 +15,8 @@ import (
 var luaFiles embed.FS
 
 var (
-	batchScript  = newProgram("common", "lone", "release", "server", "state", "ledger", "holders", "slots", "queue", "notes", "operations", "batch")
-	repairScript = newProgram("common", "server", "state", "ledger", "holders", "notes", "pages", "repair")
+	batchScript  = newProgram("common", "lone", "release", "server", "state", "ledger", "holders", "slots", "queue", "operations", "batch")
+	repairScript = newProgram("common", "server", "state", "ledger", "holders", "pages", "repair")
 )
 
 // program is a Lua script.

@@ -82,16 +82,16 @@ func (l Ledgers) Jobs(ctx context.Context, source Ref, pattern string, visit fun
 // Records visits the jobs' records under keys, a page at a time. A key that has none gives an empty record.
 func (l Ledgers) Records(ctx context.Context, source Ref, keys []string, visit func([]quorum.Record) error) error {
 	for len(keys) > 0 {
+		sent := time.Now()
 		reply, err := l.runner.ask(ctx, step{Ref: source, name: "records", keys: keyPage(keys[:min(len(keys), recordsAsked)]), paged: true})
 		if err != nil {
 			return err
 		}
 		var records []quorum.Record
-		for item := range slices.Chunk(reply, 7) {
-			records, keys = append(records, quorum.Record{
-				Key: keys[0], Value: item[0], Ballot: item.number(1), Promised: item.number(2),
-				Started: item[3], Succeeded: item[4], Failed: item[5], Schedules: item[6],
-			}), keys[1:]
+		for item := range slices.Chunk(reply, 4) {
+			skew := quorum.Skew(time.UnixMilli(item.number(3)), sent, time.Now())
+			records = append(records, quorum.Record{Key: keys[0], Value: item[0], Ballot: item.number(1), Promised: item.number(2), Skew: skew})
+			keys = keys[1:]
 		}
 		if err := visit(records); err != nil {
 			return err
@@ -210,7 +210,6 @@ func (l Ledgers) EditHolders(ctx context.Context, target Ref, edits []Edit) erro
 func (l Ledgers) MergeRecords(ctx context.Context, target Ref, records []quorum.Record) error {
 	return writePages(ctx, l, step{Ref: target, name: "merge_records"}, records, func(s *step, record quorum.Record) {
 		s.keys, s.args = append(s.keys, record.Key), append(s.args, record.Value, itoa(record.Ballot), itoa(record.Promised))
-		s.args = append(s.args, record.Started, record.Succeeded, record.Failed, record.Schedules)
 	})
 }
 

@@ -152,6 +152,10 @@ func convert(ctx context.Context, masters step.Membership, index int, peers []st
 				converting.Keys, converting.Args = append(converting.Keys, key), append(converting.Args, script.CounterField(int(script.CounterOf(name))))
 			}
 		}
+		// The cursor moves on with the next step, so the jobs of this page come first.
+		if err := convertJobs(ctx, masters, index, converting.Keys); err != nil {
+			return err
+		}
 		if _, err := masters.Run(ctx, index, converting); err != nil {
 			return err
 		}

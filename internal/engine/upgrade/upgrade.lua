@@ -169,6 +169,25 @@ function steps.convert(scan_run, from, to)
   end
 end
 
+-- Reply: the fields of each key, which is a job's record.
+function steps.read_jobs()
+  for i = 2, #KEYS do
+    append(unpack(call('HMGET', KEYS[i], 'value', 'started', 'succeeded', 'failed', 'schedules')))
+  end
+end
+
+-- Arguments: the record of format 2 for each key. One that begins with a brace has been converted already.
+function steps.write_jobs()
+  for i = 2, #KEYS do
+    local value, ballot = unpack(call('HMGET', KEYS[i], 'value', 'ballot'))
+    if sub(value or '', 1, 1) ~= '{' and call('EXISTS', KEYS[i]) == 1 then
+      -- A job that has only a schedule has no ballot yet, and a copy would leave its value out.
+      call('HSET', KEYS[i], 'value', ARGV[FIRST + i - 2], 'ballot', ballot and ballot ~= '0' and ballot or '1')
+      call('HDEL', KEYS[i], 'started', 'succeeded', 'failed', 'schedules')
+    end
+  end
+end
+
 -- Arguments: the nonce and the seating that the rest was made from; then the standing, the
 -- size, the seating and the told of format 2; and '1' if it is a member that never had a seat.
 function steps.finish(nonce_before, seating_before, standing, n, seating, told, unseated)

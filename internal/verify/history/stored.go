@@ -2,6 +2,7 @@ package history
 
 import (
 	"encoding/json"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"slices"
@@ -10,7 +11,9 @@ import (
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/jobs/record"
 	"github.com/redfence/redfence/internal/testbed"
+	"github.com/redfence/redfence/internal/verify/promise"
 )
 
 // This file has all that the search knows of docs/format.md. It reads the
@@ -190,6 +193,13 @@ func toFormat1(server *testbed.Server, groupPrefix string) {
 			words[1] += "~" + strconv.Itoa(len(key))
 			session.Do("SET", lock, strings.Join(words, " "), "KEEPTTL")
 		}
+		if job, isJob := strings.CutPrefix(field, "job:"); isJob {
+			var pairs []string
+			for _, due := range must(record.Parse(server.Field(job, "value"))).Done.Times {
+				pairs = append(pairs, fmt.Sprintf("%d=caller", int64(due)))
+			}
+			session.Do("HSET", job, "value", strings.Join(pairs, " "))
+		}
 		if kind, _, _ := strings.Cut(field, ":"); slices.Contains([]string{"entry", "job", "standing", "stamp", "sweep", "swept"}, kind) {
 			session.Do("HDEL", key, field)
 		}
@@ -198,8 +208,7 @@ func toFormat1(server *testbed.Server, groupPrefix string) {
 
 // hasSlot reports whether the server has a record of a job's slot.
 func hasSlot(server *testbed.Server, groupPrefix, job string, slot int64) bool {
-	record := " " + server.Field(groupPrefix+job+"__redfence__once", "value")
-	return strings.Contains(record, " "+strconv.FormatInt(slot, 10)+"=")
+	return promise.ShowsDone(server.Field(groupPrefix+job+"__redfence__once", "value"), time.Unix(0, slot))
 }
 
 // counterOf is the highest token of name that the server can have given out.

@@ -17,8 +17,6 @@ var kindRules = []mutant{
 		"lock.ends", unitTest("redlock", "TestResumeGivesTheReceiversLease"),
 	},
 	{"shutdown-refuses-held-work", site{"engine/group.go", "g.activity.Carried(ctx)"}, "false", unitTest("redlock", "TestShutdownGrantsTheFurther")},
-	{"forgetting-drops-the-line", site{"history.go", "line != noLine"}, "false", unitTest("redlock", "TestForgettingSlots")},
-	{"stale-line-trusted", site{"history.go", "suffix[2] == strconv.FormatInt(h[0].Slot, 10)"}, "true", unitTest("internal/engine/quorum", "TestForgettingFreesNoSlot")},
 	{"copy-lowers-counter", site{"pages.lua", "raise(STATE, ARGV[at], ARGV[at + 1])"}, "call('HSET', STATE, ARGV[at], ARGV[at + 1])", unitTest("internal/engine/repair", "TestACopyLowersNoCounter")},
 	{"copy-omits-promise", site{"pages.lua", "raise(KEYS[i], 'promised', ARGV[at + 2])"}, "", unitTest("redlock", "TestACopyCarriesAJobsPromise")},
 	{

@@ -103,20 +103,4 @@ var lockRules = []mutant{
 	{"term-goes-back", site{"election.go", "term >= «max(highest, 1)»"}, "1", unitTest("election", "TestObserversAreToldOfAChangeAndNeverGoBack")},
 
 	// Jobs.
-	{"promise-any-ballot", site{"operations.lua", "tonumber(ballot) < tonumber(record[1] or 0)"}, "false", simulated("two-job-holders", "once")},
-	{
-		"accept-any-ballot", site{"operations.lua", "tonumber(ballot) < tonumber(call('HGET', key, 'promised') or 0)"},
-		"false", simulated("two-job-holders", "once"),
-	},
-	{"any-record-is-latest", site{"history.go", "record.Ballot > latest.Ballot"}, "true", unitTest("internal/engine/quorum", "TestLatest")},
-	{"forgotten-slot-runs", site{"history.go", "h.IsTooOld(run.Slot)"}, "false", unitTest("internal/engine/quorum", "TestNoSlotGetsTwoOwners")},
-	{"wait-cuts-record", site{"engine/once.go", "j.book(«caller»,"}, "cmp.Or(ctx, caller)", unitTest("redlock", "TestAWaitThatEndsDuringTheRecord")},
-	{"once-records-nothing", site{"engine/once.go", "owned && «record») ||"}, "false", simulated("rejoin", "once")},
-	{"ensure-records-first", site{"engine/once.go", "owned && «record») ||"}, "true", simulated("unfinished-job", "ensure")},
-	{"ensure-records-failure", site{"redlock/once.go", "err := fn(work, token); «err != nil» {\n\t\t\t\treturn err\n\t\t\t}\n\t\t\treturn taken.Record"}, "false", simulated("unfinished-job", "ensure")},
-	{"ensure-records-nothing", site{"engine/once.go", "s.Token(), «s.history»"}, "nil", simulated("unfinished-job", "ensure")},
-	{
-		"ensure-outbids-successor", site{"engine/once.go", "context.WithoutCancel(ctx), «s.Token()»"},
-		"s.Token()+1000", simulated("unfinished-job", "ensure"),
-	},
 }

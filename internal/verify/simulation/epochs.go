@@ -2,11 +2,12 @@ package simulation
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/redfence/redfence/internal/verify/promise"
 )
 
 // epoch is a founding, a Recover or a resize, with what its author could know as it admitted the first master.
@@ -29,8 +30,8 @@ type epoch struct {
 	groupShown, groupRemembered bool
 	// longest is the longest lease that a server in reach showed, or that the author had had.
 	longest time.Duration
-	// records has, for each job, its records on the servers in reach, one after the other.
-	records map[string]string
+	// records has, for each job, its records on the servers in reach.
+	records map[string][]string
 	// heard has the live clients that could surely reach one of those servers.
 	heard []*client
 }
@@ -67,7 +68,7 @@ func (w *world) noteEpochLocked(m *master, author *client) {
 	e := &epoch{
 		group: roster.Group, number: roster.Epoch, at: w.now(), author: author,
 		reached: author.reachedLocked(),
-		forced:  author.forcing > 0, groupRemembered: author.sawGroup, longest: author.longest, records: map[string]string{},
+		forced:  author.forcing > 0, groupRemembered: author.sawGroup, longest: author.longest, records: map[string][]string{},
 	}
 	e.refounds = len(j.epochs) > 0 && !slices.ContainsFunc(j.epochs, func(old *epoch) bool { return old.group == e.group })
 	others := slices.DeleteFunc(slices.Clone(w.group), func(other *master) bool { return other == m })
@@ -115,12 +116,12 @@ func (e *epoch) readLocked(m *master, earlier []*epoch) {
 		e.longest = max(e.longest, time.Duration(longest)*ms)
 	}
 	for _, job := range []string{jobName, choreName} {
-		e.records[job] += " " + m.server.Field(prefix+job+recordSuffix, "value")
+		e.records[job] = append(e.records[job], m.server.Field(prefix+job+recordSuffix, "value"))
 	}
 }
 
 func (e *epoch) showsRecord(job string, slot int64) bool {
-	return strings.Contains(e.records[job], fmt.Sprint(time.Unix(slot, 0).UnixNano(), "="))
+	return slices.ContainsFunc(e.records[job], func(value string) bool { return promise.ShowsDone(value, time.Unix(slot, 0)) })
 }
 
 // common returns the masters that both lists have.

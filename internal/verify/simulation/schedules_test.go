@@ -2,6 +2,8 @@ package simulation
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"strings"
@@ -113,12 +115,12 @@ func TestATimeIsGivenUpOnceWhenItIs64DueTimesOld(t *testing.T) {
 
 func TestTwoSchedulesSideBySideDoNotResetEachOther(t *testing.T) {
 	l := onTimeline(t, func(l *timeline) {
-		l.serve("@every 20s", 5*second)
+		l.tasks.Go(func() { l.serve("@every 20s", 65*second) })
+		l.until(5 * second)
 		l.serve("@every 25s", 30*second)
-		l.serve("@every 20s", 55*second)
-		l.serve("@every 25s", 56*second)
+		l.serve("@every 25s", 65*second)
 	})
-	require.Equal(t, seconds(25, 20, 40, 50), l.runs)
+	require.Equal(t, seconds(20, 25, 40, 50, 60), l.runs)
 }
 
 func TestGoingBackToAnOldScheduleReplaysNothing(t *testing.T) {
@@ -138,5 +140,63 @@ func TestAJobThatHasLostItsDataRunsTheTimesOfThePauseAndNoEarlierOne(t *testing.
 	})
 	// The flush is a Recover, whose pause outlasts the times 40, 50 and 60. They run late.
 	require.Equal(t, seconds(10, 20, 30, 40, 50, 60, 70, 80), l.runs)
-	require.Equal(t, 2, strings.Count(l.log.String(), "no earlier times are replayed"))
+	require.Equal(t, 1, strings.Count(l.log.String(), "no earlier times are replayed"), "the instance has put the record back")
+}
+
+// steer applies a verb at a time, through a client of its own.
+func (l *timeline) steer(at time.Duration, verb func(context.Context, *redlock.Client, string) error) {
+	l.tasks.Go(func() {
+		l.until(at)
+		c := l.newClient(newRandom(2, 2), l.group)
+		defer c.close()
+		if err := verb(context.Background(), c.Client, "job"); err != nil {
+			_, _ = fmt.Fprintln(l, "the verb failed:", err)
+		}
+	})
+}
+
+func TestAVerbTakesEffectAtOnce(t *testing.T) {
+	l := onTimeline(t, func(l *timeline) {
+		l.steer(110*second, redlockcron.Pause)
+		l.steer(350*second, redlockcron.Resume)
+		l.steer(360*second, redlockcron.Trigger)
+		l.steer(370*second, func(ctx context.Context, c *redlock.Client, job string) error {
+			return errors.Join(redlockcron.Rerun(ctx, c, job, l.began.Add(100*second)), redlockcron.Skip(ctx, c, job, l.began.Add(400*second)))
+		})
+		l.serve("@every 100s", 505*second)
+	})
+	require.NotContains(t, l.log.String(), "the verb failed")
+	require.InDeltaSlice(t, seconds(100, 200, 300, 360, 100, 500), l.runs, float64(second))
+	require.InDeltaSlice(t, seconds(100, 350, 350, 360, 370, 500), l.starts, float64(second))
+}
+
+func TestANewInstanceLeavesTimeToPutBackWhatASnapshotHasLost(t *testing.T) {
+	l := onTimeline(t, func(l *timeline) {
+		l.endAfter(15*second, l.group[0].save)
+		l.endAfter(45*second, func() {
+			l.group[0].restartFromSnapshot()
+			// The instance that knows better is the slower to hear that Redis is back.
+			for _, c := range l.liveClients() {
+				slower := c.link(l.group[0])
+				l.locked(func() { slower.distance = 150 * ms })
+			}
+			l.serve("@every 10s", 105*second)
+		})
+		l.serve("@every 10s", 105*second)
+	})
+	require.Equal(t, seconds(10, 20, 30, 40, 50, 60, 70, 80, 90, 100), l.runs)
+}
+
+func TestAPanicIsAFailedTryWithItsStackInTheLog(t *testing.T) {
+	l := onTimeline(t, func(l *timeline) {
+		l.fails = func(time.Duration) bool {
+			if len(l.runs) == 1 {
+				panic("cannot reach https://hooks.example/SECRET")
+			}
+			return false
+		}
+		l.serve("@every 10s", 15*second)
+	})
+	require.Equal(t, seconds(10, 10), l.runs)
+	require.Regexp(t, `a job failed.*error="panic: cannot reach https://hooks.example".*stack=.*schedules_test.go`, l.log.String())
 }

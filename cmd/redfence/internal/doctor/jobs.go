@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redfence/redfence/internal/engine/quorum"
+	"github.com/redfence/redfence/internal/jobs/record"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -20,12 +20,15 @@ func Ahead(job redlock.Job, now time.Time) int {
 }
 
 // ResetCommand is the shell's line that forgets those slots.
-func ResetCommand(job string) string {
-	quoted := "'" + strings.ReplaceAll(job, "'", `'\''`) + "'"
-	if strings.HasPrefix(job, "-") {
-		quoted = "-- " + quoted
+func ResetCommand(job string) string { return "redfence slots --reset " + Argument(job) }
+
+// Argument is a name as the last word of a shell's line.
+func Argument(name string) string {
+	quoted := "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+	if strings.HasPrefix(name, "-") {
+		return "-- " + quoted
 	}
-	return "redfence slots --reset " + quoted
+	return quoted
 }
 
 func (r *report) jobs(facts Facts) {
@@ -38,7 +41,7 @@ func (r *report) jobs(facts Facts) {
 			continue
 		}
 		severity, effect := Warning, "will be skipped when their time comes"
-		if ahead == quorum.HistoryLength {
+		if ahead == record.Remembered {
 			severity, effect = Problem, "keep it from running"
 		}
 		latest := job.Slots[len(job.Slots)-1].UTC().Format(time.RFC3339)

@@ -12,7 +12,14 @@
 -- count that this master gave, and rises to the token when the master learns that.
 --
 -- Takes  what common.lua and server.lua give
--- Gives  open_ledger
+-- Gives  list_job and open_ledger
+
+-- Enters a job's register in the ledger. Every write to one does, so that a repair finds them all (Jobs).
+local function list_job(key)
+  if call('HEXISTS', STATE, JOB .. key) == 0 then
+    call('HSET', STATE, JOB .. key, '')
+  end
+end
 
 -- Lua makes a script's functions anew on every call, so those that an
 -- uncontended call does not need are made on demand.

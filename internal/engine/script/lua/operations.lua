@@ -2,7 +2,7 @@
 -- takes a key and its own arguments, and returns one of release.lua's codes unless it
 -- says otherwise. Any of them may run twice.
 --
--- Takes  what common.lua, release.lua and server.lua give, open_holders and open_notes
+-- Takes  what common.lua, release.lua and server.lua give, list_job and open_holders
 -- Gives  open_operations
 
 local function open_operations(state, ledger, queues, note_ttl, grant)
@@ -222,46 +222,53 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
     return HELD
   end
 
-  -- Returns {HELD, ballot, value, the notes of the last start and failure}, and from now on refuses lower ballots. Ballot 0 only reads.
+  -- The two steps of a change to a register; register.go in package engine says why they are safe.
+  -- Returns {HELD, the highest ballot that is refused, the floor, the time, the value's ballot, the value}, and
+  -- from now on refuses this ballot and all lower ones. Ballot 0 only reads.
   function operations.promise(key, ballot)
-    local record = call('HMGET', key, 'promised', 'ballot', 'value', 'started', 'failed')
+    local promised, written, value = unpack(call('HMGET', key, 'promised', 'ballot', 'value'))
+    local bar = math.max(tonumber(promised or 0), state.floor)
     if ballot ~= '0' then
-      if tonumber(ballot) < tonumber(record[1] or 0) then
-        return MISSING
+      if tonumber(ballot) <= bar then
+        return { MISSING, digits(bar) }
       end
       call('HSET', key, 'promised', ballot)
       list_job(key)
     end
-    return { HELD, record[2] or '0', record[3] or '', record[4] or '', record[5] or '' }
+    return { HELD, digits(bar), digits(state.floor), digits(millis), written or '0', value or '' }
   end
 
-  function operations.accept(key, ballot, value)
-    if tonumber(ballot) < tonumber(call('HGET', key, 'promised') or 0) then
+  -- The master's replication offset, and the lowest of those of its connected replicas, if it has any.
+  local function offsets()
+    local replication, lowest = info('replication'), nil
+    for offset in string.gmatch(replication, 'state=online,offset=(%d+)') do
+      lowest = math.min(lowest or math.huge, tonumber(offset))
+    end
+    return tonumber(info_field(replication, 'master_repl_offset:') or 0), lowest
+  end
+
+  -- Returns {HELD, how many have heard of it or -1 if the ACL denies the channel, whether there are replicas}.
+  function operations.accept(key, ballot, value, channel)
+    if tonumber(ballot) < tonumber(call('HGET', key, 'promised') or 0) or tonumber(ballot) <= state.floor then
       return MISSING
     end
     call('HSET', key, 'promised', ballot, 'ballot', ballot, 'value', value)
     list_job(key)
-    return HELD
+    local heard, _, lowest = pcall_redis('PUBLISH', channel, ballot), offsets()
+    return { HELD, type(heard) == 'number' and digits(heard) or '-1', lowest and '1' or '0' }
   end
 
-  function operations.note(key, field, note)
-    open_notes().keep_later(key, field, note)
-    list_job(key)
-    return HELD
-  end
-
-  -- Returns {the job's schedules before this one was added}.
-  function operations.attend(key, schedule, unused)
-    local before = open_notes().merge_schedules(key, schedule, tonumber(unused))
-    list_job(key)
-    return { before }
+  -- Returns {HELD, the master's offset, the lowest offset of any copy}.
+  function operations.replication()
+    local own, lowest = offsets()
+    return { HELD, digits(own), digits(lowest or own) }
   end
 
   -- Whether a master that may not vote runs the operation all the same. One
   -- that is marked grants nothing, so it can keep a lease alive.
   local function allowed(name)
     local renews = name == 'extend' or name == 'restore'
-    return name == 'release' or name == 'force' or name == 'leave' or name == 'note' or (renews and state.standing == 'marked' and state.n)
+    return name == 'release' or name == 'force' or name == 'leave' or (renews and state.standing == 'marked' and state.n)
   end
 
   return operations, allowed

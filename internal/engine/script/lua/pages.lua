@@ -72,12 +72,13 @@ local function add_page_steps(steps, ledger, append, raise, FIRST)
     end)
   end
 
-  -- Reply: for as many keys as the budget allows, the seven fields of that record.
+  -- Reply: for as many keys as the budget allows, the value, the ballot and the promise of that register, and the time.
   function steps.records()
     each_key(function(key)
-      for _, field in ipairs(call('HMGET', key, 'value', 'ballot', 'promised', 'started', 'succeeded', 'failed', 'schedules')) do
+      for _, field in ipairs(call('HMGET', key, 'value', 'ballot', 'promised')) do
         append(field or '')
       end
+      append(millis)
     end)
   end
 
@@ -171,19 +172,10 @@ local function add_page_steps(steps, ledger, append, raise, FIRST)
     end
   end
 
-  -- Arguments: the fields of each key, as records gives them.
+  -- Arguments: the value, the ballot and the promise of each key.
   function steps.merge_records()
-    local notes = open_notes()
     for i = 2, #KEYS do
-      local at = FIRST + 7 * (i - 2)
-      for place, field in ipairs({ 'started', 'succeeded', 'failed' }) do
-        if ARGV[at + 2 + place] ~= '' then
-          notes.keep_later(KEYS[i], field, ARGV[at + 2 + place])
-        end
-      end
-      if ARGV[at + 6] ~= '' then
-        notes.merge_schedules(KEYS[i], ARGV[at + 6], 0)
-      end
+      local at = FIRST + 3 * (i - 2)
       list_job(KEYS[i])
       raise(KEYS[i], 'promised', ARGV[at + 2])
       if raise(KEYS[i], 'ballot', ARGV[at + 1]) then
