@@ -109,7 +109,11 @@ func (l link) server(d Defaults) (Master, *redis.Options, error) {
 	o.DialerRetries, o.DisableIdentity, o.MaintNotificationsConfig = 1, true, noNotifications()
 	o.ContextTimeoutEnabled = o.ContextTimeoutEnabled || d.ContextTimeouts
 	m.Addr, m.routes = o.Addr, []string{o.Addr}
-	m.newClient = func() redis.UniversalClient { return redis.NewClient(o) }
+	m.newClient = func() redis.UniversalClient {
+		own := *o
+		own.Dialer = sparingChecks(&own)
+		return redis.NewClient(&own)
+	}
 	return m, o, nil
 }
 

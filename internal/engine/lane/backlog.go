@@ -60,6 +60,14 @@ func (q *backlog) sendable() int {
 
 func (q *backlog) len() int { return q.sendable() + len(q.blocked) + len(q.deferred) }
 
+// oldestArrival is how long the first of the arrivals has waited.
+func (q *backlog) oldestArrival(now time.Time) time.Duration {
+	if len(q.arrivals) == 0 {
+		return 0
+	}
+	return now.Sub(q.arrivals[0].Base().Start)
+}
+
 // ready reports whether there is anything to send now.
 func (q *backlog) ready() bool { return q.sendable()+len(q.dirty) > 0 }
 

@@ -14,5 +14,6 @@
 //   - A call that is slow is told apart from one that is dead (stall.go).
 //   - Nothing is sent again without a pause that grows (failure.go).
 //   - A refusal belongs to the request that caused it (failure.go).
+//   - Nothing that it has learnt of a master is older than a few seconds (distance.go).
 //   - A lane says when it is overloaded, so that new attempts are shed before any master gets them (pace.go).
 package lane

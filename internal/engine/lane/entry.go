@@ -32,14 +32,20 @@ func obsolete(op script.Op, master int, now time.Time) bool {
 	r := op.Base()
 	age := now.Sub(r.Start)
 	end, ok := op.(script.Ending)
+	if extend, is := op.(*script.Extend); is && extend.Superseded != nil && extend.Superseded.Load() {
+		return true
+	}
 	if !ok {
 		return r.Claim.Ended.Load() || age > quorum.VoteLifetime
 	}
 	switch ttl, won := end.Lingers(); {
 	case !won && r.Claim.Denied.Has(master):
 		return true
-	case r.Claim.Sent.Has(master) || mayBeCopied(r, won):
+	case r.Claim.Sent.Has(master):
 		return age > ttl+longestFreeze
+	case mayBeCopied(r, won):
+		// No acquire is on its way there, and a copy ends with the lease.
+		return age > max(ttl, quorum.VoteLifetime)
 	default:
 		return age > quorum.VoteLifetime
 	}

@@ -55,13 +55,14 @@ func (m *Machine) Failed(now time.Time, c *Call, f Failure) {
 		m.probeFailed(now, c, f.Err)
 		m.failBacklog(now, f.Err)
 	case f.Refused && len(c.entries) > 0:
+		m.failedAt = now
 		m.blame(now, c, f)
 	default:
+		m.failedAt = now
 		m.void(c)
 		m.retry(now, c, f)
 		m.startProbing(now, now)
 	}
-	m.gauge(now)
 }
 
 // startProbing follows trouble that began at since. The first probe goes at

@@ -39,7 +39,9 @@ type Call struct {
 	entries  []entry
 	bytes    int
 	suspects bool
-	start    time.Time
+	// load is the operations that were in flight once it had begun.
+	load  int
+	start time.Time
 	// slow says that SlowAt has passed. deadAt is set once a later call has been answered.
 	slow   bool
 	deadAt time.Time
@@ -87,6 +89,7 @@ type Machine struct {
 	reusable   []*Call
 	lastNumber int64
 	lastStart  time.Time
+	lastLoad   int
 	// givenUp is the last call that must not run, while the master has yet to be told.
 	givenUp int64
 	// lastHeard is when the master was last examined, or failed to be. It is zero until Watch.
@@ -106,7 +109,7 @@ type Machine struct {
 // NewMachine returns the machine for the master with this index, which may have mostCalls in flight.
 func NewMachine(master, mostCalls int) *Machine {
 	m := &Machine{mostCalls: mostCalls}
-	m.backlog.master, m.fullCall, m.callSize = master, script.MaxBatch, script.MaxBatch
+	m.backlog.master, m.budget = master, mostCalls*script.MaxBatch
 	return m
 }
 
@@ -123,7 +126,6 @@ func (m *Machine) Push(now time.Time, op script.Op) {
 	case !m.backlog.push(op):
 		m.giveUp(op, script.Result{Err: ErrOverloaded})
 	}
-	m.gauge(now)
 }
 
 func (m *Machine) giveUp(op script.Op, result script.Result) {
@@ -153,17 +155,20 @@ func (m *Machine) Close() {
 func (m *Machine) Drained() bool { return len(m.calls) == 0 && m.probe == nil && !m.backlog.ready() }
 
 // nextCall is when the next call may start, if one is wanted.
-func (m *Machine) nextCall() (at time.Time, wanted bool) {
-	window := m.window()
+func (m *Machine) nextCall(now time.Time) (at time.Time, wanted bool) {
+	window := m.window(now)
 	switch {
 	case m.probe != nil:
+		return at, false
+	case m.probing && !m.silent && len(m.calls) > 0:
+		// Their answers will do as well as a probe's, which would need one more connection.
 		return at, false
 	case m.probing && (m.backlog.ready() || len(m.calls) > 0):
 		if m.closing && len(m.calls) == 0 {
 			return at, true
 		}
 		return m.nextProbe, true
-	case len(m.calls) >= window:
+	case len(m.calls) >= window || m.inFlight() >= m.budget || (len(m.calls) > 0 && m.mustMeasure(now)):
 		return at, false
 	case !m.backlog.ready():
 		return m.lastHeard.Add(Heartbeat), len(m.calls) == 0 && !m.lastHeard.IsZero() && !m.closing
@@ -174,9 +179,14 @@ func (m *Machine) nextCall() (at time.Time, wanted bool) {
 	}
 }
 
+// mustMeasure reports whether the next call is to be empty, and alone. A call that is small shows the distance too.
+func (m *Machine) mustMeasure(now time.Time) bool {
+	return m.distance.isStale(now) && m.backlog.sendable()+m.inFlight() > smallBatch && m.lastLoad > smallBatch && !m.closing
+}
+
 // Due reports whether Next may have a call to send.
 func (m *Machine) Due(now time.Time) bool {
-	at, wanted := m.nextCall()
+	at, wanted := m.nextCall(now)
 	return wanted && !at.After(now)
 }
 
@@ -187,7 +197,7 @@ func (m *Machine) WakeAt(now time.Time) (at time.Time) {
 			at = t
 		}
 	}
-	if next, wanted := m.nextCall(); wanted && next.After(now) {
+	if next, wanted := m.nextCall(now); wanted && next.After(now) {
 		consider(next)
 	}
 	if m.probe != nil {
@@ -212,7 +222,7 @@ func (m *Machine) Next(now time.Time) *Call {
 		c := m.newCall()
 		if m.probing {
 			c.Probe, c.Fresh, m.probe = true, m.silent, c
-		} else if m.backlog.ready() && !m.fill(c, now) {
+		} else if m.backlog.ready() && !m.mustMeasure(now) && !m.fill(c, now) {
 			m.Recycle(c)
 			continue
 		} else {
@@ -221,7 +231,8 @@ func (m *Machine) Next(now time.Time) *Call {
 		m.lastNumber++
 		c.Number, c.GivenUp = m.lastNumber, m.givenUp
 		m.examine(c, now)
-		c.start, m.lastStart = now, now
+		c.start, c.load = now, m.inFlight()
+		m.lastStart, m.lastLoad = now, c.load
 		m.setLimits(c)
 		return c
 	}
@@ -247,11 +258,7 @@ func (m *Machine) fill(c *Call, now time.Time) bool {
 	suspects := len(m.backlog.suspects)
 	c.suspects = suspects > 0 && (!m.suspectsWentLast || suspects == m.backlog.sendable())
 	m.suspectsWentLast = c.suspects
-	m.backlog.fill(c, m.callSize, now, m.distance.Least, func(e entry) { m.giveUp(e.Op, script.Result{Err: ErrLate}) })
-	if !c.suspects && len(m.backlog.arrivals) > 0 {
-		m.fullCall = len(c.Ops)
-	}
-	m.gauge(now)
+	m.backlog.fill(c, min(script.MaxBatch, max(m.budget-m.inFlight(), leastBudget)), now, m.distance.Least(), func(e entry) { m.giveUp(e.Op, script.Result{Err: ErrLate}) })
 	return len(c.Ops)+len(c.Raises) > 0
 }
 
@@ -292,8 +299,8 @@ func (m *Machine) land(c *Call) bool {
 // still be answered, and its results count as those of a repeat.
 func (m *Machine) Answered(now time.Time, c *Call, reply Reply) {
 	awaited := m.land(c)
-	m.distance.observe(now.Sub(c.start), len(c.Ops))
-	m.adaptWindow(now.Sub(c.start), len(c.Ops))
+	m.distance.observe(now, now.Sub(c.start), c.load)
+	m.adapt(now, c)
 	m.alive(now, c)
 	// The master now knows which calls are void, unless it refuses writes and so could not store that.
 	if c.GivenUp == m.givenUp && !reply.RefusesWrites {
@@ -321,7 +328,6 @@ func (m *Machine) Answered(now time.Time, c *Call, reply Reply) {
 		e.resent = e.resent || !awaited
 	}
 	m.backlog.putBack(nil)
-	m.gauge(now)
 }
 
 // Deliver gives each operation of an answered call its result.

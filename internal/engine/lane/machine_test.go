@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -26,10 +27,11 @@ func TestWhatArrivesDuringACallToANearMasterSharesTheNext(t *testing.T) {
 
 func TestOnlyADistantMasterGetsSeveralCallsAtOnce(t *testing.T) {
 	var near, far Distance
-	near.observe(100*time.Microsecond, 1)
-	for range 1000 {
-		near.observe(5*ms, script.MaxBatch) // busy, not distant
-		far.observe(20*ms, 1)
+	for second := range time.Duration(10) {
+		now := began.Add(second * time.Second)
+		near.observe(now, 100*time.Microsecond, 1)
+		near.observe(now, 5*ms, script.MaxBatch) // busy, not distant
+		far.observe(now, 20*ms, 1)
 	}
 	require.Equal(t, 1, near.window(16))
 	require.Equal(t, 16, far.window(16))
@@ -363,25 +365,78 @@ func TestAClosedLaneSendsWhatItHasOnceMore(t *testing.T) {
 	require.True(t, r.WakeAt(r.now).IsZero())
 }
 
-func TestASlowMasterGetsFewerAndSmallerCallsUntilItIsFastAgain(t *testing.T) {
-	r := newRig(t).distant(10 * ms)
-	serve := func(times int, took time.Duration) (last int) {
-		for range times {
-			for range script.MaxBatch {
-				r.acquire("x")
-			}
-			c := r.Next(r.now)
-			r.pass(took)
-			r.answer(c)
-			last = len(c.Ops)
+// serve keeps the backlog full for d. Each call takes distance, and perOperation for each of its operations. It returns the size of the last.
+func (r *rig) serve(d, distance, perOperation time.Duration) (last int) {
+	for end := r.now.Add(d); r.now.Before(end); {
+		for r.backlog.len() < script.MaxBatch {
+			r.acquire("x")
 		}
-		return last
+		c := r.Next(r.now)
+		r.pass(distance + perOperation*time.Duration(len(c.Ops)))
+		r.answer(c)
+		last = cmp.Or(len(c.Ops), last)
 	}
-	require.Equal(t, script.MaxBatch, serve(10, 200*ms), "small calls would not help a master that is only late")
-	require.Equal(t, leastCallSize, serve(10, 300*ms))
-	require.Equal(t, 1, r.window())
-	require.Equal(t, script.MaxBatch, serve(25, 10*ms))
-	require.Equal(t, 16, r.window())
+	return last
+}
+
+func TestASlowMasterGetsSmallerCallsUntilItIsFastAgain(t *testing.T) {
+	r := newRig(t).distant(10 * ms)
+	require.LessOrEqual(t, r.serve(20*time.Second, 10*ms, 2*ms), 2*leastBudget)
+	require.Equal(t, 10*ms, r.distance.Least(), "its own queue does not pass for distance")
+	require.Equal(t, script.MaxBatch, r.serve(time.Second, 10*ms, 0))
+}
+
+func TestABusyLaneFollowsAMasterThatMovesAway(t *testing.T) {
+	r := newRig(t).distant(100 * time.Microsecond)
+	require.Equal(t, script.MaxBatch, r.serve(6*time.Second, 300*ms, 0), "small calls would not help a master that is only late")
+	require.Equal(t, 16, r.window(r.now))
+	r.serve(ms, 100*time.Microsecond, 0)
+	require.Equal(t, 1, r.window(r.now))
+}
+
+func TestNeitherASlowCallNorItsBacklogIsOverload(t *testing.T) {
+	r := newRig(t).distant(100 * time.Microsecond)
+	r.acquire("slow")
+	c := r.Next(r.now)
+	for range 20 * script.MaxBatch {
+		r.acquire("x")
+	}
+	r.pass(450 * ms)
+	for ; c != nil; c = r.Next(r.now) {
+		r.pass(10 * ms)
+		r.answer(c)
+		require.False(t, r.Sheds(r.now, time.Time{}))
+	}
+}
+
+func TestAConnectionThatIsRefusedBesideOneThatWorksFailsNothing(t *testing.T) {
+	r := newRig(t).distant(20 * ms)
+	r.acquire("a")
+	works := r.sends("acquire a")
+	r.acquire("b")
+	r.fail(r.sends("acquire b"), broken)
+	r.sends("nothing")
+	r.pass(20 * ms)
+	r.answer(works)
+	r.sends("acquire b")
+	r.acquire("c")
+	r.sends("nothing")
+	require.Zero(t, r.Output())
+	require.Equal(t, 16, r.window(r.now.Add(4*regrowth)))
+}
+
+func TestADeadMasterKeepsNoReleaseBeyondALeaseThatItNeverHad(t *testing.T) {
+	r := newRig(t)
+	held := r.request("x")
+	r.now = r.now.Add(time.Second)
+	held.Start = r.now
+	r.Push(r.now, &script.Release{Request: held, TTL: 10 * time.Second, Won: true})
+	r.probing = true
+	for r.backlog.len() > 0 {
+		probe, _ := r.await()
+		r.fail(probe, broken)
+	}
+	require.InDelta(t, 11, r.now.Sub(held.Start).Seconds(), 1)
 }
 
 func TestACallThatWasGivenUpIsNamedUntilTheMasterCanNoteIt(t *testing.T) {

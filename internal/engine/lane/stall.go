@@ -55,20 +55,20 @@ func (m *Machine) Tick(now time.Time) {
 	if !now.Before(m.resumeAt) {
 		m.resumeDeferred()
 	}
-	m.gauge(now)
 }
 
 // probeUnanswered gives a probe up. What waits for the master goes on waiting, since it may only be paused.
 func (m *Machine) probeUnanswered(now time.Time, probe *Call) {
 	m.probe, m.silent = nil, true
 	m.probeFailed(now, probe, ErrSilent)
+	m.backlog.keep(func(e entry) bool { return !obsolete(e.Op, m.backlog.master, now) })
 }
 
 // alive follows the answer to c, which ends the probing.
 func (m *Machine) alive(now time.Time, c *Call) {
 	for _, earlier := range m.calls {
 		if (earlier.slow || (c.Fresh && earlier.Number < c.Number)) && earlier.deadAt.IsZero() {
-			earlier.deadAt = later(earlier.SlowAt.Add(earlier.transfer), now.Add(wakeUpGrace+2*m.distance.Least))
+			earlier.deadAt = later(earlier.SlowAt.Add(earlier.transfer), now.Add(wakeUpGrace+2*m.distance.Least()))
 		}
 	}
 	m.probing, m.silent, m.probe = false, false, nil

@@ -103,6 +103,9 @@ func (k *Keeper) makeAllDue() {
 		l.mu.Lock()
 		l.urgent = true
 		if l.ended == nil {
+			if l.renewal != nil {
+				l.renewal.Supersede()
+			}
 			l.renewal = nil
 			k.set(l, time.Now())
 		}

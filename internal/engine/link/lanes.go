@@ -57,7 +57,7 @@ func (g *Lanes) Watched() bool { return g.watching.Load() }
 // waiting for limit longer than is usual for it.
 func (g *Lanes) Stalled(masters quorum.Set, limit time.Duration) bool {
 	for i := range masters.Each() {
-		if distance, waited := g.lanes[i].Pace(); g.view.Cause(i) == nil && waited <= limit+2*distance.Least {
+		if distance, waited := g.lanes[i].Pace(); g.view.Cause(i) == nil && waited <= limit+2*distance.Least() {
 			return false
 		}
 	}
@@ -67,8 +67,8 @@ func (g *Lanes) Stalled(masters quorum.Set, limit time.Duration) bool {
 // RoundTrip is the time that the farthest of masters takes to answer, of those that are not stalled.
 func (g *Lanes) RoundTrip(masters quorum.Set) (longest time.Duration) {
 	for i := range masters.Each() {
-		if distance, waited := g.lanes[i].Pace(); g.view.Cause(i) == nil && waited <= 2*distance.Least {
-			longest = max(longest, distance.Least)
+		if distance, waited := g.lanes[i].Pace(); g.view.Cause(i) == nil && waited <= 2*distance.Least() {
+			longest = max(longest, distance.Least())
 		}
 	}
 	return longest

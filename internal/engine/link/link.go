@@ -3,6 +3,8 @@
 package link
 
 import (
+	"strconv"
+
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redfence/redfence/internal/engine/lane"
@@ -43,8 +45,10 @@ func Open(clients []redis.UniversalClient, names []string, config Config) *Maste
 	m := &Masters{Layout: &caller.Layout, View: view.New(config.Config, names), crew: master.NewCrew()}
 	m.Lanes = &Lanes{view: m.View}
 	for i, client := range clients {
-		server := master.NewServer(client, caller, m.crew)
-		carrier := &transport{index: i, server: server, caller: caller, view: m.View, lanes: m.Lanes, onDamage: config.OnDamage}
+		// Each lane numbers its own calls. If two names led to one server for a moment, one's calls must not void the other's.
+		own := script.NewCaller(config.Layout, config.ClientID+"."+strconv.Itoa(i), config.Membership)
+		server := master.NewServer(client, own, m.crew)
+		carrier := &transport{index: i, server: server, caller: own, view: m.View, lanes: m.Lanes, onDamage: config.OnDamage}
 		m.servers = append(m.servers, server)
 		m.Lanes.lanes = append(m.Lanes.lanes, lane.New(i, server.MostCalls(), carrier, &m.crew.Workers))
 	}

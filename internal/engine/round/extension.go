@@ -3,6 +3,7 @@ package round
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/quorum"
@@ -29,6 +30,9 @@ type Extension struct {
 	lease    Lease
 	decision quorum.Extension
 	outcome  error // of a round that is won
+	// awaited is the masters that have yet to answer the extension, or the restore that followed it.
+	awaited    quorum.Set
+	superseded atomic.Bool
 }
 
 // NewExtension prepares an extension.
@@ -36,8 +40,12 @@ func (g *Asker) NewExtension(lease Lease, op script.Extend) *Extension {
 	e := &Extension{Op: op, lease: lease}
 	e.begin(g, op.Start)
 	e.decision, e.Op.OnReply = quorum.NewExtension(e.electorate.Config), e.onReply
+	e.awaited, e.Op.Superseded = e.electorate.All(), &e.superseded
 	return e
 }
+
+// Supersede keeps the lanes from sending what they still have of the extension.
+func (e *Extension) Supersede() { e.superseded.Store(true) }
 
 func (e *Extension) onReply(index int, reply script.ExtendReply, err error) {
 	lacks := err == nil && !reply.Holds
@@ -56,6 +64,7 @@ func (e *Extension) onReply(index int, reply script.ExtendReply, err error) {
 	} else {
 		ask = e.decision.Answered(index, reply.Marked, reply.Holds)
 	}
+	e.awaited = e.awaited&^quorum.Only(index) | ask
 	verdict := e.decision.Verdict()
 	if verdict == quorum.Won && !e.verdict.Final() {
 		e.outcome = e.check(e.decision.Holders())
@@ -84,13 +93,15 @@ func (e *Extension) Await(ctx context.Context, moot <-chan struct{}) error {
 	return e.failure(ctx)
 }
 
-// Outcome reports whether waiting longer than patience for the silent masters
-// is in vain, and then how the extension went.
+// Outcome reports whether waiting is in vain, and then how the extension went. It is in vain once the
+// silent masters have stalled for patience. One that is only working through a queue will come to this
+// extension before a new one, and a new one for every lease in that queue would keep it from ever ending.
 func (e *Extension) Outcome(now time.Time, patience time.Duration) (over bool, err error) {
 	e.mu.Lock()
-	verdict, outcome := e.verdict, e.outcome
-	over = verdict.Final() || !now.Before(e.limit()) || (verdict == quorum.Doubtful && now.Sub(e.doubted) >= patience)
+	verdict, outcome, awaited := e.verdict, e.outcome, e.awaited
+	isDoubted := verdict == quorum.Doubtful && now.Sub(e.doubted) >= patience
 	e.mu.Unlock()
+	over = verdict.Final() || !now.Before(e.limit()) || (isDoubted && e.group.Lanes.Stalled(awaited, patience))
 	if verdict == quorum.Won || !over {
 		return over, outcome
 	}

@@ -2,6 +2,7 @@ package script
 
 import (
 	"cmp"
+	"sync/atomic"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/quorum"
@@ -14,7 +15,9 @@ type Extend struct {
 	Restore  bool
 	Token    int64     // shows a restore to be later than a key that is in its way
 	Deadline time.Time // of the lease; the nearest goes first
-	OnReply  func(master int, reply ExtendReply, err error)
+	// Superseded, if it is set and true, says that a later extension does the same, so that a lane need not send this one.
+	Superseded *atomic.Bool
+	OnReply    func(master int, reply ExtendReply, err error)
 }
 
 // ExtendReply says whether the master holds the claim now.

@@ -37,7 +37,7 @@ local function obstacle()
   for _, trial in ipairs({
     { 'SCAN', '0', 'COUNT', '1' }, { 'HSCAN', absent, '0' }, { 'HEXISTS', absent, '' }, { 'HLEN', absent },
     { 'UNLINK', absent }, { 'PERSIST', absent }, { 'ZRANK', absent, '' }, { 'ZCOUNT', absent, '0', '0' },
-    { 'ZRANGEBYSCORE', absent, '0', '0' }, { 'ZREVRANGEBYSCORE', absent, '0', '0' },
+    { 'ZRANGEBYSCORE', absent, '0', '0' }, { 'ZCARD', absent },
   }) do
     local result = pcall_redis(unpack(trial))
     if type(result) == 'table' and result.err then

@@ -41,7 +41,7 @@ func scriptTrials(key string) []trial {
 		{args: []string{"zrem", key, "member"}},
 		{args: []string{"zrange", key, "0", "0"}},
 		{args: []string{"zrangebyscore", key, "0", "0"}},
-		{args: []string{"zrevrangebyscore", key, "0", "0"}},
+		{args: []string{"zcard", key}},
 		{args: []string{"zcount", key, "0", "0"}},
 		{args: []string{"zrank", key, "member"}},
 		{args: []string{"zscore", key, "member"}},
