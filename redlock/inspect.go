@@ -22,7 +22,7 @@ type Info struct {
 	Holder  Holder
 	Left    time.Duration // until the lease ends unless it is renewed; negative if it never does
 	Masters []string      // the addresses of the masters that show this holder
-	Waiters int           // clients in line; the goroutines of one client count once, unless they are readers or wait for a slot
+	Waiters int           // clients in line; a client's writers count once, as do its readers, and those who wait for a slot count each
 	Slot    int           // of a limited lock
 	Readers int           // of a shared lock; from Holders, each reader has an Info of its own with this count
 

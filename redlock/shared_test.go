@@ -157,7 +157,8 @@ func TestReadersThatWaitTogetherEnterTogetherAheadOfALaterWriter(t *testing.T) {
 	b.requireWoken(func(name string) func() {
 		writer := b.take(c, name, longLease)
 		waiting := []<-chan outcome{b.goAcquire(c, name, asReader), b.goAcquire(other, name, asReader), b.goAcquire(other, name, asReader)}
-		b.awaitQueue(name, "shared", 3)
+		b.await("all are in line", func() bool { return c.Waiting() == 1 && other.Waiting() == 2 })
+		b.awaitQueue(name, "shared", 2)
 		later := b.goAcquire(b.client(), name)
 		b.awaitWaiters(name, 1)
 		return func() {

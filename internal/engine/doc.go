@@ -130,6 +130,6 @@
 //  3. a round
 //  4. a lease
 //  5. lease.Keeper, repair.Repairer, a lane, the view, the subscriptions, and the routes of package master
-//  6. outages, and the leftovers of package round
+//  6. the outages of this package and of package waiting, and the leftovers of package round
 //  7. event.Bus
 package engine

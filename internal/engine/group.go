@@ -47,8 +47,8 @@ type Group struct {
 	// ballot is the highest of any register that the client has used or seen, and registerCalls has an item for each call on one.
 	ballot        atomic.Int64
 	registerCalls chan struct{}
-	// granting is as the last news of a master had it. The view's mutex guards it.
-	granting               bool
+	// granting is as the last news of a master had it.
+	granting               atomic.Bool
 	resumptions, farewells callbacks
 
 	gate     sync.RWMutex   // orders a call's start against Close
@@ -88,6 +88,7 @@ func (c *Client) open(l *layout, prefix string) *Group {
 		g.refuse()
 	}
 	g.queue, g.activity = waiting.NewQueue(g.rounds, g), c.activity
+	g.OnResumption(g.queue.Resume)
 	g.leases = lease.NewKeeper(g.id, g.activity, g.rounds, g.events, g.queue.Release, quorum.SilenceLimit(c.config.RecoveryWait))
 	g.repairer.Start(g.rounds, g.masters.Membership, g.masters.Ledgers, func(cause string, wait time.Duration) {
 		g.leases.RenewAll()
@@ -140,12 +141,11 @@ func (g *Group) changed(change view.Change) {
 	if change.Restarted {
 		g.leases.RenewAll()
 	}
-	if change.Grants && !g.granting {
+	if granted := g.granting.Swap(change.Grants); change.Grants && !granted {
 		for resumed := range g.resumptions.each {
 			resumed()
 		}
 	}
-	g.granting = change.Grants
 	g.outages.changed(change)
 }
 
@@ -253,6 +253,9 @@ func (g *Group) ListenForTurns(listener listen.Listener) (stop func()) {
 
 // Origin implements waiting.Host.
 func (g *Group) Origin() string { return g.origin }
+
+// Grants implements waiting.Host.
+func (g *Group) Grants() bool { return g.granting.Load() }
 
 // AwaitRepair implements waiting.Host.
 func (g *Group) AwaitRepair(ctx context.Context) bool {

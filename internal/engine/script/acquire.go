@@ -8,7 +8,7 @@ type Acquire struct {
 	TTL      time.Duration
 	Deadline time.Time // after which a grant is of no use, unless it is zero
 	Place    *Claim    // of the waiter that asks, if any
-	Ticket   int64     // unless 0, it keeps that place under this ticket
+	Ticket   int64     // unless 0, its rank among the waiters, under which it keeps that place
 	OnReply  func(master int, reply AcquireReply, err error)
 }
 
@@ -30,7 +30,7 @@ func (a *Acquire) encode(b *Batch) {
 		waiter = &a.Place.Value
 	}
 	// A lane may send the acquire after the place's Leave, and it must not bring the place back then.
-	if a.Ticket != 0 && !a.Place.Ended.Load() {
+	if a.Ticket != 0 && (a.Place == nil || !a.Place.Ended.Load()) {
 		ticket = &a.Ticket
 	}
 	b.operation("acquire", &a.Claim.Value, &counterFields[a.Claim.Counter], b.millis(a.TTL), a.Claim.mode(), waiter, ticket)

@@ -12,15 +12,16 @@ import (
 	"github.com/redfence/redfence/internal/engine/script"
 )
 
-// Queue holds a client's waiters. Those for one exclusive lock share a place in
-// the masters' wait queues, and only the first of them talks to the masters.
-// Readers, and those who wait for slots, enter together, so each has a place of its own.
+// Queue holds a client's waiters. The writers of one name share a place in the masters' wait
+// queues, and only the first of them talks to the masters. So do its readers (readers.go).
+// Those who wait for slots have a place each, up to the number of slots (line.go).
 type Queue struct {
 	rounds  *round.Asker
 	group   Host
 	turn    atomic.Uint32
 	count   atomic.Int32 // of places, so that a cycle with no one waiting takes no mutex
 	waiters atomic.Int32
+	outages outages
 
 	mu            sync.Mutex
 	byKey         map[placeKey]*place
@@ -50,6 +51,8 @@ type place struct {
 	latest  *script.Claim // the attempt or the release that the next request must not overtake
 	reason  error         // why the last attempt failed
 	joined  bool          // a request has been made that puts it in the masters' queues
+	// nextToCall is the first reader that has yet to be called, while readers are entering.
+	nextToCall *list.Element
 
 	tickets *tickets
 
@@ -80,8 +83,9 @@ func (q *Queue) keyOf(w *want) placeKey {
 }
 
 // joinExisting returns nil unless someone in this client already waits for the same.
+// A reader always asks first, since it may be able to enter beside the holders.
 func (q *Queue) joinExisting(w *want) *waiter {
-	if q.count.Load() == 0 {
+	if q.count.Load() == 0 || w.Shared {
 		return nil
 	}
 	q.mu.Lock()
@@ -107,12 +111,15 @@ func (q *Queue) join(w *want, reason error) *waiter {
 	if p == nil {
 		p = q.newPlace(w, &tickets{})
 		q.open(p)
-		if !w.Shared {
-			q.byKey[key] = p
-		}
+		q.byKey[key] = p
 	}
-	p.learn(reason)
+	held := errors.Is(reason, round.ErrHeld)
+	// A newcomer that was shed must not make the place of those before it lapse.
+	if held || p.waiters.Len() == 0 {
+		p.learn(reason)
+	}
 	waiter := q.append(p, w)
+	waiter.queued = held
 	if p.waiters.Len() == 1 {
 		waiter.turn <- 0
 	}
@@ -140,6 +147,9 @@ func (q *Queue) close(p *place) {
 
 func (q *Queue) append(p *place, w *want) *waiter {
 	waiter := &waiter{queue: q, place: p, want: *w, ticket: p.tickets.issue(), turn: make(chan time.Duration, 1), woken: make(chan struct{}, 1)}
+	if w.Shared {
+		waiter.called = make(chan struct{}, 1)
+	}
 	waiter.element = p.waiters.PushBack(waiter)
 	return waiter
 }
@@ -150,7 +160,13 @@ func (q *Queue) leave(w *waiter, won *script.Claim) {
 	defer q.mu.Unlock()
 	p := w.place
 	wasFirst := p.first() == w
+	if p.nextToCall == w.element {
+		p.nextToCall = w.element.Next()
+	}
 	p.waiters.Remove(w.element)
+	if won != nil && won.Mode == script.Reader {
+		p.callReaders(wasFirst)
+	}
 	if w.prepared != nil {
 		w.prepared.Abandon(time.Now(), nil)
 	}
@@ -169,7 +185,9 @@ func (q *Queue) leave(w *waiter, won *script.Claim) {
 		}
 		// The place moves back before the winner can release, so that those of
 		// other clients who came earlier are served first.
-		q.enlist(next)
+		if q.outageReason() == nil {
+			q.enlist(next)
+		}
 		next.turn <- nap
 	}
 }
@@ -214,7 +232,8 @@ func (q *Queue) Release(releases ...*script.Release) {
 
 // successor is the caller of this client that a release passes the lock to, or nil. The caller holds mu.
 func (q *Queue) successor(key placeKey) *waiter {
-	if p := q.byKey[key]; p != nil {
+	// A reader's release lets no other reader in.
+	if p := q.byKey[key]; p != nil && key.mode != script.Reader {
 		return p.first()
 	}
 	// Where clients take turns, such attempts mostly fail, and keep their callers from answering a wake-up.

@@ -33,6 +33,8 @@ type Host interface {
 	ListenForTurns(listener listen.Listener) (stop func())
 	// Ending is closed once the client takes no more locks under ctx.
 	Ending(ctx context.Context) <-chan struct{}
+	// Grants reports whether a majority votes, as far as the client knows. Queue.Resume is called once it does again.
+	Grants() bool
 	// AwaitRepair repairs a group that lacks members, and reports whether it has a quorum now.
 	AwaitRepair(ctx context.Context) bool
 	// FoundingSince reports whether the group's founding has kept callers waiting since start.
@@ -45,6 +47,7 @@ type want struct {
 	name     string
 	slot     int       // to try next
 	deadline time.Time // of the caller's context, if it has one
+	ticket   int64     // of a reader that asks from behind the first of its place
 	// unsettled says that a refusal which was not certain has come since try last cleared it.
 	unsettled bool
 }
@@ -142,7 +145,7 @@ func (q *Queue) attempt(ctx context.Context, w *want, waiter *waiter, grace time
 		if waiter != nil {
 			a = waiter.nextAttempt()
 		} else {
-			a = q.newAttempt(w, "", script.Acquire{})
+			a = q.newAttempt(w, "", script.Acquire{Ticket: w.ticket})
 			q.rounds.Lanes.Send(&a.Op)
 		}
 		grant, err := a.Await(ctx, grace)

@@ -1,6 +1,7 @@
 package waiting
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
@@ -23,7 +24,7 @@ const (
 	// slotSettle is the same for a slot. It is longer, since an attempt on a slot
 	// that most masters have named to another waiter spoils that one's attempt too.
 	slotSettle = 30 * time.Millisecond
-	// maxQuorumPause is the longest pause between attempts while the quorum is missing.
+	// maxQuorumPause is the longest pause between attempts that lack a quorum, outside an outage.
 	maxQuorumPause = 250 * time.Millisecond
 )
 
@@ -35,7 +36,8 @@ type waiter struct {
 	ticket  int64              // its rank, the same on every master
 	turn    chan time.Duration // when it is first: how long it may sleep before it tries
 	woken   chan struct{}
-	queued  bool // another holder has been in its way
+	called  chan struct{} // of a reader: one before it has entered
+	queued  bool          // another holder has been in its way
 
 	// Guarded by Queue.mu. While it is attempting, want is its own.
 	want       want
@@ -53,11 +55,16 @@ type waiter struct {
 func (q *Queue) wait(ctx context.Context, want *want) (round.Grant, error) {
 	w := q.joinExisting(want)
 	if w == nil {
-		grant, err := q.attempt(ctx, want, nil, round.MinGrace)
-		if err == nil || !round.MayPass(err) || errors.Is(err, ctx.Err()) {
-			return grant, err
+		reason := q.outageReason()
+		if reason == nil {
+			grant, err := q.attempt(ctx, want, nil, round.MinGrace)
+			if err == nil || !round.MayPass(err) || errors.Is(err, ctx.Err()) {
+				return grant, err
+			}
+			reason = err
+			q.noteOutcome(err)
 		}
-		w = q.join(want, err)
+		w = q.join(want, reason)
 	}
 	q.waiters.Add(1)
 	defer q.waiters.Add(-1)
@@ -67,33 +74,51 @@ func (q *Queue) wait(ctx context.Context, want *want) (round.Grant, error) {
 	return grant, err
 }
 
+// wait is silent until w is the first of its place, unless it is a reader that is called before then.
 func (w *waiter) wait(ctx context.Context) (round.Grant, error) {
-	q := w.queue
-	var nap time.Duration
-	select {
-	case nap = <-w.turn:
-	case <-ctx.Done():
-	case <-q.group.Ending(ctx):
+	for {
+		var nap time.Duration
+		select {
+		case <-w.called:
+			if grant, err := w.follow(ctx); err == nil || (!round.MayPass(err) && ctx.Err() == nil) {
+				return grant, err
+			}
+			continue
+		case nap = <-w.turn:
+		case <-ctx.Done():
+		case <-w.queue.group.Ending(ctx):
+		}
+		return w.lead(ctx, nap)
 	}
+}
+
+// lead makes the attempts of w's place, the first of them after nap.
+func (w *waiter) lead(ctx context.Context, nap time.Duration) (round.Grant, error) {
+	q := w.queue
 	for pause := round.MinGrace; ; pause = min(2*pause, heartbeat) {
-		if nap > 0 && w.sleep(ctx, nap) {
+		if o := q.outages.present.Load(); o != nil {
+			w.sitOut(ctx, o)
+		} else if nap > 0 && w.sleep(ctx, nap) {
 			pause = round.MinGrace
 		}
 		reason := w.beginAttempt()
 		w.queued = w.queued || errors.Is(reason, round.ErrHeld)
 		switch {
 		case ctx.Err() != nil:
-			return round.Grant{}, round.Interrupted(ctx, reason)
+			return round.Grant{}, round.Interrupted(ctx, cmp.Or(q.outageReason(), reason))
 		case round.IsDone(q.group.Ending(ctx)):
 			return round.Grant{}, round.ErrClosed
 		}
 		_, endsWithCaller := w.want.attemptDeadline(time.Now())
 		grant, err := q.attempt(ctx, &w.want, w, min(pause, round.MaxGrace))
+		// An attempt that the end of the wait cut short, or kept from being sent, says less than the one before it.
+		cutShort := err != nil && (errors.Is(err, ctx.Err()) || (endsWithCaller && errors.Is(err, lane.ErrLate)))
+		if !cutShort {
+			q.noteOutcome(err)
+		}
 		if err == nil || !round.MayPass(err) {
 			return grant, err
 		}
-		// An attempt that the end of the wait cut short, or kept from being sent, says less than the one before it.
-		cutShort := errors.Is(err, ctx.Err()) || (endsWithCaller && errors.Is(err, lane.ErrLate))
 		nap = w.endAttempt(err, !cutShort, pause)
 	}
 }

@@ -20,6 +20,7 @@ type plainHost struct{}
 func (plainHost) NewID(stem string) string                   { return stem + ".1" }
 func (plainHost) FoundingSince(time.Time) bool               { return false }
 func (plainHost) ListenForTurns(listen.Listener) func()      { return func() {} }
+func (plainHost) Grants() bool                               { return true }
 func (plainHost) Origin() string                             { return "" }
 func (plainHost) Ending(ctx context.Context) <-chan struct{} { return ctx.Done() }
 func (plainHost) AwaitRepair(context.Context) bool           { return false }

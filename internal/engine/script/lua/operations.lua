@@ -66,7 +66,7 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
   -- Returns what a plain one does. A reader gets the counter as it is, and the refusal
   -- of a limited lock ends with a list of the slots that the caller may try instead.
   function operations.acquire(key, holder, counter, ttl, mode, waiter, ticket)
-    if ticket ~= '' then
+    if ticket ~= '' and waiter ~= '' then
       queues.join(key, mode, waiter, ticket)
     end
     if is_limited(mode) then

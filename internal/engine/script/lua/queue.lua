@@ -127,7 +127,7 @@ local function open_queues(ledger)
     end
   end
 
-  -- The exclusive callers of one client share a place, whose ticket only rises.
+  -- A client's writers of one name share a place, and so do its readers. Its ticket only rises.
   function queues.join(key, mode, waiter, ticket)
     local queue = base_of(key) .. QUEUE .. mode
     local before = call('ZSCORE', queue, waiter)
