@@ -2,8 +2,10 @@ package redlock
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/engine"
 )
 
@@ -38,4 +40,18 @@ func (c *Client) ForceRecover(ctx context.Context) error {
 // short later, any client finishes it.
 func (c *Client) Resize(ctx context.Context, addrs []string) error {
 	return c.engine().Resize(ctx, addrs, func(time.Duration) {})
+}
+
+// RaiseTokens makes every later token of the group higher than above. Held locks stay held, with
+// the tokens that they have. Call it when guards refuse every token as stale, as after a move to
+// another Redis, with the highest mark that any guard has stored.
+//
+// It cannot be undone, and refuses more than 8,000,000,000,000,000, which would leave too
+// few tokens. The masters keep the raise through restarts and repairs, as far as any of them
+// or a running client remembers it. It is safe to repeat, and does not wait for a missing quorum.
+func (c *Client) RaiseTokens(ctx context.Context, above fencing.Token) error {
+	if above < 0 || above > engine.MostRaised {
+		return fmt.Errorf("redlock: tokens cannot be raised above %d: it must be from 0 to %d, so that enough are left", int64(above), int64(engine.MostRaised))
+	}
+	return c.engine().Each(func(g *engine.Group) error { return g.RaiseTokens(ctx, int64(above)) })
 }

@@ -44,7 +44,7 @@ their masters. Name the masters with --masters, --config or REDFENCE_MASTERS.`,
 	addGroupFlags(root)
 	root.AddCommand(newDemoCommand(), newRunCommand(), newListCommand(), newInspectCommand(), newReleaseCommand(),
 		newJobsCommand(), newJobCommand(), newSlotsCommand(),
-		newStatusCommand(), newResizeCommand(), newRecoverCommand(), newDoctorCommand(), newConfigCommand())
+		newStatusCommand(), newResizeCommand(), newRecoverCommand(), newTokensCommand(), newDoctorCommand(), newConfigCommand())
 	return root
 }
 

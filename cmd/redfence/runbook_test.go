@@ -3,12 +3,14 @@
 package main
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 )
 
@@ -86,4 +88,28 @@ func TestTheRunbookOnOneRedis(t *testing.T) {
 	require.NoError(t, raw.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
 	require.Contains(t, c.fails(exitNoQuorum, "run", "--wait", "0", "report", "--", "true"), "allkeys-lru")
 	require.Contains(t, c.start("status").exits(exitNoQuorum).stdout.String(), "allkeys-lru")
+}
+
+// TestTheRunbookWhenTheMastersAreGone has a group whose tokens are far ahead of those of a new one.
+func TestTheRunbookWhenTheMastersAreGone(t *testing.T) {
+	t.Parallel()
+	servers := bedtest.Real(t, 3)
+	gone, standby := on(t, servers.Addrs()[0]), on(t, servers.Addrs()[1])
+	resource := bedtest.Clients(t, servers)[2]
+	guard := fencing.NewRedis(resource)
+	write := func(c cli) error {
+		token, err := fencing.ParseToken(strings.TrimSpace(c.ok("run", "stock", "--", "sh", "-c", "echo $REDFENCE_TOKEN")))
+		require.NoError(t, err)
+		return guard.Set(t.Context(), "stock", token, "7")
+	}
+	gone.ok("tokens", "--above", "5000000000000000")
+	require.NoError(t, write(gone))
+	require.NoError(t, servers.Masters[0].Kill())
+	require.ErrorIs(t, write(standby), fencing.ErrStale)
+
+	highest := resource.HGet(t.Context(), "stock", "token").Val()
+	require.Contains(t, standby.fails(exitUsage, "tokens", "--above", "9"+highest[1:]), "enough are left")
+	require.Contains(t, standby.ok("tokens", "--above", highest), highest)
+	require.NoError(t, write(standby))
+	require.Contains(t, standby.ok("status"), "founded at "+strconv.Itoa(time.Now().UTC().Year()))
 }

@@ -124,6 +124,7 @@ var table = map[string][]operation{
 		accept(floor+1, "false"),
 		accept(floor+2, "true"),
 		promise(floor+1, "false"),
+		asked(script.RaiseTokens(layout.Waiters, floor+1), "true"),
 		promise(0, "60=ann"),
 		{"merge records", func(p *probe) string {
 			return fmt.Sprint(p.group.Ledgers.MergeRecords(p.ctx, anyWay, []quorum.Record{

@@ -39,6 +39,8 @@ type Call struct {
 	entries  []entry
 	bytes    int
 	suspects bool
+	// measures says that it is to show the distance, so that no other call may get ahead of it.
+	measures bool
 	// load is the operations that were in flight once it had begun.
 	load  int
 	start time.Time
@@ -168,7 +170,7 @@ func (m *Machine) nextCall(now time.Time) (at time.Time, wanted bool) {
 			return at, true
 		}
 		return m.nextProbe, true
-	case len(m.calls) >= window || m.inFlight() >= m.budget || (len(m.calls) > 0 && m.mustMeasure(now)):
+	case len(m.calls) >= window || m.inFlight() >= m.budget || (len(m.calls) > 0 && (m.mustMeasure(now) || m.calls[0].measures)):
 		return at, false
 	case !m.backlog.ready():
 		return m.lastHeard.Add(Heartbeat), len(m.calls) == 0 && !m.lastHeard.IsZero() && !m.closing
@@ -220,9 +222,10 @@ func (m *Machine) WakeAt(now time.Time) (at time.Time) {
 func (m *Machine) Next(now time.Time) *Call {
 	for m.Due(now) {
 		c := m.newCall()
+		c.measures = m.mustMeasure(now)
 		if m.probing {
 			c.Probe, c.Fresh, m.probe = true, m.silent, c
-		} else if m.backlog.ready() && !m.mustMeasure(now) && !m.fill(c, now) {
+		} else if m.backlog.ready() && !c.measures && !m.fill(c, now) {
 			m.Recycle(c)
 			continue
 		} else {

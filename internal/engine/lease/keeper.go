@@ -228,6 +228,8 @@ func (l *lease) attend(renewals []script.Op) []script.Op {
 	}
 	l.mu.Lock()
 	if err != nil && l.renewal == last {
+		// A lane that is behind then has one renewal of each lease, however often that is begun anew.
+		last.Supersede()
 		l.renewal, l.renewErr = nil, err
 		l.keeper.events.Post(l.first.parent, l.event(event.Renew, last.Op.Start, err))
 	}

@@ -31,6 +31,8 @@ type Presence struct {
 	Seats int
 	// MaxTTL is the longest lease that it knows of.
 	MaxTTL time.Duration
+	// Lead is how far it knows the tokens to have been raised.
+	Lead int64
 	// LacksReplica says that fewer replicas follow it than did within the last hour. One may have been promoted.
 	LacksReplica bool
 	// Seating may be left from an earlier stay.

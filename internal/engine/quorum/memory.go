@@ -13,6 +13,8 @@ type Memory struct {
 	// MaxTTL is the longest lease, and Peak the highest token.
 	MaxTTL time.Duration
 	Peak   int64
+	// Lead is the longest that any master has shown.
+	Lead int64
 	// Existing says that the user knows that the group is not new.
 	Existing bool
 	// FoundingWait is how long blank masters wait for a holder to show that they are not new.
@@ -71,7 +73,7 @@ func (m *Memory) Observe(master int, p Presence) (revoked Set) {
 		now.Contenders[0] = now.Past
 	}
 	if p.Seats > 0 && !now.Strangers.Has(master) {
-		m.Seats, m.MaxTTL = now.Config.Seats, max(m.MaxTTL, p.MaxTTL)
+		m.Seats, m.MaxTTL, m.Lead = now.Config.Seats, max(m.MaxTTL, p.MaxTTL), max(m.Lead, p.Lead)
 	}
 	if shown, last := p.Seating.Roster, m.LastSeating[master].Roster; shown.exists() && (shown.Epoch >= last.Epoch || !shown.sameGroup(last)) {
 		m.LastSeating[master] = p.Seating

@@ -39,6 +39,6 @@ func (p planner) begin(plan Plan, on placement, survivors Set) Plan {
 	// The counters may be gone for good, so all begin again at this client's clock, in
 	// microseconds. That keeps P5: they began at an earlier clock, and no counter rises a
 	// million times a second. A clock that is behind can repeat tokens above the peak.
-	plan.Floor = max(p.clock, p.Peak())
+	plan.Floor = max(p.clock, p.Peak()-p.Lead())
 	return plan
 }

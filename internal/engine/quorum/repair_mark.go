@@ -31,7 +31,8 @@ func (p planner) mark() (Plan, bool) {
 		s := p.Statuses[i]
 		sure := p.Roster.exists() && p.goal().sure().Has(i)
 		marking := Marking{Master: i, Tell: used, Named: sure, Replaced: s.Told.Replaced}
-		untold := s.Seats == 0 || s.MaxTTL < p.memory.MaxTTL || (p.Roster.exists() && !s.Told.covers(p.Past)) || (sure && !s.Told.Named)
+		untold := s.Seats == 0 || s.MaxTTL < p.memory.MaxTTL || s.Lead < p.memory.Lead ||
+			(p.Roster.exists() && !s.Told.covers(p.Past)) || (sure && !s.Told.Named)
 		switch {
 		case p.Strangers.Has(i):
 			if p.force || p.isLeftOver(i) {
@@ -92,7 +93,7 @@ func (plan Plan) marked(mark Marking, survey Survey, nonce string) Status {
 		s.Seating = Seating{}
 	}
 	if mark.Tell {
-		s.Told, s.Seats, s.MaxTTL = plan.Telling(mark), plan.Seats, survey.LongestLease()
+		s.Told, s.Seats, s.MaxTTL, s.Lead = plan.Telling(mark), plan.Seats, survey.LongestLease(), survey.Lead()
 	}
 	return s
 }

@@ -25,7 +25,7 @@ type Status struct {
 	Promoted bool
 	// OtherLayout says that it has the same prefix in the other key layout.
 	OtherLayout bool
-	// Floor lies under all its counters.
+	// Floor, with the Lead added, lies under all its counters.
 	Floor int64
 	// Peak is the highest token that the client that marked it had seen.
 	Peak int64
@@ -133,6 +133,16 @@ func (s Survey) Peak() int64 {
 		peak = max(peak, status.Peak)
 	}
 	return peak
+}
+
+// Lead is the most by which anything shows the tokens to have been raised. Every admission stores it, so
+// that tokens go on above those that were given since the raise, though the counters are lost (P5).
+func (s Survey) Lead() int64 {
+	lead := s.memory.Lead
+	for _, status := range s.Statuses {
+		lead = max(lead, status.Lead)
+	}
+	return lead
 }
 
 // floor is the highest that lies under any master's counters.

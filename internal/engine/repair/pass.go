@@ -151,7 +151,7 @@ func (r *Repairer) carryOut(ctx context.Context, plan quorum.Plan, survey quorum
 		}
 	}
 	refs := refsTo(survey)
-	admission := step.Admission{Floor: plan.Floor, MaxTTL: survey.LongestLease()}
+	admission := step.Admission{Floor: plan.Floor, Lead: survey.Lead(), MaxTTL: survey.LongestLease()}
 	apply := func(changes []quorum.Change) error {
 		var calls errgroup.Group
 		for _, change := range changes {

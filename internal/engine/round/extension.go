@@ -94,14 +94,15 @@ func (e *Extension) Await(ctx context.Context, moot <-chan struct{}) error {
 }
 
 // Outcome reports whether waiting is in vain, and then how the extension went. It is in vain once the
-// silent masters have stalled for patience. One that is only working through a queue will come to this
+// silent masters have had patience, and have answered nothing for a tenth of the lease. One that is only working through a queue will come to this
 // extension before a new one, and a new one for every lease in that queue would keep it from ever ending.
 func (e *Extension) Outcome(now time.Time, patience time.Duration) (over bool, err error) {
 	e.mu.Lock()
 	verdict, outcome, awaited := e.verdict, e.outcome, e.awaited
 	isDoubted := verdict == quorum.Doubtful && now.Sub(e.doubted) >= patience
 	e.mu.Unlock()
-	over = verdict.Final() || !now.Before(e.limit()) || (isDoubted && e.group.Lanes.Stalled(awaited, patience))
+	stall := max(patience, e.Op.TTL/10)
+	over = verdict.Final() || !now.Before(e.limit()) || (isDoubted && e.group.Lanes.Stalled(awaited, stall))
 	if verdict == quorum.Won || !over {
 		return over, outcome
 	}

@@ -18,6 +18,7 @@ type Presence struct {
 	LacksReplica  bool
 	// Seating and Told are JSON, or empty.
 	Seating, Told string
+	Lead          int64
 }
 
 // ParsePresence reads the first item of a reply. It allocates nothing.
@@ -35,5 +36,6 @@ func ParsePresence(text string) (p Presence) {
 	p.Run, p.Standing = word(), word()
 	p.Seats, p.MaxTTL = int(number()), time.Duration(number())*time.Millisecond
 	p.Nonce, p.Stamp, p.LacksReplica, p.Seating, p.Told = word(), word(), word() == "1", word(), word()
+	p.Lead = number()
 	return p
 }

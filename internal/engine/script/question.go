@@ -53,3 +53,8 @@ func (q *Question) Deliver(master int, r Result) {
 	answer.Yes, err = r.yes()
 	q.OnReply(master, answer, err)
 }
+
+// RaiseTokens puts a master's floor at or above a token. key is any in the group's hash slot.
+func RaiseTokens(key string, above int64) Question {
+	return Question{Request: Request{Claim: ExistingClaim(key, "")}, Name: "raise_tokens", Args: []string{strconv.FormatInt(above, 10)}, Sequel: true}
+}

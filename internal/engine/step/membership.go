@@ -135,7 +135,7 @@ func (m Membership) Mark(ctx context.Context, survey quorum.Survey, plan quorum.
 			// Marshal cannot fail, since the value has only numbers and strings.
 			told, _ = json.Marshal(plan.Telling(mark))
 		}
-		s.args = append(s.args[:3], strconv.Itoa(plan.Seats), itoa(survey.LongestLease().Milliseconds()), itoa(survey.Peak()), string(told), before.StoredTold)
+		s.args = append(s.args[:3], strconv.Itoa(plan.Seats), itoa(survey.LongestLease().Milliseconds()), itoa(survey.Peak()), string(told), before.StoredTold, itoa(survey.Lead()))
 	}
 	return m.report(ctx, s).Status
 }
@@ -157,8 +157,8 @@ func (m Membership) Run(ctx context.Context, index int, s script.Step) ([]string
 
 // Admission is what a master stores beside its seating.
 type Admission struct {
-	Floor  int64
-	MaxTTL time.Duration
+	Floor, Lead int64
+	MaxTTL      time.Duration
 }
 
 // Change gives a master a new standing and seating, and returns how to name it from now on.
@@ -167,7 +167,7 @@ func (m Membership) Change(ctx context.Context, ref Ref, change quorum.Change, a
 	seating, _ := json.Marshal(change.Seating)
 	_, err := m.runner.ask(ctx, step{Ref: ref, name: "change", args: []string{
 		view.StandingNames[change.Standing], string(seating), strconv.Itoa(len(change.Seating.Roster.Seats)),
-		itoa(admission.Floor), itoa(admission.MaxTTL.Milliseconds()),
+		itoa(admission.Floor), itoa(admission.MaxTTL.Milliseconds()), itoa(admission.Lead),
 	}})
 	ref.expects[0], ref.expects[2] = view.StandingNames[change.Standing], string(seating)
 	return ref, err

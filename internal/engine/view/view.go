@@ -124,6 +124,7 @@ func StatusOf(p script.Presence) (s quorum.Status) {
 	s.Run, s.Nonce, s.Stored, s.StoredTold = p.Run, p.Nonce, p.Seating, p.Told
 	s.Standing = max(quorum.Unmarked, quorum.Standing(max(0, slices.Index(StandingNames[:], p.Standing))))
 	s.Seats, s.MaxTTL, s.LacksReplica = min(p.Seats, quorum.MaxMasters), p.MaxTTL, p.LacksReplica
+	s.Lead = p.Lead
 	if json.Unmarshal([]byte(s.Stored), &s.Seating) != nil || !fits(s.Seating.Roster, s.Seating.Next) {
 		s.Seating = quorum.Seating{}
 	}

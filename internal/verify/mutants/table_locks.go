@@ -13,10 +13,10 @@ var lockRules = []mutant{
 	{"grant-above-token-endorses", site{"quorum/attempt.go", "token >= a.highest"}, "true", simulated("overtaken-attempt", "P2")},
 	{"stride-outruns-clock", site{"round/attempt.go", "min(32+micros/8, «micros/4»)"}, "32+micros", unitTest("internal/engine/round", "TestAStride")},
 	{"other-names-pass-token", site{"quorum/attempt.go", "a.ranOnce.Has(master)"}, "false", simulated("hot-counter", "few-rounds")},
-	{"no-floor", site{"repair_found.go", "max(p.clock, p.Peak())"}, "0", simulated("lost-majority", "P5|P2")},
+	{"no-floor", site{"repair_found.go", "max(p.clock, p.Peak()-p.Lead())"}, "0", simulated("lost-majority", "P5|P2")},
 	{"floor-not-stored", site{"repair.lua", "raise(STATE, 'floor', floor)"}, skipped, simulated("lost-majority", "P5|P2")},
 	{"raise-lowers-counter", site{"batch.lua", "#token == #count and token > count"}, "token > count", unitTest("internal/testbed", "TestARaiseNever")},
-	{"peak-forgotten", site{"repair_found.go", "max(p.clock, «p.Peak()»)"}, "0", unitTest("internal/engine/quorum", "TestAClientRemembers")},
+	{"peak-forgotten", site{"repair_found.go", "max(p.clock, «p.Peak()-p.Lead()»)"}, "0", unitTest("internal/engine/quorum", "TestAClientRemembers")},
 
 	// The short form of a call, which has these rules a second time.
 	{"lone-release-any-holder", site{"lone.lua", "pcall_redis('GET', key) == holder"}, "true", unitTest("internal/testbed", "TestTheShortForm")},

@@ -32,7 +32,7 @@ refusal = refusal or (examine and eviction_refusal())
 if refusal then
   return refusal
 elseif ARGV[2] == '0' and state.blank then
-  state.floor = micros()
+  state.floor, state.began = micros(), micros()
   call('HSET', STATE, 'v', FORMAT, 'floor', digits(state.floor))
 end
 local member, floor = state.standing == 'member' or ARGV[2] == '0', state.floor

@@ -3,7 +3,7 @@
 -- KEYS[1]  the state hash, which has the master's standing, its counters and the ledger
 -- ARGV[1]  the text of INFO, where a script may not call it; else ''
 -- ARGV[2]  '1', or '0' to turn the membership check off
--- Reply[1] the presence: run, standing, n, ttl, nonce, stamp, whether a replica is missing, seating and told,
+-- Reply[1] the presence: run, standing, n, ttl, nonce, stamp, whether a replica is missing, seating, told and lead,
 --          with spaces between
 -- Reply[2] why the master refuses writes, or ''
 --

@@ -222,6 +222,16 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
     return HELD
   end
 
+  -- Puts the floor at or above a token from the next call on, by a longer lead. No counter is lowered, and no lease touched.
+  function operations.raise_tokens(_, token)
+    local lead = tonumber(token) - state.began
+    if lead > tonumber(call('HGET', STATE, 'lead') or 0) then
+      call('HSET', STATE, 'lead', digits(lead))
+      call('HDEL', STATE, 'stamp')
+    end
+    return HELD
+  end
+
   -- The two steps of a change to a register; register.go in package engine says why they are safe.
   -- Returns {HELD, the highest ballot that is refused, the floor, the time, the value's ballot, the value}, and
   -- from now on refuses this ballot and all lower ones. Ballot 0 only reads.

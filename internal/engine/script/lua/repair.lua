@@ -40,16 +40,16 @@ end
 function steps.status()
   local more = call('HMGET', STATE, 'marked', 'contested', 'peak')
   reply[2] = write_refusal()
-  append(millis - tonumber(more[1] or millis), more[2] == state.nonce and 1 or 0, state.floor, more[3] or 0, millis, state.promoted and 1 or 0)
+  append(millis - tonumber(more[1] or millis), more[2] == state.nonce and 1 or 0, state.began, more[3] or 0, millis, state.promoted and 1 or 0)
   return eviction_refusal()
 end
 
 -- Arguments: a new nonce; '1' if its seat is contested; '1' if its seating is of
 -- another group; and, if the group has a past, its size, longest lease and
--- highest token, what the client knows of it, and the text that this replaces.
+-- highest token, what the client knows of it, the text that this replaces, and its lead.
 -- A master that has a nonce loses it only if the caller has said which state it expects.
 -- Reply: as status.
-function steps.mark(nonce, contested, forget, n, ttl, peak, told, told_before)
+function steps.mark(nonce, contested, forget, n, ttl, peak, told, told_before, lead)
   if state.nonce == '' or ARGV[4] ~= '' then
     -- The time is added, so that a mark that is replayed never brings an old nonce back.
     nonce = nonce .. digits(millis)
@@ -70,6 +70,7 @@ function steps.mark(nonce, contested, forget, n, ttl, peak, told, told_before)
     call('HSET', STATE, 'n', n)
     raise(STATE, 'ttl', ttl)
     raise(STATE, 'peak', peak)
+    raise(STATE, 'lead', lead)
     -- A client that has not read what another told the master may know less.
     if state.told == told_before then
       call('HSET', STATE, 'told', told)
@@ -81,12 +82,13 @@ end
 
 -- Gives the master a new standing and seating. The wait before an admission is
 -- not checked here, but by ripe in quorum/plan.go.
-function steps.change(standing, seating, n, floor, ttl)
+function steps.change(standing, seating, n, floor, ttl, lead)
   local admitted = standing == 'member' or standing == 'sealed'
   call('HSET', STATE, 'standing', standing, 'member', admitted and '1' or '0', 'seating', seating)
   call('HDEL', STATE, 'stamp')
   raise(STATE, 'ttl', ttl)
   raise(STATE, 'floor', floor)
+  raise(STATE, 'lead', lead)
   if standing ~= 'marked' then
     call('HSET', STATE, 'n', n)
     call('HDEL', STATE, 'told') -- the seating says as much from now on

@@ -9,6 +9,8 @@
 --             20 digits that are new each time, from the clock and the field `stamps`, and the count that follows the floor.
 --             Whatever changes the presence, the lineage or the floor, or makes a call void, deletes it. So a
 --             call that names the stamp needs no other check than that INFO still shows that primary.
+--   floor     a time in microseconds, and lead is how far an operator has raised the tokens. Their sum, which
+--             the scripts call the floor, lies under every counter. A Recover moves the time, and keeps the lead.
 --   seating   its seat and the roster; told is what the client that marked it knew. Only Go parses these two.
 --
 -- Takes  what common.lua and server.lua give
@@ -58,8 +60,8 @@ end
 -- cannot show whether it has is refused. The one exception is a client that has turned
 -- the check off with WithoutMembership, which is granted locks whatever this function says.
 local function read_state(extra)
-  local version, run, standing, n, floor, ttl, nonce, lineage, seating, stamp, replicas, replicas_short, extra_value = unpack(call(
-    'HMGET', STATE, 'v', 'run', 'standing', 'n', 'floor', 'ttl', 'nonce', 'lineage', 'seating', 'stamp', 'replicas', 'replicas_short', extra))
+  local version, run, standing, n, floor, ttl, nonce, lineage, seating, stamp, replicas, replicas_short, lead, extra_value = unpack(call(
+    'HMGET', STATE, 'v', 'run', 'standing', 'n', 'floor', 'ttl', 'nonce', 'lineage', 'seating', 'stamp', 'replicas', 'replicas_short', 'lead', extra))
   if version and version ~= FORMAT then
     return nil, redis.error_reply('RFFORMAT ' .. version)
   end
@@ -90,7 +92,7 @@ local function read_state(extra)
     end
   end
   local exposed = version and lacks_replica(replication, replicas, replicas_short)
-  nonce, seating, ttl = current and nonce or '', seating or '', ttl or '0'
+  nonce, seating, ttl, lead = current and nonce or '', seating or '', ttl or '0', lead or '0'
   standing = nonce ~= '' and standing or 'unmarked'
   local told = (standing == 'marked' or standing == 'unmarked') and call('HGET', STATE, 'told') or ''
   local head = (run or '') .. ' ' .. standing .. ' ' .. (n or '') .. ' ' .. ttl .. ' ' .. nonce .. ' '
@@ -105,13 +107,13 @@ local function read_state(extra)
   elseif not stamp then
     -- Without a stamp, as on a master that refuses writes, calls only take the long form.
     local serial = pcall_redis('HINCRBY', STATE, 'stamps', '1')
-    stamp = type(serial) == 'number' and '_replid:' .. sub(replid, 1, 16) .. format('.%016d%04d.%d', micros(), serial % 10000, tonumber(floor or 0) + 1) or ''
+    stamp = type(serial) == 'number' and '_replid:' .. sub(replid, 1, 16) .. format('.%016d%04d.%d', micros(), serial % 10000, tonumber(floor or 0) + lead + 1) or ''
     pcall_redis('HSET', STATE, 'stamp', stamp)
   end
   return {
     blank = not version, run = run or '', promoted = info_id(replication, 'master_replid2:'), nonce = nonce, standing = standing, n = n,
-    floor = tonumber(floor or 0), ttl = tonumber(ttl), seating = seating, told = told, extra = extra_value,
-    presence = head .. stamp .. (exposed and ' 1 ' or ' 0 ') .. seating .. ' ' .. told,
+    began = floor or '0', floor = tonumber(floor or 0) + lead, ttl = tonumber(ttl), seating = seating, told = told, extra = extra_value,
+    presence = head .. stamp .. (exposed and ' 1 ' or ' 0 ') .. seating .. ' ' .. told .. ' ' .. lead,
   }
 end
 
