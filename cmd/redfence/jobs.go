@@ -156,7 +156,7 @@ func printJobs(out io.Writer, all []jobs.Status) error {
 		_, err := fmt.Fprintln(out, "No jobs found.")
 		return err
 	}
-	rows := [][]string{{"JOB", "STATE", "DUE", "STARTED", "HOST", "TRIES", "LAST SUCCESS", "SCHEDULE", "NEXT", "DETAIL"}}
+	rows := [][]string{{"JOB", "STATE", "DUE", "STARTED", "HOST", "TRIES", "LAST SUCCESS", "DETAIL", "SCHEDULE", "NEXT"}}
 	for _, job := range all {
 		var due, started, host, tries, success, detail string
 		if run := job.Last; run != nil {
@@ -170,7 +170,7 @@ func printJobs(out io.Writer, all []jobs.Status) error {
 		if job.Success != nil {
 			success = ago(job, job.Success.End)
 		}
-		rows = append(rows, []string{job.Name, job.State, due, started, host, tries, success, strings.Join(job.Schedules, "; "), nextOf(job), detail})
+		rows = append(rows, []string{job.Name, job.State, due, started, host, tries, success, detail, strings.Join(job.Schedules, "; "), nextOf(job)})
 	}
 	return display.Table(out, rows)
 }

@@ -32,7 +32,7 @@ func TestJobsTellsTheWaysThatARunCanGo(t *testing.T) {
 
 	c.fails(3, run("retried", "exit 3", "--until-done")...)
 	c.fails(4, run("retried", "exit 4", "--until-done")...)
-	require.Regexp(t, `retried +failed +\d{4}-02-29T00:00:00Z .* 2 +- +CRON_TZ=Asia/Tokyo 0 9 29 2 \* +\d{4}-02-29T00:00:00Z +exit status 4`, c.ok("jobs"))
+	require.Regexp(t, `retried +failed +\d{4}-02-29T00:00:00Z .* 2 +- +exit status 4 +CRON_TZ=Asia/Tokyo 0 9 29 2 \* +\d{4}-02-29T00:00:00Z`, c.ok("jobs"))
 	require.Contains(t, c.fails(exitFailure, "jobs", "--check", "--max-age", "1h", "retried"), "no success on record")
 	c.ok(run("retried", "true", "--until-done")...)
 	retried := job("retried")
