@@ -12,7 +12,7 @@ import (
 
 func TestTheCorePackagesCompileOnlyGoRedisAndSync(t *testing.T) {
 	const module = "{{with .Module}}{{if not .Main}}{{.Path}}{{end}}{{end}}"
-	core := []string{"./redlock", "./fencing", "./multilock", "./election"}
+	core := []string{"./redlock", "./fencing", "./multilock", "./election", "./partition"}
 	for _, system := range []string{"linux", "darwin", "windows"} {
 		t.Setenv("GOOS", system)
 		allowed := goList(t, "-deps", "-f", module, "github.com/redis/go-redis/v9", "golang.org/x/sync/errgroup")

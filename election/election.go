@@ -15,6 +15,7 @@ import (
 	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/inspect"
 	"github.com/redfence/redfence/internal/lockopt"
+	"github.com/redfence/redfence/internal/ownership"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -29,7 +30,9 @@ type Leader struct {
 
 // Run campaigns for name as id, calls lead while this process leads, and
 // campaigns again after a loss. It returns ctx's error when ctx ends, or lead's
-// result if lead returns while it still leads.
+// result if lead returns while it still leads. An error from lead is also logged.
+// This process is then no candidate, so call Run in a loop if lead can fail for
+// a passing reason, such as a restart of its database.
 //
 // lead's context ends when ctx does or the lease is lost. After ctx has ended
 // the lease is kept until lead returns, so the next leader starts only then.
@@ -47,6 +50,25 @@ func Run(ctx context.Context, c *redlock.Client, name, id string, lead func(cont
 	case lead == nil:
 		return errors.New("election: the function is nil")
 	}
+	work, err := ownership.Begin(ctx, (*engine.Client)(c), name, 1)
+	if err != nil {
+		return err
+	}
+	var failure error
+	defer func() { work.End(ctx, failure) }()
+	err = campaign(ctx, c, name, func(ctx context.Context, term fencing.Token) error {
+		defer work.Own(ctx)()
+		return lead(ctx, term)
+	}, opts)
+	if ctx.Err() == nil && !errors.Is(err, redlock.ErrClosed) {
+		failure = err
+	}
+	return err
+}
+
+func campaign(ctx context.Context, c *redlock.Client, name string,
+	lead func(context.Context, fencing.Token) error, opts []redlock.LockOption,
+) error {
 	for {
 		// lead's result is kept apart from that of Do, since it may tell of the loss of some other lock.
 		var result error

@@ -82,8 +82,31 @@ func (n *notices) observe(ctx context.Context, e event.Event) {
 		n.log(ctx, slog.LevelInfo, e, "pause", "redlock: locks are granted again", slog.Duration("after", e.Duration.Round(100*time.Millisecond)))
 	case event.Flush:
 		n.log(ctx, slog.LevelWarn, e, "flush", "redlock: Redis lost all its data, and a new group has begun: earlier locks and job records are gone")
+	case event.WorkEnded, event.PartitionFailure, event.PartitionsDisputed:
+		n.observeWork(ctx, e)
 	default:
 		n.observeJob(ctx, e)
+	}
+}
+
+func (n *notices) observeWork(ctx context.Context, e event.Event) {
+	attrs := []slog.Attr{slog.String("name", e.Name)}
+	if e.Err != nil {
+		attrs = append(attrs, slog.String("error", e.Err.Error()))
+	}
+	if e.Stack != "" {
+		attrs = append(attrs, slog.String("stack", e.Stack))
+	}
+	switch {
+	case e.Kind == event.PartitionFailure:
+		n.log(ctx, slog.LevelWarn, e, "owner", "redlock: a partition's function ended, and is called again",
+			append(attrs, slog.Int("partition", e.Count), slog.Duration("after", e.Wait))...)
+	case e.Kind == event.PartitionsDisputed:
+		n.log(ctx, slog.LevelError, e, "owner",
+			"redlock: this instance takes no partitions until those with another n have stopped", attrs...)
+	case e.Err != nil:
+		n.log(ctx, slog.LevelWarn, e, "owner",
+			"redlock: an error ended Run, so this instance is no candidate until Run is called again", attrs...)
 	}
 }
 

@@ -58,6 +58,17 @@ const (
 	JobBegun Kind = "job begun"
 	// JobBlocked says that Err keeps a scheduled job from running.
 	JobBlocked Kind = "job blocked"
+	// WorkBegun says that this process takes part in an election or a set of partitions, which has Count parts.
+	WorkBegun Kind = "work begun"
+	// WorkOwned says that it runs the function for Count more of the parts, or fewer if that is negative.
+	WorkOwned Kind = "work owned"
+	// WorkEnded says that it takes part no longer, with Err if a failure is the reason.
+	WorkEnded Kind = "work ended"
+	// PartitionFailure says that the function for the partition numbered Count has ended by itself, perhaps with
+	// Err and a Stack, and is called again after Wait.
+	PartitionFailure Kind = "partition failure"
+	// PartitionsDisputed says, in Err, that other instances have another number of partitions.
+	PartitionsDisputed Kind = "partitions disputed"
 )
 
 // Event is something that a client did or saw.
