@@ -101,3 +101,21 @@ groups:
         annotations:
           summary: "The job {{ $labels.redlock_job }} was due over 15 minutes ago, and has not succeeded."
           runbook: docs/runbook.md#a-job-failed-or-did-not-run
+
+      # Each instance counts with the most that it had in the last minute, so a failed scrape or a
+      # hand-over leaves no gap. Work that no instance reports any more is remembered for a day.
+      - alert: RedfenceNoOwner
+        expr: |
+          (
+            max by (job, redlock_work) (redlock_work_parts)
+            or max by (job, redlock_work) (last_over_time(redlock_work_parts[1d]))
+          ) - (
+            sum by (job, redlock_work) (max_over_time(redlock_work_owned[1m]))
+            or 0 * max by (job, redlock_work) (last_over_time(redlock_work_parts[1d]))
+          ) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} part(s) of {{ $labels.redlock_work }} have no owner."
+          runbook: docs/runbook.md#work-has-no-owner

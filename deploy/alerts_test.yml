@@ -191,3 +191,38 @@ tests:
     alert_rule_test:
       - {eval_time: 28m, alertname: RedfenceCallersGaveUp, exp_alerts: *gave-up}
       - {eval_time: 28m, alertname: RedfenceJobFailing, exp_alerts: *failing}
+
+  - name: a failed scrape, a hand-over, a lower n and finished work have their owners
+    interval: 15s
+    input_series:
+      - {series: 'redlock_work_parts{instance="a", redlock_work="scraped"}', values: 1x4 stale 1x20}
+      - {series: 'redlock_work_owned{instance="a", redlock_work="scraped"}', values: 1x4 stale 1x20}
+      - {series: 'redlock_work_parts{instance="a", redlock_work="handed"}', values: 16x4 stale}
+      - {series: 'redlock_work_owned{instance="a", redlock_work="handed"}', values: 16x4 stale}
+      - {series: 'redlock_work_parts{instance="b", redlock_work="handed"}', values: 8x25}
+      - {series: 'redlock_work_owned{instance="b", redlock_work="handed"}', values: 0x6 8x18}
+      - {series: 'redlock_work_parts{instance="a", redlock_work="finished"}', values: 1x4 0 stale}
+      - {series: 'redlock_work_owned{instance="a", redlock_work="finished"}', values: 1x4 0 stale}
+    promql_expr_test:
+      - {eval_time: 6m, expr: 'count_over_time(ALERTS{alertname="RedfenceNoOwner"}[6m])', exp_samples: []}
+
+  - name: partitions without an owner fire through a failed scrape, and so does an election whose instances are gone
+    interval: 15s
+    input_series:
+      - {series: 'redlock_work_parts{instance="a", redlock_work="outbox"}', values: 16x12 stale 16x30}
+      - {series: 'redlock_work_owned{instance="a", redlock_work="outbox"}', values: 8x12 stale 8x30}
+      - {series: 'redlock_work_parts{instance="b", redlock_work="outbox"}', values: 16x44}
+      - {series: 'redlock_work_owned{instance="b", redlock_work="outbox"}', values: 8x4 6x15 8x23}
+      - {series: 'redlock_work_parts{instance="a", redlock_work="relay"}', values: 1x4 stale}
+      - {series: 'redlock_work_owned{instance="a", redlock_work="relay"}', values: 1x4 stale}
+    alert_rule_test:
+      - {eval_time: 165s, alertname: RedfenceNoOwner}
+      - eval_time: 195s
+        alertname: RedfenceNoOwner
+        exp_alerts:
+          - exp_labels: {redlock_work: outbox, severity: critical}
+            exp_annotations: {summary: 2 part(s) of outbox have no owner., runbook: "docs/runbook.md#work-has-no-owner"}
+          - &no-leader
+            exp_labels: {redlock_work: relay, severity: critical}
+            exp_annotations: {summary: 1 part(s) of relay have no owner., runbook: "docs/runbook.md#work-has-no-owner"}
+      - {eval_time: 10m, alertname: RedfenceNoOwner, exp_alerts: [*no-leader]}

@@ -21,9 +21,12 @@
 //   - redlock.job.runs: for each redlock.job, its runs by redlock.outcome.
 //   - redlock.job.last_success: when it last succeeded in this process.
 //   - redlock.job.due: the earliest time that redlockcron.Run still owes it.
+//   - redlock.work.parts: for each redlock.work, how many owners it needs: 1 for an election, and n for partitions.
+//   - redlock.work.owned: how many of those parts this process runs the function for.
 //
 // Lock names are never attributes of a metric, so the number of series does not
-// grow with them. The names of up to 500 jobs are.
+// grow with them. The names of up to 500 jobs are, and those of as many
+// elections and sets of partitions.
 //
 // # Spans
 //

@@ -56,11 +56,13 @@ func Instrument(opts ...Option) (redlock.Option, error) {
 	margins, marginsErr := newQuorumMargins(meter)
 	loads, loadsErr := newLoads(meter)
 	jobs, jobsErr := newJobMetrics(meter)
-	if err := errors.Join(locksErr, mastersErr, marginsErr, loadsErr, jobsErr); err != nil {
+	work, workErr := newWorkMetrics(meter)
+	if err := errors.Join(locksErr, mastersErr, marginsErr, loadsErr, jobsErr, workErr); err != nil {
 		return nil, fmt.Errorf("redlockotel: %w", err)
 	}
 	hooks := engine.Option[redlock.Option](func(config *engine.Config) {
-		config.OnClient, config.Observers = append(config.OnClient, loads.addClient), append(config.Observers, jobs.record)
+		config.OnClient = append(config.OnClient, loads.addClient)
+		config.Observers = append(config.Observers, jobs.record, work.record)
 	})
 	return forEachClient(func() []redlock.Option {
 		view := margins.addClient()
