@@ -15,19 +15,21 @@ type batch struct {
 	Events []event
 }
 
-// feed stands for another service's log. It appends whatever it is sent, so only
-// the guard in front of it keeps out a former leader's batch.
+// feed stands for another service's logs, one for each partition. It appends whatever it
+// is sent, so only the guard in front of it keeps out a former owner's batch.
 type feed struct {
-	mu        sync.Mutex
-	events    []event
-	lastRelay string
+	mu   sync.Mutex
+	logs map[string]batch // by path, with the relay that sent last
 }
 
+func pathOf(partition int) string { return fmt.Sprint("/", partition) }
+
+// guarded keeps a mark for each partition, since only the tokens of one partition are in order.
 func (f *feed) guarded() http.Handler {
-	return fencing.Middleware(new(fencing.Memory), func(*http.Request) string { return "feed" })(f)
+	return fencing.Middleware(new(fencing.Memory), func(r *http.Request) string { return r.URL.Path })(f)
 }
 
-// ServeHTTP appends a batch, and answers with the id of the last event.
+// ServeHTTP appends a batch to a partition's log, and answers with the id of the last event there.
 func (f *feed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var b batch
 	if err := json.NewDecoder(r.Body).Decode(&b); err != nil {
@@ -36,16 +38,24 @@ func (f *feed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.events, f.lastRelay = append(f.events, b.Events...), b.Relay
-	var position int64
-	if len(f.events) > 0 {
-		position = f.events[len(f.events)-1].ID
+	if f.logs == nil {
+		f.logs = map[string]batch{}
 	}
-	fmt.Fprint(w, position)
+	b.Events = append(f.logs[r.URL.Path].Events, b.Events...)
+	f.logs[r.URL.Path] = b
+	fmt.Fprint(w, lastID(b.Events))
 }
 
-func (f *feed) read() (events []event, lastRelay string) {
+func (f *feed) read(partition int) (events []event, lastRelay string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.Clone(f.events), f.lastRelay
+	log := f.logs[pathOf(partition)]
+	return slices.Clone(log.Events), log.Relay
+}
+
+func lastID(events []event) int64 {
+	if len(events) == 0 {
+		return 0
+	}
+	return events[len(events)-1].ID
 }

@@ -1,6 +1,6 @@
 // Outbox relays a shop's events from its database to another service's feed, each
-// once and in order. Three replicas elect the one that sends, and the feed's guard
-// checks its term. Midway the leader is killed, and another carries on.
+// once and in order for its customer. Three replicas share six partitions, and the feed's guard
+// checks each partition's token. Midway a replica is killed, and the others take over its share.
 //
 // One replica alone is:
 //
@@ -41,12 +41,12 @@ func run(ctx context.Context, masters []string, out io.Writer) (err error) {
 		if err := d.order(ctx, 50); err != nil {
 			return err
 		}
-		leader, err := d.awaitDelivery(ctx)
+		sender, err := d.awaitDelivery(ctx)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "%s has delivered event %d, and is killed\n", leader, d.orders)
-		if err := d.relays[leader].Process.Kill(); err != nil {
+		fmt.Fprintf(out, "%s has delivered event %d, and is killed\n", sender, d.orders)
+		if err := d.relays[sender].Process.Kill(); err != nil {
 			return err
 		}
 	}

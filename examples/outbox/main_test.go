@@ -25,7 +25,10 @@ func TestMain(m *testing.M) {
 		bedtest.Overlap(4)
 		os.Exit(m.Run())
 	}
-	go main()
+	go func() {
+		main()
+		os.Exit(0)
+	}()
 	for parent := os.Getppid(); os.Getppid() == parent; { // a test that panics leaves no relay behind
 		time.Sleep(time.Second)
 	}
@@ -38,14 +41,14 @@ func TestTheProgramDeliversEverything(t *testing.T) {
 	require.Contains(t, out.String(), "the feed has all 100 events, once each and in order\n")
 }
 
-// caught is a batch that a leader has sent, and the network has not delivered.
+// caught is a batch that an owner has sent, and the network has not delivered.
 type caught struct {
 	*deployment
-	leader  *os.Process
+	owner   *os.Process
 	deliver func() (status int)
 }
 
-// catchABatch keeps back the batch with event 25 of 50. Its sender gets no answer.
+// catchABatch keeps back the first batch that reaches event 25 of 50. Its sender gets no answer.
 func catchABatch(t *testing.T, f *feed, front http.Handler) caught {
 	t.Helper()
 	if testing.Short() {
@@ -58,7 +61,7 @@ func catchABatch(t *testing.T, f *feed, front http.Handler) caught {
 		body, _ := io.ReadAll(r.Body) // the feed refuses what is cut short
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		var b batch
-		if json.Unmarshal(body, &b) != nil || len(b.Events) == 0 || b.Events[len(b.Events)-1].ID < 25 || taken.Swap(true) {
+		if json.Unmarshal(body, &b) != nil || lastID(b.Events) < 25 || taken.Swap(true) {
 			front.ServeHTTP(w, r)
 			return
 		}
@@ -70,7 +73,7 @@ func catchABatch(t *testing.T, f *feed, front http.Handler) caught {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, d.close()) })
 	require.NoError(t, d.order(t.Context(), 50))
-	require.Eventually(t, func() bool { return len(late) > 0 }, time.Minute, pollEvery, "no leader got that far")
+	require.Eventually(t, func() bool { return len(late) > 0 }, time.Minute, pollEvery, "no owner got that far")
 	request := <-late
 	return caught{d, d.relays[sender].Process, func() int {
 		response := httptest.NewRecorder()
@@ -87,26 +90,26 @@ func (c caught) carryOn(t *testing.T) {
 	require.NoError(t, err)
 }
 
-// overtake pauses the leader until another has got further, and then delivers its batch.
+// overtake pauses the owner until another has got further, and then delivers its batch.
 func (c caught) overtake(t *testing.T) (status int) {
 	t.Helper()
 	if runtime.GOOS == "windows" {
 		t.Skip("needs SIGSTOP")
 	}
-	require.NoError(t, testbed.Suspend(c.leader))
+	require.NoError(t, testbed.Suspend(c.owner))
 	c.carryOn(t)
-	require.NoError(t, testbed.Continue(c.leader))
+	require.NoError(t, testbed.Continue(c.owner))
 	return c.deliver()
 }
 
-func TestAPausedLeaderNeitherRepeatsNorReorders(t *testing.T) {
+func TestAPausedOwnerNeitherRepeatsNorReorders(t *testing.T) {
 	t.Parallel()
 	f := new(feed)
 	c := catchABatch(t, f, f.guarded())
 	require.Equal(t, http.StatusConflict, c.overtake(t))
-	// It must lead again, from the feed's position and not from its own.
+	// It must take over again, from the feed's position and not from its own.
 	for _, other := range c.relays {
-		if other.Process != c.leader {
+		if other.Process != c.owner {
 			require.NoError(t, other.Process.Kill())
 		}
 	}
@@ -114,7 +117,7 @@ func TestAPausedLeaderNeitherRepeatsNorReorders(t *testing.T) {
 	require.NoError(t, c.compare(t.Context()))
 }
 
-func TestWithoutTheGuardAPausedLeaderSpoilsTheFeed(t *testing.T) {
+func TestWithoutTheGuardAPausedOwnerSpoilsTheFeed(t *testing.T) {
 	t.Parallel()
 	f := new(feed)
 	c := catchABatch(t, f, f)
@@ -122,7 +125,7 @@ func TestWithoutTheGuardAPausedLeaderSpoilsTheFeed(t *testing.T) {
 	require.ErrorIs(t, c.compare(t.Context()), errFeedDiffers)
 }
 
-func TestALeaderKilledInMidBatchLosesNothing(t *testing.T) {
+func TestAnOwnerKilledInMidBatchLosesNothing(t *testing.T) {
 	t.Parallel()
 	for name, arrives := range map[string]bool{"the batch is lost": false, "only the answer is": true} {
 		t.Run(name, func(t *testing.T) {
@@ -132,7 +135,7 @@ func TestALeaderKilledInMidBatchLosesNothing(t *testing.T) {
 			if arrives {
 				c.deliver()
 			}
-			require.NoError(t, c.leader.Kill())
+			require.NoError(t, c.owner.Kill())
 			c.carryOn(t)
 			require.NoError(t, c.compare(t.Context()))
 		})

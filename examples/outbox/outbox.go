@@ -8,6 +8,11 @@ import (
 	_ "modernc.org/sqlite" // the driver
 )
 
+// partitions is the most relays that can work at once. A customer's events all go to one, and so stay in order.
+const partitions = 6
+
+func partitionOf(customer int) int { return customer % partitions }
+
 type event struct {
 	ID   int64
 	Text string
@@ -25,8 +30,8 @@ func openOutbox(ctx context.Context, path string) (outbox, error) {
 	db.SetMaxOpenConns(1) // the settings belong to the connection
 	// With a write-ahead log, a relay that is paused in a read does not block the shop.
 	_, err = db.ExecContext(ctx, `PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL;
-		CREATE TABLE IF NOT EXISTS orders (item TEXT NOT NULL);
-		CREATE TABLE IF NOT EXISTS outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL)`)
+		CREATE TABLE IF NOT EXISTS orders (customer INTEGER NOT NULL, item TEXT NOT NULL);
+		CREATE TABLE IF NOT EXISTS outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, part INTEGER NOT NULL, text TEXT NOT NULL)`)
 	if err != nil {
 		return outbox{}, errors.Join(err, db.Close())
 	}
@@ -34,23 +39,25 @@ func openOutbox(ctx context.Context, path string) (outbox, error) {
 }
 
 // order stores an order together with the event that announces it.
-func (o outbox) order(ctx context.Context, item string) error {
+func (o outbox) order(ctx context.Context, customer int, item string) error {
 	tx, err := o.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it does nothing after the commit
-	if _, err := tx.ExecContext(ctx, "INSERT INTO orders VALUES (?)", item); err != nil {
+	if _, err := tx.ExecContext(ctx, "INSERT INTO orders VALUES (?, ?)", customer, item); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, "INSERT INTO outbox (text) VALUES (?)", "ordered "+item); err != nil {
+	_, err = tx.ExecContext(ctx, "INSERT INTO outbox (part, text) VALUES (?, ?)", partitionOf(customer), "ordered "+item)
+	if err != nil {
 		return err
 	}
 	return tx.Commit()
 }
 
-func (o outbox) after(ctx context.Context, id int64, limit int) (events []event, err error) {
-	rows, err := o.db.QueryContext(ctx, "SELECT id, text FROM outbox WHERE id > ? ORDER BY id LIMIT ?", id, limit)
+func (o outbox) after(ctx context.Context, partition int, id int64, limit int) (events []event, err error) {
+	rows, err := o.db.QueryContext(ctx,
+		"SELECT id, text FROM outbox WHERE part = ? AND id > ? ORDER BY id LIMIT ?", partition, id, limit)
 	if err != nil {
 		return nil, err
 	}
