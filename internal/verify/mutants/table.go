@@ -5,7 +5,7 @@ import "slices"
 // table has a row for each rule that a promise rests on.
 var table = slices.Concat(
 	lockRules, groupRules, evidenceRules, laneRules, kindRules, observeRules, slotRules, replyRules, jobRules,
-	ledgerRules, upgradeRules, tokenRules, defaultRules, waitingRules,
+	ledgerRules, upgradeRules, tokenRules, defaultRules, partitionRules, waitingRules,
 )
 
 // scripts is where the Lua passes through Go.
