@@ -1,9 +1,14 @@
 VERSION ?= $(shell git describe --tags --always)
 
-.PHONY: test mutants explore simulate lint tidy compat cross ci demo dist
+.PHONY: test test-mysql mutants explore simulate lint tidy compat cross ci demo dist
 
 test:
 	REDFENCE_LONG_TESTS=1 go test -race work
+
+# The guards' tests with MySQL in MariaDB's place. Of Debian's releases, only sid has it.
+test-mysql:
+	server=$$(scripts/fetch-server.sh mysql sid) && \
+		REDFENCE_MYSQL_SERVER=$$server go test -count=1 -run '$(ONLY)' ./integration/guards
 
 # Breaks one safety rule at a time. ONLY=regexp picks some by name.
 mutants:

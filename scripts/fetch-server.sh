@@ -5,14 +5,23 @@
 #   REDFENCE_REDIS_SERVER=$(scripts/fetch-server.sh valkey trixie) go test ./redlock
 #
 # Debian 13 (trixie) has Redis 8.0 and Valkey 8.1, and bookworm-backports has
-# Valkey 8.0. The packages come from the Debian source that apt already uses.
+# Valkey 8.0. Only sid has MySQL. The packages come from the Debian source that
+# apt already uses.
 set -euo pipefail
 
-if (($# != 2)) || [[ $1 != redis && $1 != valkey ]]; then
-	echo "usage: $0 redis|valkey SUITE" >&2
+usage() {
+	echo "usage: $0 redis|valkey|mysql|pgbouncer SUITE" >&2
 	exit 2
-fi
+}
+
+(($# == 2)) || usage
 product=$1 suite=$2
+case $product in
+redis | valkey) package=$product-tools binary=usr/bin/$product-server ;;
+mysql) package=mysql-server-core binary=usr/sbin/mysqld ;;
+pgbouncer) package=pgbouncer binary=usr/sbin/pgbouncer ;;
+*) usage ;;
+esac
 dir=${TMPDIR:-/tmp}/redfence-$product-$suite
 program=$dir/$product-server
 
@@ -32,17 +41,19 @@ fetch() {
 	local apt=(apt-get -qq -o "Dir::Etc::SourceList=$dir/sources.list" -o "Dir::Etc::SourceParts=$dir/parts"
 		-o "Dir::State::Lists=$dir/lists" -o "Dir::State::status=$dir/status" -o "Dir::Cache=$dir")
 	"${apt[@]}" update --error-on=any
-	"${apt[@]}" install --download-only --no-install-recommends --target-release "$suite" "$product-tools"
-	for package in "$dir"/archives/*.deb; do
-		dpkg-deb --extract "$package" "$dir/root"
+	"${apt[@]}" install --download-only --no-install-recommends --target-release "$suite" "$package"
+	for archive in "$dir"/archives/*.deb; do
+		dpkg-deb --extract "$archive" "$dir/root"
 	done
 
-	# One binary is both programs, and goes by the name that it is started under.
-	ln -sf "$product-check-rdb" "$dir/root/usr/bin/$product-server"
+	if [[ $package == *-tools ]]; then
+		# One binary is both programs, and goes by the name that it is started under.
+		ln -sf "$product-check-rdb" "$dir/root/$binary"
+	fi
 	local loader libraries
 	loader=$(find "$dir/root" -type f \( -name 'ld-linux*.so*' -o -name 'ld-[0-9]*.so' \) -print -quit) # the second is its name before glibc 2.34
 	libraries=$(find "$dir/root" -type d -path '*/lib/*-linux-gnu*' -prune -printf '%p:')
-	printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$@"\n' "$loader" "${libraries%:}" "$dir/root/usr/bin/$product-server" >"$program"
+	printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$@"\n' "$loader" "${libraries%:}" "$dir/root/$binary" >"$program"
 	chmod +x "$program"
 }
 

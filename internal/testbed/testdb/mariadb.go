@@ -26,7 +26,7 @@ func StartMariaDB(ctx context.Context, flags ...string) (*Server, error) {
 			driver: "mysql",
 			dsn:    "redfence:" + at.password + "@tcp(" + at.addr() + ")/redfence?parseTime=true",
 			secret: "CREATE DATABASE redfence CHARACTER SET utf8mb4;\n" +
-				"GRANT ALL ON *.* TO redfence@'127.0.0.1' IDENTIFIED BY '" + at.password + "';\n",
+				"GRANT ALL ON *.* TO redfence@'127.0.0.1' IDENTIFIED BY '" + at.password + "' WITH GRANT OPTION;\n",
 			setup: slices.Concat([]string{install}, common, []string{"--skip-test-db"}),
 			serve: slices.Concat([]string{daemon}, common, []string{
 				"--bind-address=127.0.0.1", "--port=" + at.port, "--socket=socket", "--init-file=" + at.path("secret"),

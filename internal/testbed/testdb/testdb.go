@@ -1,5 +1,5 @@
-// Package testdb starts throwaway PostgreSQL and MariaDB servers on loopback,
-// from the programs that Debian's packages install, for tests, benchmarks and
+// Package testdb starts throwaway PostgreSQL, MariaDB and MySQL servers on loopback,
+// from the programs in Debian's packages, for tests, benchmarks and
 // examples. It works as root too. A server and its files go when it is closed,
 // or when the process that started it ends in any way.
 package testdb
