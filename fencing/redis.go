@@ -29,6 +29,9 @@ type Redis struct {
 }
 
 // NewRedis returns a guard for keys on client, which the caller keeps and closes.
+//
+// The guard's methods fail while the key's server shows maxmemory and an allkeys
+// eviction policy, since it could drop the mark and then accept a stale token.
 func NewRedis(client redis.UniversalClient) *Redis {
 	return &Redis{client: client}
 }

@@ -14,6 +14,17 @@
 -- returned as the strings they came as: Lua rounds a number that it prints.
 local key, token, action = KEYS[1], ARGV[1], ARGV[2]
 
+-- A server that evicts a key forgets its mark, and would then let any token pass. The guard sets
+-- no TTL, so only an allkeys policy can evict it. Each call looks, since a policy can change.
+local memory = redis.pcall('INFO', 'memory')
+if type(memory) == 'string' and not string.find(memory, '\nmaxmemory:0\r', 1, true) then
+  local policy = string.match(memory, 'maxmemory_policy:(allkeys[%w-]*)')
+  if policy then
+    return redis.error_reply('ERR the server may evict the mark: its maxmemory-policy is ' .. policy ..
+      ', and must be noeviction or a volatile one, such as volatile-lru')
+  end
+end
+
 local fields = redis.call('HMGET', key, 'token', 'version')
 local mark, version = fields[1], fields[2] or '0'
 local foreign = not mark and redis.call('EXISTS', key) == 1

@@ -101,6 +101,41 @@ func TestRedisLeavesOtherKeysAlone(t *testing.T) {
 	}
 }
 
+func TestRedisRefusesAServerThatMayEvictAMark(t *testing.T) {
+	ctx, client := t.Context(), bedtest.Clients(t, bedtest.Real(t, 1))[0]
+	guard := fencing.NewRedis(client)
+	for _, server := range []struct {
+		limit, policy string
+		refused       bool
+	}{
+		{"64mb", "noeviction", false},
+		{"64mb", "allkeys-lru", true},
+		{"64mb", "volatile-lru", false},
+		{"64mb", "allkeys-random", true},
+		{"0", "allkeys-lfu", false},
+	} {
+		require.NoError(t, client.ConfigSet(ctx, "maxmemory", server.limit).Err())
+		require.NoError(t, client.ConfigSet(ctx, "maxmemory-policy", server.policy).Err())
+		key := server.policy
+		_, _, getErr := guard.Get(ctx, key, 1)
+		updateErr := redisCounter(t, client).Update(key, 1, guardtest.Increment)
+		for _, err := range []error{getErr, updateErr, guard.Set(ctx, key, 1, "x"), guard.Delete(ctx, key, 1)} {
+			if server.refused {
+				require.ErrorContains(t, err, "maxmemory-policy is "+server.policy)
+				require.Zero(t, client.Exists(ctx, key).Val())
+			} else {
+				require.NoError(t, err, server.policy)
+			}
+		}
+	}
+}
+
+func TestRedisNeedsNoRightToINFO(t *testing.T) {
+	client := bedtest.Clients(t, bedtest.Real(t, 1))[0]
+	require.NoError(t, client.Do(t.Context(), "ACL", "SETUSER", "default", "-info").Err())
+	require.NoError(t, fencing.NewRedis(client).Set(t.Context(), "k", 1, "x"))
+}
+
 // lossyConn breaks once, after the server has answered a fenced write.
 type lossyConn struct {
 	net.Conn
