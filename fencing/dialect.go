@@ -21,6 +21,8 @@ const (
 // everywhere: a collation could merge two of them, and text refuses some bytes.
 type markTable struct {
 	ddl string
+	// exists reports whether the name leads to a table, as it would in a check. It needs no right to create one.
+	exists func(context.Context, Querier) (bool, error)
 	// isolation lets each read see what was committed before the row was locked.
 	isolation sql.IsolationLevel
 	raise     raiseFunc
@@ -35,20 +37,13 @@ func quote(table, mark string) string {
 	return mark + strings.ReplaceAll(table, ".", mark+"."+mark) + mark
 }
 
-func postgresMarks(table string) markTable {
-	return markTable{
-		ddl: "CREATE TABLE IF NOT EXISTS " + quote(table, `"`) + ` (
-  resource BYTEA PRIMARY KEY,
-  token    BIGINT NOT NULL
-)`,
-		isolation: sql.LevelReadCommitted,
-		raise:     upsert(postgresUpsert(table)),
+// readable finds a table by reading from it. Drivers share no error for a missing table, so
+// any error counts as one. If the cause is another, the attempt to create the table reports it.
+func readable(quotedTable string) func(context.Context, Querier) (bool, error) {
+	return func(ctx context.Context, db Querier) (bool, error) {
+		_, err := queryNumber[int64](ctx, db, "SELECT COUNT(*) FROM "+quotedTable+" WHERE 1 = 0")
+		return err == nil, nil
 	}
-}
-
-func postgresUpsert(table string) string {
-	return "INSERT INTO " + quote(table, `"`) + ` AS mark (resource, token) VALUES ($1, $2)
-			ON CONFLICT (resource) DO UPDATE SET token = GREATEST(mark.token, excluded.token) RETURNING token`
 }
 
 func sqliteMarks(table string) markTable {
@@ -58,6 +53,7 @@ func sqliteMarks(table string) markTable {
   resource BLOB PRIMARY KEY,
   token    INTEGER NOT NULL
 ) WITHOUT ROWID`,
+		exists: readable(table),
 		raise: upsert("INSERT INTO " + table + ` (resource, token) VALUES (?, ?)
 			ON CONFLICT (resource) DO UPDATE SET token = max(token, excluded.token) RETURNING token`),
 	}

@@ -10,8 +10,8 @@
 // writes and the new one writes, both writes pass and the first is lost. So
 // every guard here raises the mark before the read:
 //
-//   - [SQL.Do] runs a fenced transaction, and [SQL.Check] fences your own.
-//     [CheckPgx] does so for pgx, and [SQL.CheckTx] for GORM and sqlx.
+//   - [SQL.Do] runs a fenced transaction, also for GORM, sqlx and sqlc.
+//     [SQL.Check], [SQL.CheckTx] and [CheckPgx] fence one that you must own.
 //   - [Redis.Update] reads and writes a key; [Redis.Get] and [Redis.Set] are its halves.
 //   - [Memory.Do] runs a function on something in this process.
 //   - [Middleware] fences HTTP requests, which [Send] makes. The module

@@ -21,10 +21,9 @@ type Querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 }
 
-// CheckTx is [SQL.Check] for a transaction that a library has wrapped. In GORM,
-// with prepared statements or without:
-//
-//	guard.CheckTx(ctx, tx.Statement.ConnPool, resource, token)
+// CheckTx is [SQL.Check] for a transaction that a library has wrapped, such as
+// a *sqlx.Tx or GORM's tx.Statement.ConnPool. It has the limits of Check, so
+// prefer to give the library the transaction of [SQL.Do].
 //
 // It returns [ErrNoTransaction] unless tx can commit and roll back.
 func (s *SQL) CheckTx(ctx context.Context, tx Querier, resource string, token Token) error {

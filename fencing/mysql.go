@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
-	"slices"
 )
 
 // ErrOldSnapshot reports that a MySQL transaction would read the resource as it
@@ -21,8 +19,8 @@ func mysqlMarks(table string) markTable {
   token    BIGINT NOT NULL,
   version  BIGINT NOT NULL
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC`,
-		isolation: sql.LevelReadCommitted,
-		raise:     mysqlTable(table).raise,
+		exists: readable(table),
+		raise:  mysqlTable(table).raise,
 	}
 }
 
@@ -63,63 +61,4 @@ func (t mysqlTable) whyRefused(ctx context.Context, tx Querier, resource []byte,
 		return 0, ErrOldSnapshot
 	}
 	return highest, err
-}
-
-// doMySQL is [SQL.Do] where a transaction can end unasked, which frees the
-// mark's row while the work goes on. Two settings of the session keep that work
-// from being committed, and neither changes the transaction that is open.
-//
-// TRUNCATE and DDL commit the transaction. The session's later transactions are
-// read-only, so the server refuses whatever would write after it, the TRUNCATE
-// itself included.
-//
-// A deadlock rolls the transaction back, and so does a lock wait timeout under
-// innodb_rollback_on_timeout. The next one then stays writable. With autocommit
-// off it also stays open, until Do finds its savepoint gone and rolls it back.
-func (s *SQL) doMySQL(ctx context.Context, db *sql.DB, resource string, token Token, fn func(*sql.Tx) error) error {
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return fmt.Errorf("fencing: begin: %w", err)
-	}
-	session := mysqlSession{conn: conn}
-	defer session.close(ctx)
-	err = s.do(ctx, conn, resource, token, func(tx *sql.Tx) error {
-		if err := session.restrict(ctx, tx); err != nil {
-			return fmt.Errorf("fencing: forbid writes after the transaction: %w", err)
-		}
-		return runAndConfirm(ctx, tx, fn)
-	})
-	session.committed = err == nil
-	return explainEarlyEnd(err, "TRUNCATE, DDL, a deadlock or a lock wait timeout")
-}
-
-// mysqlSession is a connection whose settings one Do changes and puts back.
-type mysqlSession struct {
-	conn *sql.Conn
-	// undo has the statements that put back what has been changed.
-	undo      []string
-	committed bool
-}
-
-// restrict makes the session's later transactions read-only, and turns autocommit off. It runs
-// after the check, which has written, so the session cannot have been read-only before.
-func (s *mysqlSession) restrict(ctx context.Context, tx *sql.Tx) error {
-	autocommit, err := queryNumber[int64](ctx, tx, "SELECT @@SESSION.autocommit + 0")
-	if err != nil {
-		return err
-	}
-	s.undo = append(s.undo, "SET SESSION TRANSACTION READ WRITE")
-	if autocommit != 0 {
-		s.undo = append(s.undo, "SET SESSION autocommit = 1")
-	}
-	return execAll(ctx, tx, "SET SESSION TRANSACTION READ ONLY", "SET SESSION autocommit = 0")
-}
-
-// close puts the settings back and returns the connection to the pool, or discards it if that fails.
-func (s *mysqlSession) close(ctx context.Context) {
-	if len(s.undo) > 0 && !s.committed {
-		// Turning autocommit on commits what is open, and the rollback of Do may have failed.
-		s.undo = slices.Insert(s.undo, 0, "ROLLBACK AND NO CHAIN")
-	}
-	restoreOrDiscard(ctx, s.conn, s.undo)
 }

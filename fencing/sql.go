@@ -45,13 +45,14 @@ func NewSQL(dialect Dialect, table string) (*SQL, error) {
 func (s *SQL) DDL() string { return s.marks.ddl }
 
 // CreateTable creates the table of marks if it is missing. Any number of
-// processes may call it at once.
+// processes may call it at once. If the table is there, in any schema of
+// PostgreSQL's search path, the caller needs no right to create one.
 func (s *SQL) CreateTable(ctx context.Context, db *sql.DB) error {
-	_, err := db.ExecContext(ctx, s.marks.ddl)
+	err := s.createIfMissing(ctx, db)
 	if err != nil {
 		// PostgreSQL fails the losers of a race despite IF NOT EXISTS, but
 		// only once the winner has committed, so a second try finds the table.
-		_, err = db.ExecContext(ctx, s.marks.ddl)
+		err = s.createIfMissing(ctx, db)
 	}
 	if err != nil {
 		return fmt.Errorf("fencing: create table %s: %w", s.table, err)
@@ -59,9 +60,18 @@ func (s *SQL) CreateTable(ctx context.Context, db *sql.DB) error {
 	return nil
 }
 
-// Check fences the caller's own transaction. It raises the resource's mark to
-// token and holds off every other Check of the resource until tx ends, or it
-// returns a [*StaleError]. After any error, roll tx back.
+func (s *SQL) createIfMissing(ctx context.Context, db *sql.DB) error {
+	found, err := s.marks.exists(ctx, db)
+	if err != nil || found {
+		return err
+	}
+	_, err = db.ExecContext(ctx, s.marks.ddl)
+	return err
+}
+
+// Check is for a caller that must own the transaction; others use [SQL.Do]. It
+// raises the resource's mark to token and holds off every other Check of the resource
+// until tx ends, or it returns a [*StaleError]. After any error, roll tx back.
 //
 // Call it first, before the transaction reads: what was read earlier may be out
 // of date. If an earlier read has fixed a snapshot that misses another fenced
@@ -70,8 +80,8 @@ func (s *SQL) CreateTable(ctx context.Context, db *sql.DB) error {
 //
 // The mark is part of tx, and a rollback lowers it again. MySQL and SQLite
 // can end tx by themselves, and with it the fence, and then commit each later
-// statement alone. Stop at the first error, and on MySQL run neither TRUNCATE
-// nor DDL; only [SQL.Do] guards against these.
+// statement alone. Stop at the first error, and on MySQL run no TRUNCATE, DDL
+// or procedure that commits; only [SQL.Do] guards against these.
 func (s *SQL) Check(ctx context.Context, tx *sql.Tx, resource string, token Token) error {
 	return s.CheckTx(ctx, tx, resource, token)
 }
@@ -92,18 +102,18 @@ func check(resource string, token Token, raise func() (highest Token, err error)
 // sees all that the earlier ones wrote. fn must not commit or roll back.
 //
 // If fn returns an error, its work is undone but the mark stays raised. If fn
-// panics or ctx ends, both are undone.
+// panics or ctx ends, both are undone. If MySQL reports that it could not undo
+// a write, as to a MyISAM table, the error says so.
 //
 // On PostgreSQL and MySQL the isolation level is READ COMMITTED, whatever the
 // server's default. For another level, begin the transaction and call [SQL.Check].
 //
-// On MySQL, TRUNCATE and DDL commit what fn has done so far. The server then
-// refuses that statement and every later write, and Do returns an error.
+// On MySQL the transaction is an XA one, in which the server refuses whatever
+// would commit early: TRUNCATE, DDL, or a procedure with a transaction of its own.
 //
 // If the database rolls the transaction back, as after a deadlock, Do fails and
 // keeps none of the rows that fn writes afterwards. fn should still return the
-// error: DDL that it runs after such a rollback is not fenced, and on MySQL
-// commits those rows. Nor are SQLite's virtual tables fenced then.
+// error, since SQLite's DDL and virtual tables are not fenced after such a rollback.
 func (s *SQL) Do(ctx context.Context, db *sql.DB, resource string, token Token, fn func(*sql.Tx) error) error {
 	if err := validate(resource, token); err != nil {
 		return err
@@ -130,7 +140,13 @@ func (s *SQL) do(ctx context.Context, db beginner, resource string, token Token,
 		return fmt.Errorf("fencing: begin: %w", err)
 	}
 	defer func() { _ = tx.Rollback() }()
+	return s.fence(ctx, tx, resource, token, fn, tx.Commit)
+}
 
+// fence checks the token and runs fn in tx, which it commits unless the check or the undoing of fn fails.
+func (s *SQL) fence(
+	ctx context.Context, tx *sql.Tx, resource string, token Token, fn func(*sql.Tx) error, commit func() error,
+) error {
 	if err := s.Check(ctx, tx, resource, token); err != nil {
 		return err
 	}
@@ -138,25 +154,12 @@ func (s *SQL) do(ctx context.Context, db beginner, resource string, token Token,
 		return fmt.Errorf("fencing: savepoint: %w", err)
 	}
 	if err := fn(tx); err != nil {
-		if markErr := commitMarkAlone(ctx, tx); markErr != nil {
+		if markErr := commitMarkAlone(ctx, tx, commit); markErr != nil {
 			return errors.Join(err, fmt.Errorf("fencing: undo the work and keep the mark: %w", markErr))
 		}
 		return err
 	}
-	return commit(ctx, tx)
-}
-
-// commitMarkAlone keeps older holders out after a failure: the caller has read
-// the resource, and may act on what it saw.
-func commitMarkAlone(ctx context.Context, tx *sql.Tx) error {
-	if _, err := tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT "+savepoint); err != nil {
-		return err
-	}
-	return tx.Commit()
-}
-
-func commit(ctx context.Context, tx *sql.Tx) error {
-	err := tx.Commit()
+	err := commit()
 	if err == nil {
 		return nil
 	}
@@ -164,4 +167,13 @@ func commit(ctx context.Context, tx *sql.Tx) error {
 		err = ctx.Err() // database/sql has rolled back, and does not say why
 	}
 	return fmt.Errorf("fencing: commit: %w", err)
+}
+
+// commitMarkAlone keeps older holders out after a failure: the caller has read
+// the resource, and may act on what it saw.
+func commitMarkAlone(ctx context.Context, tx *sql.Tx, commit func() error) error {
+	if _, err := tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT "+savepoint); err != nil {
+		return err
+	}
+	return commit()
 }

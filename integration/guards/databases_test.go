@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -20,10 +21,20 @@ import (
 )
 
 var (
-	postgres = sharedServer(testdb.StartPostgres, "--fsync=off")
-	mariadb  = sharedServer(testdb.StartMariaDB, "--innodb-flush-log-at-trx-commit=0")
-	started  []*testdb.Server
+	postgres    = sharedServer(testdb.StartPostgres, "--fsync=off")
+	mysqlServer = sharedServer(startMySQL, "--innodb-flush-log-at-trx-commit=0")
+	started     []*testdb.Server
 )
+
+// realMySQL is a program that takes MariaDB's place. `make test-mysql` sets it.
+var realMySQL = os.Getenv("REDFENCE_MYSQL_SERVER")
+
+func startMySQL(ctx context.Context, flags ...string) (*testdb.Server, error) {
+	if realMySQL != "" {
+		return testdb.StartMySQL(ctx, realMySQL, append(flags, "--sync-binlog=0")...)
+	}
+	return testdb.StartMariaDB(ctx, flags...)
+}
 
 func TestMain(m *testing.M) {
 	m.Run()
@@ -51,14 +62,26 @@ type database struct {
 	settings string
 }
 
-var databases = []database{
+var databases = append([]database{
 	{"PostgreSQL", fencing.PostgreSQL, "public", postgres, ""},
 	{"PostgreSQL serializable", fencing.PostgreSQL, "public", postgres, "&default_transaction_isolation=serializable&default_query_exec_mode=simple_protocol"},
-	{"MariaDB", fencing.MySQL, "redfence", mariadb, "&innodb_snapshot_isolation=OFF"},
-	{"MariaDB snapshot isolation", fencing.MySQL, "redfence", mariadb, "&innodb_snapshot_isolation=ON"},
-	{"MariaDB clientFoundRows", fencing.MySQL, "redfence", mariadb, "&clientFoundRows=true&interpolateParams=true&sql_mode=%27%27"},
 	{"SQLite WAL", fencing.SQLite, "main", nil, "&_pragma=journal_mode(wal)"},
 	{"SQLite", fencing.SQLite, "main", nil, ""},
+}, mysqlDatabases()...)
+
+func mysqlDatabases() []database {
+	const foundRows = "&clientFoundRows=true&interpolateParams=true&sql_mode=%27%27"
+	with := func(name, settings string) database {
+		return database{name, fencing.MySQL, "redfence", mysqlServer, settings}
+	}
+	if realMySQL != "" {
+		return []database{with("MySQL", ""), with("MySQL clientFoundRows", foundRows)}
+	}
+	return []database{
+		with("MariaDB", "&innodb_snapshot_isolation=OFF"),
+		with("MariaDB snapshot isolation", "&innodb_snapshot_isolation=ON"),
+		with("MariaDB clientFoundRows", foundRows),
+	}
 }
 
 func eachDatabase(t *testing.T, test func(*testing.T, database)) {
@@ -114,6 +137,15 @@ func (d database) open(t *testing.T) shop {
 		require.NoError(t, err)
 	}
 	return shop{db, guard, dsn + d.settings}
+}
+
+// reopen returns the same shop through a pool with another DSN.
+func (s shop) reopen(t *testing.T, driver, dsn string) shop {
+	t.Helper()
+	db, err := sql.Open(driver, dsn)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	return shop{db, s.guard, dsn}
 }
 
 func (s shop) begin(t *testing.T, level sql.IsolationLevel) *sql.Tx {

@@ -54,27 +54,36 @@ func requireFenced(t *testing.T, s shop, sell sale) {
 	require.Equal(t, sold, stock(t, s.db))
 }
 
+func (s shop) pgxPool(t *testing.T) *pgxpool.Pool {
+	pool, err := pgxpool.New(t.Context(), s.dsn)
+	require.NoError(t, err)
+	t.Cleanup(pool.Close)
+	return pool
+}
+
+func (s shop) pgxSale(t *testing.T) sale {
+	pool, guard := s.pgxPool(t), s.guard
+	return func(ctx context.Context, token fencing.Token) error {
+		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+			if err := fencing.CheckPgx(ctx, guard, tx, "stock", token); err != nil {
+				return err
+			}
+			var n int
+			if err := tx.QueryRow(ctx, readStock).Scan(&n); err != nil {
+				return err
+			}
+			_, err := tx.Exec(ctx, fmt.Sprintf(writeStock, n+1))
+			return err
+		})
+	}
+}
+
 func TestPgxTransactionsAreFenced(t *testing.T) {
 	eachDatabaseOf(t, fencing.PostgreSQL, func(t *testing.T, d database) {
 		s := d.open(t)
-		ctx, guard := t.Context(), s.guard
-		pool, err := pgxpool.New(ctx, s.dsn)
-		require.NoError(t, err)
-		defer pool.Close()
-		requireFenced(t, s, func(ctx context.Context, token fencing.Token) error {
-			return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
-				if err := fencing.CheckPgx(ctx, guard, tx, "stock", token); err != nil {
-					return err
-				}
-				var n int
-				if err := tx.QueryRow(ctx, readStock).Scan(&n); err != nil {
-					return err
-				}
-				_, err := tx.Exec(ctx, fmt.Sprintf(writeStock, n+1))
-				return err
-			})
-		})
+		requireFenced(t, s, s.pgxSale(t))
 
+		ctx, guard, pool := t.Context(), s.guard, s.pgxPool(t)
 		require.NoError(t, guard.CreateTable(ctx, stdlib.OpenDBFromPool(pool)))
 		tx, err := pool.Begin(ctx)
 		require.NoError(t, err)
@@ -95,7 +104,7 @@ func TestOnlyATransactionOfPgxCompiles(t *testing.T) {
 	}
 }
 
-func TestGORMTransactionsAreFenced(t *testing.T) {
+func eachGORM(t *testing.T, test func(*testing.T, fencing.Dialect, shop, *gorm.DB)) {
 	for dialect, dialector := range map[fencing.Dialect]func(*sql.DB) gorm.Dialector{
 		fencing.PostgreSQL: func(db *sql.DB) gorm.Dialector { return gormpostgres.New(gormpostgres.Config{Conn: db}) },
 		fencing.MySQL:      func(db *sql.DB) gorm.Dialector { return gormmysql.New(gormmysql.Config{Conn: db}) },
@@ -103,29 +112,102 @@ func TestGORMTransactionsAreFenced(t *testing.T) {
 		for name, prepared := range map[string]bool{"plain": false, "prepared": true} {
 			t.Run(name+" "+string(dialect), func(t *testing.T) {
 				s := firstDatabaseOf(dialect).open(t)
-				guard := s.guard
 				db, err := gorm.Open(dialector(s.db), &gorm.Config{PrepareStmt: prepared, Logger: logger.Discard})
 				require.NoError(t, err)
-				sell := func(ctx context.Context, token fencing.Token) error {
-					return db.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
-						if err := guard.CheckTx(ctx, tx.Statement.ConnPool, "stock", token); err != nil {
-							return err
-						}
-						var n int
-						if err := tx.Raw(readStock).Scan(&n).Error; err != nil {
-							return err
-						}
-						return tx.Exec("UPDATE stock SET n = ?", n+1).Error
-					})
-				}
-				require.ErrorIs(t, guard.CheckTx(t.Context(), db.Statement.ConnPool, "stock", 1), fencing.ErrNoTransaction)
-				requireFenced(t, s, sell)
-
-				guard, err = fencing.NewSQL(dialect, "missing")
-				require.NoError(t, err)
-				require.ErrorContains(t, sell(t.Context(), 1), "missing", "a statement that cannot be prepared")
+				test(t, dialect, s, db)
 			})
 		}
+	}
+}
+
+type stockRow struct{ N int }
+
+func (stockRow) TableName() string { return "stock" }
+
+func TestGORMWorksThroughDo(t *testing.T) {
+	eachGORM(t, func(t *testing.T, dialect fencing.Dialect, s shop, orm *gorm.DB) {
+		db, guard := s.db, s.guard
+		fenced := func(ctx context.Context, token fencing.Token, sell func(*gorm.DB) error) error {
+			return guard.Do(ctx, db, "stock", token, func(tx *sql.Tx) error {
+				session := orm.WithContext(ctx)
+				session.Statement.ConnPool = tx
+				return sell(session)
+			})
+		}
+
+		err := fenced(t.Context(), guardtest.Base, func(session *gorm.DB) error {
+			require.NoError(t, session.Create(&stockRow{7}).Error)
+			require.NoError(t, session.Transaction(func(nested *gorm.DB) error { return nested.Create(&stockRow{8}).Error }))
+			if dialect == fencing.MySQL {
+				require.ErrorIs(t, session.Exec("TRUNCATE stock").Error, errRefusedInXA)
+			}
+			return guardtest.ErrWork
+		})
+		require.ErrorIs(t, err, guardtest.ErrWork)
+		var rows []stockRow
+		require.NoError(t, orm.Find(&rows).Error)
+		require.Equal(t, []stockRow{{0}}, rows, "GORM wrote outside the transaction")
+
+		requireFenced(t, s, func(ctx context.Context, token fencing.Token) error {
+			return fenced(ctx, token, func(session *gorm.DB) error {
+				var row stockRow
+				if err := session.Take(&row).Error; err != nil {
+					return err
+				}
+				return session.Model(&row).Where("n >= 0").Update("n", row.N+1).Error
+			})
+		})
+	})
+}
+
+func TestGORMTransactionsAreFenced(t *testing.T) {
+	eachGORM(t, func(t *testing.T, dialect fencing.Dialect, s shop, db *gorm.DB) {
+		guard := s.guard
+		sell := func(ctx context.Context, token fencing.Token) error {
+			return db.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+				if err := guard.CheckTx(ctx, tx.Statement.ConnPool, "stock", token); err != nil {
+					return err
+				}
+				var n int
+				if err := tx.Raw(readStock).Scan(&n).Error; err != nil {
+					return err
+				}
+				return tx.Exec("UPDATE stock SET n = ?", n+1).Error
+			})
+		}
+		require.ErrorIs(t, guard.CheckTx(t.Context(), db.Statement.ConnPool, "stock", 1), fencing.ErrNoTransaction)
+		requireFenced(t, s, sell)
+
+		guard, err := fencing.NewSQL(dialect, "missing")
+		require.NoError(t, err)
+		require.ErrorContains(t, sell(t.Context(), 1), "missing", "a statement that cannot be prepared")
+	})
+}
+
+func TestSqlxWorksThroughDo(t *testing.T) {
+	drivers := map[fencing.Dialect]string{fencing.PostgreSQL: "pgx", fencing.MySQL: "mysql", fencing.SQLite: "sqlite"}
+	for dialect, driver := range drivers {
+		t.Run(string(dialect), func(t *testing.T) {
+			s := firstDatabaseOf(dialect).open(t)
+			dbx, guard := sqlx.NewDb(s.db, driver), s.guard
+			sell := func(ctx context.Context, txx *sqlx.Tx) error {
+				var row stockRow
+				if err := txx.GetContext(ctx, &row, dbx.Rebind("SELECT n FROM stock WHERE n >= ?"), 0); err != nil {
+					return err
+				}
+				query, args, err := dbx.BindNamed("UPDATE stock SET n = :n + 1", row)
+				if err != nil {
+					return err
+				}
+				_, err = txx.ExecContext(ctx, query, args...)
+				return err
+			}
+			requireFenced(t, s, func(ctx context.Context, token fencing.Token) error {
+				return guard.Do(ctx, dbx.DB, "stock", token, func(tx *sql.Tx) error {
+					return sell(ctx, &sqlx.Tx{Tx: tx, Mapper: dbx.Mapper})
+				})
+			})
+		})
 	}
 }
 
@@ -157,8 +239,15 @@ func TestSqlxTransactionsAreFenced(t *testing.T) {
 	}
 }
 
-// sqlcQueries has the shape of what sqlc generates for database/sql.
-type sqlcQueries struct{ db fencing.Querier }
+// sqlcDBTX and sqlcQueries have the shape of what sqlc generates for database/sql.
+type sqlcDBTX interface {
+	ExecContext(context.Context, string, ...any) (sql.Result, error)
+	PrepareContext(context.Context, string) (*sql.Stmt, error)
+	QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+	QueryRowContext(context.Context, string, ...any) *sql.Row
+}
+
+type sqlcQueries struct{ db sqlcDBTX }
 
 func (*sqlcQueries) WithTx(tx *sql.Tx) *sqlcQueries { return &sqlcQueries{tx} }
 
@@ -167,12 +256,16 @@ func (q *sqlcQueries) SellOne(ctx context.Context) error {
 	return err
 }
 
-func TestSqlcQueriesAreFenced(t *testing.T) {
-	s := firstDatabaseOf(fencing.PostgreSQL).open(t)
-	db, guard, queries := s.db, s.guard, &sqlcQueries{s.db}
-	requireFenced(t, s, func(ctx context.Context, token fencing.Token) error {
-		return guard.Do(ctx, db, "stock", token, func(tx *sql.Tx) error {
-			return queries.WithTx(tx).SellOne(ctx)
+func TestSqlcWorksThroughDo(t *testing.T) {
+	for _, dialect := range dialects {
+		t.Run(string(dialect), func(t *testing.T) {
+			s := firstDatabaseOf(dialect).open(t)
+			db, guard, queries := s.db, s.guard, &sqlcQueries{s.db}
+			requireFenced(t, s, func(ctx context.Context, token fencing.Token) error {
+				return guard.Do(ctx, db, "stock", token, func(tx *sql.Tx) error {
+					return queries.WithTx(tx).SellOne(ctx)
+				})
+			})
 		})
-	})
+	}
 }

@@ -10,10 +10,9 @@ import (
 
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/internal/testbed/guardtest"
-	"github.com/redfence/redfence/internal/testbed/testdb"
 )
 
-var mariadbThatRollsBack = sharedServer(testdb.StartMariaDB, "--innodb-rollback-on-timeout")
+var mysqlThatRollsBack = sharedServer(startMySQL, "--innodb-rollback-on-timeout")
 
 type execer interface {
 	Exec(string, ...any) (sql.Result, error)
@@ -46,33 +45,53 @@ func (s shop) requireNothingKept(t *testing.T, end func(*sql.Tx)) {
 
 // withRival returns a transaction that has locked all bins but the first.
 func (s shop) withRival(t *testing.T) *sql.Tx {
-	run(t, s.db, "DROP TABLE IF EXISTS bins", "CREATE TABLE bins (id INT PRIMARY KEY, n INT)", "INSERT INTO bins SELECT seq, 0 FROM seq_1_to_100")
+	run(t, s.db, "DROP TABLE IF EXISTS bins", "CREATE TABLE bins (id INT PRIMARY KEY, n INT)",
+		"INSERT INTO bins WITH RECURSIVE s (id) AS (SELECT 1 UNION SELECT id + 1 FROM s WHERE id < 100) SELECT id, 0 FROM s")
 	rival := s.begin(t, sql.LevelReadCommitted)
 	run(t, rival, "UPDATE bins SET n = 1 WHERE id > 1")
 	return rival
 }
 
+// deadlock makes tx the victim of a deadlock with the transaction of withRival.
+func deadlock(t *testing.T, tx, rival *sql.Tx) {
+	run(t, tx, "UPDATE bins SET n = 2 WHERE id = 1")
+	rivalDone := make(chan error)
+	go func() {
+		_, err := rival.Exec("UPDATE bins SET n = 1 WHERE id = 1")
+		rivalDone <- err
+	}()
+	// Whichever closes the cycle, the victim is the one that has written less.
+	_, err := tx.Exec("UPDATE bins SET n = 2 WHERE id = 2")
+	require.ErrorIs(t, err, &mysql.MySQLError{Number: 1213})
+	require.NoError(t, <-rivalDone)
+}
+
 func TestMySQLKeepsNothingAfterADeadlock(t *testing.T) {
-	eachDatabaseOf(t, fencing.MySQL, func(t *testing.T, d database) {
-		s := d.open(t)
+	withAndWithoutXA(t, func(t *testing.T, s shop) {
 		rival := s.withRival(t)
-		s.requireNothingKept(t, func(tx *sql.Tx) {
-			run(t, tx, "UPDATE bins SET n = 2 WHERE id = 1")
-			rivalDone := make(chan error)
-			go func() {
-				_, err := rival.Exec("UPDATE bins SET n = 1 WHERE id = 1")
-				rivalDone <- err
-			}()
-			// Whichever closes the cycle, the victim is the one that has written less.
-			_, err := tx.Exec("UPDATE bins SET n = 2 WHERE id = 2")
-			require.ErrorIs(t, err, &mysql.MySQLError{Number: 1213})
-			require.NoError(t, <-rivalDone)
-		})
+		s.requireNothingKept(t, func(tx *sql.Tx) { deadlock(t, tx, rival) })
 	})
 }
 
+func TestMySQLLetsNothingCommitAfterADeadlock(t *testing.T) {
+	for _, ending := range []string{"TRUNCATE stock", "COMMIT", "BEGIN", "SET autocommit = 1"} {
+		t.Run(ending, func(t *testing.T) {
+			s := firstDatabaseOf(fencing.MySQL).open(t)
+			rival := s.withRival(t)
+			require.Error(t, s.guard.Do(t.Context(), s.db, "stock", guardtest.Base, func(tx *sql.Tx) error {
+				deadlock(t, tx, rival)
+				for _, statement := range []string{"UPDATE stock SET n = 98", ending, "UPDATE stock SET n = 99", "COMMIT"} {
+					_, _ = tx.Exec(statement)
+				}
+				return nil
+			}))
+			require.Zero(t, stock(t, s.db))
+		})
+	}
+}
+
 func TestMySQLKeepsNothingAfterALockWaitTimeout(t *testing.T) {
-	s := database{dialect: fencing.MySQL, server: mariadbThatRollsBack, settings: "&innodb_lock_wait_timeout=1"}.open(t)
+	s := database{dialect: fencing.MySQL, server: mysqlThatRollsBack, settings: "&innodb_lock_wait_timeout=1"}.open(t)
 	s.withRival(t)
 	s.requireNothingKept(t, func(tx *sql.Tx) {
 		_, err := tx.Exec("UPDATE bins SET n = 2 WHERE id = 2")
@@ -81,7 +100,10 @@ func TestMySQLKeepsNothingAfterALockWaitTimeout(t *testing.T) {
 }
 
 func TestMySQLDoRestoresTheSessionsOwnSettings(t *testing.T) {
-	const query = "SELECT CONCAT(CONNECTION_ID(), ' ', @@autocommit, ' ', @@tx_read_only)"
+	query := "SELECT CONCAT_WS(' ', CONNECTION_ID(), @@autocommit, @@tx_read_only)"
+	if realMySQL != "" {
+		query = "SELECT CONCAT_WS(' ', CONNECTION_ID(), @@autocommit, @@transaction_read_only, @@xa_detach_on_prepare)"
+	}
 	for _, setting := range []string{"SET autocommit = 1", "SET autocommit = 0", "SET SESSION TRANSACTION READ ONLY"} {
 		s := firstDatabaseOf(fencing.MySQL).open(t)
 		s.db.SetMaxOpenConns(1)

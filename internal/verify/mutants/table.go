@@ -5,8 +5,13 @@ import "slices"
 // table has a row for each rule that a promise rests on.
 var table = slices.Concat(
 	lockRules, groupRules, evidenceRules, laneRules, kindRules, observeRules, slotRules, replyRules, jobRules,
-	ledgerRules, upgradeRules, tokenRules, defaultRules, partitionRules, waitingRules,
+	guardRules, ledgerRules, upgradeRules, tokenRules, defaultRules, partitionRules, waitingRules,
 )
 
 // scripts is where the Lua passes through Go.
-var scripts = []site{{"script.go", "append(source, «text»...)"}, {"upgrade.go", "script.NewSteps(«lua»)"}}
+var scripts = []site{
+	{"script.go", "append(source, «text»...)"},
+	{"upgrade.go", "script.NewSteps(«lua»)"},
+	{"fencing/redis.go", "Eval(ctx, «redisScript»,"},
+	{"fencing/redis.go", `"eval", «redisScript»,`},
+}

@@ -1,7 +1,6 @@
 package main
 
-// observeRules are those of an election's observers, of the steps' shares of a
-// route, and of the SQL guards when the database ends a transaction.
+// observeRules are those of an election's observers, and of the steps' shares of a route.
 var observeRules = []mutant{
 	{"observer-misses-lease-end", site{"inspect/observe.go", "leaseEnd = time.After(«left»)"}, "time.Hour", unitTest("election", "TestALeaderEndsWithItsLease")},
 	{"observer-times-from-answer", site{"inspect/observe.go", "«q.asked».Add(r.Left"}, "time.Now()", unitTest("election", "TestALateAnswer")},
@@ -14,7 +13,4 @@ var observeRules = []mutant{
 	},
 	{"steps-of-all-purposes-queue", site{"master/aside.go", "r.steps[«purpose»]"}, "ForRepair", unitTest("redlock", "TestStuckCallsOfUsers")},
 	{"steps-of-repair-queue-with-status", site{"step/purpose.go", "ctx.Value(repairKey{}) != nil"}, "false", unitTest("redlock", "TestStuckCallsOfUsers")},
-	{"guard-mysql-autocommits", site{"fencing/mysql.go", `"SET SESSION autocommit = 0"`}, `"DO 0"`, unitTest("integration/guards", "TestMySQLKeepsNothingAfter")},
-	{"guard-mysql-forces-autocommit", site{"fencing/mysql.go", "autocommit != 0"}, "true", unitTest("integration/guards", "TestMySQLDoRestores")},
-	{"guard-sqlite-autocommits", site{"fencing/sqlite.go", `" AS SELECT 1 AS closed"`}, `" (closed)"`, unitTest("integration/guards", "TestSQLiteKeepsNothingAfter")},
 }
