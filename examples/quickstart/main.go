@@ -1,4 +1,4 @@
-// Quickstart takes a lock and makes a fenced write under it.
+// Quickstart takes a lock, makes a fenced write under it, and reads the value back.
 package main
 
 import (
@@ -40,7 +40,12 @@ func run(ctx context.Context, masters []string, out io.Writer) error {
 		if err := publish(ctx, masters, store, report); err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "stored %s with token %s\n", server.HGet("report", "value"), server.HGet("report", "token"))
+		// The key is a hash of the value and its mark. A reader needs no lock.
+		stored, err := store.HGetAll(ctx, "report").Result()
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "stored %s with token %s\n", stored["value"], stored["token"])
 	}
 	return nil
 }
