@@ -139,7 +139,12 @@ func (in *instance) attend(ctx context.Context, busy bool) (wanted bool, wake ti
 		d = in.decide(&s, "", time.Since(in.lookedAt))
 	}
 	if err == nil && s.needsWrite() && (busy || !d.Run || !in.attended.Load() || d.Began != 0) {
-		s, err = in.change(ctx, func(s *state) (record.News, error) {
+		writing := ctx
+		if busy {
+			// The end of a run must not cut the write short, or its news could be written and never told.
+			writing = context.WithoutCancel(ctx)
+		}
+		s, err = in.change(writing, func(s *state) (record.News, error) {
 			d = in.decide(s, "", time.Since(in.lookedAt))
 			return d.News, nil
 		})
@@ -271,6 +276,10 @@ func (in *instance) run(ctx context.Context, t try) (err error) {
 		}
 		t.announce(ctx, run, stack)
 		err = t.finish(ctx, run, tries)
+		// A success needs no lock to be recorded, so it outlasts an outage that has cost the lease.
+		for pause := leastOutagePause; run.IsSuccess() && round.MayPass(err) && t.sleep(ctx, pause, nil) == nil; pause = min(2*pause, time.Second) {
+			err = t.writeEnd(ctx, run, tries)
+		}
 	}()
 	failure = in.Func(t.lock.ContextUnder(ctx), t.run.Due.Time(), t.lock.Token())
 	return nil

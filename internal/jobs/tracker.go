@@ -109,12 +109,12 @@ func (t *tracker) change(ctx context.Context, edit func(*state) (record.News, er
 		if s, err = t.mended(stored); err != nil {
 			return "", err
 		}
-		before := s.String()
+		existed := s.Exists()
 		var latest record.News
-		if latest, refusal = edit(&s); s.String() != before || !reflect.ValueOf(latest).IsZero() {
+		if latest, refusal = edit(&s); !reflect.ValueOf(latest).IsZero() {
 			news = latest
 		}
-		if before != "" && s.Exists() && s.needsWrite() {
+		if existed && s.Exists() && s.needsWrite() {
 			s.Touch(s.clock)
 		}
 		if s.Exists() && stored.Ballot <= stored.Floor && (s.needsWrite() || !stored.Final) {

@@ -63,6 +63,7 @@ func Trigger() Verb {
 
 // Rerun makes one due time owed again.
 func Rerun(due time.Time) Verb {
+	var asked record.Time
 	return Verb{needsInstance: true, edit: func(s *state) error {
 		if err := checkDue(s, due); err != nil {
 			return err
@@ -70,6 +71,11 @@ func Rerun(due time.Time) Verb {
 		if at := record.At(due); at > s.clock.Best && !s.Knows(at) {
 			return fmt.Errorf("%v has not come yet", at)
 		}
+		// An earlier write of this call may have got through, and an instance may have acted on it.
+		if asked != 0 && s.WasAsked(record.At(due), asked) {
+			return nil
+		}
+		asked = s.clock.Best
 		return s.Rerun(record.At(due), s.clock)
 	}}
 }

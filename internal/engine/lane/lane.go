@@ -33,13 +33,13 @@ type Lane struct {
 
 	mu      sync.Mutex
 	machine *Machine
-	// idle says that a worker waits on wake, and coming that one is on its way to look for a call.
-	idle, coming bool
-	overloaded   bool // as the transport was last told
-	timer        *time.Timer
-	armed        time.Time
-	drained      chan struct{} // set by Close, until it is closed
-	over         bool
+	// idle says that a worker waits on wake, and workerComing that one is on its way to look for a call.
+	idle, workerComing bool
+	overloaded         bool // as the transport was last told
+	timer              *time.Timer
+	armed              time.Time
+	drained            chan struct{} // set by Close, until it is closed
+	over               bool
 }
 
 // New returns the lane to the master with this index, which adds its goroutines to workers.
@@ -122,8 +122,8 @@ func (l *Lane) unlock(now time.Time) {
 }
 
 func (l *Lane) schedule(now time.Time) {
-	if !l.coming && l.machine.Due(now) {
-		l.coming = true
+	if !l.workerComing && l.machine.Due(now) {
+		l.workerComing = true
 		if l.idle {
 			l.idle = false
 			l.wake <- struct{}{}
@@ -159,11 +159,11 @@ func (l *Lane) tick() {
 // work makes calls until there are none to make, and another worker is idle already.
 func (l *Lane) work() {
 	var last *Call
-	for coming := true; ; {
+	for announced := true; ; {
 		l.mu.Lock()
-		if coming {
+		if announced {
 			l.gather()
-			l.coming = false
+			l.workerComing = false
 		}
 		if last != nil {
 			l.machine.Recycle(last)
@@ -180,11 +180,11 @@ func (l *Lane) work() {
 		case needless:
 			return
 		case last != nil:
-			coming = l.send(last)
+			announced = l.send(last)
 		default:
 			select {
 			case <-l.wake:
-				coming = true
+				announced = true
 			case <-l.stopped:
 				return
 			}
@@ -194,7 +194,7 @@ func (l *Lane) work() {
 
 // send makes a call, and delivers its results. It reports whether this worker is
 // the one that looks for the next call, so that what those results lead to goes in it.
-func (l *Lane) send(c *Call) (coming bool) {
+func (l *Lane) send(c *Call) (looksNext bool) {
 	reply, failure := l.transport.Send(c)
 	l.mu.Lock()
 	now := time.Now()
@@ -203,12 +203,13 @@ func (l *Lane) send(c *Call) (coming bool) {
 	} else if !l.over {
 		l.machine.Failed(now, c, failure)
 	}
-	coming, l.coming = !l.coming, true
+	looksNext = !l.workerComing
+	l.workerComing = true
 	l.unlock(now)
 	if failure.Err == nil {
 		c.Deliver(l.master, reply)
 	}
-	return coming
+	return looksNext
 }
 
 // gather lets the callers that one reply has woken add their operations, before

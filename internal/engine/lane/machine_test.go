@@ -467,3 +467,16 @@ func TestNeitherRunOfACallThatWasTakenForDeadPassesForTheOnlyOne(t *testing.T) {
 		require.True(t, c.entries[0].resent)
 	}
 }
+
+func TestCallersWithShortDeadlinesDoNotKeepAnIdleLaneOverloaded(t *testing.T) {
+	r := newRig(t).distant(30 * ms)
+	r.Watch(r.now)
+	r.overloaded, r.aboveAt = true, r.now
+	for range 2 {
+		c, _ := r.await()
+		r.Sheds(r.now, r.now.Add(100*ms))
+		r.pass(30 * ms)
+		r.answer(c)
+	}
+	require.False(t, r.Sheds(r.now, r.now.Add(100*ms)))
+}

@@ -93,9 +93,10 @@ func (m *Machine) Sheds(now, deadline time.Time) bool {
 	// An attempt needs time for the call in flight, its own, a second round, and one more as a margin.
 	const calls = 4
 	hurried := !deadline.IsZero() && deadline.Sub(now) < delay+calls*max(m.distance.Least(), m.perOperation*time.Duration(m.inFlight()))
-	if delay > targetDelay || hurried {
+	sheds := delay > targetDelay || hurried
+	// Shedding keeps the queue short, and so hides the overload. But a caller whose time is too short even for an empty lane shows none.
+	if sheds && delay > targetDelay/4 {
 		m.aboveAt = now
-		return true
 	}
-	return false
+	return sheds
 }

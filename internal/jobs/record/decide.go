@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/redfence/redfence/internal/schedule"
 )
 
 const (
@@ -79,12 +81,13 @@ func (r *Record) Decide(p Policy, in Instance, c Clock) (d Decision) {
 	own := r.attend(p.Timetable, in, c, &d.News)
 	r.giveUpOld(p, own, c.Now, &d.News)
 	r.enter(p, own, c.Now, &d.News)
-	own.Awaited = At(p.Timetable.Next(max(c.Now, own.Entered).Time()))
-	d.Wake = own.Awaited
+	d.Wake = At(p.Timetable.Next(max(c.Now, own.Entered).Time()))
+	// It only rises, or instances on either side of a due time would rewrite it in turn.
+	own.Awaited = max(own.Awaited, d.Wake)
 	if p.LatestOnly {
 		r.keepLatest(c.Now, &d.News)
 	}
-	d.Wake = min(d.Wake, r.lapseOthers(own.ID, c.Now))
+	d.Wake = min(d.Wake, r.lapseOthers(own.ID, c.Now, &d.News))
 	d.Inquire = r.LastRun(Run.IsOpen) != nil
 	if next := r.next(p, c.Now); next != nil && !r.Paused {
 		if d.Run, d.Due = next.Ready <= c.Now, next.Due; !d.Run {
@@ -99,6 +102,9 @@ func (r *Record) Decide(p Policy, in Instance, c Clock) (d Decision) {
 func (r *Record) attend(timetable Timetable, in Instance, c Clock, news *News) *Schedule {
 	own := r.ScheduleOf(timetable.ID())
 	if own == nil || own.Crontab || (own.Lapsed && in.Starting) {
+		if own != nil {
+			news.GivenUp += r.leftBehind(*own)
+		}
 		news.Began = c.Best.Add(-in.Away)
 		own = r.addSchedule(Schedule{ID: timetable.ID(), Entered: news.Began})
 	}
@@ -107,7 +113,7 @@ func (r *Record) attend(timetable Timetable, in Instance, c Clock, news *News) *
 }
 
 // lapseOthers notes the other schedules for whose due time no instance has come, and returns when to look again.
-func (r *Record) lapseOthers(own string, now Time) (again Time) {
+func (r *Record) lapseOthers(own string, now Time, news *News) (again Time) {
 	again = math.MaxInt64
 	for i := range r.Schedules {
 		switch other := &r.Schedules[i]; {
@@ -118,8 +124,33 @@ func (r *Record) lapseOthers(own string, now Time) (again Time) {
 			again = min(again, other.Awaited.Add(lapseAfter))
 		}
 	}
-	r.Schedules = slices.DeleteFunc(r.Schedules, func(s Schedule) bool { return s.Lapsed && s.Awaited.Add(dropAfter) < now })
+	r.Schedules = slices.DeleteFunc(r.Schedules, func(s Schedule) bool {
+		drop := s.Lapsed && s.Awaited.Add(dropAfter) < now
+		if drop {
+			news.GivenUp += r.leftBehind(s)
+		}
+		return drop
+	})
 	return again
+}
+
+// leftBehind counts the times that fell due while a schedule was in force, and for which Owed had no room.
+func (r *Record) leftBehind(s Schedule) int {
+	timetable, err := schedule.Parse(s.Text, time.UTC)
+	if err != nil || s.Crontab {
+		return 0
+	}
+	return r.countUnsettled(timetable, s.Entered, s.Awaited)
+}
+
+// countUnsettled counts the due times between two moments that are neither done nor skipped.
+func (r *Record) countUnsettled(timetable Timetable, after, before Time) (count int) {
+	for due := timetable.Next(after.Time()); !due.IsZero() && At(due) < before && count < maxCounted; due = timetable.Next(due) {
+		if !r.isSettled(At(due)) {
+			count++
+		}
+	}
+	return count
 }
 
 // giveUpOld gives up the times that are older than the last Remembered. A strict order gives up
@@ -142,12 +173,7 @@ func (r *Record) giveUpOld(p Policy, own *Schedule, now Time, news *News) {
 	}
 	oldest, had := At(recent[1]), len(r.Owed)
 	r.Owed = slices.DeleteFunc(r.Owed, func(o Owed) bool { return since(o) < oldest })
-	count := had - len(r.Owed)
-	for due := p.Timetable.Next(own.Entered.Time()); At(due) < oldest && count < maxCounted; due = p.Timetable.Next(due) {
-		if !r.isSettled(At(due)) {
-			count++
-		}
-	}
+	count := had - len(r.Owed) + r.countUnsettled(p.Timetable, own.Entered, oldest)
 	if own.Entered = max(own.Entered, oldest-1); p.LatestOnly {
 		news.Superseded += count
 	} else {
@@ -159,7 +185,7 @@ func (r *Record) isSettled(due Time) bool { return r.Done.Has(due) || slices.Con
 
 // enter makes the times that have fallen due owed, as far as there is room. The rest wait behind own.Entered.
 func (r *Record) enter(p Policy, own *Schedule, now Time, news *News) {
-	for len(r.Owed) < Remembered || p.LatestOnly {
+	for r.hasRoom() || p.LatestOnly {
 		next := p.Timetable.Next(own.Entered.Time())
 		due := At(next)
 		if next.IsZero() || due > now {
@@ -174,6 +200,20 @@ func (r *Record) enter(p Policy, own *Schedule, now Time, news *News) {
 			r.owe(Owed{Due: due, Ready: due.Add(p.delayOf(due))})
 		}
 	}
+}
+
+// hasRoom lets a new time in though many others keep failing. Those that were asked for have a limit of their own.
+func (r *Record) hasRoom() bool {
+	var entered, untried int
+	for _, o := range r.Owed {
+		if o.Asked == 0 {
+			entered++
+		}
+		if o.Asked == 0 && o.Tries == 0 {
+			untried++
+		}
+	}
+	return untried < Remembered && entered < 2*Remembered
 }
 
 // delayOf is the jitter of a due time, which every instance works out alike.

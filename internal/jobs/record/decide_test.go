@@ -187,8 +187,8 @@ func TestEveryDueTimeIsAccountedFor(t *testing.T) {
 				r.now, r.starting = r.now.Add(time.Duration(random.IntN(1500))*time.Second), true
 			}
 			d := r.decide()
-			require.LessOrEqual(t, len(r.Owed), Remembered+1)
-			require.Less(t, len(r.String()), 8<<10)
+			require.LessOrEqual(t, len(r.Owed), 2*Remembered)
+			require.Less(t, len(r.String()), 12<<10)
 			if !d.Run {
 				r.now = d.Wake
 				continue
@@ -210,4 +210,35 @@ func TestEveryDueTimeIsAccountedFor(t *testing.T) {
 		dueTimes := secondOf(r.Schedules[0].Entered) / 10
 		require.Equal(t, dueTimes, len(successes)+r.news.GivenUp+r.news.Superseded, "seed %d", seed)
 	}
+}
+
+func TestManyTimesThatKeepFailingHoldUpNoLaterOne(t *testing.T) {
+	r, failing := newRig(t, Policy{}), results{}
+	for i := range Remembered {
+		failing[-10*i] = Failed
+		require.NoError(t, r.Ask(at(-10*i), r.clock()))
+	}
+	require.Contains(t, r.serve(10, failing), "10@10")
+}
+
+func TestABacklogThatGoesWithItsScheduleIsCounted(t *testing.T) {
+	r := newRig(t, Policy{})
+	r.SetPaused(true, r.clock())
+	r.serve(1005, nil)
+	r.deploy(1_000_000)
+	r.SetPaused(false, r.clock())
+	require.Len(t, strings.Fields(r.serve(1020, nil)), Remembered)
+	r.now = at(10_000)
+	r.decide()
+	require.Equal(t, 100-Remembered, r.news.GivenUp)
+}
+
+func TestInstancesOnEitherSideOfADueTimeDoNotRewriteTheRecord(t *testing.T) {
+	r := newRig(t, Policy{})
+	r.SetPaused(true, r.clock())
+	r.serve(1000, nil)
+	ahead := r.String()
+	r.now = at(999)
+	r.decide()
+	require.Equal(t, ahead, r.String())
 }

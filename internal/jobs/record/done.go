@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Remembered is how many due times a job remembers as done, and how many of its schedule's can be owed.
+// Remembered is how many due times a job remembers as done, and how old one may get before it is given up.
 const Remembered = 64
 
 // Done is the due times that are not to run again: those that Once has started, and those that have succeeded.

@@ -52,7 +52,7 @@ func (r *Record) merge(known Record) {
 	}
 	r.Owed = last(slices.DeleteFunc(r.Owed, func(o Owed) bool {
 		return o.Asked == 0 && known.owed(o.Due) == nil && (known.Done.Has(o.Due) || known.Done.IsTooOld(o.Due))
-	}), 2*Remembered)
+	}), 3*Remembered)
 	for _, s := range known.Schedules {
 		// After a total loss the schedule has begun anew, and the times until then would never be entered.
 		if r.ScheduleOf(s.ID) == nil || r.Gap.From == 0 {

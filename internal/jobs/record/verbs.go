@@ -51,6 +51,12 @@ func (r *Record) Rerun(due Time, c Clock) error {
 	return nil
 }
 
+// WasAsked reports whether due is owed, or has run, because of a Rerun at this time.
+func (r *Record) WasAsked(due, asked Time) bool {
+	o := r.owed(due)
+	return (o != nil && o.Asked == asked) || r.LastRun(func(run Run) bool { return run.Due == due && run.Start >= asked }) != nil
+}
+
 // Skip says that due is not to run, whether it is owed or has yet to come.
 func (r *Record) Skip(due Time) {
 	if r.settle(due); !r.isSettled(due) {

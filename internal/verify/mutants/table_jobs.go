@@ -45,5 +45,6 @@ var jobRules = []mutant{
 	{"no-time-for-mending", site{"jobs/serve.go", "d.Run && «left > 0»"}, "false", onTimeline("TestANewInstanceLeavesTime")},
 	{"stale-instance-undoes-a-verb", site{"record/mend.go", "known.Ballot < stored.Gap.To"}, "true", recordTest("TestAnInstanceThatHasMerelyFallen")},
 	{"run-does-not-mend", site{"jobs/call.go", "round.Signal(resumed)"}, skipped, unitTest("redlock", "TestARunThatOutlivesALoss")},
+	{"success-dies-with-the-lease", site{"jobs/serve.go", "«run.IsSuccess()» && round.MayPass"}, "false", onTimeline("TestASuccessOutlasts")},
 	{"secret-stored", site{"record/redact.go", "lockopt.Cut(«Redact(text)»,"}, "text", recordTest("TestAURLKeepsOnly")},
 }

@@ -200,3 +200,19 @@ func TestAPanicIsAFailedTryWithItsStackInTheLog(t *testing.T) {
 	require.Equal(t, seconds(10, 10), l.runs)
 	require.Regexp(t, `a job failed.*error="panic: cannot reach https://hooks.example".*stack=.*schedules_test.go`, l.log.String())
 }
+
+func TestASuccessOutlastsAnOutageThatCostsItsLease(t *testing.T) {
+	l := onTimeline(t, func(l *timeline) {
+		l.fails = func(time.Duration) bool {
+			if len(l.runs) == 1 {
+				path := l.liveClients()[0].link(l.group[0])
+				l.mu.Unlock() // which the log needs
+				defer l.mu.Lock()
+				l.endAfter(45*second, path.refuse())
+			}
+			return false
+		}
+		l.serve("@every 100s", 190*second)
+	})
+	require.Equal(t, seconds(100), l.runs)
+}
