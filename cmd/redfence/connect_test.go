@@ -120,7 +120,11 @@ func TestDoctorNamesEachMissingRight(t *testing.T) {
 			continue // Redis 6 lacks it, so the scripts do without it, as the next test shows
 		}
 		setRights(t, admin, append(slices.Clone(rights), "-"+command)...)
-		if optional[command] {
+		if command == "rpush" {
+			// It only wakes a parked acquire, which saves a round trip.
+			assert.NotContains(t, c.findings(0), "problem acl")
+			c.ok(job("job")...)
+		} else if optional[command] {
 			assert.Contains(t, c.findings(0)["warning acl"], "+"+command)
 			c.ok(job("job")...)
 		} else {

@@ -55,6 +55,14 @@
 // so no token is given twice (P2). The validity is the lease less the time that
 // the attempt took (P1). lease.Keeper.Begin then keeps the lock.
 //
+// # One hand-off
+//
+// A release wakes the first waiter through pub/sub, which then makes an attempt. On a name that has lately
+// changed hands, the waiter parks that attempt beforehand (waiting/parking.go): it waits at each master behind a
+// blocking pop, which the release ends. It goes round the lanes, on a few connections of its own
+// (master/parking.go), and its replies pass the view like any other (link/parking.go). To the vote it is an
+// attempt that was slow to arrive. script/parked.go says why it takes nothing once it is no longer wanted.
+//
 // # One renewal
 //
 // The keeper's watchdog has every lease in a heap. When a third of one has passed, or
@@ -114,8 +122,8 @@
 //     where a context would not end the wait.
 //   - A lane's workers each wait for one call to their master, and count its replies
 //     into rounds. The lane's timer wakes its state machine, and waits for nothing.
-//   - A step of a repair or an inspection, and a subscription, each wait for their
-//     master on a goroutine of their own.
+//   - A step of a repair or an inspection, a subscription, and a parked acquire each wait for
+//     their master on a goroutine of their own. One more waits for the wake-ups of a parked caller.
 //   - The watchdog of package lease sends renewals and ends leases. It waits only for time.
 //   - The repairer runs one pass at a time, and waits for its steps.
 //   - The bus of package event has a goroutine that calls users' observers and loggers

@@ -49,6 +49,7 @@ func TestTheEmbeddedServerDoesWhatRedisDoes(t *testing.T) {
 	rows := maps.Clone(table)
 	maps.Copy(rows, conditions)
 	maps.Copy(rows, ledgerRows)
+	maps.Copy(rows, parkingRows)
 	for name, operations := range rows {
 		t.Run(name, func(t *testing.T) {
 			want, got := outcomes(t, genuine.Addrs()[0], operations, &words), outcomes(t, embedded.Addrs()[0], operations, &words)
@@ -117,6 +118,8 @@ func (p *probe) keys() map[string]string {
 					parts = append(parts, steady(field+"="+fields[field]))
 				}
 			}
+		case "list":
+			parts = p.raw.LRange(p.ctx, key, 0, -1).Val()
 		case "set":
 			parts = slices.Sorted(slices.Values(p.raw.SMembers(p.ctx, key).Val()))
 		case "zset":

@@ -31,6 +31,7 @@ type Masters struct {
 	Layout        *script.Layout
 	View          *view.View
 	Lanes         *Lanes
+	Parking       *Parking
 	Membership    step.Membership
 	Ledgers       step.Ledgers
 	Subscriptions *listen.Subscriptions
@@ -44,6 +45,7 @@ func Open(clients []redis.UniversalClient, names []string, config Config) *Maste
 	caller := script.NewCaller(config.Layout, config.ClientID, config.Membership)
 	m := &Masters{Layout: &caller.Layout, View: view.New(config.Config, names), crew: master.NewCrew()}
 	m.Lanes = &Lanes{view: m.View}
+	m.Parking = &Parking{view: m.View, lanes: m.Lanes, crew: m.crew}
 	for i, client := range clients {
 		// Each lane numbers its own calls. If two names led to one server for a moment, one's calls must not void the other's.
 		own := script.NewCaller(config.Layout, config.ClientID+"."+strconv.Itoa(i), config.Membership)
@@ -51,6 +53,7 @@ func Open(clients []redis.UniversalClient, names []string, config Config) *Maste
 		carrier := &transport{index: i, server: server, caller: own, view: m.View, lanes: m.Lanes, onDamage: config.OnDamage}
 		m.servers = append(m.servers, server)
 		m.Lanes.lanes = append(m.Lanes.lanes, lane.New(i, server.MostCalls(), carrier, &m.crew.Workers))
+		m.Parking.masters = append(m.Parking.masters, parkingAt{master.NewParking(server), carrier})
 	}
 	runner := &step.Runner{Servers: m.servers, View: m.View, Caller: caller, Stall: m.Lanes.stall}
 	m.Membership, m.Ledgers = step.NewMembership(runner, config.ClientID, config.OtherLayout), step.NewLedgers(runner)

@@ -53,6 +53,12 @@ func (t *transport) Send(c *lane.Call) (reply lane.Reply, failure lane.Failure) 
 		unrun := redis.IsPermissionError(err) && !strings.Contains(err.Error(), "script")
 		return reply, lane.Failure{Err: err, Refused: master.Answered(err), Unrun: unrun}
 	}
+	return t.takeIn(reply.Results, a, sent)
+}
+
+// takeIn shows the view an answer, and says what its results count for.
+func (t *transport) takeIn(results []any, a master.Answer, sent time.Time) (reply lane.Reply, failure lane.Failure) {
+	reply.Results = results
 	for i, result := range reply.Results {
 		// The script gives the text of an error for an operation that the master refused.
 		if text, refused := result.(string); refused {

@@ -154,6 +154,10 @@ func (s *Server) evaluate(ctx context.Context, r *route, command script.Command)
 		}
 		return a, err
 	}
+	return parseAnswer(command, value)
+}
+
+func parseAnswer(command script.Command, value any) (a Answer, err error) {
 	if a.Reply, err = command.ParseReply(value); err != nil {
 		return a, err
 	}

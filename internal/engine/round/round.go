@@ -19,9 +19,10 @@ import (
 
 // Asker holds rounds on the masters of one group.
 type Asker struct {
-	Layout *script.Layout
-	View   *view.View
-	Lanes  *link.Lanes
+	Layout  *script.Layout
+	View    *view.View
+	Lanes   *link.Lanes
+	Parking *link.Parking
 	// Closed ends every wait.
 	Closed <-chan struct{}
 	// Publish makes the error that callers see of an outage.
@@ -38,7 +39,7 @@ type Asker struct {
 // NewAsker returns an Asker. explain says what a master that is catching up waits for.
 func NewAsker(masters *link.Masters, closed <-chan struct{}, publish func(Outage) error, explain func(master int) error) *Asker {
 	return &Asker{
-		Layout: masters.Layout, View: masters.View, Lanes: masters.Lanes,
+		Layout: masters.Layout, View: masters.View, Lanes: masters.Lanes, Parking: masters.Parking,
 		Closed: closed, Publish: publish, explain: explain, wakeUps: new(sync.Pool),
 	}
 }

@@ -9,6 +9,7 @@ type Acquire struct {
 	Deadline time.Time // after which a grant is of no use, unless it is zero
 	Place    *Claim    // of the waiter that asks, if any
 	Ticket   int64     // unless 0, its rank among the waiters, under which it keeps that place
+	Parks    bool      // later requests may overtake it; see parked.go
 	OnReply  func(master int, reply AcquireReply, err error)
 }
 
@@ -33,7 +34,12 @@ func (a *Acquire) encode(b *Batch) {
 	if a.Ticket != 0 && (a.Place == nil || !a.Place.Ended.Load()) {
 		ticket = &a.Ticket
 	}
-	b.operation("acquire", &a.Claim.Value, &counterFields[a.Claim.Counter], b.millis(a.TTL), a.Claim.mode(), waiter, ticket)
+	counter := &counterFields[a.Claim.Counter]
+	if a.Parks {
+		b.operation("parked", &a.Claim.Value, counter, b.millis(a.TTL), waiter, ticket)
+		return
+	}
+	b.operation("acquire", &a.Claim.Value, counter, b.millis(a.TTL), a.Claim.mode(), waiter, ticket)
 }
 
 func (a *Acquire) Deliver(master int, r Result) {

@@ -95,7 +95,7 @@ func (b *Batch) sort() (ttl time.Duration) {
 		plain := op.Base().Claim.Mode == Exclusive && len(op.Base().After) == 0
 		switch op := op.(type) {
 		case *Release:
-			if plain && !op.Force {
+			if plain && !op.Force && !op.Claim.IsParked() {
 				part = &b.releases
 			}
 		case *Acquire:

@@ -69,6 +69,10 @@ func (r *Release) encode(b *Batch) {
 		b.operation("force", &r.Claim.Value, r.Claim.mode())
 		return
 	}
+	if r.Claim.IsParked() {
+		b.operation("withdraw", &r.Claim.Value)
+		return
+	}
 	b.operation("release", &r.Claim.Value, r.Claim.mode())
 }
 

@@ -53,6 +53,8 @@ type Claim struct {
 	// Sent is the masters that may have it, Denied those that refused its only
 	// acquire, and Flying those to which a call has it now.
 	Sent, Denied, Flying MasterSet
+	// Parked is the masters at which its acquire has been parked, and that have not answered.
+	Parked MasterSet
 	// leastCounter is the lowest counter of the masters that granted a reader. Any
 	// later writer has a higher token, so it shows a restore which of the two came first.
 	leastCounter atomic.Int64

@@ -28,6 +28,8 @@ type Queue struct {
 	byID          map[string]*place
 	lines         map[placeKey]*slotLine
 	subscriptions *subscriptions
+	hot           hotNames
+	parkFrom      time.Time // no attempt is parked before then
 }
 
 type placeKey struct {
@@ -167,6 +169,10 @@ func (q *Queue) leave(w *waiter, won *script.Claim) {
 	if won != nil && won.Mode == script.Reader {
 		p.callReaders(wasFirst)
 	}
+	// An attempt that was sent with the client's own release needs no parking.
+	if won != nil && won.Mode == script.Exclusive && w.queued && !w.wasPrepared {
+		q.hot.add(won)
+	}
 	if w.prepared != nil {
 		w.prepared.Abandon(time.Now(), nil)
 	}
@@ -179,6 +185,7 @@ func (q *Queue) leave(w *waiter, won *script.Claim) {
 		q.close(p)
 	default:
 		next, nap := p.first(), time.Duration(0)
+		next.ticket = max(next.ticket, w.ticket) // which a parked attempt may have raised
 		if won != nil && won.Mode == script.Exclusive {
 			nap = min(w.want.TTL, heartbeat) // the lock is taken, so there is no need to ask
 			p.reason = &round.Refusal{Name: w.want.name, Obstacles: []script.AcquireReply{{Holder: won.Value}}}

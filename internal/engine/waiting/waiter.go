@@ -119,7 +119,9 @@ func (w *waiter) lead(ctx context.Context, nap time.Duration) (round.Grant, erro
 		if err == nil || !round.MayPass(err) {
 			return grant, err
 		}
-		nap = w.endAttempt(err, !cutShort, pause)
+		if grant, nap = w.park(ctx, w.endAttempt(err, !cutShort, pause)); grant.Claim != nil {
+			return grant, nil
+		}
 	}
 }
 

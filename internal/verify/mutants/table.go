@@ -5,7 +5,7 @@ import "slices"
 // table has a row for each rule that a promise rests on.
 var table = slices.Concat(
 	lockRules, groupRules, evidenceRules, laneRules, kindRules, observeRules, slotRules, replyRules, jobRules,
-	guardRules, ledgerRules, upgradeRules, tokenRules, defaultRules, partitionRules, waitingRules,
+	guardRules, ledgerRules, upgradeRules, tokenRules, defaultRules, partitionRules, waitingRules, parkingRules,
 )
 
 // scripts is where the Lua passes through Go.

@@ -7,6 +7,9 @@
 // extension beside a rival, and a vote that crosses a change of seat or of
 // epoch. A failure prints the shortest trace that leads to it.
 //
+// The network keeps no order between requests, so the choice of a token also covers
+// a parked acquire, which its own endorsement may overtake.
+//
 // The package has only tests. The flag -deep gives them larger bounds:
 //
 //	go test ./internal/verify/replies -v -deep

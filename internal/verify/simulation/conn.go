@@ -30,6 +30,7 @@ type conn struct {
 	replies                []byte     // arrived, and not yet read
 	lastRequest, lastReply time.Duration
 	deadline               time.Time
+	popEnds                time.Duration // when the blocking pop that it waits in times out, if it waits in one
 
 	closed, wasReset, dropped, trapped bool
 }
@@ -146,6 +147,13 @@ func (c *conn) travelLocked(last *time.Duration, arrive func()) {
 func (c *conn) serveLocked() {
 	for len(c.requests) > 0 && c.session != nil && c.link.stalls == 0 && !c.trapped {
 		request := c.requests[0]
+		if strings.EqualFold(request[0], "blpop") {
+			if !c.popLocked(request) {
+				return
+			}
+			c.requests = c.requests[1:]
+			continue
+		}
 		if t := c.link.trap; t != nil && t.catchesLocked(c, request) {
 			c.trapped = true
 			return
@@ -162,6 +170,7 @@ func (c *conn) serveLocked() {
 		c.runLocked(request)
 		c.sendRepliesLocked()
 		c.master.observeLocked(c.link.client.name)
+		c.master.servePopsLocked()
 	}
 	if (c.closed || c.wasReset) && c.travelling+len(c.requests) == 0 {
 		c.hangUpLocked()

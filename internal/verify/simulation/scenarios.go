@@ -25,6 +25,8 @@ var Scenarios = []Scenario{
 	{"two-job-holders", 2, twoJobHolders},
 	{"late-release", 1, lateRelease},
 	{"late-acquire", 1, lateAcquire},
+	{"hot-name", 2, hotName},
+	{"parked-and-gone", 1, parkedAndGone},
 	{"lost-renewal", 1, lostRenewal},
 	{"piecemeal-loss", 1, piecemealLoss},
 	{"stolen-lock", 1, stolenLock},

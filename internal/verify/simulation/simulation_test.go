@@ -86,7 +86,7 @@ var milestones = []Milestone{
 	"overload", "narrow link", "writes refused", "lock's key evicted", "readers' key evicted", "slot's key evicted", "other key evicted",
 	"clock set back", "clock set forward", "empty restart", "restart from a snapshot", "flush", "promotion", "demotion",
 	"split failover", "readers together", "further slot", "Resize", "resizer killed", "Ensure", "election", "leader observed", "Shutdown",
-	"a forced holder uses up its lease",
+	"a forced holder uses up its lease", "parked acquire", "parked acquire woken",
 	excused(promise.GroupUntraced), excused(promise.LeaseUntraced),
 }
 

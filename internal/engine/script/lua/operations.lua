@@ -81,9 +81,21 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
       holders().add(lock, 'r' .. holder, tonumber(ttl), count)
       return count
     elseif lock.value == holder or not (lock.value or patience) then
+      if ticket ~= '' then
+        queues.end_turn(waiter)
+      end
       return take(lock, holder, counter, ttl)
     end
     return { lock.value or '', lock.value and ledger.left(lock) or patience, queues.next_ticket(key, mode) }
+  end
+
+  -- An exclusive waiter's acquire that later requests may have overtaken; parked.go has the reasons.
+  -- If it is no longer wanted, it is refused for no time, so that a waiter which has lost its place asks again.
+  function operations.parked(key, holder, counter, ttl, waiter, ticket)
+    if not queues.awaits(key, holder, waiter, ticket) or ledger.read(key).value == holder then
+      return { '', 0, queues.next_ticket(key, '') }
+    end
+    return operations.acquire(key, holder, counter, ttl, '', waiter, ticket)
   end
 
   -- Moves the counter up to token, and returns HELD. It returns MISSING if the key is
@@ -187,6 +199,15 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
     return had and HELD or absence(lock, holder)
   end
 
+  -- Releases a holder whose acquire may still be parked here.
+  function operations.withdraw(key, holder)
+    local result = operations.release(key, holder, '')
+    if result ~= HELD then
+      queues.withdraw(holder)
+    end
+    return result
+  end
+
   -- Releases for an operator. A holder may put back a key that one master lacks, and
   -- could so come back after another's whole tenure. A note forbids that, for
   -- longer than the lease that a renewal could still win while this is on its way.
@@ -278,7 +299,8 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
   -- that is marked grants nothing, so it can keep a lease alive.
   local function allowed(name)
     local renews = name == 'extend' or name == 'restore'
-    return name == 'release' or name == 'force' or name == 'leave' or (renews and state.standing == 'marked' and state.n)
+    local ends = name == 'release' or name == 'withdraw' or name == 'force' or name == 'leave'
+    return ends or (renews and state.standing == 'marked' and state.n)
   end
 
   return operations, allowed

@@ -5,6 +5,8 @@
 --   key .. QUEUE .. mode   sorted set: the waiters for one name, scored by ticket
 --   key .. LIMITS          sorted set: the modes of the limited locks that wait for one name
 --   WAKE .. client         channel: a waiter whose turn has come, and for a limited lock a free slot
+--   TURN .. waiter         list: one item once an exclusive waiter's turn has come, for an acquire that it has parked
+--   TURN .. holder         list: has items once that parked acquire is withdrawn
 --
 -- The ledger lists each name that has waiters, so that the others need not look at any queue.
 -- A mode is '' for an exclusive lock, ':shared', or ':' and the limit.
@@ -16,6 +18,7 @@ local function open_queues(ledger)
   local READERS, LIMITS = ':shared', '__redfence__limits'
   local PATIENCE = 2500 -- milliseconds that a silent waiter keeps its place
   local CLIENT_ID_LENGTH = 16
+  local TURN = sub(STATE, 1, -#'state' - 1) .. 'turn:'
   local now = micros()
   local millis = math.floor(now / 1000)
   local queues = {}
@@ -78,6 +81,34 @@ local function open_queues(ledger)
     end
   end
 
+  -- Ends the pop that an acquire is parked behind, or the next one to come. A list is filled only once, so it
+  -- cannot grow. An ACL may deny the push; the waiter then goes by the channel.
+  local function unpark(id, ...)
+    if call('EXISTS', TURN .. id) == 0 and type(pcall_redis('RPUSH', TURN .. id, ...)) == 'number' then
+      call('PEXPIRE', TURN .. id, PATIENCE)
+    end
+  end
+
+  -- The pop takes one item, and the other tells the acquire behind it to take nothing.
+  function queues.withdraw(holder)
+    unpark(holder, '', '')
+  end
+
+  -- Whether a parked acquire has not been withdrawn, and its waiter is still in line with no later ticket.
+  function queues.awaits(key, holder, waiter, ticket)
+    if call('EXISTS', TURN .. holder) == 1 then
+      call('DEL', TURN .. holder)
+      return false
+    end
+    local rank = left_of(waiter) > 0 and call('ZSCORE', key .. QUEUE, waiter)
+    return rank and tonumber(rank) <= (tonumber(ticket) or 0)
+  end
+
+  -- An item that outlasted its turn would end the next pop too early.
+  function queues.end_turn(waiter)
+    call('DEL', TURN .. waiter)
+  end
+
   local slots
 
   -- Opens slots.lua on first use, so that other kinds of lock do not pay for it.
@@ -116,6 +147,7 @@ local function open_queues(ledger)
     end
     local writer, _, rank = first(key, '')
     if writer and not value and not queues.ahead(key, '', writer, rank) then
+      unpark(writer, '')
       publish(writer, released, '')
     elseif mode ~= READERS and first(key, READERS) then
       local readers = call('ZRANGE', key .. QUEUE .. READERS, '0', '-1', 'WITHSCORES')
