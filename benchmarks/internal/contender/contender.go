@@ -22,6 +22,7 @@ const (
 	Rueidislock         = "rueidislock"
 	Redislock           = "redislock"
 	Etcd                = "etcd"
+	Postgres            = "postgres"
 )
 
 // Contender is one lock in one configuration. It has either Masters and Open,

@@ -62,6 +62,10 @@ func Workloads() []Workload {
 		{Name: "overload", Title: "Twice the load that fits, with 100 held locks", run: (*trial).overload, stretch: 4, goroutines: 512, locks: 100, lease: 3 * time.Second, fault: fault{commandCost: 200 * time.Microsecond}, once: true, only: isRedfence5},
 		{Name: "hot", Title: "Eight clients on one name, 2 ms hold", run: hot, stretch: 2, goroutines: 8, separate: true},
 		{Name: "hot-frozen", Title: "Eight clients on one name, one master frozen", run: hot, stretch: 2, goroutines: 8, separate: true, fault: fault{frozen: 1}},
+		{
+			Name: "hot-far", Title: "Turns on one hot name, one master 5 ms away, against PostgreSQL's advisory lock",
+			run: hot, stretch: 4, goroutines: 8, separate: true, fault: fault{delay: 5 * time.Millisecond}, only: isRedfence1OrPostgres,
+		},
 		{Name: "handoff-across", Title: "Eight clients on one name, 20 ms away", run: hot, stretch: 4, goroutines: 8, separate: true, fault: remote, only: isRedfence5},
 		{Name: "handoff-inside", Title: "Eight goroutines of one client on one name, 20 ms away", run: hot, stretch: 4, goroutines: 8, fault: remote, only: isRedfence5},
 		{Name: "arrivals", Title: "300 random arrivals a second, 20 ms away", run: (*trial).arrivals, stretch: 4, goroutines: 16, perSecond: 300, fault: remote, only: onRedis},
@@ -105,6 +109,10 @@ func isRedfence1(c contender.Contender) bool { return c.Name == contender.Redfen
 
 func isRedfence1OrPlain(c contender.Contender) bool {
 	return isRedfence1(c) || c.Name == contender.Plain
+}
+
+func isRedfence1OrPostgres(c contender.Contender) bool {
+	return isRedfence1(c) || c.Name == contender.Postgres
 }
 
 func elects(c contender.Contender) bool { return isRedfence5(c) || c.Name == contender.Etcd }

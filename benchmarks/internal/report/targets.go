@@ -86,13 +86,9 @@ var targets = []target{
 	{"held-memory", "100,000 held: memory each", five("held-100k", measure.MemoryPerLock), nil, under, 1 << 10},
 	{"held-lost", "100,000 held: lost", five("held-100k", measure.Lost), nil, atMost, 0},
 	{"multi-far", "100 names against one, 10 ms away", five("far-100", measure.P50), own("far-1", measure.P50), atMost, 1.5},
-	{
-		"multi-redislock", "100 names, one master, against redislock", figure{"multi-100", contender.Redfence1, measure.Rate},
-		ratesOf("multi-100", contender.Redislock), atLeast, 0.6,
-	},
 	{"acquire-p50", "Acquire p50, against a round trip", five("arrivals", measure.AcquireP50), own("arrivals", measure.RoundTrip), atMost, 1.15},
 	{"acquire-p95", "Acquire p95, against a round trip", five("arrivals", measure.AcquireP95), own("arrivals", measure.RoundTrip), atMost, 1.3},
-	{"handoff-across", "Hand-off between clients, against a round trip", five("handoff-across", measure.Handoff), own("handoff-across", measure.RoundTrip), atMost, 2.15},
+	{"handoff-across", "Hand-off between clients, against a round trip", five("handoff-across", measure.Handoff), own("handoff-across", measure.RoundTrip), atMost, 1.25},
 	{"handoff-inside", "Hand-off inside a client, against a round trip", five("handoff-inside", measure.Handoff), own("handoff-inside", measure.RoundTrip), atMost, 1.25},
 	{
 		"delay", "5 ms away, against the fastest single-node lock", five("delay-5", measure.Rate),

@@ -17,5 +17,6 @@ func All() []contender.Contender {
 		{Name: contender.Etcd, Renews: true, Serve: serveEtcd},
 		{Name: "zookeeper", Renews: true, Serve: serveZooKeeper},
 		{Name: "mysql", Multi: true, Serve: serveMySQL},
+		{Name: contender.Postgres, Serve: servePostgres},
 	}
 }
