@@ -31,7 +31,7 @@ type holdings struct {
 	busy []atomic.Bool
 }
 
-// owner is the goroutine that has one partition. ctx ends when it is stopped or has lost the partition.
+// owner is the goroutine that has one partition. ctx ends when it is stopped, or cannot get a lost lock back.
 type owner struct {
 	ctx  context.Context
 	stop context.CancelFunc

@@ -18,7 +18,7 @@ const (
 	healthyRun = time.Minute
 )
 
-// own calls the function for a partition again and again, until ctx ends or the partition is lost.
+// own calls the function for a partition again and again, until ctx ends or the lock cannot be had.
 func (in *instance) own(ctx context.Context, partition int, lock *redlock.Lock) {
 	var pause time.Duration
 	for lock != nil {

@@ -146,17 +146,23 @@ func TestALostLockIsTakenAgain(t *testing.T) {
 
 func TestALostPartitionIsNotTakenAgainWhileItsFunctionRuns(t *testing.T) {
 	onOneMaster(t, func(t *testing.T, g *testbed.Group) {
-		a := start(t, g, "w", 1, func(ctx context.Context, _ int, _ fencing.Token) error {
+		a := start(t, g, "w", 2, func(ctx context.Context, _ int, _ fencing.Token) error {
 			<-ctx.Done()
-			time.Sleep(20 * time.Second)
+			time.Sleep(time.Minute)
 			return nil
 		})
-		a.awaitRunning(t, 1, afterJoin)
-		_, err := a.ForceRelease(t.Context(), "w/0")
-		require.NoError(t, err)
-		time.Sleep(19 * time.Second)
-		require.Equal(t, 1, a.called())
-		require.Eventually(t, func() bool { return a.called() == 2 }, 10*time.Second, time.Second)
+		a.awaitRunning(t, 2, afterJoin)
+		// One function is told to stop for a newcomer, which leaves again. Its instance then lacks a partition.
+		b := start(t, g, "w", 2, untilStopped)
+		time.Sleep(afterJoin)
+		require.ErrorIs(t, b.stop(), context.Canceled)
+		for _, name := range []string{"w/0", "w/1"} {
+			_, err := a.ForceRelease(t.Context(), name)
+			require.NoError(t, err)
+		}
+		time.Sleep(30 * time.Second)
+		require.Equal(t, 2, a.called())
+		require.Eventually(t, func() bool { return a.called() == 4 }, time.Minute, time.Second)
 	})
 }
 
