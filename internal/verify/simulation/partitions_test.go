@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -113,7 +114,7 @@ func (f *fleet) isEvenLocked() bool {
 func (f *fleet) expectEven(change Milestone, limit time.Duration, apply func() (moves int)) {
 	var before, after int
 	f.locked(func() { before = f.starts })
-	f.reach(change)
+	f.log("next: %s", change)
 	moves := apply()
 	f.expect(evenShares, f.within(limit, f.isEvenLocked), "not %v after a %s", limit, change)
 	time.Sleep(4*second + f.upTo(2*second))
@@ -135,7 +136,12 @@ func (f *fleet) play() {
 	changes := []func(){
 		func() { f.expectEven("join", 5*second, join) },
 		func() { f.expectEven("clean stop", 3*second, func() int { return f.remove(false) }) },
-		func() { f.expectEven("crashed instance", afterCrash, func() int { return f.remove(true) }) },
+		func() {
+			// Even an instance that had no partition counts as a member until its lease is over.
+			leaseEnd := time.After(afterCrash)
+			f.expectEven("crashed instance", afterCrash, func() int { return f.remove(true) })
+			<-leaseEnd
+		},
 		func() {
 			// The others may see either half first, so each half may make its moves.
 			f.expectEven("replacement", 5*second, func() int { return f.remove(false) + join() })
@@ -180,7 +186,7 @@ func TestPartitionsStayEvenThroughJoinsStopsCrashesAndRestarts(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			var result Result
 			synctest.Test(t, func(*testing.T) { result = scenario.Play(seed, false) })
-			require.Empty(t, result.Violations)
+			require.Empty(t, result.Violations, strings.Join(result.Trace, "\n"))
 		})
 	}
 }
