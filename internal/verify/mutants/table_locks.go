@@ -99,7 +99,7 @@ var lockRules = []mutant{
 	{"reader-notes-no-lease", site{"operations.lua", "«note_ttl(ttl)»\n      holders().add(lock, 'r'"}, skipped, simulated("recover", "recover-waits")},
 	{"slot-beyond-limit", site{"waiting/take.go", "w.slot %= w.Slots()"}, skipped, simulated("forced-slots", "P1")},
 	{"slots-share-a-key", site{"layout.go", "strconv.Itoa(«slot»)"}, "1", simulated("semaphore", "slots-used")},
-	{"leader-without-term", site{"election.go", "lead(ctx, «term»)"}, "1", simulated("succession", "P2")},
+	{"leader-without-term", site{"election.go", "true, lead(ctx, «term»)"}, "1", simulated("succession", "P2")},
 	{"term-goes-back", site{"election.go", "term >= «max(highest, 1)»"}, "1", unitTest("election", "TestObserversAreToldOfAChangeAndNeverGoBack")},
 
 	// Jobs.

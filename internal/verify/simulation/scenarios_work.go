@@ -41,7 +41,10 @@ func unfinishedJob(w *world) {
 		},
 	))
 	w.reach(OnTarget)
-	w.expect(SlotFinishes, takeOver(1, h.left), "no one took over a slot that was not recorded")
+	// A success is recorded even if its lock was lost meanwhile.
+	var succeeded bool
+	w.locked(func() { succeeded = w.judge.succeeded[1] })
+	w.expect(SlotFinishes, takeOver(1, h.left) != succeeded, "a slot must be taken over if its run has not succeeded, and only then")
 	takeOver(1, h.right)
 	takeOver(2, h.right)
 }
