@@ -21,7 +21,7 @@ func Example() {
 			stop()
 		}
 		<-ctx.Done()
-		return nil
+		return ctx.Err()
 	}
 
 	err := partition.Run(ctx, client, "outbox", 16, func(ctx context.Context, p int, token fencing.Token) error {
