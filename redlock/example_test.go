@@ -151,9 +151,9 @@ func ExampleClient_Once() {
 	ctx := context.Background()
 	sendDigest := func(context.Context, fencing.Token) error { return nil }
 
-	slot := time.Now().Truncate(time.Hour)
+	due := time.Now().Truncate(time.Hour)
 	for _, client := range []*redlock.Client{group.Client, group.NewClient()} {
-		ran, err := client.Once(ctx, "digest", slot, sendDigest)
+		ran, err := client.Once(ctx, "digest", due, sendDigest)
 		fmt.Println(ran, err)
 	}
 	// Output:

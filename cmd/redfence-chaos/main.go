@@ -1,5 +1,5 @@
 // Command redfence-chaos shows each known failure of Redis locks on real
-// servers, and then shows it stopped. See docs/chaos.md.
+// servers, and then shows it stopped. See docs/testing.md.
 package main
 
 import (

@@ -31,7 +31,7 @@ func TestListAndManualNameEveryScenario(t *testing.T) {
 	status, stdout, _ := invoke(t.Context(), "list")
 	require.Zero(t, status)
 	require.Equal(t, 22, strings.Count(stdout, "\n"))
-	manual, err := os.ReadFile("../../docs/chaos.md")
+	manual, err := os.ReadFile("../../docs/testing.md")
 	require.NoError(t, err)
 	for line := range strings.Lines(stdout) {
 		require.Contains(t, string(manual), "| `"+strings.Fields(line)[0]+"` |")

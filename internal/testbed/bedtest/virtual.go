@@ -25,7 +25,8 @@ func InVirtualTime(t *testing.T, test func(t *testing.T)) {
 }
 
 // Virtual starts n embedded masters on a network of their own, for a test under [InVirtualTime].
-// Only [Clients], [Connect] and [Link] reach them.
+// Only [Clients], [Connect] and [Link] reach them. Nothing takes time there unless the test says so,
+// and two foundings in one instant begin at the same token.
 func Virtual(t testing.TB, n int) *testbed.Group {
 	t.Helper()
 	network := &testbed.Network{}

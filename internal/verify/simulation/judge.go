@@ -11,7 +11,7 @@ import (
 	"github.com/redfence/redfence/internal/verify/promise"
 )
 
-// Check names something that schedules are checked for. docs/simulation.md explains each.
+// Check names something that schedules are checked for. doc.go explains the general ones.
 type Check string
 
 // The checks of every schedule.
