@@ -95,7 +95,13 @@ func campaign(ctx context.Context, c *redlock.Client, name string,
 //
 // A reader that falls behind gets only the latest leader, and holds up no one.
 // A client's observers share their connections, and the observers of one name
-// share the requests that ask for its leader.
+// share the requests that ask for its leader: about one a second, and more under
+// a lease shorter than two seconds. The client has one subscription on each master,
+// or up to sixteen on a Cluster.
+//
+// An observer that hears from only some masters, and finds that they disagree, can
+// be wrong for longer. A new one may show a leader that has resigned until its key
+// expires, and a withdrawn leader stays hidden until a majority shows it.
 //
 // What it sends may be out of date on arrival. Use it to route or to display,
 // and never to decide that a process may act.

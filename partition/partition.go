@@ -48,6 +48,8 @@ const (
 // While instances run with another n, this one takes nothing and logs an error. It begins once they have
 // all stopped, so a rolling deploy can change n.
 //
+// Beyond its renewals, an idle instance asks each master one question a second.
+//
 // opts apply to each partition's lock. The lease is 10 seconds unless they have redlock.WithTTL.
 func Run(ctx context.Context, c *redlock.Client, name string, n int,
 	fn func(ctx context.Context, partition int, token fencing.Token) error, opts ...redlock.LockOption,

@@ -1,5 +1,5 @@
 // Package engine joins the parts that lock on a group of masters, and the groups
-// of a client. Begin reading here. docs/glossary.md has the words, and docs/protocol.md
+// of a client. Begin reading here. docs/protocol.md has the words, and
 // the rules as a whole. Comments name these promises, whose conditions are in docs/guarantees.md:
 //
 //   - P1: two holders of a name never have validity at the same time.

@@ -112,7 +112,7 @@ func (m *masters) sweep(ctx context.Context, prefix string) (err error) {
 	return nil
 }
 
-// reserved is in every key of redfence that is not a lock, as docs/format.md promises.
+// reserved is in every key of redfence that is not a lock, as docs/protocol.md promises.
 const reserved = "__redfence__"
 
 // heldByMajority counts the locks under prefix that most of the servers have.

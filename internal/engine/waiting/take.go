@@ -1,5 +1,3 @@
-// Package waiting gets a lock out of attempts: it repeats them while rivals
-// split the vote, picks the slot of a limited lock, and waits in line.
 package waiting
 
 import (

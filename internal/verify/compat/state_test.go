@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// state is a master's state hash, as docs/format.md describes it.
+// state is a master's state hash, as docs/protocol.md describes it.
 type state map[string]string
 
 func stateOf(t *testing.T, addr string) state {

@@ -113,7 +113,7 @@ func TestOneLockUpgradesAllGroupsOfACluster(t *testing.T) {
 	require.Zero(t, n.once("job", 1))
 }
 
-// This is the way back that docs/upgrading.md gives. The jobs' records do not come along.
+// This is the way back that CHANGELOG.md gives. The jobs' records do not come along.
 func TestAnOldReleaseGoesOnUnderANewPrefix(t *testing.T) {
 	forEachFounder(t, releases, func(t *testing.T, f *fleet) {
 		f.take(f.founder, "name", shortLease)

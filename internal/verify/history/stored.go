@@ -16,7 +16,7 @@ import (
 	"github.com/redfence/redfence/internal/verify/promise"
 )
 
-// This file has all that the search knows of docs/format.md. It reads the
+// This file has all that the search knows of the stored format. It reads the
 // servers by itself, so that the judge does not share a mistake with the client.
 
 const prefix = "lock:"

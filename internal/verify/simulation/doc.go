@@ -22,7 +22,8 @@
 //
 // # How it judges
 //
-// judge.go names the checks. Beside the promises, there are these:
+// judge.go names the checks. P1 to P5, G1 to G4, once, ensure and terms are the promises. The
+// other general ones fail when this happens:
 //
 //   - lock-kept: a renewed lock is lost, though a majority were members, within reach, at full
 //     speed and taking writes all along.
@@ -53,6 +54,9 @@
 // the masters' nonces, the client's own random pauses and strides, or the order of goroutines that
 // wake at one instant, and later choices depend on those. The test Replay measures how often a seed
 // repeats its trace: -run Replay -replays 6 -cpu 1 -v.
+//
+// The scenario stalled-founder and the tests of jobs' schedules go beyond the public API, to skip
+// the wait of their first founding.
 //
 // A pause stops a client's callers and traffic, but not its timers. Connecting takes no time, even
 // on a narrow link or to a slow master, and only requests are narrowed, not replies.

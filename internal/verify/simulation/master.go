@@ -11,7 +11,7 @@ import (
 	"github.com/redfence/redfence/internal/testbed"
 )
 
-// What the simulation knows of docs/format.md.
+// What the simulation knows of the stored format.
 const (
 	prefix       = "lock:"
 	stateKey     = prefix + "__redfence__state"

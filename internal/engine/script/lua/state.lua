@@ -1,4 +1,4 @@
--- Reads the state hash. docs/format.md lists all its fields, and these matter here:
+-- Reads the state hash. docs/protocol.md lists all its fields, and these matter here:
 --
 --   nonce     the random name of the master's present stay, which lasts from a mark until it loses data or is marked again
 --   run       the run_id that the server had when that stay began, or its replication id if it shows no other
