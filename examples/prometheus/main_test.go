@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/redfence/redfence/election"
 	"github.com/redfence/redfence/fencing"
 	"github.com/redfence/redfence/redlockcron"
 	"github.com/redfence/redfence/redlocktest"
@@ -43,7 +44,7 @@ func TestAScrapeHasEveryNameThatAnAlertUses(t *testing.T) {
 	require.NoError(t, err)
 	defer client.Close()
 
-	// Some series begin only with a lock, or with a scheduled job.
+	// Some series begin only with a lock or a scheduled job, and some last only while there is an election.
 	require.NoError(t, work(t.Context(), client))
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
@@ -53,7 +54,10 @@ func TestAScrapeHasEveryNameThatAnAlertUses(t *testing.T) {
 	})
 
 	scraped := httptest.NewRecorder()
-	metrics.ServeHTTP(scraped, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	require.NoError(t, election.Run(t.Context(), client, "relay", "only", func(context.Context, fencing.Token) error {
+		metrics.ServeHTTP(scraped, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+		return nil
+	}))
 	alerts, err := os.ReadFile("../../deploy/alerts.yml")
 	require.NoError(t, err)
 	names := regexp.MustCompile(`redlock_\w+`).FindAllString(string(alerts), -1)

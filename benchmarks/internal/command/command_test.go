@@ -99,7 +99,7 @@ func TestUsersMastersGetNoFaultsAndKeepOnlyTheirOwnKeys(t *testing.T) {
 	list, admins := guardedMasters(t, 3)
 	o := briefly(t.Context(), t, nil, "--masters", list, "--workloads", "distinct-1,hot*,frozen-1,dead-1,delay")
 	require.Zero(t, o.status, o.stderr)
-	assert.Contains(t, o.stdout, "Skipped hot-frozen, frozen-1, dead-1, delay: no fault")
+	assert.Contains(t, o.stdout, "Skipped hot-frozen, hot-far, frozen-1, dead-1, delay: no fault")
 	assert.Contains(t, o.stdout, "Skipped redfence-5: it needs 5 masters")
 	assert.Contains(t, o.stdout, "| redfence-3")
 	assert.NotContains(t, o.stdout+o.stderr+o.file(t, "results.json"), "hunter2")

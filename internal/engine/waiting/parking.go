@@ -78,7 +78,7 @@ func (w *waiter) parkAttempt(wait time.Duration) (a *round.Attempt) {
 	}
 	q.rounds.Parking.Send(wait, func() *script.Acquire {
 		a = w.newAttempt()
-		w.attempting, w.wasPrepared, w.queued = true, false, true
+		w.attempting, w.parked, w.wasPrepared, w.queued = true, true, false, true
 		return &a.Op
 	})
 	return a
@@ -104,6 +104,7 @@ func (w *waiter) awaitParked(ctx context.Context, a *round.Attempt, wait time.Du
 
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	w.parked = false
 	if wokenInVain && q.rounds.View.Electorate().IsMajority(w.wakers) {
 		q.parkFrom = time.Now().Add(unheededPause)
 	}

@@ -223,7 +223,8 @@ func (q *Queue) Release(releases ...*script.Release) {
 	for _, release := range releases {
 		name, slot := layout.ParseKey(release.Claim.Key)
 		w := q.successor(placeKey{key: layout.Key(name), mode: release.Claim.Mode})
-		if w == nil {
+		// The masters run a parked attempt by themselves, if it is its turn.
+		if w == nil || w.parked {
 			continue
 		}
 		w.place.latest = release.Claim

@@ -46,8 +46,8 @@ type want struct {
 	slot     int       // to try next
 	deadline time.Time // of the caller's context, if it has one
 	ticket   int64     // of a reader that asks from behind the first of its place
-	// unsettled says that a refusal which was not certain has come since try last cleared it.
-	unsettled bool
+	// sawSplitVote says that no majority has named one holder, so that the caller should try again.
+	sawSplitVote bool
 }
 
 // attemptDeadline is when an attempt that begins at start is of no more use,
@@ -151,7 +151,7 @@ func (q *Queue) attempt(ctx context.Context, w *want, waiter *waiter, grace time
 			return grant, err
 		}
 		refused, isRefusal := errors.AsType[*round.Refusal](err)
-		w.unsettled = w.unsettled || (isRefusal && !refused.Certain())
+		w.sawSplitVote = w.sawSplitVote || (isRefusal && !refused.Certain())
 		repairs++
 		switch {
 		case isRefusal && slots.next(w, refused):
@@ -173,11 +173,11 @@ func (q *Queue) try(ctx context.Context, w *want) (round.Grant, error) {
 	var firstSeen obstacleAges
 	var giveUp time.Time
 	for pause, grace := round.MinGrace, round.MinGrace; ; pause = min(2*pause, round.MaxGrace) {
-		w.unsettled = false
+		w.sawSplitVote = false
 		grant, err := q.attempt(ctx, w, nil, grace)
 		refused, ok := errors.AsType[*round.Refusal](err)
 		// Every refusal of the search counts, since a holder of the last slot says nothing of the one before.
-		if !ok || !w.unsettled {
+		if !ok || !w.sawSplitVote {
 			return grant, err
 		}
 		now := time.Now()

@@ -42,6 +42,7 @@ type waiter struct {
 	// Guarded by Queue.mu. While it is attempting, want is its own.
 	want       want
 	attempting bool
+	parked     bool
 	prepared   *round.Attempt // was sent for it with a release
 	// wasPrepared says that its latest attempt was sent with a release.
 	wasPrepared bool

@@ -66,9 +66,9 @@ local function open_queues(ledger)
 
   -- A ticket behind everyone who waits for key, whatever the clocks say.
   function queues.next_ticket(key, mode)
-    local ticket = now
+    local ticket, ROOM = now, 1000 -- a waiter's ticket rises by one whenever it parks anew
     for _, queue in ipairs(anyone_waits and { mode, mode == '' and READERS or '' } or {}) do
-      ticket = math.max(ticket, tonumber(call('ZRANGE', base_of(key) .. QUEUE .. queue, '-1', '-1', 'WITHSCORES')[2] or 0) + 1)
+      ticket = math.max(ticket, tonumber(call('ZRANGE', base_of(key) .. QUEUE .. queue, '-1', '-1', 'WITHSCORES')[2] or 0) + ROOM)
     end
     return ticket
   end
