@@ -31,7 +31,8 @@
 // the ledger (ledger.lua), which has an entry for each, and which changes in the same script as the key.
 // It is part of the state hash, so it cannot be evicted, flushed or moved without the master's
 // standing, and a lone acquire reads both in one call. A server that may evict keys
-// without a TTL does not vote. Repairs and inspections find locks and jobs in the ledger.
+// without a TTL does not vote, unless the client has WithoutMembership, which turns that check off too.
+// Repairs and inspections find locks and jobs in the ledger.
 //
 // # One acquire
 //

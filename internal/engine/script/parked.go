@@ -5,10 +5,12 @@ package script
 // operations.parked takes nothing in any of these cases:
 //
 //   - Its release has come first. The release of a claim that is still parked anywhere fills the claim's own
-//     wake-up list, which ends the pop, and stays for as long as a silent waiter keeps its place.
+//     wake-up list, which ends the pop, and has a TTL of as long as a silent waiter keeps its place.
+//     If Redis evicts that list, the acquire may take a free name, and is released again when its reply comes.
 //   - Its waiter's place has gone, or has a later ticket. A waiter that goes on after an acquire that was not
 //     answered raises its ticket, so that acquire takes nothing, however long the network has kept it.
-//   - The key is its holder's already. A renewal has then put it there, and its lease must not be shortened (P1).
+//   - The name is its holder's already, by the key or the entry. A renewal has put it there,
+//     and its lease must not be shortened (P1).
 
 // NeverVoid is the number of a parked call. The calls that a lane gives up say nothing of it.
 const NeverVoid = 1 << 52

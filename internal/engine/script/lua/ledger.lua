@@ -30,10 +30,11 @@ local function open_ledger()
 
   -- Returns how a name stands here:
   --
-  --   holder, ends, number   its entry, if that is live
-  --   value                  who has the name: the text of its key, or the holder if the key has been evicted
+  --   text                   what its key says, or false if there is no key
+  --   holder, ends, number   what its entry says, until both the entry and a key with that holder have ended
+  --   value                  who has the name: text, or holder if the key has been evicted. Grants go by this.
   --   foreign                the key has another value than the entry. Another library or a
-  --                          nested prefix has it, and we have lost whatever we had.
+  --                          nested prefix has it, and no renewal of ours succeeds while that key is there.
   --   abandoned              a set of holders is left from an entry that has ended
   function ledger.read(key)
     local text = read_key(key)

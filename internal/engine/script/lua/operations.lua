@@ -115,7 +115,7 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
     return HELD
   end
 
-  -- Lengthens a lease that the ledger has, and sets none that it has not. An evicted key comes back by that.
+  -- Lengthens a lease that the ledger has, and sets none that it has not. It also sets an evicted key again.
   -- A copy may bring a lease from a master that missed its forced release, so the note of that counts too (P1).
   function operations.extend(key, holder, ttl, mode)
     local lock, member = read_lock(key), member_of(holder, mode)

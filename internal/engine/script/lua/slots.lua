@@ -51,7 +51,8 @@ local function open_slots(ledger, line)
     if from == 0 then
       keys[1] = base
     end
-    -- A key means that its slot is taken, whoever wrote it. A slot without one may have lost it by eviction.
+    -- A key means that its slot is taken, whoever wrote it. A slot without one may have lost it by eviction,
+    -- so it is free only if the ledger has no live entry for it either.
     if call('EXISTS', unpack(keys, 1, size)) < size then
       for i, text in ipairs(call('MGET', unpack(keys, 1, size))) do
         -- MGET also shows nothing for a key of another type.
