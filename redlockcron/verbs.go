@@ -18,7 +18,8 @@ var ErrUnknownJob = jobs.ErrUnknownJob
 //	State     string      // of the last run: running, succeeded, failed, interrupted or never finished; or no outcome
 //	Paused    bool
 //	Schedules []string    // two during a deploy, and none for a job of Once or Ensure
-//	Next      time.Time   // the next due time, if a schedule is known
+//	Next      time.Time   // the next due time that is not skipped, if a schedule is known
+//	Skipped   []time.Time // the times that have yet to come and are not to run
 //	Owed      []Owed      // the times that have yet to succeed, each with Due, Tries and NextTry
 //	Last, Success, Failure *Outcome // the last run, success and failure, or nil
 //	Runs      []Outcome   // the recent runs, oldest first

@@ -65,7 +65,15 @@ func printJob(out io.Writer, job jobs.Status) error {
 		}
 		runs = append(runs, []string{formatTime(run.Due), run.State, ago(job, run.Start), took, run.Host, strconv.Itoa(run.Tries), run.Error})
 	}
-	err := display.Table(out, append(summary, []string{"Next", strings.Join(comingOf(job), ", ")}))
+	next := formatTimes(comingOf(job))
+	if job.Paused && next != "" {
+		next += " (none runs while it is paused)"
+	}
+	summary = append(summary, []string{"Next", next})
+	if len(job.Skipped) > 0 {
+		summary = append(summary, []string{"Skipped", formatTimes(job.Skipped)})
+	}
+	err := display.Table(out, summary)
 	for _, table := range [][][]string{owed, runs} {
 		if len(table) > 1 && err == nil {
 			_, err = fmt.Fprintln(out)
@@ -75,18 +83,33 @@ func printJob(out io.Writer, job jobs.Status) error {
 	return err
 }
 
-// comingOf is the job's next due times. It has only the first if this machine reads the schedule otherwise, or there are two.
-func comingOf(job jobs.Status) []string {
-	coming := []string{formatTime(job.Next)}
+func formatTimes(times []time.Time) string {
+	var texts []string
+	for _, t := range times {
+		texts = append(texts, formatTime(t))
+	}
+	return strings.Join(texts, ", ")
+}
+
+// comingOf is the job's next due times that are not skipped. It has only the
+// first if this machine reads the schedule otherwise, or there are two.
+func comingOf(job jobs.Status) []time.Time {
+	onlyFirst := []time.Time{job.Next}
 	if len(job.Schedules) != 1 {
-		return coming
+		return onlyFirst
 	}
 	timetable, err := schedule.Parse(job.Schedules[0], time.Local)
-	if err != nil || !timetable.Next(job.Now).Equal(job.Next) {
-		return coming
+	if err != nil {
+		return onlyFirst
 	}
-	for due := job.Next; len(coming) < comingTimes; coming = append(coming, formatTime(due)) {
-		due = timetable.Next(due)
+	var coming []time.Time
+	for due := timetable.Next(job.Now); !due.IsZero() && len(coming) < comingTimes; due = timetable.Next(due) {
+		if !slices.ContainsFunc(job.Skipped, due.Equal) {
+			coming = append(coming, due)
+		}
+	}
+	if len(coming) == 0 || !coming[0].Equal(job.Next) {
+		return onlyFirst
 	}
 	return coming
 }

@@ -24,7 +24,15 @@ func TestAnOperatorSteersACrontabJob(t *testing.T) {
 	require.Contains(t, c.fails(exitFailure, "job", "rerun", "report", "--due", "2020-03-01T00:00:00Z"), "is no due time")
 	require.Contains(t, c.start("job", "rerun", "report", "--due", due).exits(0).stderr.String(), "no instance is waiting")
 
+	next := formatTime(decode[jobJSON](c, 0, "job", "show", "--json", "report").Next)
+	c.ok("job", "skip", "report", "--due", next)
+	shown := c.ok("job", "show", "report")
+	require.Regexp(t, `Next +\S+, \S+, \S+\nSkipped +`+next+`\n`, shown)
+	require.Equal(t, 1, strings.Count(shown, next))
+	require.NotContains(t, c.ok("jobs"), next)
+
 	c.ok("job", "pause", "report")
+	require.Contains(t, c.ok("job", "show", "report"), "none runs while it is paused")
 	paused := c.start(line...).exits(0)
 	require.Empty(t, paused.stdout.String())
 	require.Contains(t, paused.stderr.String(), "the job is paused")

@@ -32,6 +32,8 @@ type Status struct {
 	Success   *Outcome  `json:"last_success"`
 	Failure   *Outcome  `json:"last_failure"`
 	Runs      []Outcome `json:"recent_runs"`
+	// Skipped has the due times that have yet to come and are not to run, in order.
+	Skipped []time.Time `json:"skipped"`
 	// Done has the due times that the job remembers as done, oldest first.
 	Done []time.Time `json:"-"`
 	// Now is when the record was read. It is the masters' time, unless that is plainly wrong.
@@ -145,6 +147,12 @@ func (s *state) status(name, crashed string) Status {
 	for _, due := range s.Done.Times {
 		status.Done = append(status.Done, due.Time())
 	}
+	status.Skipped = []time.Time{}
+	for _, due := range slices.Sorted(slices.Values(s.Skipped)) {
+		if due > s.clock.Best {
+			status.Skipped = append(status.Skipped, utc(due))
+		}
+	}
 	for _, o := range s.Owed {
 		status.Owed = append(status.Owed, Owed{Due: utc(o.Due), Tries: o.Tries, NextTry: utc(max(o.Ready, o.Asked))})
 	}
@@ -174,15 +182,20 @@ func (s *state) status(name, crashed string) Status {
 	return status
 }
 
-// nextOf is the next due time of a schedule, or zero if its zone or its text is not known here.
+// nextOf is the next due time of a schedule that is not skipped, or zero if its zone or its text is not known here.
 func (s *state) nextOf(own record.Schedule) time.Time {
-	if own.Awaited > s.clock.Best {
+	if own.Awaited > s.clock.Best && !slices.Contains(s.Skipped, own.Awaited) {
 		return utc(own.Awaited)
 	}
-	if timetable, err := schedule.Parse(own.Text, time.Local); err == nil && timetable.ID() == own.ID {
-		return timetable.Next(s.clock.Best.Time()).UTC()
+	timetable, err := schedule.Parse(own.Text, time.Local)
+	if err != nil || timetable.ID() != own.ID {
+		return time.Time{}
 	}
-	return time.Time{}
+	next := timetable.Next(s.clock.Best.Time())
+	for slices.Contains(s.Skipped, record.At(next)) {
+		next = timetable.Next(next)
+	}
+	return next.UTC()
 }
 
 // OutcomeOf is a run as people see it.
