@@ -27,10 +27,10 @@ func growthOver(d time.Duration, number *atomic.Int64) int64 {
 	return number.Load() - before
 }
 
-// arrive starts callers who wait for name, a millisecond apart.
-func (b *bed) arrive(c *redlock.Client, name string, callers int, opts ...redlock.LockOption) (all []<-chan outcome) {
+// arrive starts callers who wait for x, a millisecond apart.
+func (b *bed) arrive(c *redlock.Client, callers int, opts ...redlock.LockOption) (all []<-chan outcome) {
 	for range callers {
-		all = append(all, b.goAcquire(c, name, opts...))
+		all = append(all, b.goAcquire(c, "x", opts...))
 		time.Sleep(time.Millisecond)
 	}
 	return all
@@ -48,7 +48,7 @@ func TestACrowdOfWaitingReadersCostsWhatOneDoes(t *testing.T) {
 		b := virtualBed(t, 1).founded()
 		writer := b.acquire(b.client(), "x", longLease)
 		c, calls := b.counted()
-		readers := b.arrive(c, "x", 300, asReader)
+		readers := b.arrive(c, 300, asReader)
 		const callsASecond = 2 // the heartbeats of the lane and of the place
 		require.LessOrEqual(t, growthOver(5*time.Second, calls), int64(5*callsASecond))
 		b.awaitQueue("x", "shared", 1)
@@ -66,8 +66,8 @@ func TestReadersWhoShareAPlaceKeepTheirOrderAmongWriters(t *testing.T) {
 		holder, c := b.acquire(b.client(), "x", longLease), b.client()
 		var readers, writers [3][]<-chan outcome
 		for i := range readers {
-			readers[i] = b.arrive(c, "x", 20, asReader)
-			writers[i] = b.arrive(b.client(), "x", 1)
+			readers[i] = b.arrive(c, 20, asReader)
+			writers[i] = b.arrive(b.client(), 1)
 		}
 		for i := range readers {
 			b.free(holder)
@@ -91,8 +91,8 @@ func TestAReaderDoesNotInheritTheRankOfOneThatGaveUp(t *testing.T) {
 		holder, c := b.acquire(b.client(), "x", longLease), b.client()
 		go func() { _ = c.Do(b.ctx, "x", nothing, asReader, redlock.WithWait(time.Second)) }()
 		time.Sleep(10 * time.Millisecond)
-		writer := b.arrive(b.client(), "x", 1)
-		reader := b.arrive(c, "x", 1, asReader)
+		writer := b.arrive(b.client(), 1)
+		reader := b.arrive(c, 1, asReader)
 		time.Sleep(2 * time.Second)
 		b.free(holder)
 		writing := b.won(writer[0])

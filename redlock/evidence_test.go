@@ -3,6 +3,7 @@ package redlock_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/election"
+	"github.com/redfence/redfence/internal/engine/master"
+	"github.com/redfence/redfence/internal/engine/script"
 	"github.com/redfence/redfence/internal/testbed/bedtest"
 	"github.com/redfence/redfence/internal/testbed/link"
 	"github.com/redfence/redfence/multilock"
@@ -136,9 +139,18 @@ func TestARefusedResizeTouchesNoGroupOfACluster(t *testing.T) {
 	t.Parallel()
 	b := &bed{t: t, ctx: t.Context()}
 	addrs := []string{"redis+cluster://" + bedtest.Cluster(t), "redis+cluster://" + bedtest.Cluster(t)}
+	founder := dial(t, addrs)
+	require.NoError(t, founder.Repair(b.ctx))
+	require.NoError(t, founder.Close())
+	for _, addr := range addrs {
+		cluster := closing(t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{strings.TrimPrefix(addr, "redis+cluster://")}}))
+		groups, _, err := master.Layouts([]redis.UniversalClient{cluster}, "lock:", 16)
+		require.NoError(t, err)
+		require.EqualValues(t, 1, cluster.Del(b.ctx, script.NewLayout(groups[3]).State).Val())
+	}
+
 	c := dial(t, addrs)
-	b.cycle(c, "x")
-	require.ErrorContains(t, c.Resize(b.ctx, addrs[:1]), "redfence status --wait", "only one group has been used")
+	require.ErrorContains(t, c.Resize(b.ctx, addrs[:1]), "redfence status --wait", "one of the groups has no state")
 	require.False(t, slices.ContainsFunc(b.statuses(c), func(s redlock.MasterStatus) bool { return s.State == redlock.Spare }))
 
 	require.NoError(t, c.Repair(b.ctx))

@@ -27,10 +27,10 @@ func (b *bed) far() (*redlock.Client, links) {
 	return c, paths
 }
 
-// handOff passes name from one client to the other, which has waited so long. It returns the time from the release.
-func (b *bed) handOff(from, to *redlock.Client, name string, waited time.Duration, opts ...redlock.LockOption) time.Duration {
-	held := b.acquire(from, name, longLease)
-	waiting := b.goAcquire(to, name, opts...)
+// handOff passes x from one client to the other, which has waited so long. It returns the time from the release.
+func (b *bed) handOff(from, to *redlock.Client, waited time.Duration, opts ...redlock.LockOption) time.Duration {
+	held := b.acquire(from, "x", longLease)
+	waiting := b.goAcquire(to, "x", opts...)
 	time.Sleep(waited)
 	released := make(chan error, 1)
 	start := time.Now()
@@ -50,13 +50,13 @@ func TestAHotNameChangesHandsInOneRoundTrip(t *testing.T) {
 			b := virtualBed(t, masters).founded()
 			holder, _ := b.far()
 			c, _ := b.far()
-			require.GreaterOrEqual(t, b.handOff(holder, c, "x", settled), 2*farRoundTrip, "the name is not hot yet")
+			require.GreaterOrEqual(t, b.handOff(holder, c, settled), 2*farRoundTrip, "the name is not hot yet")
 			for _, waited := range []time.Duration{settled, settled, 3*time.Second + settled} {
 				// Unlike Redis, the embedded server writes the replies of the pop and the script
 				// apart, and a link delays one after the other. That adds half a round trip.
-				require.LessOrEqual(t, b.handOff(holder, c, "x", waited), farRoundTrip*3/2)
+				require.LessOrEqual(t, b.handOff(holder, c, waited), farRoundTrip*3/2)
 			}
-			require.GreaterOrEqual(t, b.handOff(holder, c, "x", 15*time.Second), 2*farRoundTrip, "the name has cooled")
+			require.GreaterOrEqual(t, b.handOff(holder, c, 15*time.Second), 2*farRoundTrip, "the name has cooled")
 			b.awaitOnlyState()
 		})
 	}
@@ -67,7 +67,7 @@ func TestAParkedCallerGetsMostOfItsLeaseCountedFromTheSend(t *testing.T) {
 		bedtest.InVirtualTime(t, func(t *testing.T) {
 			b := virtualBed(t, 1).founded()
 			holder, c := b.client(), b.client()
-			b.handOff(holder, c, "x", settled)
+			b.handOff(holder, c, settled)
 			held := b.acquire(holder, "x", longLease)
 			waiting := b.goAcquire(c, "x", redlock.WithTTL(ttl), fixed)
 			time.Sleep(950 * time.Millisecond)
@@ -87,7 +87,7 @@ func TestAParkedCallerThatLeavesTakesNothingWithIt(t *testing.T) {
 		bedtest.InVirtualTime(t, func(t *testing.T) {
 			b := virtualBed(t, 3).founded()
 			holder, c := b.client(), b.client()
-			b.handOff(holder, c, "x", settled)
+			b.handOff(holder, c, settled)
 			held := b.acquire(holder, "x", longLease)
 			ctx, cancel := context.WithCancel(b.ctx)
 			defer cancel()
@@ -115,7 +115,7 @@ func TestAParkedGrantOfADoubtedPrimaryDoesNotCount(t *testing.T) {
 	bedtest.InVirtualTime(t, func(t *testing.T) {
 		b := virtualBed(t, 1).founded()
 		holder, c := b.client(), b.client()
-		b.handOff(holder, c, "x", settled)
+		b.handOff(holder, c, settled)
 		held := b.acquire(holder, "x", longLease)
 		waiting := b.goAcquire(c, "x")
 		time.Sleep(settled)
@@ -155,8 +155,8 @@ func TestWaitingWorksWithoutTheRightToPark(t *testing.T) {
 			b := realBed(t, 1)
 			b.everywhere("ACL", "SETUSER", "default", denied)
 			holder, c := b.client(), b.client()
-			b.handOff(holder, c, "x", settled)
-			b.handOff(holder, c, "x", settled)
+			b.handOff(holder, c, settled)
+			b.handOff(holder, c, settled)
 			b.await("no pop is left", func() bool { return b.blocked() == 0 })
 			held := b.acquire(holder, "x", longLease)
 			waiting := b.goAcquire(c, "x")
@@ -173,7 +173,7 @@ func TestAWaiterGoesOnUnderALaterTicketIfAParkedReplyIsLost(t *testing.T) {
 		b := virtualBed(t, 1).founded()
 		holder := b.client()
 		c, paths := b.breakable()
-		b.handOff(holder, c, "x", settled)
+		b.handOff(holder, c, settled)
 		held := b.acquire(holder, "x", longLease)
 		waiting := b.goAcquire(c, "x")
 		time.Sleep(settled)

@@ -102,9 +102,9 @@ func (c *calendar) readItem(f *field, item string) (set, error) {
 		c.lastDay = true
 		return 0, nil
 	case f == dayField && (strings.HasPrefix(item, "l-") || strings.HasSuffix(item, "w")):
-		return 0, errors.New("L for the last day is supported, but W and L-n are not")
+		return 0, errors.New("the last day can be written as L, but W and L-n are not supported")
 	case f == weekdayField && item == "l":
-		return 0, errors.New("L needs a day before it, as in FRIL for the last Friday of the month")
+		return 0, errors.New("an L needs a day before it, as in FRIL for the last Friday of the month")
 	case f == weekdayField && strings.HasSuffix(item, "l"):
 		weekday, err := f.value(strings.TrimSuffix(item, "l"))
 		c.lastWeekdays |= only(weekday % lateSunday)

@@ -38,7 +38,7 @@ const (
 func inState(fields ...any) []any { return append([]any{"HSET", layout.State}, fields...) }
 
 func changeTo(standing, seating string) script.Step {
-	return script.Step{Name: "change", Args: []string{standing, seating, "1", "0", "0"}}
+	return script.Step{Name: "change", Args: []string{standing, seating, "1", "0", "0", "0"}}
 }
 
 var (
@@ -60,7 +60,7 @@ var (
 		{name: "a restart", identity: strings.ReplaceAll(lonePrimary, "0123", "abcd")},
 		{name: "a replica", identity: strings.Replace(lonePrimary, "role:master", "role:slave", 1)},
 		{name: "a new stay", step: script.Step{
-			Name: "mark", Expects: [3]string{"member", "stay", "first"}, Args: []string{"OTHERNONCE", "0", "0", "0", "0", "0", "", ""},
+			Name: "mark", Expects: [3]string{"member", "stay", "first"}, Args: []string{"OTHERNONCE", "0", "0", "0", "0", "0", "", "", "0"},
 		}},
 		{name: "a seal", step: changeTo("sealed", "first")},
 		{name: "a new roster", step: changeTo("member", "later")},

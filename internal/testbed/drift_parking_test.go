@@ -11,20 +11,21 @@ var parkingRows = map[string][]operation{
 	"parked acquires": {
 		mark(), admit(),
 		acquire("x", "ann", plain, "granted"),
-		parked("bob", 5, "granted false"),
+		parked(5, "granted false"),
 		wait("x", "bob", plain, 5, "ann"),
 		release("x", "ann", plain, "Held:true"),
-		parked("bob", 4, "granted false"),
+		parked(4, "granted false"),
 		withdraw("bob", "Held:false"),
-		parked("bob", 5, "granted false"),
-		parked("bob", 5, "granted true"),
-		parked("bob", 5, "granted false"),
+		parked(5, "granted false"),
+		parked(5, "granted true"),
+		parked(5, "granted false"),
 		withdraw("bob", "Held:true"),
 	},
 }
 
-// parked is the acquire of x that follows a blocking pop.
-func parked(who string, ticket int64, want string) operation {
+// parked is bob's acquire of x that follows a blocking pop.
+func parked(ticket int64, want string) operation {
+	const who = "bob"
 	return sent("parked acquire by "+who, want, func(r replies) script.Op {
 		return &script.Acquire{
 			Request: request("x", valueOf(who), plain), TTL: time.Hour,

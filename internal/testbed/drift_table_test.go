@@ -106,7 +106,7 @@ var table = map[string][]operation{
 		inspect("Waiters:2"),
 		entries("locks [lock:x], waited for [lock:x]"),
 		release("x", "ann", plain, "Held:true"),
-		acquire("x", "dan", plain, `refused by "", ticket 7000000000000003`),
+		acquire("x", "dan", plain, `refused by "", ticket 7000000000001002`),
 		wait("x", "cat", reader, floor+2, "refused"),
 		wait("x", "bob", plain, floor+1, "granted"),
 		extend("ann", plain, true, "Holds:false"),

@@ -138,7 +138,8 @@ func TestAParkedReplyCountsOnlyAsTheViewAllows(t *testing.T) {
 		require.False(l.t, l.Parking.Send(time.Second, nil), "no majority votes")
 	})
 	inLot(t, func(l lot) {
-		l.View.Observe(0, master.Answer{Reply: script.Reply{Presence: "promoted member 1"}})
+		_, _, barred := l.View.Observe(0, master.Answer{Reply: script.Reply{Presence: "promoted member 1"}})
+		require.NoError(t, barred)
 		_, err := l.park(l.newClaim())
 		require.ErrorContains(l.t, err, "another server")
 	})

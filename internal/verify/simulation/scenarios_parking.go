@@ -57,7 +57,7 @@ func hotName(w *world) {
 	w.quality = quality{latency: ms, slow: oneOf(w.random, 0, 0.05), lag: 100 * ms, broken: oneOf(w.random, 0, 0.002)}
 	end := w.now() + length
 	for range 3 {
-		c, r := w.clientOn(w.group...), w.random.fork()
+		c, r := w.clientOn(w.group...), w.fork()
 		w.tasks.Go(func() {
 			for w.now() < end {
 				held := c.acquire(mainName, lease{ttl: 3 * second}, oneOf(r, 150*ms, 2*second))
@@ -66,9 +66,10 @@ func hotName(w *world) {
 			}
 		})
 	}
+	r := w.fork()
 	w.tasks.Go(func() {
-		time.Sleep(second + w.upTo(length))
-		oneOf(w.random, w.group...).loseData(w.random)
+		time.Sleep(second + r.upTo(length))
+		oneOf(r, w.group...).loseData(r)
 	})
 	w.strike(length, second, 300*ms, w.some(networkFaults))
 	w.tasks.Wait()
