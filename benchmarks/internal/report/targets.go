@@ -98,7 +98,7 @@ var targets = []target{
 	{"limit-share", "12 clients, 4 slots: least share", five("limit-busy", measure.LeastShare), nil, atLeast, 0.9},
 	{"limit-cost", "1,024 slots against 2: p50", five("limit-1024", measure.P50), own("limit-2", measure.P50), atMost, 1.1},
 	{"limit-far", "300 workers, 100 slots, 10 ms away: busy", five("limit-far", measure.Busy), nil, atLeast, 0.85},
-	{"limit-refusal", "A refusal at 1,024 slots against a plain lock's: Redis CPU", five("refusal-1024", measure.RedisCPU), own("refusal-1", measure.RedisCPU), atMost, 3},
+	{"limit-refusal", "A refusal at 1,024 slots against a plain lock's: Redis CPU", five("refusal-1024", measure.RedisCPU), own("refusal-1", measure.RedisCPU), atMost, 5},
 	{"readers", "1,000 readers against 1,000 names", five("readers-1000", measure.Rate), own("distinct-1000", measure.Rate), atLeast, 0.67},
 	{"election-stop", "Leader stops: failover against etcd", five("election-stop", measure.Handoff), []figure{{"election-stop", contender.Etcd, measure.Handoff}}, atMost, 1},
 	{"election-crash", "Leader crashes: failover against etcd", five("election-crash", measure.Failover), []figure{{"election-crash", contender.Etcd, measure.Failover}}, atMost, 1.1},

@@ -8,7 +8,8 @@
 // epoch. A failure prints the shortest trace that leads to it.
 //
 // The network keeps no order between requests, so the choice of a token also covers
-// a parked acquire, which its own endorsement may overtake.
+// a parked acquire. It fails unless it has seen one that its own endorsement overtakes,
+// and one that takes the key after its attempt is over.
 //
 // The package has only tests. The flag -deep gives them larger bounds:
 //

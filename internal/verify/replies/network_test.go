@@ -1,6 +1,9 @@
 package replies
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 const (
 	alice = iota
@@ -80,6 +83,8 @@ func (n *network) remove(at int) {
 	copy(n[at:], n[at+1:])
 	n[len(n)-1] = message{}
 }
+
+func (n *network) has(m message) bool { return slices.Contains(n[:], m) }
 
 // drop removes messages that can no longer have an effect.
 func (n *network) drop(match func(message) bool) {

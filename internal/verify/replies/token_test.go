@@ -17,13 +17,17 @@ const (
 	thirdRound     situation = "a token takes a third round"
 	passedEndorses situation = "a counter that is past the token endorses it"
 	resentGrant    situation = "a grant comes from a request that runs twice"
+
+	// A parked acquire waits on a connection of its own, so these two are common for it.
+	overtakenAcquire situation = "an endorsement overtakes its own acquire"
+	lateAcquire      situation = "an acquire takes the key after its attempt is over"
 )
 
 var threeMasters = quorum.Of(3)
 
 func TestTokenChoice(t *testing.T) {
 	t.Parallel()
-	common := []situation{bothWin, winAfterReturn, secondRound}
+	common := []situation{bothWin, winAfterReturn, secondRound, overtakenAcquire, lateAcquire}
 	// The masters are alike, so one order of each pattern of counters is enough.
 	oneBehind := [][3]uint8{{0, 1, 1}}
 	patterns := [][3]uint8{{0, 0, 0}, {0, 0, 1}, {0, 1, 1}, {0, 1, 2}}
@@ -152,6 +156,8 @@ func (s tokenState) run(m message, preface string, out *moves[tokenState]) {
 		s.begun[m.client], s.follows[m.client] = true, s.tokens[1-m.client] != 0
 	}
 	held, counter, own := &s.keys[m.master], &s.counters[m.master], keyOf(m.client)
+	out.reach(overtakenAcquire, m.kind == endorse && s.network.has(message{kind: acquire, client: m.client, master: m.master}))
+	out.reach(lateAcquire, m.kind == acquire && *held == free && s.over[m.client])
 	var text string
 	switch {
 	case m.kind == acquire && *held != free && *held != own:
