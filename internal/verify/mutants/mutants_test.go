@@ -2,12 +2,15 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/redfence/redfence/internal/testbed/bedtest"
 )
 
 func TestOnlyATestThatFailsForTheMutantCatchesIt(t *testing.T) {
@@ -64,4 +67,25 @@ func TestEveryMutantHasItsOwnNameAndFindsItsCode(t *testing.T) {
 		assert.False(t, names[m.name], m.name)
 		names[m.name] = true
 	}
+}
+
+// The mutants share their builds, so one that names something that is gone would stop them all.
+func TestEveryMutantCompiles(t *testing.T) {
+	bedtest.Long(t)
+	root, err := filepath.Abs(filepath.Join("..", "..", ".."))
+	require.NoError(t, err)
+	o, err := newOverlay(root)
+	require.NoError(t, err)
+	for _, m := range table {
+		_, err := o.add(m)
+		require.NoError(t, err, m.name)
+	}
+	index, err := o.write(t.TempDir())
+	require.NoError(t, err)
+	args := []string{"list", "-export", "-overlay=" + index}
+	for path := range o.insertions {
+		args = append(args, filepath.Dir(path))
+	}
+	output, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
+	require.NoError(t, err, "%s", output)
 }

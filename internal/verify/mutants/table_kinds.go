@@ -11,7 +11,7 @@ var kindRules = []mutant{
 		"forced-holder-renews-a-copy", site{"operations.lua", "member) or «ledger.is_forced_out(key, holder)» then"},
 		"false", luaTable,
 	},
-	{"release-awaits-no-far-master", site{"round/tally.go", "r.limit(), «quorum.VoteLifetime», nil"}, "tallyGrace", unitTest("redlock", "TestAReleaseTellsOfALoss")},
+	{"release-awaits-no-far-master", site{"round/tally.go", "r.limit(), «quorum.VoteLifetime», nil"}, "25 * time.Millisecond", unitTest("redlock", "TestAReleaseTellsOfALoss")},
 	{
 		"resume-keeps-lease", site{"operations.lua", "math.max(millis + ttl, lock.holder == holder and lock.ends or 0)"},
 		"lock.ends", unitTest("redlock", "TestResumeGivesTheReceiversLease"),
