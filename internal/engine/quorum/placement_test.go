@@ -59,3 +59,16 @@ func TestAnUnknownServerRejoinsThroughLiveMembers(t *testing.T) {
 	assert.Equal(t, Rejoin, plan.Case)
 	assert.Equal(t, setOf(2), admitted(plan))
 }
+
+// Some client may still list a server that never had a seat, in the place of one that has.
+func TestAServerThatAResizePassedOverNeverStandsIn(t *testing.T) {
+	old := rosterOf("a")
+	survey := surveyOf(member(old, "a"), spare(old, "b"), spare(old, "c"), spare(old, "passed over"))
+	resized := survey.Propose(setOf(0, 1, 2), clock).Admissions[0].Seating.Next.Roster
+
+	stale := func(last string) Plan {
+		return next(NewMemory([]string{"0", "1", last}, false), false, member(resized, "a"), member(resized, "b"), marked("x", long))
+	}
+	assert.Equal(t, Rejoin, stale("unknown").Case)
+	assert.Equal(t, Shelve, stale("3").Case)
+}

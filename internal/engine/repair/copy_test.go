@@ -3,9 +3,11 @@ package repair_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -13,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redfence/redfence/internal/engine/script"
+	"github.com/redfence/redfence/internal/engine/step"
 	"github.com/redfence/redfence/redlock"
 )
 
@@ -140,5 +143,48 @@ func TestAMasterWhoseCopyFailsIsNotAdmittedUntilAnotherSucceeds(t *testing.T) {
 		b.repair()
 		require.True(t, b.isAdmitted(0))
 		require.Contains(t, b.keys(0), "lock:x")
+	})
+}
+
+// A reader's lock costs a step more than a plain one, so a page of them is beyond its budget.
+func TestACopyWritesWhatOneStepHadNoBudgetFor(t *testing.T) {
+	onGroup(t, 3, func(t *testing.T, b *bed) {
+		var cut atomic.Bool
+		c := b.client(cutOffFrom(0, &cut))
+		for i := range step.PageSize {
+			_, err := c.TryAcquire(b.ctx, strconv.Itoa(i), redlock.Shared(), redlock.WithTTL(time.Hour))
+			require.NoError(t, err)
+		}
+		synctest.Wait()
+		cut.Store(true)
+		b.restartEmpty(0)
+		b.repair()
+		require.ElementsMatch(t, b.keys(1), b.keys(0))
+	})
+}
+
+func TestACopyThatOneSourceFailsReadsNoMoreOfTheOther(t *testing.T) {
+	onGroup(t, 3, func(t *testing.T, b *bed) {
+		b.leave("x")
+		b.restartEmpty(0)
+		var failed, readOn atomic.Bool
+		c := b.client(func(master int, cmd redis.Cmder) error {
+			switch {
+			case master == 2 && isStep(cmd, "entries"):
+				time.Sleep(50 * time.Millisecond)
+				failed.Store(true)
+				return errors.New("the read is refused")
+			case master == 1 && isStep(cmd, "entries"):
+				time.Sleep(500 * time.Millisecond)
+			case master == 1 && isStep(cmd, "jobs"):
+				readOn.Store(true)
+			}
+			return nil
+		})
+		ctx, cancel := context.WithTimeout(b.ctx, 10*time.Second)
+		defer cancel()
+		require.ErrorIs(t, c.Repair(ctx), context.DeadlineExceeded)
+		require.True(t, failed.Load())
+		require.False(t, readOn.Load())
 	})
 }

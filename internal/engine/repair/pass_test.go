@@ -79,3 +79,22 @@ func TestAMasterThatFailsAStepHoldsUpTheRepairOfNoOther(t *testing.T) {
 		require.False(t, b.isAdmitted(0))
 	})
 }
+
+func TestASurvivorThatMissedARaiseOfTheTokensGetsItInARecover(t *testing.T) {
+	onGroup(t, 3, func(t *testing.T, b *bed) {
+		var cut atomic.Bool
+		cut.Store(true)
+		operator := b.client(cutOffFrom(0, &cut))
+		require.NoError(t, operator.RaiseTokens(b.ctx, 7_000_000_000_000_000))
+		require.NoError(t, operator.Close())
+		leadOf := func(master int) string { return b.raw[master].HGet(t.Context(), stateKey, "lead").Val() }
+		raised := leadOf(1)
+		require.NotEqual(t, raised, leadOf(0))
+		for _, i := range []int{1, 2} {
+			b.do(i, "SAVE")
+			require.NoError(t, b.Masters[i].Restart(true))
+		}
+		require.NoError(t, b.client().Repair(t.Context()))
+		require.Equal(t, raised, leadOf(0))
+	})
+}

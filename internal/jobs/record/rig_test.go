@@ -89,6 +89,7 @@ func (r *rig) serve(until int, results results) string {
 			r.now = d.Wake
 			continue
 		}
+		require.Less(r.t, len(runs), 10_000, "the runs never end")
 		run := r.start(d.Due)
 		runs = append(runs, fmt.Sprintf("%d@%d", secondOf(d.Due), secondOf(r.now)))
 		if result, listed := results[secondOf(d.Due)]; !listed {

@@ -50,7 +50,7 @@ var evidenceRules = []mutant{
 	},
 	{
 		"passed-over-spare-stands-in", site{"survey.go", "retired = append(retired, s.memory.Addresses[i])"},
-		skipped, replayed("start with A as a Cluster; resize to ABC, cut after the first seal; resize to ADE; restart BC empty", "the members change"),
+		skipped, unitTest("internal/engine/quorum", "TestAServerThatAResizePassedOver"),
 	},
 
 	// 5. ForceRecover always gets out.

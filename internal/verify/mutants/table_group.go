@@ -40,12 +40,12 @@ var groupRules = []mutant{
 		"readers-of-one-score-skipped", site{"holders.lua", "«'(' .. »digits(math.max(score, millis))"},
 		skipped, unitTest("redlock", "TestACopyPagesReaders"),
 	},
-	{"edits-beyond-budget-dropped", site{"ledgers.go", "edits[«reply.number(0)»:]"}, "int64(len(s.keys))", unitTest("redlock", "TestACopyPagesReaders")},
+	{"edits-beyond-budget-dropped", site{"ledgers.go", "edits[«reply.number(0)»:]"}, "int64(len(s.keys))", unitTest("internal/engine/repair", "TestACopyWritesWhatOneStepHadNoBudgetFor")},
 	{
 		"large-set-taken-for-readers", site{"holders.lua", "writer_in[key])) then\n      return «BLOCKED»"},
 		"SHARED", unitTest("redlock", "TestAKeyWithTooManyHolders"),
 	},
-	{"failed-copy-goes-on", site{"repair/copy.go", "c.abort(err)"}, skipped, unitTest("redlock", "TestCloseGivesUpACopy")},
+	{"failed-copy-goes-on", site{"repair/copy.go", "c.abort(err)"}, skipped, unitTest("internal/engine/repair", "TestACopyThatOneSourceFailsReadsNoMore")},
 
 	// Seats.
 	{"old-master-not-redialled", site{"pass.go", "masters.Redial(m.Master)"}, skipped, simulated("lingering-connection", "heals")},

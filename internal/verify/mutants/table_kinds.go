@@ -2,7 +2,10 @@ package main
 
 // kindRules has the rules that readers, slots and jobs share with the plain lock.
 var kindRules = []mutant{
-	{"force-deletes-any-holder", site{"operations.lua", "local result = «operations.release(key, holder, mode)»"}, "call('DEL', key)", simulated("late-force", "P1")},
+	{
+		"force-deletes-any-holder", site{"operations.lua", "local result = operations.release(key, «holder», mode)"},
+		"ledger.read(key).holder or holder", simulated("late-force", "P1"),
+	},
 	{
 		"forced-holder-comes-back", site{"operations.lua", "if «ledger.is_forced_out(key, holder)» then"},
 		"false", luaTable,

@@ -25,7 +25,7 @@ var laneRules = []mutant{
 	{"distance-goes-stale", site{"machine.go", "return «m.distance.isStale(now)» &&"}, "false", unitTest("internal/engine/lane", "TestABusyLaneFollows")},
 	{"queue-passes-for-distance", site{"distance.go", "«operations > smallBatch» &&"}, "false", unitTest("internal/engine/lane", "TestASlowMaster")},
 	{"probe-needs-a-connection", site{"machine.go", "case «m.probing && !m.silent» &&"}, "false", unitTest("internal/engine/lane", "TestAConnectionThatIsRefused")},
-	{"queued-renewal-repeated", site{"round/extension.go", "e.group.Lanes.Stalled(awaited, stall)"}, "true", onTimeline("TestManyLeasesOutlast")},
+	{"queued-renewal-repeated", site{"round/extension.go", "e.group.Lanes.Stalled(awaited, stall)"}, "true", onTimeline("TestARenewalThatIsQueued")},
 	{"late-acquire-sent", site{"backlog.go", "f.tooLate(e.Op)"}, "false", unitTest("internal/engine/lane", "TestAnAcquireThatCanNoLonger")},
 	{"late-attempt-hides-holder", site{"waiter.go", "(«endsWithCaller» && "}, "!endsWithCaller", simulated("wait-runs-out", "cause-named")},
 	{"shed-caller-asks-as-waiter", site{"waiter.go", "if «p.joined» {"}, "true", unitTest("internal/engine/waiting", "TestAWaiterNamesItsPlace")},

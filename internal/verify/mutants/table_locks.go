@@ -16,7 +16,7 @@ var lockRules = []mutant{
 	{"no-floor", site{"repair_found.go", "max(p.clock, p.Peak()-p.Lead())"}, "0", simulated("lost-majority", "P5|P2")},
 	{"floor-not-stored", site{"repair.lua", "raise(STATE, 'floor', floor)"}, skipped, simulated("lost-majority", "P5|P2")},
 	{"raise-lowers-counter", site{"batch.lua", "#token == #count and token > count"}, "token > count", unitTest("internal/testbed", "TestARaiseNever")},
-	{"peak-forgotten", site{"repair_found.go", "max(p.clock, «p.Peak()-p.Lead()»)"}, "0", unitTest("internal/engine/quorum", "TestAClientRemembers")},
+	{"peak-forgotten", site{"repair_found.go", "max(p.clock, «p.Peak()-p.Lead()»)"}, "0", unitTest("internal/engine/quorum", "TestAClientThatRemembersItsGroup")},
 
 	// The short form of a call, which has these rules a second time.
 	{"lone-release-any-holder", site{"lone.lua", "pcall_redis('GET', key) == holder"}, "true", unitTest("internal/testbed", "TestTheShortForm")},
@@ -67,7 +67,6 @@ var lockRules = []mutant{
 		"false", unitTest("internal/engine/quorum", "TestExtension"),
 	},
 	{"lacking-forgotten", site{"lease/extend.go", "!time.Now().Before(l.lackingUntil)"}, "true", simulated("piecemeal-loss", "loss-reported")},
-	{"marked-beside-members", site{"quorum/extension.go", "if «marked» {"}, "false", simulated("marked-stand-in", "G1")},
 	{
 		"marked-spares-renew", site{"membership.go", "waiting & «goal.sure()» &^"},
 		"^Set(0)", unitTest("internal/engine/quorum", "TestOnlyNamedMastersKeep"),
