@@ -149,6 +149,89 @@ func TestParkingTakesAFewConnectionsOfItsOwn(t *testing.T) {
 	b.awaitOnlyState()
 }
 
+// The second caller parks for as long as the name is hot, so its last pop ends about ten seconds after the first has won.
+func TestAReleaseThatCrossesTheLastParkedAttemptOfItsOwnClientWakesIt(t *testing.T) {
+	for hold := 10200 * time.Millisecond; hold < 10500*time.Millisecond; hold += farRoundTrip / 2 {
+		bedtest.InVirtualTime(t, func(t *testing.T) {
+			b := virtualBed(t, 1).founded()
+			other := b.client()
+			c, _ := b.far()
+			held := b.acquire(other, "x", longLease)
+			first := b.goAcquire(c, "x", longLease)
+			time.Sleep(settled)
+			second := b.goAcquire(c, "x", longLease)
+			time.Sleep(settled)
+			b.free(held)
+			held = b.won(first)
+			time.Sleep(hold)
+			start := time.Now()
+			b.free(held)
+			b.won(second)
+			require.Less(t, time.Since(start), settled, "after a hold of %v", hold)
+		})
+	}
+}
+
+// Two clients that ask at one instant get one ticket. With a slow master, the first then parks under a later one.
+func TestAParkedAttemptThatFallsBehindAnotherWaiterWakesThat(t *testing.T) {
+	for waited := 1200 * time.Millisecond; waited < 3*time.Second; waited += settled {
+		bedtest.InVirtualTime(t, func(t *testing.T) {
+			b := virtualBed(t, 3).founded()
+			holder := b.client()
+			var rivals [2]*redlock.Client
+			for i := range rivals {
+				var paths links
+				rivals[i], paths = b.far()
+				paths[2].Delay(farRoundTrip)
+				b.handOff(holder, rivals[i], settled)
+			}
+			time.Sleep(3 * time.Second)
+			held := b.acquire(holder, "x", longLease)
+			one, other := b.goAcquire(rivals[0], "x"), b.goAcquire(rivals[1], "x")
+			time.Sleep(waited)
+			start := time.Now()
+			b.free(held)
+			var first outcome
+			select {
+			case first = <-one:
+			case first = <-other:
+				other = one
+			}
+			require.NoError(t, first.err)
+			require.Less(t, time.Since(start), settled, "after a wait of %v", waited)
+			b.free(first.lock)
+			b.won(other)
+		})
+	}
+}
+
+func TestAMasterThatMayNotPushTellsAClientOfItsOwnRelease(t *testing.T) {
+	b := realBed(t, 1)
+	b.everywhere("ACL", "SETUSER", "default", "-rpush")
+	other, c := b.client(), b.client()
+	held := b.acquire(other, "x", longLease)
+	first, second := b.goAcquire(c, "x", longLease), b.goAcquire(c, "x", longLease)
+	time.Sleep(settled)
+	b.free(held)
+	var won outcome
+	select {
+	case won = <-first:
+	case won = <-second:
+		second = first
+	}
+	require.NoError(t, won.err)
+	b.await("the next caller parks", func() bool { return b.blocked() == 1 })
+
+	wakeUps := b.raw[0].PSubscribe(b.ctx, "lock:__redfence__wake:*")
+	defer wakeUps.Close()
+	_, err := wakeUps.Receive(b.ctx)
+	require.NoError(t, err)
+	b.free(won.lock)
+	b.won(second)
+	_, err = wakeUps.ReceiveTimeout(b.ctx, 5*time.Second)
+	require.NoError(t, err)
+}
+
 func TestWaitingWorksWithoutTheRightToPark(t *testing.T) {
 	for _, denied := range []string{"-blpop", "-rpush"} {
 		t.Run(denied, func(t *testing.T) {

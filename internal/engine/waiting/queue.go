@@ -223,11 +223,15 @@ func (q *Queue) Release(releases ...*script.Release) {
 	for _, release := range releases {
 		name, slot := layout.ParseKey(release.Claim.Key)
 		w := q.successor(placeKey{key: layout.Key(name), mode: release.Claim.Mode})
-		// The masters run a parked attempt by themselves, if it is its turn.
-		if w == nil || w.parked {
+		if w == nil {
 			continue
 		}
 		w.place.latest = release.Claim
+		// The masters run a parked attempt by themselves, if it is its turn.
+		if w.parked {
+			w.crossed = true
+			continue
+		}
 		w.wakeFrom(q.rounds.View.Electorate().All(), slot)
 		if !w.attempting && w.prepared == nil {
 			w.want.slot = slot

@@ -44,6 +44,9 @@ type waiter struct {
 	attempting bool
 	parked     bool
 	prepared   *round.Attempt // was sent for it with a release
+	// crossed says that this client has released the name while the attempt was parked. The
+	// masters may have refused the attempt just before that, and do not tell a client of its own release.
+	crossed bool
 	// wasPrepared says that its latest attempt was sent with a release.
 	wasPrepared bool
 	// keptPlace says that its latest attempt also put its place in the masters' queues, or kept it there.
@@ -150,6 +153,10 @@ func (w *waiter) endAttempt(err error, informative bool, pause time.Duration) (n
 	}
 	if line := w.place.line; line != nil && w.wasPrepared {
 		line.passedAt = time.Now()
+	}
+	if w.crossed {
+		w.crossed = false
+		return 0
 	}
 	if !w.keptPlace && !errors.Is(err, round.ErrNoQuorum) {
 		return 0 // until it is back in the masters' queues, no release wakes it

@@ -41,6 +41,18 @@ var parkingRules = []mutant{
 		unitTest("redlock", "TestAParkedCallerGetsMostOfItsLease"),
 	},
 	{
+		"parked-misses-own-release", site{"waiting/waiter.go", "if «w.crossed» {"}, "false",
+		unitTest("redlock", "TestAReleaseThatCrossesTheLastParkedAttempt"),
+	},
+	{
+		"parked-falls-behind-in-silence", site{"operations.lua", "if «type(result) == 'table' and result[1] == ''» then"}, "false",
+		unitTest("redlock", "TestAParkedAttemptThatFallsBehind"),
+	},
+	{
+		"parked-unpushed-is-not-told", site{"queue.lua", "pushed and released or ''"}, "released",
+		unitTest("redlock", "TestAMasterThatMayNotPush"),
+	},
+	{
 		"parked-on-any-name", site{"waiting/parking.go", "q.hot.has(p.claim)"}, "true",
 		unitTest("redlock", "TestAHotNameChangesHands"),
 	},

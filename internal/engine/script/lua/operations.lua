@@ -95,7 +95,12 @@ local function open_operations(state, ledger, queues, note_ttl, grant)
     if not queues.awaits(key, holder, waiter, ticket) or ledger.read(key).value == holder then
       return { '', 0, queues.next_ticket(key, '') }
     end
-    return operations.acquire(key, holder, counter, ttl, '', waiter, ticket)
+    local result = operations.acquire(key, holder, counter, ttl, '', waiter, ticket)
+    -- Its later ticket may have put it behind another waiter, whom the release did not wake.
+    if type(result) == 'table' and result[1] == '' then
+      queues.wake(key, '', holder)
+    end
+    return result
   end
 
   -- Moves the counter up to token, and returns HELD. It returns MISSING if the key is

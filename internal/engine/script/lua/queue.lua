@@ -82,11 +82,12 @@ local function open_queues(ledger)
   end
 
   -- Ends the pop that an acquire is parked behind, or the next one to come. A list is filled only once, so it
-  -- cannot grow. An ACL may deny the push; the waiter then goes by the channel.
+  -- cannot grow. Returns false if an ACL denies the push.
   local function unpark(id, ...)
-    if call('EXISTS', TURN .. id) == 0 and type(pcall_redis('RPUSH', TURN .. id, ...)) == 'number' then
-      call('PEXPIRE', TURN .. id, PATIENCE)
+    if call('EXISTS', TURN .. id) == 1 then
+      return true
     end
+    return type(pcall_redis('RPUSH', TURN .. id, ...)) == 'number' and call('PEXPIRE', TURN .. id, PATIENCE) == 1
   end
 
   -- The pop takes one item, and the other tells the acquire behind it to take nothing.
@@ -147,8 +148,9 @@ local function open_queues(ledger)
     end
     local writer, _, rank = first(key, '')
     if writer and not value and not queues.ahead(key, '', writer, rank) then
-      unpark(writer, '')
-      publish(writer, released, '')
+      -- Without the push, only the channel can end a parked attempt, so it tells even of the client's own release.
+      local pushed = unpark(writer, '')
+      publish(writer, pushed and released or '', '')
     elseif mode ~= READERS and first(key, READERS) then
       local readers = call('ZRANGE', key .. QUEUE .. READERS, '0', '-1', 'WITHSCORES')
       for i = 1, #readers, 2 do
