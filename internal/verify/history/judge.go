@@ -127,7 +127,9 @@ func (w *world) witness(c *checkpoint, s settings) *checkpoint {
 			err = client.awaitGrant()
 		}
 	}
-	if !c.informed(s.list, nil) && (err != nil || !w.checkpoint().informed(s.list, nil)) {
+	// A forced roster takes its epoch from the clock, so it looks later than a resize that it knows nothing of.
+	forcedElsewhere := unaided != nil && w.misplaced() != 0
+	if !c.informed(s.list, nil) && (err != nil || forcedElsewhere || !w.checkpoint().informed(s.list, nil)) {
 		// Whatever the servers show, a list with no spares says which group the operator means.
 		if exact := s.list == c.voters() || s.list == c.truths[0].former; err != nil && exact && c.working().isMajorityOf(s.list) {
 			w.fail(LockedOut, "a new client that %v gets no lock, even after ForceRecover: %v", s, err)
