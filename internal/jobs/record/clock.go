@@ -24,7 +24,8 @@ type Clock struct {
 }
 
 // Clock weighs this host's time against that of the masters. An opinion that is earlier than the
-// record's last change is certainly wrong, and does not count: a clock that was reset stops no job.
+// record's last change does not count, so a clock that was reset stops no job. But the other must be
+// nearer to that change, or masters whose clocks differ a little would let one host's run the future.
 func (r *Record) Clock(own, masters Time) Clock {
 	earlier, later := min(own, masters), max(own, masters)
 	c := Clock{Now: earlier, Best: masters, Own: own, Agreed: later <= earlier.Add(Tolerance)}
@@ -35,7 +36,7 @@ func (r *Record) Clock(own, masters Time) Clock {
 		c.Best = own
 	case !r.Exists():
 		c.Now = masters
-	case earlier.Add(Tolerance) < r.Seen:
+	case earlier.Add(Tolerance) < r.Seen && later-r.Seen < r.Seen-earlier:
 		c.Now, c.Best = later, later
 	}
 	return c

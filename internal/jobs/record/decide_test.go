@@ -158,6 +158,14 @@ func TestOneWrongClockNeitherReplaysNorRunsAheadNorStopsAJob(t *testing.T) {
 	}
 }
 
+// Each read may be answered by other masters, so their time can lie before the record's last change.
+func TestMastersThatAreALittleBehindLetNoFastClockRunTheFuture(t *testing.T) {
+	r := newRig(t, Policy{})
+	masters := epoch.Add(-2 * Tolerance)
+	d := r.Decide(r.policy, Instance{}, r.Clock(epoch.Add(24*time.Hour), masters))
+	require.Equal(t, Decision{Wake: at(10)}, d)
+}
+
 func TestAJobGoesOnOnceAllClocksAreBackFromTheFuture(t *testing.T) {
 	r := newRig(t, Policy{LatestOnly: true})
 	r.now = at(100_000)

@@ -36,6 +36,7 @@ var jobRules = []mutant{
 
 	{"fast-clock-runs-the-future", site{"record/clock.go", "Clock{Now: «earlier»"}, "own", recordTest("TestOneWrongClock")},
 	{"reset-clock-stops-the-job", site{"record/clock.go", "earlier.Add(Tolerance) < r.Seen"}, "false", recordTest("TestOneWrongClock")},
+	{"fast-clock-beats-slow-masters", site{"record/clock.go", "later-r.Seen < r.Seen-earlier"}, "true", recordTest("TestMastersThatAreALittleBehind")},
 	{"reset-clock-begins-the-job", site{"record/clock.go", "Best: «masters»"}, "own", recordTest("TestOneWrongClock")},
 	{"wrong-clock-names-the-time", site{"record/calls.go", "min(c.Own, due) > c.Now.Add(farOff)"}, "false", recordTest("TestATimeThatOnlyTheCallersClock")},
 
