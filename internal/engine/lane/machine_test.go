@@ -320,6 +320,24 @@ func TestABurstIsLetThroughButAStandingQueueIsOverload(t *testing.T) {
 	require.False(t, r.Overloaded())
 }
 
+func TestOneQuickAnswerOfAMasterThatWorksInBurstsLetsNoFloodIn(t *testing.T) {
+	r := newRig(t).distant(100 * time.Microsecond)
+	for range 40 * script.MaxBatch {
+		r.acquire("x")
+	}
+	answerAfter := func(took time.Duration) {
+		c := r.Next(r.now)
+		r.pass(took)
+		r.answer(c)
+	}
+	for range 10 {
+		answerAfter(100 * ms)
+	}
+	require.True(t, r.Sheds(r.now, time.Time{}))
+	answerAfter(ms)
+	require.True(t, r.Sheds(r.now, time.Time{}))
+}
+
 func TestCyclesBehindAFrozenMasterTakeBoundedMemory(t *testing.T) {
 	r := newRig(t)
 	for i := range 100_000 {

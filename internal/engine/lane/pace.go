@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"math"
 	"time"
 
 	"github.com/redfence/redfence/internal/engine/script"
@@ -18,20 +19,39 @@ const (
 	calmLength  = time.Second
 	// regrowth is the time in which the calls in flight may double again, after one has failed.
 	regrowth = 500 * time.Millisecond
+	// speedMemory is the age at which an answer has lost most of its weight in a master's speed.
+	speedMemory = time.Second
 )
 
 // load is what the latest answers have shown of a master's room. Each answer renews it.
 type load struct {
 	// budget is the most operations in flight.
 	budget int
-	// perOperation is the time that the last answer took, for each operation that was in flight.
-	perOperation time.Duration
+	speed  speed
 	// The oldest acquire has been over the target at each answer from aboveSince, and was last at aboveAt.
 	aboveSince, aboveAt time.Time
 	overloaded          bool
 	// failedAt is when a call last failed.
 	failedAt time.Time
 }
+
+// speed is the work that a master has done lately, and the time that it took. One answer would not do:
+// a master that works in bursts, as under a CPU quota, gives quick answers between its slow ones.
+type speed struct {
+	busy, operations float64
+	answeredAt       time.Time
+}
+
+func (s *speed) observe(now time.Time, c *Call) {
+	sinceLast := now.Sub(s.answeredAt)
+	kept := math.Exp(-float64(sinceLast) / float64(speedMemory))
+	// Calls overlap, so only the time since the last answer is this one's.
+	s.busy = kept*s.busy + float64(min(sinceLast, now.Sub(c.start)))
+	s.operations = kept*s.operations + float64(len(c.Ops))
+	s.answeredAt = now
+}
+
+func (s *speed) perOperation() time.Duration { return time.Duration(s.busy / max(s.operations, 1)) }
 
 // window is how many calls may be in flight. After a failure it begins again with one, since
 // the server may have refused a further connection, and the first is enough to go on with.
@@ -59,7 +79,7 @@ func (m *Machine) adapt(now time.Time, c *Call) {
 		m.budget = min(m.budget+max(len(c.Ops), leastBudget), m.mostCalls*script.MaxBatch)
 	}
 	if len(c.Ops) > 0 {
-		m.perOperation = took / time.Duration(c.load)
+		m.speed.observe(now, c)
 	}
 	if m.backlog.oldestArrival(now) <= targetDelay+m.distance.Least() {
 		m.aboveSince, m.overloaded = time.Time{}, m.overloaded && now.Sub(m.aboveAt) < calmLength
@@ -88,11 +108,12 @@ func (m *Machine) Sheds(now, deadline time.Time) bool {
 	if !m.overloaded || !m.Healthy() {
 		return false
 	}
+	perOperation := m.speed.perOperation()
 	// Each acquire that is sent will need room for its release too.
-	delay := m.perOperation * time.Duration(m.backlog.sendable()+len(m.backlog.arrivals))
+	delay := perOperation * time.Duration(m.backlog.sendable()+len(m.backlog.arrivals))
 	// An attempt needs time for the call in flight, its own, a second round, and one more as a margin.
 	const calls = 4
-	hurried := !deadline.IsZero() && deadline.Sub(now) < delay+calls*max(m.distance.Least(), m.perOperation*time.Duration(m.inFlight()))
+	hurried := !deadline.IsZero() && deadline.Sub(now) < delay+calls*max(m.distance.Least(), perOperation*time.Duration(m.inFlight()))
 	sheds := delay > targetDelay || hurried
 	// Shedding keeps the queue short, and so hides the overload. But a caller whose time is too short even for an empty lane shows none.
 	if sheds && delay > targetDelay/4 {
