@@ -42,6 +42,9 @@ sed -i.old 's/log.NewNoopLogger()/nil/' "$work/$first/internal/testbed/container
 
 run_apidiff() { "$work/apidiff" -m "$@" 2> >(grep -v '^Ignoring internal package' >&2); }
 
+# The type that options work on is private, and its method serves only the module's own packages.
+private='^- \.\/redlock\.(\*settings)\.'
+
 # Compares the module in a directory with that of each release named after it.
 check_api() {
 	local dir=$1 path=$module${1#.} release broken status=0
@@ -49,7 +52,7 @@ check_api() {
 	(cd "$dir" && run_apidiff -w "$work/current.api" "$path")
 	for release; do
 		(cd "$work/$release/$dir" && run_apidiff -w "$work/released.api" "$path")
-		broken=$(run_apidiff -incompatible "$work/released.api" "$work/current.api")
+		broken=$(run_apidiff -incompatible "$work/released.api" "$work/current.api" | sed "/$private/d")
 		if [[ -n $broken ]]; then
 			printf 'The API of %s is incompatible with %s:\n%s\n' "$path" "$release" "$broken" >&2
 			status=1
