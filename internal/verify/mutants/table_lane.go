@@ -22,7 +22,7 @@ var laneRules = []mutant{
 	},
 	{"renewals-wait-their-turn", site{"backlog.go", "return «&q.renewals»\n"}, "&q.arrivals", unitTest("internal/engine/lane", "TestRenewalsGoFirst")},
 	{"queue-stands-at-the-master", site{"machine.go", "m.adapt(now, c)"}, skipped, unitTest("internal/engine/lane", "TestASlowMaster")},
-	{"speed-from-one-answer", site{"pace.go", "kept := «math.Exp»("}, "0 * math.Exp", unitTest("internal/engine/lane", "TestOneQuickAnswer")},
+	{"speed-from-one-answer", site{"pace.go", "math.Exp(«-float64(sinceLast) / float64(speedMemory)»)"}, "-100.0", unitTest("internal/engine/lane", "TestOneQuickAnswer")},
 	{"distance-goes-stale", site{"machine.go", "return «m.distance.isStale(now)» &&"}, "false", unitTest("internal/engine/lane", "TestABusyLaneFollows")},
 	{"queue-passes-for-distance", site{"distance.go", "«operations > smallBatch» &&"}, "false", unitTest("internal/engine/lane", "TestASlowMaster")},
 	{"probe-needs-a-connection", site{"machine.go", "case «m.probing && !m.silent» &&"}, "false", unitTest("internal/engine/lane", "TestAConnectionThatIsRefused")},
