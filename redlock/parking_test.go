@@ -28,9 +28,9 @@ func (b *bed) far() (*redlock.Client, links) {
 }
 
 // handOff passes x from one client to the other, which has waited so long. It returns the time from the release.
-func (b *bed) handOff(from, to *redlock.Client, waited time.Duration, opts ...redlock.LockOption) time.Duration {
+func (b *bed) handOff(from, to *redlock.Client, waited time.Duration) time.Duration {
 	held := b.acquire(from, "x", longLease)
-	waiting := b.goAcquire(to, "x", opts...)
+	waiting := b.goAcquire(to, "x")
 	time.Sleep(waited)
 	released := make(chan error, 1)
 	start := time.Now()

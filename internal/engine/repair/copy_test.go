@@ -19,10 +19,10 @@ import (
 	"github.com/redfence/redfence/redlock"
 )
 
-// cutOffFrom keeps a client from one master once cut is set, so that it neither repairs nor releases there.
-func cutOffFrom(target int, cut *atomic.Bool) tap {
+// cutOffFromFirst keeps a client from the first master once cut is set, so that it neither repairs nor releases there.
+func cutOffFromFirst(cut *atomic.Bool) tap {
 	return func(master int, _ redis.Cmder) error {
-		if master == target && cut.Load() {
+		if master == 0 && cut.Load() {
 			return errors.New("the master is out of reach")
 		}
 		return nil
@@ -32,7 +32,7 @@ func cutOffFrom(target int, cut *atomic.Bool) tap {
 func TestACopyCarriesEachKindOfLockWithWhatIsLeftOfItsLease(t *testing.T) {
 	onGroup(t, 3, func(t *testing.T, b *bed) {
 		var cut atomic.Bool
-		b.takeEachKind(b.client(cutOffFrom(0, &cut)))
+		b.takeEachKind(b.client(cutOffFromFirst(&cut)))
 		cut.Store(true)
 		b.restartEmpty(0)
 		b.repair()
@@ -64,7 +64,7 @@ func TestACopyLeavesNoKeyOfASnapshotBehind(t *testing.T) {
 func TestACopyLeavesNoKeyOfAReleaseThatCrossedIt(t *testing.T) {
 	onGroup(t, 3, func(t *testing.T, b *bed) {
 		var cut, released atomic.Bool
-		locks := b.takeEachKind(b.client(cutOffFrom(0, &cut)))
+		locks := b.takeEachKind(b.client(cutOffFromFirst(&cut)))
 		cut.Store(true)
 		b.restartEmpty(0)
 		b.repair(func(_ int, cmd redis.Cmder) error {
@@ -150,7 +150,7 @@ func TestAMasterWhoseCopyFailsIsNotAdmittedUntilAnotherSucceeds(t *testing.T) {
 func TestACopyWritesWhatOneStepHadNoBudgetFor(t *testing.T) {
 	onGroup(t, 3, func(t *testing.T, b *bed) {
 		var cut atomic.Bool
-		c := b.client(cutOffFrom(0, &cut))
+		c := b.client(cutOffFromFirst(&cut))
 		for i := range step.PageSize {
 			_, err := c.TryAcquire(b.ctx, strconv.Itoa(i), redlock.Shared(), redlock.WithTTL(time.Hour))
 			require.NoError(t, err)

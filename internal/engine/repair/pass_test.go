@@ -84,7 +84,7 @@ func TestASurvivorThatMissedARaiseOfTheTokensGetsItInARecover(t *testing.T) {
 	onGroup(t, 3, func(t *testing.T, b *bed) {
 		var cut atomic.Bool
 		cut.Store(true)
-		operator := b.client(cutOffFrom(0, &cut))
+		operator := b.client(cutOffFromFirst(&cut))
 		require.NoError(t, operator.RaiseTokens(b.ctx, 7_000_000_000_000_000))
 		require.NoError(t, operator.Close())
 		leadOf := func(master int) string { return b.raw[master].HGet(t.Context(), stateKey, "lead").Val() }
