@@ -28,7 +28,7 @@ func (s *Stage) resize(masters []int, limits ...time.Duration) {
 	}
 	f := s.recorder.begin(history.Resize, names[0], "resize to "+strings.Join(names, ", "))
 	for i, limit := range limits {
-		err := s.administer(s.addrs(), limit, func(c *redlock.Client, ctx context.Context) error { return resizeOnceAllowed(ctx, c, addrs) })
+		err := s.administer(s.addrs(), limit, func(c *redlock.Client, ctx context.Context) error { return s.resizeOnceAllowed(ctx, c, addrs) })
 		if i == len(limits)-1 || !errors.Is(err, context.DeadlineExceeded) {
 			s.must(err)
 		}
@@ -40,10 +40,21 @@ func (s *Stage) resize(masters []int, limits ...time.Duration) {
 
 // resizeOnceAllowed asks again while a short lease is in the way, as an operator
 // would. G2 allows that refusal, and a busy machine makes the pause long enough for it.
-func resizeOnceAllowed(ctx context.Context, c *redlock.Client, addrs []string) error {
+func (s *Stage) resizeOnceAllowed(ctx context.Context, c *redlock.Client, addrs []string) error {
+	var refusal error
 	for {
-		if err := c.Resize(ctx, addrs); !errors.Is(err, repair.ErrShortLease) {
-			return err
+		switch err := c.Resize(ctx, addrs); {
+		case err == nil:
+			return nil
+		case !errors.Is(err, repair.ErrShortLease):
+			return errors.Join(err, refusal)
+		case refusal == nil:
+			refusal = err
+			s.say(err.Error())
+			// A holder that cannot reach the store would renew its lease for as long as the resize is asked for.
+			for _, w := range s.workers {
+				w.storeLink.Heal()
+			}
 		}
 	}
 }
