@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,7 +26,7 @@ const jobRecord = "lock:job__redfence__once"
 
 func TestOnceStartsOnlyWhenTheReplicaHasItsRecord(t *testing.T) {
 	primary, replica, stream := replicated(t)
-	c := primary.client()
+	c, paths := primary.breakable()
 	ran, err := c.Once(primary.ctx, "job", slot(1), func(ctx context.Context, _ fencing.Token) error {
 		return replica.raw[0].HGet(ctx, jobRecord, "value").Err()
 	})
@@ -33,7 +34,16 @@ func TestOnceStartsOnlyWhenTheReplicaHasItsRecord(t *testing.T) {
 	require.True(t, ran)
 
 	require.NoError(t, replica.Masters[0].Freeze())
+	// The wait of three seconds runs out while the primary is being asked, which must not get the blame.
+	var delaying sync.WaitGroup
+	delaying.Go(func() {
+		time.Sleep(2800 * time.Millisecond)
+		paths[0].HoldReplies()
+		time.Sleep(400 * time.Millisecond)
+		paths[0].Heal()
+	})
 	ran, err = c.Once(primary.ctx, "job", slot(2), nothing, redlock.WithWait(time.Second))
+	delaying.Wait()
 	require.ErrorContains(t, err, "replica")
 	require.False(t, ran)
 

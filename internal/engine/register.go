@@ -155,6 +155,10 @@ func (g *Group) AwaitReplicas(ctx context.Context, written Register) error {
 	var needed int64
 	for written.hasReplicas {
 		poll, err := g.rounds.Ask(ctx, script.Replication(g.Layout().Waiters), registerGrace)
+		if err != nil && needed > 0 && ctx.Err() != nil {
+			// The time went on waiting for a replica, and only happened to end during a look.
+			return round.Interrupted(ctx, errBehind)
+		}
 		if err != nil {
 			return err
 		}
