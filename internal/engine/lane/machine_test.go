@@ -327,6 +327,11 @@ func TestOneQuickAnswerOfAMasterThatWorksInBurstsLetsNoFloodIn(t *testing.T) {
 	}
 	answerAfter := func(took time.Duration) {
 		c := r.Next(r.now)
+		if len(c.Ops) == 0 { // it only measures the distance
+			r.pass(100 * time.Microsecond)
+			r.answer(c)
+			c = r.Next(r.now)
+		}
 		r.pass(took)
 		r.answer(c)
 	}
