@@ -44,6 +44,18 @@ func (b *bed) handOff(from, to *redlock.Client, waited time.Duration) time.Durat
 	return took
 }
 
+// wonByEither returns the lock of the caller that gets it first, and the caller that still waits.
+func (b *bed) wonByEither(one, other <-chan outcome) (*redlock.Lock, <-chan outcome) {
+	var first outcome
+	select {
+	case first = <-one:
+	case first = <-other:
+		other = one
+	}
+	require.NoError(b.t, first.err)
+	return first.lock, other
+}
+
 func TestAHotNameChangesHandsInOneRoundTrip(t *testing.T) {
 	for _, masters := range []int{1, 3} {
 		bedtest.InVirtualTime(t, func(t *testing.T) {
@@ -191,15 +203,9 @@ func TestAParkedAttemptThatFallsBehindAnotherWaiterWakesThat(t *testing.T) {
 			time.Sleep(waited)
 			start := time.Now()
 			b.free(held)
-			var first outcome
-			select {
-			case first = <-one:
-			case first = <-other:
-				other = one
-			}
-			require.NoError(t, first.err)
+			first, other := b.wonByEither(one, other)
 			require.Less(t, time.Since(start), settled, "after a wait of %v", waited)
-			b.free(first.lock)
+			b.free(first)
 			b.won(other)
 		})
 	}
@@ -213,20 +219,14 @@ func TestAMasterThatMayNotPushTellsAClientOfItsOwnRelease(t *testing.T) {
 	first, second := b.goAcquire(c, "x", longLease), b.goAcquire(c, "x", longLease)
 	time.Sleep(settled)
 	b.free(held)
-	var won outcome
-	select {
-	case won = <-first:
-	case won = <-second:
-		second = first
-	}
-	require.NoError(t, won.err)
+	won, second := b.wonByEither(first, second)
 	b.await("the next caller parks", func() bool { return b.blocked() == 1 })
 
 	wakeUps := b.raw[0].PSubscribe(b.ctx, "lock:__redfence__wake:*")
 	defer wakeUps.Close()
 	_, err := wakeUps.Receive(b.ctx)
 	require.NoError(t, err)
-	b.free(won.lock)
+	b.free(won)
 	b.won(second)
 	_, err = wakeUps.ReceiveTimeout(b.ctx, 5*time.Second)
 	require.NoError(t, err)
