@@ -37,7 +37,7 @@ rm -rf "$work/$latest"/{cmd,internal/verify} # no API
 run_apidiff() { "$work/apidiff" -m "$@" 2> >(grep -v '^Ignoring internal package' >&2); }
 
 # The type that options work on is private, and its method serves only the module's own packages.
-private='^- \.\/redlock\.(\*settings)\.'
+private='^- \.\/redlock\.(\*settings)\.Hooks: removed$'
 
 # Compares the module in a directory with its released self.
 check_api() {
